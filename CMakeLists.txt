@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(resnet VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RESNET_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(RESNET_WERROR "Treat warnings in src/ as errors" OFF)
+set(RESNET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/modules.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+if(RESNET_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+# One entry a layer, lowest first. A folder may use only folders of earlier layers.
+resnet_add_layers(
+  "core"
+  "io"
+  "formats image graph"
+  "backends/reference backends/cpu backends/xla nn data checkpoint"
+  "runtime models export"
+  "train serve"
+  "app")
+
+if(RESNET_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+  add_subdirectory(examples)
+endif()
+if(RESNET_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,63 @@
+# Turns the folders of src/ into libraries that can depend only downwards.
+
+function(resnet_add_layers)
+  set(RESNET_LOWER_FOLDERS "")
+  foreach(layer IN LISTS ARGN)
+    string(REPLACE " " ";" folders "${layer}")
+    foreach(folder IN LISTS folders)
+      set(RESNET_FOLDER ${folder})
+      if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+        add_subdirectory(src/${folder})
+      endif()
+    endforeach()
+    list(APPEND RESNET_LOWER_FOLDERS ${folders})
+  endforeach()
+endfunction()
+
+# Lets `target` include "folder/header.h", and no other folder of src/, through a directory of one link.
+function(resnet_expose_folder target folder)
+  set(root ${PROJECT_BINARY_DIR}/headers/${target})
+  get_filename_component(parent ${root}/${folder} DIRECTORY)
+  file(MAKE_DIRECTORY ${parent})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${root})
+endfunction()
+
+# resnet_module([HOT] [USES folder...] [LIBRARIES target...] [EXCLUDE regex])
+# Builds every .cc file below the calling folder as resnet_<folder name>. HOT folders touch pixels or
+# tensors and get -O2; the others get -O1, which compiles in about half the time.
+function(resnet_module)
+  cmake_parse_arguments(PARSE_ARGV 0 ARG "HOT" "EXCLUDE" "USES;LIBRARIES")
+  get_filename_component(name ${RESNET_FOLDER} NAME)
+  set(target resnet_${name})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  if(ARG_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
+  endif()
+  add_library(${target} STATIC ${sources})
+  resnet_expose_folder(${target} ${RESNET_FOLDER})
+  foreach(folder IN LISTS ARG_USES)
+    if(NOT folder IN_LIST RESNET_LOWER_FOLDERS)
+      message(FATAL_ERROR "src/${RESNET_FOLDER} may not use src/${folder}: it is not in a lower layer")
+    endif()
+    get_filename_component(used ${folder} NAME)
+    target_link_libraries(${target} PUBLIC resnet_${used})
+  endforeach()
+  target_link_libraries(${target} PRIVATE ${ARG_LIBRARIES})
+  target_compile_options(${target} PRIVATE
+    $<$<NOT:$<CONFIG:Debug>>:$<IF:$<BOOL:${ARG_HOT}>,-O2,-O1>>
+    $<$<BOOL:${RESNET_WERROR}>:-Werror>)
+endfunction()
+
+# resnet_test([LIBRARIES target...])
+# Builds every .cc file below the calling folder of tests/ as <folder name>_test.
+function(resnet_test)
+  cmake_parse_arguments(PARSE_ARGV 0 ARG "" "" "LIBRARIES")
+  get_filename_component(name ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name}_test ${sources})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace resnet {
+
+/// Cores that this process may use: its affinity mask, capped by its cgroup's CPU quota.
+int available_cores();
+
+/// Bytes that this process could still take: the system's available memory, capped by what its cgroup's
+/// limit and its address-space limit leave.
+int64_t available_memory();
+
+/// The most memory that this process has held at once, in bytes.
+int64_t peak_resident_memory();
+
+/// The tightest limits on a process's control groups and their ancestors, in either version of cgroups.
+struct CgroupLimits {
+  std::optional<double> cores;
+  std::optional<int64_t> memory_bytes;
+};
+CgroupLimits cgroup_limits(const std::string& membership_file = "/proc/self/cgroup",
+                           const std::string& mount = "/sys/fs/cgroup");
+
+/// Such as "2.8 GiB".
+std::string format_bytes(int64_t bytes);
+
+}  // namespace resnet

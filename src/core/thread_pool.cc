@@ -1,0 +1,74 @@
+#include "core/thread_pool.h"
+
+#include <chrono>
+
+#include "core/machine.h"
+
+namespace resnet {
+namespace {
+
+// Most waits between two kernels are shorter than a sleep and a wake-up would be.
+void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (counter.load() == seen) {
+    if (std::chrono::steady_clock::now() > deadline) return counter.wait(seen);
+  }
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) {
+  if (threads <= 0) threads = available_cores();
+  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { work(thread); });
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++loops_started_;
+  loops_started_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::for_each(int64_t count, Task task) {
+  if (count <= 1 || workers_.empty()) {
+    for (int64_t index = 0; index < count; ++index) task(index, 0);
+    return;
+  }
+  const uint32_t finished = loops_finished_;
+  task_ = &task;
+  count_ = count;
+  unfinished_ = count;
+  unclaimed_ = count;
+  ++loops_started_;
+  loops_started_.notify_all();
+  run_tasks(0);
+  await_change(loops_finished_, finished);
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::work(int thread) {
+  for (;;) {
+    const uint32_t seen = loops_started_;
+    if (stopping_) return;
+    run_tasks(thread);
+    await_change(loops_started_, seen);
+  }
+}
+
+// `task_` and `count_` are read only under a claim, and a loop cannot end while one is held.
+void ThreadPool::run_tasks(int thread) {
+  for (int64_t left = unclaimed_--; left > 0; left = unclaimed_--) {
+    try {
+      (*task_)(count_ - left, thread);
+    } catch (...) {
+      const std::lock_guard lock(failure_mutex_);
+      if (!failure_) failure_ = std::current_exception();
+    }
+    if (--unfinished_ == 0) {
+      ++loops_finished_;
+      loops_finished_.notify_one();
+    }
+  }
+}
+
+}  // namespace resnet

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/function_ref.h"
+
+namespace resnet {
+
+/// Runs loops over a fixed set of threads, the caller's among them.
+/// Tasks are claimed one by one, so a thread that loses its core to a loader delays only the task it holds.
+/// Idle threads spin for some tens of microseconds and then sleep.
+class ThreadPool {
+ public:
+  using Task = FunctionRef<void(int64_t index, int thread)>;
+
+  /// `threads` counts the caller; 0 means `available_cores()`.
+  explicit ThreadPool(int threads = 0);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  int size() const { return static_cast<int>(workers_.size()) + 1; }
+
+  /// Calls `task` for every index below `count`, and rethrows the first exception once all have ended.
+  /// `thread` is below `size()`. One loop at a time: neither re-entrant nor for several callers at once.
+  void for_each(int64_t count, Task task);
+
+ private:
+  void work(int thread);
+  void run_tasks(int thread);
+
+  std::vector<std::thread> workers_;
+  const Task* task_ = nullptr;
+  int64_t count_ = 0;
+  alignas(64) std::atomic<int64_t> unclaimed_ = 0;
+  alignas(64) std::atomic<int64_t> unfinished_ = 0;
+  alignas(64) std::atomic<uint32_t> loops_started_ = 0;
+  std::atomic<uint32_t> loops_finished_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace resnet

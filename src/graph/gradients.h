@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace resnet {
+
+/// Adds the nodes that compute the derivative of the scalar `loss` by each of `wrt`, and returns their values
+/// in that order. One that `loss` does not depend on gets zeros. Nothing is added for paths that lead to none
+/// of `wrt`. Throws Error on an operator with no derivative, which only gradient operators are.
+std::vector<Value> gradients(Value loss, const std::vector<Value>& wrt);
+
+}  // namespace resnet
