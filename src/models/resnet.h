@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/architecture.h"
+#include "resnet/scope.h"
+
+/// The ResNet family. Checkpoints store these scope names, so they never change:
+///   stem/{conv,norm}
+///   stage1..4/block1..n/{conv1..3, norm1..3, shortcut, shortcut_norm}, and in V2 the last stage's final_norm
+///   classifier
+namespace resnet {
+
+inline constexpr const char* kClassifierScope = "classifier";
+
+struct ResNetOutputs {
+  Value features;  ///< [batch, architecture.features()]: all that the classifier reads
+  Value logits;    ///< [batch, architecture.classes]
+};
+
+/// `images` are normalised floats, [batch, H, W, C]. Moving statistics keep `batch_norm_decay` of their
+/// value.
+ResNetOutputs build_resnet(const Scope& root, Value images, const Architecture& architecture,
+                           double batch_norm_decay);
+
+/// One block, of which `architecture` gives the kind, epsilon and initialisers.
+struct BlockOptions {
+  int filters = 0;  ///< a bottleneck's output has four times as many
+  int stride = 1;
+  bool project = false;
+  double batch_norm_decay = 0.9;
+};
+Value residual_block(const Scope& scope, Value x, const Architecture& architecture,
+                     const BlockOptions& block);
+
+/// "stem", "stage1" and so on, in order. With kClassifierScope they hold every variable.
+std::vector<std::string> body_scopes(const Architecture& architecture);
+
+}  // namespace resnet

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "train/report/metrics.h"
+
+namespace resnet {
+
+struct CurvePoint {
+  int64_t step = 0;
+  double value = 0;
+};
+
+/// A run's history, each curve in order of step. Any may be empty, and long ones are thinned.
+struct Curves {
+  std::vector<CurvePoint> train_loss, validation_loss, train_top1, validation_top1, learning_rate;
+};
+
+struct ExamplePicture {
+  std::string name;  ///< its file, or its shard and place
+  std::string jpeg;  ///< a small copy; empty if there is none
+};
+
+struct Report {
+  std::string title;  ///< such as the model_dir
+  /// Shown under the title as they are, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.
+  std::vector<std::pair<std::string, std::string>> facts;
+  std::vector<std::string> class_names;
+  Metrics metrics;
+  Curves curves;
+  /// Called with the `example` of each of `metrics.mistakes`.
+  std::function<ExamplePicture(int64_t example)> picture;
+};
+
+/// One HTML page that needs no network and runs no script. Names may hold any bytes, and stay text.
+std::string render_report(const Report& report);
+
+}  // namespace resnet
