@@ -1,0 +1,18 @@
+#pragma once
+
+#include "app/flags.h"
+#include "resnet/model.h"
+
+namespace resnet {
+
+/// What a command is handed. It adds its flags, calls `flags.parse()`, works, and returns the exit status.
+/// It reports a failure by throwing.
+struct Invocation {
+  Flags& flags;
+  /// A user's model, or null for the built-in ResNets.
+  const Model* custom_model;
+};
+
+// Each has a file of its own, and a row in the table in main.cc.
+
+}  // namespace resnet

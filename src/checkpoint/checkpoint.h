@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "graph/normalization.h"
+
+namespace resnet {
+
+/// All that a checkpoint says about itself. Text may hold any bytes.
+struct CheckpointInfo {
+  int64_t step = 0;
+  /// "resnet", or the name of a custom model.
+  std::string model = "resnet";
+  /// For a ResNet, its architecture as src/models serialises it.
+  std::string architecture;
+  std::vector<std::string> classes;
+  /// From a decoded image to the inference graph's input, as src/image serialises it.
+  std::string preprocessing;
+  /// Already part of `inference`; recorded for runs that start from these weights.
+  Normalization normalization;
+  /// See nn/network.h for its input and outputs.
+  Graph inference;
+  /// The run's resolved flags, by name. Empty for imported weights.
+  std::map<std::string, std::string> settings;
+  /// The trainer's own counters and facts about the data. Empty for imported weights.
+  std::map<std::string, std::string> progress;
+};
+
+struct Checkpoint : CheckpointInfo {
+  /// Where it came from, for messages.
+  std::string path;
+  /// Every variable of `inference`, and any state of training.
+  TensorMap tensors;
+};
+
+/// Reads a checkpoint file and checks its checksum, and that its tensors fit its graph.
+/// Throws an Error that names the file if it is damaged, is no checkpoint, or needs a newer release.
+Checkpoint read_checkpoint(const std::string& path);
+
+/// Writes a checkpoint whole or not at all. `fetch` is asked for each variable twice, so that no copy of the
+/// state is held. Throws Error, and writes nothing, if a value is not finite.
+void write_checkpoint(const std::string& path, const CheckpointInfo& info,
+                      const std::vector<Variable>& variables,
+                      const std::function<Tensor(const std::string& name)>& fetch);
+
+/// SHA-256 in hex over the inference graph's variables in order of name: each one's name, a zero byte, and
+/// its little-endian elements.
+std::string weights_sha256(const Checkpoint& checkpoint);
+
+}  // namespace resnet

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resnet/tensor.h"
+
+namespace resnet {
+
+/// A tensor as a file's header lists it.
+struct TensorEntry {
+  std::string name;
+  DType dtype = DType::F32;
+  Shape shape;
+};
+
+struct Safetensors {
+  std::map<std::string, std::string> metadata;
+  std::map<std::string, Tensor> tensors;
+};
+
+/// Reads a whole file. Throws an Error that names it if it is cut short, is inconsistent, or holds an element
+/// type that we lack. Nothing is allocated beyond what the file's size accounts for.
+Safetensors read_safetensors(const std::string& path);
+
+/// Writes a file whole or not at all, holding one tensor at a time: `fetch` gives each in turn.
+/// Names and metadata must be UTF-8.
+void write_safetensors(const std::string& path, const std::map<std::string, std::string>& metadata,
+                       const std::vector<TensorEntry>& entries,
+                       const std::function<Tensor(const std::string& name)>& fetch);
+
+}  // namespace resnet

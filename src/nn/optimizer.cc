@@ -1,0 +1,103 @@
+#include "nn/optimizer.h"
+
+namespace resnet {
+namespace {
+
+constexpr double kAdamBeta2 = 0.999;
+constexpr double kAdamEpsilon = 1e-8;
+constexpr double kLarsTrust = 0.001;
+
+Value plus_decay(Value gradient, Value variable, double decay) {
+  return decay == 0 ? gradient : gradient + decay * variable;
+}
+
+Value l2_norm(Value x) { return sqrt(reduce_sum(x * x)); }
+
+class Rules {
+ public:
+  Rules(Value rate, const OptimizerOptions& options) : graph_(rate.graph()), rate_(rate), options_(options) {
+    if (options.kind == Optimizer::Adam || options.kind == Optimizer::AdamW) correct_adam_rate();
+  }
+
+  void add(Value w, Value gradient) {
+    const Variable variable = graph_.variable_named(graph_.producer(w.id()).as<LeafAttrs>().name);
+    const double decay = options_.decay_of(variable.role);
+    const Value g = options_.kind == Optimizer::AdamW ? gradient : plus_decay(gradient, w, decay);
+    Value change;
+    switch (options_.kind) {
+      case Optimizer::Momentum: change = rate_ * velocity(variable, g); break;
+      case Optimizer::Nesterov: change = rate_ * (g + options_.momentum * velocity(variable, g)); break;
+      case Optimizer::Adam: change = adam(variable, g); break;
+      case Optimizer::AdamW: change = adam(variable, g) + rate_ * decay * w; break;
+      case Optimizer::Lars:
+        change = velocity(variable, variable.role == Role::Kernel ? lars(w, g, decay) : rate_ * g);
+        break;
+    }
+    updates_.push_back({w, w - change});
+  }
+
+  const std::vector<Update>& updates() const { return updates_; }
+
+ private:
+  Value slot(const std::string& name, const Type& type) {
+    return graph_.variable({.name = "optimizer/" + name, .type = type, .role = Role::State});
+  }
+
+  Value update(Value variable, Value next) {
+    updates_.push_back({variable, next});
+    return next;
+  }
+
+  Value velocity(const Variable& variable, Value push) {
+    const Value v = slot("velocity/" + variable.name, variable.type);
+    return update(v, options_.momentum * v + push);
+  }
+
+  Value lars(Value w, Value g, double decay) {
+    const Value w_norm = l2_norm(w);
+    const Value g_norm = l2_norm(g);
+    const Value trust = select(equal(minimum(w_norm, g_norm), scalar_like(w, 0)), scalar_like(w, 1),
+                               kLarsTrust * w_norm / (g_norm + decay * w_norm));
+    return rate_ * trust * plus_decay(g, w, decay);
+  }
+
+  // Each variable holds 1 - beta^steps, which keeps its precision where beta^steps is nearly 1.
+  void correct_adam_rate() {
+    const auto correction = [&](const std::string& name, double beta) {
+      const Value held = slot(name, {DType::F32, {}});
+      return update(held, beta * held + (1 - beta));
+    };
+    const Value first = correction("mean_correction", options_.momentum);
+    adam_rate_ = rate_ * sqrt(correction("square_correction", kAdamBeta2)) / first;
+  }
+
+  Value adam(const Variable& variable, Value g) {
+    const Value mean = slot("mean/" + variable.name, variable.type);
+    const Value square = slot("square/" + variable.name, variable.type);
+    const Value m = update(mean, options_.momentum * mean + (1 - options_.momentum) * g);
+    const Value v = update(square, kAdamBeta2 * square + (1 - kAdamBeta2) * (g * g));
+    return adam_rate_ * m / (sqrt(v) + kAdamEpsilon);
+  }
+
+  Graph& graph_;
+  Value rate_, adam_rate_;
+  const OptimizerOptions& options_;
+  std::vector<Update> updates_;
+};
+
+}  // namespace
+
+double OptimizerOptions::decay_of(Role role) const {
+  const bool decays = role == Role::Kernel || decay_scope == DecayScope::All ||
+                      (role == Role::Bias && decay_scope == DecayScope::KernelsAndBiases);
+  return decays ? weight_decay : 0;
+}
+
+std::vector<Update> optimize(const std::vector<Gradient>& gradients, Value rate,
+                             const OptimizerOptions& options) {
+  Rules rules(rate, options);
+  for (const auto& [variable, gradient] : gradients) rules.add(variable, gradient);
+  return rules.updates();
+}
+
+}  // namespace resnet

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace resnet {
+
+/// With w a variable, g its gradient, and d its weight decay:
+enum class Optimizer {
+  Momentum,  ///< v = momentum v + (g + d w); w -= rate v
+  Nesterov,  ///< the same v; w -= rate (g + d w + momentum v)
+  Adam,      ///< on g + d w, with TensorFlow's constants and place of epsilon
+  AdamW,     ///< Adam on g; w -= rate d w besides
+  /// With G = g + d w as the originals' loss gives it, kernels take v = momentum v + rate r (G + d w), where
+  /// r = 0.001 |w| / (|G| + d |w|); the others take v = momentum v + rate G; and w -= v.
+  Lars,
+};
+
+/// Which variables weight decay applies to.
+enum class DecayScope { Kernels, KernelsAndBiases, All };
+
+struct OptimizerOptions {
+  Optimizer kind = Optimizer::Momentum;
+  double momentum = 0.9;  ///< Adam's beta 1 too
+  double weight_decay = 0;
+  DecayScope decay_scope = DecayScope::Kernels;
+
+  double decay_of(Role role) const;
+};
+
+struct Gradient {
+  Value variable;
+  Value gradient;  ///< of the data's loss alone
+};
+
+struct Update {
+  Value variable;
+  Value next;
+};
+
+/// One step of the optimiser: the next values of the variables and of their slots, which it adds to the graph
+/// under "optimizer/". `rate` is a scalar.
+std::vector<Update> optimize(const std::vector<Gradient>& gradients, Value rate,
+                             const OptimizerOptions& options);
+
+}  // namespace resnet

@@ -1,0 +1,188 @@
+#include "nn/step.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+#include "graph/gradients.h"
+#include "graph/passes.h"
+
+namespace resnet {
+namespace {
+
+constexpr double kStepsBeforeDoubling = 2000;
+constexpr double kLargestLossScale = 1 << 24;
+
+Value state_scalar(Graph& graph, const std::string& name, double initial = 0) {
+  return graph.variable({name, {DType::F32, {}}, {Initializer::Kind::Constant, initial}, Role::State});
+}
+
+Value loss_scale_variable(Graph& graph, const LossScale& scale) {
+  return scale.dynamic ? state_scalar(graph, "loss_scale/scale", scale.initial) : graph.scalar(scale.initial);
+}
+
+// What a micro-batch hands to the update. Each term is summed over micro-batches and replicas.
+struct Term {
+  enum class Kind { Gradient, Observation, Report };
+  Kind kind;
+  std::string name;  // of a variable, or for a report of an output
+  Value value;
+  double decay = 0;
+};
+
+std::vector<Value> trainable_variables(Graph& graph) {
+  std::vector<Value> values;
+  for (const Variable& variable : graph.variables()) {
+    if (variable.trainable()) values.push_back(graph.value(graph.variable_id(variable.name)));
+  }
+  if (values.empty()) fail("the model has nothing to train: it has no variables, or all are frozen");
+  return values;
+}
+
+std::string variable_name(Value variable) {
+  const Node& node = variable.graph().producer(variable.id());
+  if (node.op != Op::Variable) fail("track_average needs a variable, not the result of {}", name_of(node.op));
+  return node.as<LeafAttrs>().name;
+}
+
+std::vector<Term> trace_micro_batch(Graph& graph, const Network& network, const StepOptions& options) {
+  Trace trace = {.graph = graph, .training = true, .frozen_scopes = options.frozen_scopes};
+  const Value logits = trace_network(network, trace).logits;
+  const Value labels = graph.input(kLabelsInput, {DType::I32, {kBatch}});
+  const Value weights = graph.input(kWeightsInput, {DType::F32, {kBatch}});
+  const int64_t classes = network.context.classes;
+  Value targets = one_hot(labels, classes);
+  if (const double smoothing = options.label_smoothing; smoothing != 0) {
+    targets = targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
+  }
+  const double share = 1.0 / (options.micro_batches * options.replicas);
+  const Value loss = reduce_mean(softmax_cross_entropy(logits, targets) * weights) * share;
+  const Value hits = equal(reshape(top_k(logits, 1).indices, {kBatch}), labels);
+  std::vector<Term> terms = {
+      {Term::Kind::Report, kLossOutput, loss},
+      {Term::Kind::Report, kAccuracyOutput, reduce_mean(cast(hits, DType::F32)) * share}};
+
+  const std::vector<Value> trained = trainable_variables(graph);
+  const Value scaled = options.loss_scale ? loss * loss_scale_variable(graph, *options.loss_scale) : loss;
+  const std::vector<Value> slopes = gradients(scaled, trained);
+  for (size_t i = 0; i < trained.size(); ++i) {
+    terms.push_back({Term::Kind::Gradient, variable_name(trained[i]), slopes[i]});
+  }
+  std::set<std::string> tracked;
+  for (const auto& [variable, observed, decay] : trace.averages) {
+    const std::string name = variable_name(variable);
+    if (!tracked.insert(name).second) {
+      fail("'{}' is averaged twice in one step; give each batch norm a scope of its own", name);
+    }
+    terms.push_back({Term::Kind::Observation, name, observed, decay});
+  }
+  return terms;
+}
+
+Value decay_loss(const std::vector<Gradient>& gradients, const OptimizerOptions& options) {
+  Value sum;
+  for (const auto& [w, gradient] : gradients) {
+    if (options.decay_of(w.graph().variable_named(variable_name(w)).role) == 0) continue;
+    const Value squares = reduce_sum(w * w);
+    sum = sum ? sum + squares : squares;
+  }
+  return sum ? sum * (options.weight_decay / 2) : sum;
+}
+
+// Divides the gradients by the loss scale, adapts the scale, and returns whether all of them were finite.
+Value unscale(Graph& graph, std::vector<Gradient>& gradients, const LossScale& options) {
+  const Value scale = loss_scale_variable(graph, options);
+  Value probe = graph.scalar(0);
+  for (auto& [variable, gradient] : gradients) {
+    gradient = gradient * (1 / scale);
+    probe = probe + reduce_sum(abs(gradient));
+  }
+  const Value finite = is_finite(probe);
+  const Value zero = graph.scalar(0);
+  const Value one = graph.scalar(1);
+  graph.set_output(kLossScaleOutput, scale);
+  graph.set_output(kSkippedOutput, select(finite, zero, one));
+  if (options.dynamic) {
+    const Value streak = state_scalar(graph, "loss_scale/steps_without_overflow");
+    const Value due = greater_equal(streak + 1, graph.scalar(kStepsBeforeDoubling));
+    const Value grown = select(due, minimum(scale * 2, graph.scalar(kLargestLossScale)), scale);
+    graph.set_update(scale, select(finite, grown, maximum(scale * 0.5, one)));
+    graph.set_update(streak, select(finite, select(due, zero, streak + 1), zero));
+  }
+  return finite;
+}
+
+// `terms` are values of `graph`, already summed over micro-batches. `model` describes their variables.
+void add_update(Graph& graph, const Graph& model, const std::vector<Term>& terms,
+                const StepOptions& options) {
+  const double groups = options.micro_batches * options.replicas;
+  std::vector<Gradient> slopes;
+  std::vector<Update> updates;
+  for (const Term& term : terms) {
+    const Value total = options.replicas > 1 ? all_reduce(term.value) : term.value;
+    if (term.kind == Term::Kind::Report) {
+      graph.set_output(term.name, total);
+      continue;
+    }
+    const Value variable = graph.variable(model.variable_named(term.name));
+    if (term.kind == Term::Kind::Gradient) {
+      slopes.push_back({variable, total});
+    } else {
+      updates.push_back({variable, term.decay * variable + (1 - term.decay) / groups * total});
+    }
+  }
+  if (const Value penalty = decay_loss(slopes, options.optimizer))
+    graph.set_output(kDecayLossOutput, penalty);
+  const Value finite = options.loss_scale ? unscale(graph, slopes, *options.loss_scale) : Value();
+  const Value rate = graph.input(kLearningRateInput, {DType::F32, {}});
+  std::ranges::copy(optimize(slopes, rate, options.optimizer), std::back_inserter(updates));
+  for (const auto& [variable, next] : updates) {
+    graph.set_update(variable, finite ? select(finite, next, variable) : next);
+  }
+}
+
+// Makes `micro_batch` add each term to an accumulator, and `apply` read and clear it.
+std::vector<Variable> accumulate_terms(Graph& micro_batch, Graph& apply, std::vector<Term>& terms) {
+  std::vector<Variable> accumulators;
+  for (Term& term : terms) {
+    const std::string prefix = term.kind == Term::Kind::Report ? "accumulated_report/" : "accumulated/";
+    const Type type = {DType::F32, term.value.shape()};
+    accumulators.push_back({.name = prefix + term.name, .type = type, .role = Role::State});
+    const Value sum = micro_batch.variable(accumulators.back());
+    micro_batch.set_update(sum, sum + term.value);
+    term.value = apply.variable(accumulators.back());
+    apply.set_update(term.value, broadcast_to(apply.scalar(0), type.shape));
+  }
+  return accumulators;
+}
+
+std::vector<Variable> lasting_variables(const Graph& micro_batch, const Graph& apply,
+                                        const std::vector<Variable>& accumulators) {
+  std::set<std::string> seen;
+  for (const Variable& accumulator : accumulators) seen.insert(accumulator.name);
+  std::vector<Variable> variables;
+  for (const Graph* graph : {&micro_batch, &apply}) {
+    for (const Variable& variable : graph->variables()) {
+      if (seen.insert(variable.name).second) variables.push_back(variable);
+    }
+  }
+  return variables;
+}
+
+}  // namespace
+
+StepGraphs build_step(const Network& network, const StepOptions& options) {
+  Graph micro_batch;
+  std::vector<Term> terms = trace_micro_batch(micro_batch, network, options);
+  StepGraphs graphs = {.micro_batches = options.micro_batches};
+  Graph separate;
+  Graph& apply = options.micro_batches > 1 ? separate : micro_batch;
+  if (options.micro_batches > 1) graphs.accumulators = accumulate_terms(micro_batch, apply, terms);
+  add_update(apply, micro_batch, terms, options);
+  graphs.variables = lasting_variables(micro_batch, apply, graphs.accumulators);
+  if (options.micro_batches > 1) graphs.accumulate = prune(micro_batch);
+  graphs.apply = prune(apply);
+  return graphs;
+}
+
+}  // namespace resnet

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/backend.h"
+#include "nn/network.h"
+#include "nn/optimizer.h"
+
+namespace resnet {
+
+/// What a step is fed, beside `kImagesInput` and the inputs of random numbers.
+inline constexpr const char* kLabelsInput = "labels";               ///< I32 [batch]
+inline constexpr const char* kWeightsInput = "weights";             ///< F32 [batch]: each example's share
+inline constexpr const char* kLearningRateInput = "learning_rate";  ///< F32 scalar
+
+/// What a step reports: F32 scalars over the whole batch, from before the update.
+inline constexpr const char* kLossOutput = "loss";          ///< mean weighted cross-entropy
+inline constexpr const char* kAccuracyOutput = "accuracy";  ///< top-1
+inline constexpr const char* kDecayLossOutput = "l2_loss";  ///< decay * |w|^2 / 2, summed; only with decay
+/// Only with a loss scale: the scale that the step used, and 1 if its gradients overflowed, else 0.
+inline constexpr const char* kLossScaleOutput = "loss_scale";
+inline constexpr const char* kSkippedOutput = "skipped";
+
+/// The loss is multiplied by a scale so that small half-precision gradients survive. A step whose gradients
+/// overflow changes nothing else.
+struct LossScale {
+  double initial = 32768;
+  /// Halve after an overflow, down to 1, and double after 2,000 steps without one.
+  bool dynamic = true;
+};
+
+struct StepOptions {
+  OptimizerOptions optimizer;
+  double label_smoothing = 0;
+  int micro_batches = 1;  ///< on each replica
+  int replicas = 1;
+  std::vector<std::string> frozen_scopes;
+  DType dtype = DType::F32;  ///< of the convolutions and products; variables stay float32
+  std::optional<LossScale> loss_scale;
+};
+
+/// A training step: `accumulate` once for each micro-batch, then `apply`. With one micro-batch there is no
+/// `accumulate`, and `apply` does it all.
+struct StepGraphs {
+  std::optional<Graph> accumulate;
+  Graph apply;
+  /// The model's variables and the state of training: all that a checkpoint must hold.
+  std::vector<Variable> variables;
+  /// Sums over micro-batches, which are zero between steps.
+  std::vector<Variable> accumulators;
+  int micro_batches = 1;
+};
+
+/// Throws Error if the model fails to build or leaves nothing to train.
+StepGraphs build_step(const Network& network, const StepOptions& options);
+
+/// Gives each variable its starting value on the back end, drawing on `threads` threads (0: every core).
+void initialize_variables(Backend& backend, const std::vector<Variable>& variables, uint64_t seed,
+                          int threads = 0);
+
+/// One step's examples. The first axis of each tensor runs over micro-batches, then replicas, then examples.
+struct StepBatch {
+  Tensor images, labels, weights;
+};
+
+/// A step compiled for a back end.
+class TrainStep {
+ public:
+  /// Zeroes the accumulators. The caller sets `graphs.variables` before the first step.
+  TrainStep(Backend& backend, const StepGraphs& graphs, int64_t micro_batch_size);
+
+  /// Starts a step, as `Program::start` does. `seed` and `step` key the model's random numbers.
+  PendingOutputs start(const StepBatch& batch, double learning_rate, uint64_t seed, int64_t step);
+
+  /// Runs one step and times its kernels, as `Program::profile` does.
+  std::vector<KernelProfile> profile(const StepBatch& batch, double learning_rate);
+
+ private:
+  /// The inputs of each run of a program: the last one's are `apply`'s.
+  std::vector<TensorMap> feeds(const StepBatch& batch, double learning_rate, uint64_t seed,
+                               int64_t step) const;
+
+  std::unique_ptr<Program> accumulate_, apply_;
+  int micro_batches_;
+  int64_t rows_per_run_;
+};
+
+}  // namespace resnet
