@@ -1,0 +1,5 @@
+if(TARGET resnet_cpu)
+  resnet_module(USES graph backends/cpu)
+else()
+  resnet_module(USES graph backends/reference)
+endif()

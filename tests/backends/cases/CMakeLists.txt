@@ -1,0 +1,4 @@
+# What the tests of every back end share.
+add_library(backend_cases STATIC case.cc operator_cases.cc)
+target_include_directories(backend_cases PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(backend_cases PUBLIC resnet_reference GTest::gmock)
