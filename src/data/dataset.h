@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/split.h"
+
+namespace resnet {
+
+/// Where the data is. The fields are the command's flags; an empty or absent one was not given.
+struct DataOptions {
+  std::string data_dir;
+  std::string train_data_path;  ///< a pattern of TFRecord shards
+  std::string eval_data_path;
+  std::string train_csv;
+  std::string validation_csv;
+  std::string labels_file;  ///< the class names, one a line, in order
+  /// What TFRecords call the first class.
+  std::optional<int> label_offset;
+  /// The share held out when files come with no validation split. By default a tenth.
+  std::optional<double> validation_fraction;
+  /// Sets the count for synthetic data (by default 1,000) and for unnamed labels; must agree with any other.
+  std::optional<int> num_label_classes;
+  /// The model's input. It also sizes synthetic data.
+  std::optional<int> image_size;
+  bool use_synthetic_data = false;
+  /// Keeps reduced copies of large photos in memory. Results are the same without.
+  bool use_cache = true;
+};
+
+struct Dataset {
+  /// For people, such as "CIFAR-10" or "class folders".
+  std::string kind;
+  Split train;
+  Split validation;
+  /// Distinct, and in UTF-8. Classes that the data does not name are "0", "1" and so on.
+  std::vector<std::string> class_names;
+  /// The shape of every image, if they have one.
+  std::optional<ImageShape> image_shape;
+  bool synthetic = false;
+  /// Of the training split and the class names: a resumed run must find it unchanged.
+  std::string fingerprint;
+  /// What was worked out about the data, as JSON text. Keep it in the checkpoint for `open_evaluation_data`.
+  std::string record;
+};
+
+/// Recognises and opens the data, with a notice for each choice made and for what was passed over.
+/// Throws unless there are training examples and two classes. The validation split may be empty.
+Dataset open_training_data(const DataOptions& options);
+
+/// The examples to score a model on, never none, labelled by their place in the model's `class_names`.
+/// `record` is that of the data that the model was trained on, or empty. It tells whether an unsplit folder
+/// is new, and so scored in full, or the training folder, of which only the hold-out counts.
+Split open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
+                           const std::string& record);
+
+/// `split`, whose labels index `from`, with labels that index `to`. Classes match by name; by position only
+/// where one side has no names. Throws Error if a class that has examples is not in `to`.
+Split relabel(Split split, const std::vector<std::string>& from, const std::vector<std::string>& to);
+
+/// The input of a new model: `image_size` if given, else the data's shape if that is uniform and at most
+/// 224, else 224. It has one channel if the data is uniform and grey.
+ImageShape model_input_shape(const Dataset& dataset, std::optional<int> image_size);
+
+/// The image files among `paths` and below those that are folders, by the rules for class folders.
+/// A path that is no folder is kept whatever it is, for the caller to report.
+std::vector<std::string> find_images(const std::vector<std::string>& paths);
+
+}  // namespace resnet

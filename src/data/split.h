@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "image/image.h"
+
+namespace resnet {
+
+/// A part of an image, in fractions of its sides.
+struct Box {
+  float top = 0, left = 0, bottom = 1, right = 1;
+};
+
+/// One image as its source holds it.
+struct Example {
+  std::string file;  ///< an image file's bytes, unless there are `pixels`
+  std::optional<Image> pixels;
+  std::vector<Box> boxes;
+};
+
+/// Where a split's images are. Safe from several threads.
+class Source {
+ public:
+  virtual ~Source() = default;
+  /// Throws BadImage if the example is damaged, and IoError if it cannot be read just now.
+  virtual Example read(int64_t index) const = 0;
+  /// For people: a file's path, or a shard and an offset.
+  virtual std::string name(int64_t index) const = 0;
+};
+
+class PixelCache;
+
+/// The training or the validation examples. Empty if the data has no such part.
+struct Split {
+  std::shared_ptr<const Source> source;
+  /// One for each example: an index into the class names, or -1 for a record too damaged to have one.
+  std::vector<int32_t> labels;
+  /// Changes with the images, their order or their labels, but not when the data is moved or copied.
+  std::string fingerprint;
+  /// Keeps what large photos were reduced to, from one loader to the next. May be null.
+  std::shared_ptr<PixelCache> cache;
+
+  int64_t size() const { return std::ssize(labels); }
+  bool empty() const { return labels.empty(); }
+  std::string name(int64_t index) const { return source->name(index); }
+};
+
+/// How many examples each class has.
+std::vector<int64_t> class_counts(const Split& split, int64_t classes);
+
+/// A JPEG file of the whole image, no larger than `max_side`. Throws BadImage or IoError.
+std::string thumbnail(const Split& split, int64_t index, int max_side);
+
+}  // namespace resnet

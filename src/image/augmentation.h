@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string_view>
+
+#include "image/preprocessing.h"
+
+namespace resnet {
+
+/// How training varies an image. The size, filter and type of the result are the `Preprocessing`'s.
+struct Augmentation {
+  enum class Crop {
+    None,      ///< evaluation's view
+    Random,    ///< torchvision's RandomResizedCrop, from `min_area` of the image up
+    Tpu,       ///< the TPU program's
+    Official,  ///< the official ImageNet program's, which follows a record's bounding boxes
+  };
+  Crop crop = Crop::None;
+  double min_area = 0.08;
+  /// Moves the result by up to this many pixels along each axis.
+  int shift = 0;
+  /// What a shift uncovers is mirrored rather than black.
+  bool reflect = false;
+  /// Left to right, half the time.
+  bool flip = false;
+  /// With `Crop::Random`: decodes JPEGs at a reduced scale where the crop has pixels to spare, and crops
+  /// large photos from a reduced copy, which can be cached.
+  bool reduced_decoding = false;
+  /// Whether a random crop is padded to the model's proportions, and how much of the image it keeps.
+  ResizeMode resize_mode = ResizeMode::Crop;
+};
+
+/// The input side of a recipe.
+struct InputRecipe {
+  Preprocessing preprocessing;
+  Augmentation augmentation;
+};
+
+/// For the recipe "tpu", "official", "cifar10", "fast" or "finetune" and a model that takes `input`.
+/// `data` is the shape that all the data's images have, if they have one. With pretrained weights, replace
+/// the result's preprocessing by theirs, passed through `with_size` and `with_resize_mode`.
+InputRecipe input_recipe(std::string_view recipe, ImageShape input, std::optional<ImageShape> data,
+                         ResizeMode mode = ResizeMode::Crop);
+
+}  // namespace resnet

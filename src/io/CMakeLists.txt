@@ -1,0 +1,5 @@
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+resnet_module(USES core LIBRARIES CURL::libcurl OpenSSL::Crypto ZLIB::ZLIB PkgConfig::UTF8PROC)

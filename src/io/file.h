@@ -1,0 +1,133 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resnet/error.h"
+
+/// All file access goes through here, so that another file system needs no change elsewhere.
+/// Paths are bytes, and need not be UTF-8. Links are followed.
+namespace resnet {
+
+/// The file system refused or failed, as opposed to a file holding the wrong bytes.
+class IoError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// `name` below `folder`, or `name` itself if it is absolute or `folder` is empty.
+std::string join_path(std::string_view folder, std::string_view name);
+/// The last part of `path`, whatever slashes trail it.
+std::string base_name(std::string_view path);
+/// What comes before the last part: "." for a bare name.
+std::string parent_path(std::string_view path);
+/// Absolute, with the links and dots of the parts that exist resolved.
+std::string canonical_path(const std::string& path);
+
+struct FileInfo {
+  enum class Kind { File, Folder, Other };
+  Kind kind = Kind::File;
+  int64_t size = 0;
+  int64_t modified_ns = 0;
+  /// Changes whenever the file is written or replaced, even if its time is set back. For keying caches.
+  uint64_t version = 0;
+};
+/// Nothing if there is no such file, or it is a link to none.
+std::optional<FileInfo> file_info(const std::string& path);
+bool is_file(const std::string& path);
+bool is_folder(const std::string& path);
+
+/// The names in `folder`, sorted as bytes.
+std::vector<std::string> list_folder(const std::string& folder);
+/// The paths that match a shell pattern, sorted as bytes. A path that exists matches only itself.
+std::vector<std::string> match_paths(const std::string& pattern);
+
+/// The whole file, or pipe. One of more than `max_bytes` is an Error, before anything is allocated for it.
+std::string read_file(const std::string& path, int64_t max_bytes = int64_t{1} << 30);
+
+/// Reads ranges of a file, which may meanwhile be removed or replaced. Safe from several threads.
+class FileReader {
+ public:
+  explicit FileReader(std::string path);
+  ~FileReader();
+  FileReader(const FileReader&) = delete;
+  FileReader& operator=(const FileReader&) = delete;
+
+  const std::string& path() const { return path_; }
+  int64_t size() const { return size_; }
+  /// Fills `out`. Throws IoError if the file ends first.
+  void read(int64_t offset, std::span<std::byte> out) const;
+  /// Checks the range against `size()` before allocating.
+  std::string read(int64_t offset, int64_t size) const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+  int64_t size_;
+};
+
+/// Makes `folder` and any parents that it lacks.
+void make_folders(const std::string& folder);
+/// Makes `folder` if need be, and throws unless a file can be written in it.
+void require_writable_folder(const std::string& folder);
+
+/// Writes a file that appears whole or not at all, even after a crash or a power cut.
+/// Until `commit`, the bytes are in a hidden file beside it, which goes if the object does.
+class AtomicWriter {
+ public:
+  explicit AtomicWriter(std::string path);
+  ~AtomicWriter();
+  AtomicWriter(const AtomicWriter&) = delete;
+  AtomicWriter& operator=(const AtomicWriter&) = delete;
+
+  void write(std::string_view bytes);
+  void write(std::span<const std::byte> bytes);
+  /// Syncs, and puts the file in place of any that had its path.
+  void commit();
+
+ private:
+  std::string path_;
+  std::string temporary_;
+  int descriptor_ = -1;
+};
+/// One `AtomicWriter` from start to end.
+void write_file(const std::string& path, std::string_view bytes);
+/// Removes the hidden files that killed `AtomicWriter`s left in `folder`. Call it holding the folder's lock.
+void remove_unfinished_writes(const std::string& folder);
+
+/// Adds to the end of a file, making it if need be. Not synced.
+void append_file(const std::string& path, std::string_view bytes);
+/// Replaces `to` atomically.
+void rename_file(const std::string& from, const std::string& to);
+/// Removes a file or an empty folder. One that is not there is no error.
+void remove_file(const std::string& path);
+
+/// Admits one writer at a time. Released with the object or with the process, however that ends.
+class WriterLock {
+ public:
+  /// Locks the file `path`, making it if need be. Nothing if someone else holds it.
+  static std::optional<WriterLock> try_acquire(const std::string& path);
+  /// Waits for its turn.
+  static WriterLock acquire(const std::string& path);
+  /// Who holds or last held the lock, such as "process 412 on host7".
+  static std::string holder(const std::string& path);
+
+  WriterLock(WriterLock&& other) noexcept;
+  WriterLock& operator=(WriterLock&& other) noexcept;
+  ~WriterLock();
+
+ private:
+  explicit WriterLock(int descriptor) : descriptor_(descriptor) {}
+  static std::optional<WriterLock> lock(const std::string& path, bool wait);
+  int descriptor_;
+};
+
+/// The folder `name` under $RESNET_CACHE_DIR, else $XDG_CACHE_HOME/resnet, else ~/.cache/resnet.
+/// Made if need be. All that it holds must be safe to delete.
+std::string cache_folder(std::string_view name);
+
+}  // namespace resnet

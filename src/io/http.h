@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "io/progress.h"
+#include "resnet/error.h"
+
+/// HTTP and HTTPS. Honours http_proxy, https_proxy, all_proxy and no_proxy, and takes certificates from
+/// CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE, SSL_CERT_FILE or SSL_CERT_DIR. Timeouts, cut connections, 408, 429
+/// and 5xx are retried a few times.
+namespace resnet {
+
+class HttpError : public Error {
+ public:
+  HttpError(const std::string& message, int status) : Error(message), status_(status) {}
+  /// 0 if no answer came.
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+struct HttpRequest {
+  std::string url;
+  /// Sent to the scheme, host and port of `url`, and never where a redirect to another leads.
+  std::string bearer_token;
+};
+
+struct HttpResponse {
+  int status = 0;
+  std::map<std::string, std::string> headers;  ///< by lower-case name
+};
+
+/// Asks for the headers alone, and gives them whatever the status. Follows redirects only within the host,
+/// so the answer may be a redirect. Throws HttpError if none comes.
+HttpResponse http_head(const HttpRequest& request);
+
+struct DownloadOptions {
+  std::string sha256;  ///< checked unless empty
+  Progress progress;   ///< in bytes
+};
+
+/// Fetches to `path`, which appears only once whole and verified. Follows redirects. Until then the bytes
+/// are in `path` + ".incomplete", where a later call resumes if it has a checksum to prove the result by.
+/// Two processes may ask for one path at once. Throws HttpError, or Error on a wrong checksum.
+void download_file(const HttpRequest& request, const std::string& path, const DownloadOptions& options = {});
+
+}  // namespace resnet

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Text as people's programs save it. Nothing here depends on the locale.
+namespace resnet {
+
+/// `bytes` if they are UTF-8, else their reading as Windows-1252. The result is always UTF-8.
+std::string to_utf8(std::string_view bytes);
+
+/// A text file's content in UTF-8, without a byte-order mark. Also reads UTF-16, marked or not.
+std::string decode_text(std::string_view bytes);
+
+/// `to_utf8`, then Unicode's composed form (NFC): macOS and Linux spell an accent differently.
+std::string normalize_name(std::string_view bytes);
+
+/// Safe to show on one line of a terminal: control characters and stray bytes become \xNN.
+std::string printable(std::string_view bytes);
+
+/// Without the white space at either end, no-break and zero-width spaces included.
+std::string_view trim(std::string_view text);
+
+std::string lower_ascii(std::string_view text);
+
+/// Lines ended by LF, CRLF or CR, without their ends.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+}  // namespace resnet
