@@ -93,7 +93,9 @@ struct FieldReader {
     const Json& stored = object.at(key);
     if (std::is_integral_v<T> && stored.is_number_float()) fail("'{}' must be a whole number", key);
     stored.get_to(value);
-    if (Json(value) != stored) fail("'{}' is out of range", key);
+    // Json's comparison takes 2^64 - 1 for -1.
+    const bool changed_sign = stored.is_number_unsigned() && Json(value) < Json(0);
+    if (changed_sign || Json(value) != stored) fail("'{}' is out of range", key);
   }
   template <class T>
   void operator()(const char* key, std::vector<T>& values) const {
@@ -120,6 +122,7 @@ struct FieldReader {
       uint8_t value = 0;
       if (std::from_chars(digits, digits + 2, value, 16).ptr != digits + 2)
         fail("a constant is not hexadecimal");
+      if (type.dtype == DType::Bool && value > 1) fail("a Bool constant must be 0 or 1");
       byte = std::byte{value};
       digits += 2;
     }
