@@ -13,6 +13,10 @@ struct Invocation {
   const Model* custom_model;
 };
 
+/// The release, such as "0.1.0".
+std::string_view version();
+
 // Each has a file of its own, and a row in the table in main.cc.
+int run_info(Invocation& invocation);
 
 }  // namespace resnet

@@ -6,11 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace resnet {
+#include "io/text.h"
 
-/// `text` with control characters and bytes that are not UTF-8 spelled as \xNN, so that a terminal shows
-/// them.
-std::string printable(std::string_view text);
+namespace resnet {
 
 /// Writes a result and a newline to standard output, as it is. Throws Error if that fails.
 void print_line(std::string_view line);
@@ -21,7 +19,7 @@ void print_status(std::string_view line);
 /// Such as "42 s", "3 min 05 s" or "2 h 10 min".
 std::string format_duration(double seconds);
 
-/// A JSON string. Bytes that are not UTF-8 become U+FFFD.
+/// A JSON string. Bytes that are not UTF-8 are read as Windows-1252.
 std::string json_string(std::string_view text);
 /// The shortest text that reads back as `value`, or null if it is not finite.
 std::string json_number(double value);

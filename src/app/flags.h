@@ -39,17 +39,19 @@ class Flag {
   Rerun rerun() const { return rerun_; }
   /// True if the command line or a --config file set it.
   bool given() const { return given_; }
+  /// The name or alias that it was given under, with underscores.
+  const std::string& given_as() const { return given_as_; }
 
   /// Throws a UsageError that names the flag and what it takes.
   void set(std::string_view text);
-  /// What `set` would take to give the variable's present value. Nothing if it is an empty optional or path.
+  /// What `set` would take to give the variable's present value. Nothing if it is an empty optional or text.
   std::optional<std::string> text() const;
 
  private:
   friend class Flags;
   enum class Kind { Boolean, Integer, Number, Text };
 
-  std::string name_, help_, heading_;
+  std::string name_, help_, heading_, given_as_;
   std::vector<std::string> aliases_, choices_;
   Kind kind_ = Kind::Text;
   double low_ = -1e15, high_ = 1e15;
@@ -75,7 +77,8 @@ class Flags {
   /// Collects the arguments that are no flags; without it they are wrong usage. `label` is such as "PATH...".
   void positional(std::string label, std::vector<std::string>& target);
 
-  /// Sets the variables from --config files and then the arguments. Throws UsageError or HelpShown.
+  /// Sets the variables from the arguments, and the rest from a --config file. Throws UsageError or
+  /// HelpShown.
   void parse();
 
   /// --json, which every command takes.
@@ -97,6 +100,7 @@ class Flags {
  private:
   size_t parse_flag(size_t index);
   [[noreturn]] void refuse_unknown(const std::string& name) const;
+  void print_flag(const Flag& flag, bool all) const;
   void print_help(bool all) const;
 
   std::string usage_, summary_, heading_, positional_label_, config_;
@@ -105,8 +109,5 @@ class Flags {
   std::deque<Flag> flags_;
   bool json_ = false;
 };
-
-/// Settings as the text of a --config file.
-std::string format_config(const std::map<std::string, std::string>& settings);
 
 }  // namespace resnet

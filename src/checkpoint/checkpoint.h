@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "graph/normalization.h"
+#include "image/preprocessing.h"
 
 namespace resnet {
 
-/// All that a checkpoint says about itself. Text may hold any bytes.
+/// All that a checkpoint says about itself.
 struct CheckpointInfo {
   int64_t step = 0;
   /// "resnet", or the name of a custom model.
@@ -18,13 +18,13 @@ struct CheckpointInfo {
   /// For a ResNet, its architecture as src/models serialises it.
   std::string architecture;
   std::vector<std::string> classes;
-  /// From a decoded image to the inference graph's input, as src/image serialises it.
-  std::string preprocessing;
-  /// Already part of `inference`; recorded for runs that start from these weights.
-  Normalization normalization;
+  /// From an image file to the input of `inference`, which applies the normalisation itself.
+  Preprocessing preprocessing;
+  /// `Dataset::record` of the training data. Empty for imported weights.
+  std::string data_record;
   /// See nn/network.h for its input and outputs.
   Graph inference;
-  /// The run's resolved flags, by name. Empty for imported weights.
+  /// The run's resolved flags, by name; paths may hold any bytes. Empty for imported weights.
   std::map<std::string, std::string> settings;
   /// The trainer's own counters and facts about the data. Empty for imported weights.
   std::map<std::string, std::string> progress;
@@ -35,6 +35,12 @@ struct Checkpoint : CheckpointInfo {
   std::string path;
   /// Every variable of `inference`, and any state of training.
   TensorMap tensors;
+};
+
+/// The file is sound as far as this release can tell, but a later one wrote it.
+class NewerFormat : public Error {
+ public:
+  using Error::Error;
 };
 
 /// Reads a checkpoint file and checks its checksum, and that its tensors fit its graph.

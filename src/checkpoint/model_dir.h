@@ -9,6 +9,10 @@
 /// The checkpoints in a run's folder. Readers take no lock, and survive rotation by a running trainer.
 namespace resnet {
 
+/// Keys of `CheckpointInfo::progress` by which the newest checkpoint points at others. Either may be absent.
+inline constexpr const char* kScoredStepKey = "scored_step";  ///< whose score `train` printed last
+inline constexpr const char* kBestStepKey = "best_step";      ///< with the highest top-1 so far
+
 /// `dir`/model-`step`.safetensors
 std::string checkpoint_path(const std::string& dir, int64_t step);
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/normalization.h"
 #include "graph/trace.h"
+#include "image/preprocessing.h"
 #include "resnet/model.h"
 
 namespace resnet {
@@ -15,9 +15,12 @@ inline constexpr const char* kFeaturesOutput = "features";  ///< F32 [batch, wid
 struct Network {
   ModelFunction function;
   ModelContext context;
-  Type images;  ///< of `kImagesInput`, with `kBatch` first
-  Normalization normalization;
+  Type images;                  ///< of `kImagesInput`, with `kBatch` first
+  Normalization normalization;  ///< none by default
 };
+
+/// The type of `kImagesInput` for batches that `preprocessing` makes.
+Type images_type(const Preprocessing& preprocessing);
 
 /// Adds the images, their normalisation and the model to the trace's graph. Checks what the model returns.
 ModelOutputs trace_network(const Network& network, Trace& trace);

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "graph/gradients.h"
-#include "graph/passes.h"
+#include "graph/mixed_precision.h"
 
 namespace resnet {
 namespace {
@@ -180,8 +180,8 @@ StepGraphs build_step(const Network& network, const StepOptions& options) {
   if (options.micro_batches > 1) graphs.accumulators = accumulate_terms(micro_batch, apply, terms);
   add_update(apply, micro_batch, terms, options);
   graphs.variables = lasting_variables(micro_batch, apply, graphs.accumulators);
-  if (options.micro_batches > 1) graphs.accumulate = prune(micro_batch);
-  graphs.apply = prune(apply);
+  if (options.micro_batches > 1) graphs.accumulate = with_mixed_precision(micro_batch, options.dtype);
+  graphs.apply = with_mixed_precision(apply, options.dtype);
   return graphs;
 }
 

@@ -1,0 +1,100 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "app/commands.h"
+#include "app/console.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(Invocation& invocation);
+};
+
+constexpr Command kCommands[] = {
+    {"info", "List the devices, or summarise a model.", run_info},
+};
+
+void print_commands(const std::string& program) {
+  print_line(fmt::format("Usage: {} COMMAND [FLAGS]\n", program));
+  for (const Command& command : kCommands)
+    print_line(fmt::format("  {:10}{}", command.name, command.summary));
+  print_line(fmt::format("\n`{} COMMAND --help` lists a command's flags.", program));
+}
+
+int dispatch(const std::string& program, std::vector<std::string> arguments, const Model* model) {
+  if (arguments.empty()) fail_usage("no command given; see `{} --help`", program);
+  if (arguments[0] == "help" && arguments.size() > 1) arguments = {arguments[1], "--help"};
+  const std::string name = arguments[0];
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_commands(program);
+    return 0;
+  }
+  if (name == "--version") {
+    print_line(fmt::format("resnet {}", version()));
+    return 0;
+  }
+  for (const Command& command : kCommands) {
+    if (command.name != name) continue;
+    Flags flags(program + " " + name, std::string(command.summary), {arguments.begin() + 1, arguments.end()});
+    Invocation invocation = {flags, model};
+    return command.run(invocation);
+  }
+  if (name.starts_with('-'))
+    fail_usage("a command comes before its flags, as in `{} train {}`", program, name);
+  fail_usage("unknown command '{}'; see `{} --help`", name, program);
+}
+
+// A file opened later must not take the number of a closed standard stream and receive its text.
+void occupy_closed_streams() {
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) == -1) open("/dev/null", O_RDONLY);
+  }
+}
+
+int run_command_line(int argc, const char* const* argv, const Model* model) {
+  occupy_closed_streams();
+  // A closed pipe or a limit on file size then gives an error that can be reported, rather than death.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const std::string program = argc > 0 ? base_name(argv[0]) : "resnet";
+  const NoticeHandler previous = set_notice_handler(print_status);
+  const auto report = [&](std::string_view message, int status) {
+    print_status(fmt::format("{}: {}", program, message));
+    return status;
+  };
+  int status = 0;
+  try {
+    status = dispatch(program, {argv + std::min(argc, 1), argv + argc}, model);
+  } catch (const HelpShown&) {
+    status = 0;
+  } catch (const UsageError& error) {
+    status = report(error.what(), 2);
+  } catch (const std::bad_alloc&) {
+    status = report("out of memory; lower --micro_batch_size, --batch_size or --image_size", 1);
+  } catch (const std::exception& error) {
+    status = report(error.what(), 1);
+  }
+  set_notice_handler(previous);
+  return status;
+}
+
+}  // namespace
+
+std::string_view version() { return RESNET_VERSION; }
+
+int main(int argc, const char* const* argv) { return run_command_line(argc, argv, nullptr); }
+
+int main(int argc, const char* const* argv, const Model& model) {
+  return run_command_line(argc, argv, &model);
+}
+
+}  // namespace resnet

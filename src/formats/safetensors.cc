@@ -1,0 +1,168 @@
+#include "formats/safetensors.h"
+
+#include <algorithm>
+#include <bit>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/json.h"
+#include "core/shape.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "tensors are stored as they lie in memory");
+
+constexpr int64_t kLengthBytes = 8;
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+constexpr size_t kMaxStoredAxes = 16;
+constexpr const char* kMetadataKey = "__metadata__";
+
+struct PlacedTensor : TensorEntry {
+  int64_t begin = 0, end = 0;
+};
+
+int64_t stored_bytes(const TensorEntry& entry) {
+  return element_count(entry.shape) * static_cast<int64_t>(size_of(entry.dtype));
+}
+
+std::vector<int64_t> whole_numbers(const Json& list) {
+  if (!list.is_array() || list.size() > kMaxStoredAxes) fail("a shape or range is not a short list");
+  std::vector<int64_t> numbers;
+  for (const Json& item : list) {
+    if (!item.is_number_unsigned() || item.get<int64_t>() < 0) fail("a size or offset is no whole number");
+    numbers.push_back(item.get<int64_t>());
+  }
+  return numbers;
+}
+
+PlacedTensor parse_placed_tensor(const std::string& name, const Json& fields) {
+  try {
+    const std::vector<int64_t> range = whole_numbers(fields.at("data_offsets"));
+    if (range.size() != 2) fail("its range needs two offsets");
+    PlacedTensor placed = {
+        {name, dtype_named(fields.at("dtype").get<std::string>()), whole_numbers(fields.at("shape"))},
+        range[0],
+        range[1]};
+    if (placed.end - placed.begin != stored_bytes(placed)) fail("its range does not fit its shape");
+    return placed;
+  } catch (const Error& error) {
+    fail("tensor '{}': {}", name, error.what());
+  }
+}
+
+Json parse_safetensors_header(const std::string& text) {
+  std::set<std::string> names;
+  Json header = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > 3) fail("its header is nested too deeply");
+    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(parsed.get<std::string>()).second) {
+      fail("its header lists '{}' twice", parsed.get<std::string>());
+    }
+    return true;
+  });
+  if (!header.is_object()) fail("its header is no JSON object");
+  return header;
+}
+
+std::string read_header_text(const FileReader& file) {
+  if (file.size() < kLengthBytes) fail("it has only {} bytes", file.size());
+  uint64_t length = 0;
+  file.read(0, std::as_writable_bytes(std::span(&length, 1)));
+  if (length > kMaxHeaderBytes) fail("it does not begin with the length of a header of up to 100 MB");
+  if (static_cast<int64_t>(length) > file.size() - kLengthBytes) fail("it is cut short inside its header");
+  return file.read(kLengthBytes, static_cast<int64_t>(length));
+}
+
+void require_tiling(std::vector<PlacedTensor>& tensors, int64_t data_bytes) {
+  std::ranges::sort(tensors, {}, [](const PlacedTensor& t) { return std::pair(t.begin, t.end); });
+  int64_t covered = 0;
+  for (const PlacedTensor& tensor : tensors) {
+    if (tensor.begin != covered) fail("tensor '{}' overlaps another or follows a gap", tensor.name);
+    covered = tensor.end;
+  }
+  if (covered > data_bytes) fail("it is cut short by {} bytes", covered - data_bytes);
+  if (covered < data_bytes) fail("{} bytes follow its last tensor", data_bytes - covered);
+}
+
+Safetensors read_contents(const FileReader& file) {
+  const std::string text = read_header_text(file);
+  const Json header = parse_safetensors_header(text);
+  Safetensors contents;
+  std::vector<PlacedTensor> tensors;
+  for (const auto& [name, fields] : header.items()) {
+    if (name != kMetadataKey) {
+      tensors.push_back(parse_placed_tensor(name, fields));
+    } else if (!fields.is_null()) {
+      fields.get_to(contents.metadata);
+    }
+  }
+  const int64_t data_start = kLengthBytes + std::ssize(text);
+  require_tiling(tensors, file.size() - data_start);
+  for (const PlacedTensor& placed : tensors) {
+    Tensor& tensor = contents.tensors[placed.name] = Tensor(placed.dtype, placed.shape);
+    file.read(data_start + placed.begin, tensor.bytes());
+  }
+  return contents;
+}
+
+std::string header_text(const std::map<std::string, std::string>& metadata,
+                        const std::vector<TensorEntry>& entries) {
+  Json header = {{kMetadataKey, metadata}};
+  int64_t offset = 0;
+  for (const TensorEntry& entry : entries) {
+    if (header.contains(entry.name)) fail("two tensors cannot both be named '{}'", entry.name);
+    const int64_t end = offset + stored_bytes(entry);
+    header[entry.name] = {
+        {"dtype", name_of(entry.dtype)}, {"shape", entry.shape}, {"data_offsets", {offset, end}}};
+    offset = end;
+  }
+  std::string text = header.dump();
+  text.resize(round_up(std::ssize(text), kLengthBytes), ' ');
+  return text;
+}
+
+}  // namespace
+
+Safetensors read_safetensors(const std::string& path) {
+  const FileReader file(path);
+  try {
+    return read_contents(file);
+  } catch (const IoError&) {
+    throw;
+  } catch (const Error& error) {
+    fail("{}: not a usable safetensors file: {}; copy or download it again", path, error.what());
+  } catch (const Json::exception& error) {
+    fail("{}: not a usable safetensors file: its header is damaged ({:.120}); copy or download it again",
+         path, error.what());
+  }
+}
+
+void write_safetensors(const std::string& path, const std::map<std::string, std::string>& metadata,
+                       const std::vector<TensorEntry>& entries,
+                       const std::function<Tensor(const std::string& name)>& fetch) {
+  std::string header;
+  try {
+    header = header_text(metadata, entries);
+  } catch (const Json::exception& error) {
+    fail("{}: names and metadata must be UTF-8: {}", path, error.what());
+  }
+  const uint64_t length = header.size();
+  if (length > kMaxHeaderBytes) fail("{}: a header of {} bytes passes the format's 100 MB", path, length);
+  AtomicWriter writer(path);
+  writer.write(std::as_bytes(std::span(&length, 1)));
+  writer.write(header);
+  for (const TensorEntry& entry : entries) {
+    const Tensor tensor = fetch(entry.name);
+    if (tensor.dtype() != entry.dtype || tensor.shape() != entry.shape) {
+      fail("{}: tensor '{}' is {}, not {}", path, entry.name, to_string(tensor.shape()),
+           to_string(entry.shape));
+    }
+    writer.write(tensor.bytes());
+  }
+  writer.commit();
+}
+
+}  // namespace resnet
