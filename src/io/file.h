@@ -101,6 +101,8 @@ void remove_unfinished_writes(const std::string& folder);
 
 /// Adds to the end of a file, making it if need be. Not synced.
 void append_file(const std::string& path, std::string_view bytes);
+/// Returns once what was appended would survive a power cut.
+void sync_file(const std::string& path);
 /// Replaces `to` atomically.
 void rename_file(const std::string& from, const std::string& to);
 /// Removes a file or an empty folder. One that is not there is no error.

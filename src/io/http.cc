@@ -1,0 +1,278 @@
+#include "io/http.h"
+
+#include <curl/curl.h>
+
+#include <charconv>
+#include <chrono>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <thread>
+
+#include "core/error.h"
+#include "core/notice.h"
+#include "io/file.h"
+#include "io/sha256.h"
+#include "io/text.h"
+
+namespace resnet {
+namespace {
+
+constexpr int kAttempts = 4;
+constexpr int kMaxRedirects = 10;
+
+/// Parts of `url`, joined. Empty if it is no URL.
+std::string url_parts(const std::string& url, std::initializer_list<CURLUPart> parts, unsigned flags) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return "";
+  std::string joined;
+  for (CURLUPart part : parts) {
+    char* text = nullptr;
+    if (curl_url_get(parsed.get(), part, &text, flags) != CURLUE_OK) continue;
+    joined.append(part == CURLUPART_PORT ? ":" : "")
+        .append(text)
+        .append(part == CURLUPART_SCHEME ? "://" : "");
+    curl_free(text);
+  }
+  return joined;
+}
+
+bool same_origin(const std::string& a, const std::string& b) {
+  const auto origin = [](const std::string& url) {
+    return lower_ascii(
+        url_parts(url, {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT}, CURLU_DEFAULT_PORT));
+  };
+  return origin(a) == origin(b);
+}
+
+/// Without the password or the signed query that it may hold.
+std::string shown_url(const std::string& url) {
+  const std::string shown =
+      url_parts(url, {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT, CURLUPART_PATH}, 0);
+  return shown.empty() ? url : shown;
+}
+
+const char* first_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return nullptr;
+}
+
+/// Takes the next piece of a successful answer's body.
+using BodySink = std::function<void(const HttpResponse& response, std::string_view piece)>;
+
+/// One request and its answer.
+struct Exchange {
+  HttpResponse response;
+  CURLcode code = CURLE_OK;
+  std::string cause;     ///< if `code` is a failure
+  std::string location;  ///< absolute, if this is a redirect
+  const BodySink* sink = nullptr;
+  std::exception_ptr failure;
+
+  bool worth_retrying() const {
+    switch (code) {
+      case CURLE_OK: return response.status == 408 || response.status == 429 || response.status >= 500;
+      case CURLE_PARTIAL_FILE:
+      case CURLE_OPERATION_TIMEDOUT:
+      case CURLE_GOT_NOTHING:
+      case CURLE_SEND_ERROR:
+      case CURLE_RECV_ERROR:
+      case CURLE_HTTP2:
+      case CURLE_HTTP2_STREAM: return true;
+      default: return false;
+    }
+  }
+};
+
+int64_t leading_number(std::string_view text) {
+  int64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+int64_t header_number(const HttpResponse& response, const std::string& name, std::string_view prefix = "") {
+  const auto found = response.headers.find(name);
+  if (found == response.headers.end() || !found->second.starts_with(prefix)) return 0;
+  return leading_number(std::string_view(found->second).substr(prefix.size()));
+}
+
+size_t on_header(char* bytes, size_t, size_t size, void* target) {
+  HttpResponse& response = static_cast<Exchange*>(target)->response;
+  const std::string_view line(bytes, size);
+  if (line.starts_with("HTTP/")) {  // a proxy's answer may have come first
+    response = {.status = static_cast<int>(leading_number(line.substr(line.find(' ') + 1)))};
+  } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+    response.headers[lower_ascii(line.substr(0, colon))] = trim(line.substr(colon + 1));
+  }
+  return size;
+}
+
+size_t on_body(char* bytes, size_t, size_t size, void* target) {
+  Exchange& exchange = *static_cast<Exchange*>(target);
+  try {
+    if (exchange.response.status / 100 == 2) (*exchange.sink)(exchange.response, {bytes, size});
+    return size;
+  } catch (...) {
+    exchange.failure = std::current_exception();
+    return 0;
+  }
+}
+
+void set_connection_options(CURL* curl) {
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "resnet");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 20L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
+  if (const char* file = first_variable({"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}))
+    curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+  if (const char* folder = first_variable({"SSL_CERT_DIR"})) curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
+}
+
+/// A GET from byte `offset` on, or with no `sink` a HEAD.
+Exchange send(const std::string& url, const std::string& token, const BodySink* sink, int64_t offset) {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
+  if (started != CURLE_OK || !handle) fail("libcurl cannot start: {}", curl_easy_strerror(started));
+  CURL* curl = handle.get();
+  Exchange exchange = {.sink = sink};
+  char cause[CURL_ERROR_SIZE] = {};
+  set_connection_options(curl);
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+  curl_easy_setopt(curl, CURLOPT_NOBODY, sink == nullptr ? 1L : 0L);
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+  if (offset > 0) curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
+  if (!token.empty()) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
+  }
+  exchange.code = curl_easy_perform(curl);
+  if (exchange.failure) std::rethrow_exception(exchange.failure);
+  exchange.cause = cause[0] != '\0' ? cause : curl_easy_strerror(exchange.code);
+  const char* location = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+  if (location != nullptr) exchange.location = location;
+  return exchange;
+}
+
+/// Redirects are followed here rather than by libcurl, so that where the token goes is plain to see.
+Exchange follow(const HttpRequest& request, const BodySink* sink, int64_t offset) {
+  if (printable(request.bearer_token) != request.bearer_token)
+    fail("the access token for {} holds a control character; copy it again", shown_url(request.url));
+  std::string url = request.url;
+  for (int hop = 0; hop <= kMaxRedirects; ++hop) {
+    Exchange exchange = send(url, same_origin(url, request.url) ? request.bearer_token : "", sink, offset);
+    if (exchange.location.empty() || (sink == nullptr && !same_origin(exchange.location, url)))
+      return exchange;
+    url = exchange.location;
+  }
+  throw HttpError(fmt::format("{}: redirects without end; check the address", shown_url(request.url)), 0);
+}
+
+void back_off(int attempt, const Exchange& exchange) {
+  const int64_t asked_ms = std::min<int64_t>(header_number(exchange.response, "retry-after"), 60) * 1000;
+  std::this_thread::sleep_for(std::chrono::milliseconds(std::max<int64_t>(asked_ms, 125 << attempt)));
+}
+
+[[noreturn]] void fail_exchange(const HttpRequest& request, const Exchange& exchange) {
+  const std::string url = shown_url(request.url);
+  if (exchange.code != CURLE_OK)
+    throw HttpError(fmt::format("{}: {}; check the address, the network and any proxy", url, exchange.cause),
+                    0);
+  const int status = exchange.response.status;
+  const char* advice =
+      exchange.worth_retrying() ? "try again later" : "check the address and your access to it";
+  throw HttpError(fmt::format("{}: the server answered with status {}; {}", url, status, advice), status);
+}
+
+int64_t size_on_disk(const std::string& path) { return file_info(path).value_or(FileInfo{}).size; }
+
+/// Adds to `partial` what it lacks of the file, as far as one connection gets.
+Exchange fetch_rest(const HttpRequest& request, const std::string& partial, const Progress& progress) {
+  const int64_t offset = size_on_disk(partial);
+  int64_t start = -1;
+  int64_t done = 0;
+  const BodySink sink = [&](const HttpResponse& response, std::string_view piece) {
+    if (start < 0) {
+      done = start = response.status == 206 ? header_number(response, "content-range", "bytes ") : 0;
+      if (start != offset) remove_file(partial);  // the server ignored the range
+    }
+    append_file(partial, piece);
+    done += std::ssize(piece);
+    const int64_t length = header_number(response, "content-length");
+    if (progress) progress(done, length > 0 ? start + length : 0);
+  };
+  return follow(request, &sink, offset);
+}
+
+/// Completes `partial`. An attempt that gets further does not count against the limit.
+void fetch(const HttpRequest& request, const std::string& partial, const DownloadOptions& options) {
+  int64_t furthest = 0;
+  for (int attempt = 1;; ++attempt) {
+    // Without a checksum, nothing would show that the file changed between two connections.
+    if (options.sha256.empty()) remove_file(partial);
+    const bool resuming = size_on_disk(partial) > 0;
+    const Exchange exchange = fetch_rest(request, partial, options.progress);
+    const int status = exchange.response.status;
+    const bool nothing_left = resuming && status == 416;
+    if (exchange.code == CURLE_OK && (status / 100 == 2 || nothing_left)) return append_file(partial, "");
+    if (size_on_disk(partial) > furthest) {
+      furthest = size_on_disk(partial);
+      attempt = 1;
+    }
+    if (!exchange.worth_retrying() || attempt == kAttempts) fail_exchange(request, exchange);
+    back_off(attempt, exchange);
+  }
+}
+
+}  // namespace
+
+HttpResponse http_head(const HttpRequest& request) {
+  for (int attempt = 1;; ++attempt) {
+    const Exchange exchange = follow(request, nullptr, 0);
+    if (exchange.worth_retrying() && attempt < kAttempts) {
+      back_off(attempt, exchange);
+      continue;
+    }
+    if (exchange.code != CURLE_OK) fail_exchange(request, exchange);
+    return exchange.response;
+  }
+}
+
+void download_file(const HttpRequest& request, const std::string& path, const DownloadOptions& options) {
+  const std::string partial = path + ".incomplete";
+  const std::string lock_path = path + ".lock";
+  const std::string expected = lower_ascii(options.sha256);
+  make_folders(parent_path(path));
+  const WriterLock lock = WriterLock::acquire(lock_path);
+  if (expected.empty() || !is_file(path) || sha256_of_file(path) != expected) {
+    const bool resuming = is_file(partial);
+    fetch(request, partial, options);
+    std::string found = expected.empty() ? "" : sha256_of_file(partial);
+    if (found != expected && resuming) {
+      notice("{}: the part fetched earlier was damaged; starting again", partial);
+      remove_file(partial);
+      fetch(request, partial, options);
+      found = sha256_of_file(partial);
+    }
+    if (found != expected) {
+      remove_file(partial);
+      fail("{}: has the SHA-256 {} instead of {}, and was discarded; try again, or use another source",
+           shown_url(request.url), found, expected);
+    }
+    sync_file(partial);
+    rename_file(partial, path);
+  }
+  remove_file(lock_path);  // whoever waits on it will find the file finished
+}
+
+}  // namespace resnet

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/function_ref.h"
+
+namespace resnet {
+
+/// Whether `start` could be the first bytes of a gzip or zlib stream.
+bool looks_compressed(std::string_view start);
+
+/// Hands the content of a gzip or zlib file to `sink`, piece by piece. Throws Error if it is cut or damaged.
+void inflate_file(const std::string& path, FunctionRef<void(std::string_view piece)> sink);
+
+}  // namespace resnet
