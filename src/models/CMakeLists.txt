@@ -1,1 +1,1 @@
-resnet_module(USES core graph)
+resnet_module(USES core graph nn)

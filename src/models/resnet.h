@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/architecture.h"
-#include "resnet/scope.h"
+#include "resnet/model.h"
 
 /// The ResNet family. Checkpoints store these scope names, so they never change:
 ///   stem/{conv,norm}
@@ -14,15 +14,13 @@ namespace resnet {
 
 inline constexpr const char* kClassifierScope = "classifier";
 
-struct ResNetOutputs {
-  Value features;  ///< [batch, architecture.features()]: all that the classifier reads
-  Value logits;    ///< [batch, architecture.classes]
-};
-
 /// `images` are normalised floats, [batch, H, W, C]. Moving statistics keep `batch_norm_decay` of their
 /// value.
-ResNetOutputs build_resnet(const Scope& root, Value images, const Architecture& architecture,
-                           double batch_norm_decay);
+ModelOutputs build_resnet(const Scope& root, Value images, const Architecture& architecture,
+                          double batch_norm_decay);
+
+/// `build_resnet` as a model function.
+ModelFunction resnet_function(const Architecture& architecture);
 
 /// One block, of which `architecture` gives the kind, epsilon and initialisers.
 struct BlockOptions {

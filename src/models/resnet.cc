@@ -1,0 +1,141 @@
+#include "models/resnet.h"
+
+#include <cmath>
+
+#include "core/error.h"
+#include "resnet/layers.h"
+
+namespace resnet {
+namespace {
+
+using Version = Architecture::Version;
+
+struct ConvShape {
+  int size;
+  int filters;
+  int stride = 1;
+};
+
+/// The layers, as one architecture configures them.
+struct Layers {
+  const Architecture& architecture;
+  double batch_norm_decay;
+
+  Value conv(const Scope& scope, Value x, const ConvShape& shape) const {
+    const double taps = shape.size * shape.size;
+    const auto inputs = static_cast<double>(x.shape().back());
+    const Initializer initializer =
+        architecture.kernel_init == Architecture::KernelInit::He
+            ? Initializer{Initializer::Kind::Normal, std::sqrt(2 / (taps * shape.filters))}
+            : Initializer{Initializer::Kind::TruncatedNormal, std::sqrt(1 / (taps * inputs))};
+    return resnet::conv(
+        scope, x,
+        {.size = shape.size, .filters = shape.filters, .stride = shape.stride, .initializer = initializer});
+  }
+
+  Value norm(const Scope& scope, Value x, double gamma = 1) const {
+    return batch_norm(scope, x, {.decay = batch_norm_decay, .epsilon = architecture.epsilon, .gamma = gamma});
+  }
+};
+
+std::string numbered(std::string_view name, size_t index) { return fmt::format("{}{}", name, index + 1); }
+
+std::vector<ConvShape> main_path(const Architecture& architecture, int filters, int stride) {
+  if (!architecture.bottleneck) return {{3, filters, stride}, {3, filters}};
+  if (architecture.version == Version::Paper) return {{1, filters, stride}, {3, filters}, {1, 4 * filters}};
+  return {{1, filters}, {3, filters, stride}, {1, 4 * filters}};
+}
+
+// He et al. 2015, figure 5.
+Value post_activation_block(const Scope& scope, Value x, const Layers& layers, const BlockOptions& block) {
+  const std::vector<ConvShape> path = main_path(layers.architecture, block.filters, block.stride);
+  Value shortcut = x;
+  if (block.project) {
+    shortcut = layers.conv(scope / "shortcut", x, {1, path.back().filters, block.stride});
+    shortcut = layers.norm(scope / "shortcut_norm", shortcut);
+  }
+  for (size_t i = 0; i < path.size(); ++i) {
+    const bool last = i + 1 == path.size();
+    x = layers.conv(scope / numbered("conv", i), x, path[i]);
+    x = layers.norm(scope / numbered("norm", i), x, last && layers.architecture.zero_gamma ? 0 : 1);
+    if (!last) x = relu(x);
+  }
+  return relu(x + shortcut);
+}
+
+// He et al. 2016, figure 1(b). A projection reads the activated input, an identity the raw one.
+Value pre_activation_block(const Scope& scope, Value x, const Layers& layers, const BlockOptions& block) {
+  const std::vector<ConvShape> path = main_path(layers.architecture, block.filters, block.stride);
+  Value shortcut = x;
+  for (size_t i = 0; i < path.size(); ++i) {
+    x = relu(layers.norm(scope / numbered("norm", i), x));
+    if (i == 0 && block.project)
+      shortcut = layers.conv(scope / "shortcut", x, {1, path.back().filters, block.stride});
+    x = layers.conv(scope / numbered("conv", i), x, path[i]);
+  }
+  return x + shortcut;
+}
+
+Value stem(const Scope& scope, Value images, const Layers& layers) {
+  const Architecture& architecture = layers.architecture;
+  const bool large = architecture.stem == Architecture::Stem::Large;
+  Value x = layers.conv(scope / "conv", images, {large ? 7 : 3, architecture.filters, large ? 2 : 1});
+  if (architecture.version != Version::V2) x = relu(layers.norm(scope / "norm", x));
+  if (!large) return x;
+  const bool same = architecture.pool_padding == Architecture::PoolPadding::Same;
+  return max_pool(x, {.size = 3, .stride = 2, .padding = same ? same_padding(x, 3, 2) : Padding{1, 1, 1, 1}});
+}
+
+Value stage(const Scope& scope, Value x, const Layers& layers, int index) {
+  const Architecture& architecture = layers.architecture;
+  const bool resizes = index > 0 || architecture.bottleneck;
+  const bool projects = resizes || architecture.projection == Architecture::Projection::EveryStage;
+  for (int block = 0; block < architecture.blocks[index]; ++block) {
+    x = residual_block(scope / numbered("block", block), x, architecture,
+                       {.filters = architecture.filters << index,
+                        .stride = block == 0 && index > 0 ? 2 : 1,
+                        .project = block == 0 && projects,
+                        .batch_norm_decay = layers.batch_norm_decay});
+  }
+  const bool last = index + 1 == architecture.stages();
+  return last && architecture.version == Version::V2 ? relu(layers.norm(scope / "final_norm", x)) : x;
+}
+
+}  // namespace
+
+Value residual_block(const Scope& scope, Value x, const Architecture& architecture,
+                     const BlockOptions& block) {
+  const Layers layers = {architecture, block.batch_norm_decay};
+  return architecture.version == Version::V2 ? pre_activation_block(scope, x, layers, block)
+                                             : post_activation_block(scope, x, layers, block);
+}
+
+ModelOutputs build_resnet(const Scope& root, Value images, const Architecture& architecture,
+                          double batch_norm_decay) {
+  validate(architecture);
+  const Layers layers = {architecture, batch_norm_decay};
+  Value x = stem(root / "stem", images, layers);
+  for (int index = 0; index < architecture.stages(); ++index) {
+    x = stage(root / numbered("stage", index), x, layers, index);
+  }
+  const Value features = global_mean(x);
+  DenseLayer classifier = {.units = architecture.classes};
+  if (architecture.classifier_init == Architecture::ClassifierInit::SmallNormal) {
+    classifier.initializer = {Initializer::Kind::Normal, 0.01};
+  }
+  return {.logits = dense(root / kClassifierScope, features, classifier), .features = features};
+}
+
+ModelFunction resnet_function(const Architecture& architecture) {
+  return [architecture](const Scope& root, Value images, const ModelContext& context) {
+    return build_resnet(root, images, architecture, context.batch_norm_decay);
+  };
+}
+
+std::vector<std::string> body_scopes(const Architecture& architecture) {
+  std::vector<std::string> scopes = {"stem"};
+  for (int index = 0; index < architecture.stages(); ++index) scopes.push_back(numbered("stage", index));
+  return scopes;
+}
+
+}  // namespace resnet
