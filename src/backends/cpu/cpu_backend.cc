@@ -1,0 +1,80 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <cstdlib>
+
+#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/peaks.h"
+#include "backends/cpu/program.h"
+#include "backends/cpu/simd/target.h"
+#include "core/error.h"
+#include "graph/passes.h"
+
+namespace resnet {
+namespace {
+
+std::string environment_setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool onednn_requested() {
+  const std::string library = environment_setting("RESNET_CPU_CONV");
+  if (library.empty()) return false;
+  if (library != "onednn") fail_usage("RESNET_CPU_CONV is '{}'; set it to onednn, or unset it", library);
+  if (!cpu::built_with_onednn()) {
+    fail("RESNET_CPU_CONV asks for oneDNN, but this build has none; install libdnnl-dev and build again");
+  }
+  return true;
+}
+
+class CpuBackend : public Backend {
+ public:
+  explicit CpuBackend(const CpuOptions& options)
+      : state_(options.threads), prefers_onednn_(onednn_requested()) {
+    if (const std::string name = environment_setting("RESNET_CPU_ISA"); !name.empty())
+      cpu::use_instruction_set(name);
+  }
+
+  std::string description() const override {
+    const int threads = state_.pool.size();
+    return fmt::format("cpu ({}, {} thread{}{})", cpu::instruction_set_in_use(), threads,
+                       threads == 1 ? "" : "s", prefers_onednn_ ? ", oneDNN" : "");
+  }
+
+  bool accelerates(DType dtype) const override {
+    return dtype == DType::BF16 && cpu::onednn_has_native_bf16();
+  }
+  std::optional<DevicePeaks> measure_peaks() override { return cpu::measure_peaks(state_.pool); }
+
+  void set_variable(const std::string& name, const Tensor& value) override {
+    const Type type = {value.dtype(), value.shape()};
+    if (!state_.variables.contains(name))
+      state_.variables[name] = {type, cpu::Storage(cpu::Buffer::footprint(value.size()))};
+    const auto& stored = state_.variable(name);
+    if (stored.type != type)
+      fail("variable '{}' is {} and cannot become {}", name, to_string(stored.type), to_string(type));
+    cpu::import_tensor(value, stored.storage.data());
+    state_.caches.clear();
+  }
+
+  Tensor get_variable(const std::string& name) override {
+    const auto& [type, storage] = state_.variable(name);
+    return cpu::export_tensor(storage.data(), type.dtype, type.shape);
+  }
+
+  std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
+    return cpu::make_program(state_, bind_batch(graph, batch), batch, prefers_onednn_);
+  }
+
+ private:
+  cpu::SharedState state_;
+  bool prefers_onednn_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options) {
+  return std::make_unique<CpuBackend>(options);
+}
+
+}  // namespace resnet

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/row_steps.h"
+
+namespace resnet::cpu {
+
+/// Kernel taps in any order: weight (y, x, c, f) is at `first + y * y_stride + ...`.
+struct Taps {
+  Buffer* weights = nullptr;
+  int64_t first = 0, y_stride = 0, x_stride = 0, channel_stride = 0, filter_stride = 0;
+  Buffer* filter_scale = nullptr;
+};
+
+/// One sweep of taps over images, which is all that the algorithms know. A convolution is one; its input
+/// gradient is one for each phase of the stride, each filling a grid of the result's pixels.
+struct Correlation {
+  int64_t batch = 0, height = 0, width = 0, channels = 0, filters = 0;
+  int64_t taps_high = 0, taps_wide = 0;
+  /// Result (y, x) takes tap (i, j) from pixel (y * stride - top + i, x * stride - left + j).
+  int64_t stride = 1, top = 0, left = 0;
+  int64_t rows = 0, columns = 0;
+  Taps taps;
+  /// Result (y, x) is pixel (grid_top + y * grid_step, grid_left + x * grid_step) of the output.
+  int64_t output_height = 0, output_width = 0;
+  int64_t grid_step = 1, grid_top = 0, grid_left = 0;
+
+  int64_t results() const { return batch * rows * columns; }
+  int64_t depth() const { return taps_high * taps_wide * channels; }
+  double flops() const {
+    return 2.0 * static_cast<double>(results()) * static_cast<double>(depth() * filters);
+  }
+  /// True if result i reads pixel i alone.
+  bool pointwise() const {
+    return taps_high == 1 && taps_wide == 1 && stride == 1 && top == 0 && left == 0 && rows == height &&
+           columns == width;
+  }
+
+  /// Copies tap (y, x) of some channels for the block of filters at `filter`, one block a channel, with zeros
+  /// past the last filter.
+  void read_taps(int64_t y, int64_t x, Range some_channels, int64_t filter, float* to) const;
+};
+
+Correlation forward_correlation(const Convolution& conv, Buffer* kernel, Buffer* filter_scale);
+std::vector<Correlation> backward_correlations(const Convolution& conv, Buffer* kernel);
+
+/// Adds up `copies` of a kernel's gradient, whose filters are padded to whole blocks.
+void add_gradient_total(Plan& plan, const Correlation& forward, Buffer* copies, Buffer* dkernel);
+
+/// Runs an algorithm that sums each of its `parts()` runs of pixels into such a copy, and adds them up.
+template <class Algorithm>
+void add_summed_gradient(Plan& plan, const std::string& name, const Algorithm& algorithm,
+                         const Correlation& forward, const Source& dy, const Source& x, Buffer* dkernel) {
+  const int64_t size = algorithm.parts() * forward.depth() * whole_blocks(forward.filters);
+  Buffer* copies = size == dkernel->size ? dkernel : plan.allocate(size);
+  Step step = {.kernel = name,
+               .writes = {copies},
+               .tasks = algorithm.tasks(),
+               .scratch = algorithm.scratch(),
+               .flops = forward.flops()};
+  declare(step, dy);
+  declare(step, x);
+  step.run = [=](int64_t task, float* scratch) { algorithm.run(dy, x, copies->data, task, scratch); };
+  plan.add(std::move(step));
+  if (copies != dkernel) add_gradient_total(plan, forward, copies, dkernel);
+}
+
+}  // namespace resnet::cpu

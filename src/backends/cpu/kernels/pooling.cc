@@ -1,0 +1,166 @@
+#include "backends/cpu/kernels/pooling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/kernels/row_steps.h"
+#include "backends/cpu/simd/arrays.h"
+
+// A line of the image is held with its columns sorted by their remainder over the stride. One tap of all the
+// windows along the line is then one run of memory.
+namespace resnet::cpu {
+namespace {
+
+class LinePooling {
+ public:
+  LinePooling(const Pooling& pooling, int64_t channels)
+      : w_(pooling.window), winners_(pooling.winners), channels_(channels), pixel_(whole_blocks(channels)) {}
+
+  int64_t scratch() const { return (w_.image_width + 2 * w_.output_width()) * pixel_; }
+
+  void pool(const Source& x, int64_t image, int64_t y, Buffer* out, float* line) const {
+    const int64_t size = w_.output_width() * pixel_;
+    float* results = line + w_.image_width * pixel_;
+    float* taps = results + size;
+    const Range rows = window_at(y, w_.padding.top, w_.height, w_.image_height);
+    std::fill_n(results, size, winners_ != nullptr ? -INFINITY : 0.0F);
+    // A window that holds only minus infinity still has a first cell.
+    for (int64_t column = 0; column < w_.output_width(); ++column) {
+      std::fill_n(taps + column * pixel_, pixel_,
+                  tap_number(y, rows.begin, std::max<int64_t>(0, w_.padding.left - column * w_.stride)));
+    }
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for_each_phase(image, row, line, [&](Rows pixels, float* at) {
+        load_rows(x, pixels, {0, channels_}, at, pixel_);
+      });
+      for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, const float* cells) {
+        if (winners_ == nullptr) return add_scaled(cells, 1, results + first, count);
+        keep_larger(cells, tap_number(y, row, tap), results + first, taps + first, count);
+      });
+    }
+    if (winners_ == nullptr) divide_by_cells(y, results);
+    finish_rows({.channels = channels_, .out = out}, 0, output_line(image, y), {0, channels_}, results,
+                pixel_);
+    if (winners_ == nullptr) return;
+    finish_rows({.channels = channels_, .out = winners_}, 0, output_line(image, y), {0, channels_}, taps,
+                pixel_);
+  }
+
+  void spread(Buffer* dy, int64_t image, int64_t row, const Sink& dx, int64_t part, float* line) const {
+    float* gradients = line + w_.image_width * pixel_;
+    float* taps = gradients + w_.output_width() * pixel_;
+    std::fill_n(line, w_.image_width * pixel_, 0.0F);
+    const int64_t padded_row = row + w_.padding.top;
+    const int64_t first_y = ceil_div(std::max<int64_t>(0, padded_row - w_.height + 1), w_.stride);
+    for (int64_t y = first_y; y <= std::min(padded_row / w_.stride, w_.output_height() - 1); ++y) {
+      load_rows({.channels = channels_, .x = dy}, output_line(image, y), {0, channels_}, gradients, pixel_);
+      if (winners_ == nullptr) {
+        divide_by_cells(y, gradients);
+      } else {
+        load_rows({.channels = channels_, .x = winners_}, output_line(image, y), {0, channels_}, taps,
+                  pixel_);
+      }
+      for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, float* cells) {
+        if (winners_ == nullptr) return add_scaled(gradients + first, 1, cells, count);
+        add_where_won(gradients + first, taps + first, tap_number(y, row, tap), cells, count);
+      });
+    }
+    for_each_phase(image, row, line, [&](Rows pixels, const float* at) {
+      finish_rows(dx, part, pixels, {0, channels_}, at, pixel_);
+    });
+  }
+
+ private:
+  Range window_at(int64_t position, int64_t padding, int64_t window, int64_t size) const {
+    const int64_t begin = position * w_.stride - padding;
+    return {std::max<int64_t>(begin, 0), std::min(begin + window, size)};
+  }
+
+  float tap_number(int64_t y, int64_t row, int64_t tap) const {
+    return static_cast<float>((row + w_.padding.top - y * w_.stride) * w_.width + tap);
+  }
+
+  Rows output_line(int64_t image, int64_t y) const {
+    return {(image * w_.output_height() + y) * w_.output_width(), w_.output_width()};
+  }
+
+  int64_t place_of(int64_t column) const {
+    const int64_t phase = column % w_.stride;
+    const int64_t before = phase * (w_.image_width / w_.stride) + std::min(phase, w_.image_width % w_.stride);
+    return (before + column / w_.stride) * pixel_;
+  }
+
+  template <class Visit>
+  void for_each_phase(int64_t image, int64_t row, float* line, const Visit& visit) const {
+    for (int64_t phase = 0; phase < std::min<int64_t>(w_.stride, w_.image_width); ++phase) {
+      visit(Rows{(image * w_.image_height + row) * w_.image_width + phase,
+                 ceil_div(w_.image_width - phase, w_.stride), w_.stride},
+            line + place_of(phase));
+    }
+  }
+
+  // Calls `visit(tap, first, count, cells)` with the floats of a line of results whose tap is inside the
+  // image.
+  template <class Visit>
+  void for_each_tap(float* line, const Visit& visit) const {
+    for (int64_t tap = 0; tap < w_.width; ++tap) {
+      const auto results_before = [&](int64_t column) {
+        return std::min(w_.output_width(),
+                        ceil_div(std::max<int64_t>(0, column + w_.padding.left - tap), w_.stride));
+      };
+      const Range inside = {results_before(0), results_before(w_.image_width)};
+      if (inside.size() <= 0) continue;
+      visit(tap, inside.begin * pixel_, inside.size() * pixel_,
+            line + place_of(inside.begin * w_.stride - w_.padding.left + tap));
+    }
+  }
+
+  void divide_by_cells(int64_t y, float* results) const {
+    const int64_t rows = window_at(y, w_.padding.top, w_.height, w_.image_height).size();
+    for (int64_t column = 0; column < w_.output_width(); ++column, results += pixel_) {
+      const auto cells =
+          static_cast<float>(rows * window_at(column, w_.padding.left, w_.width, w_.image_width).size());
+      for (int64_t c = 0; c < pixel_; ++c) results[c] /= cells;
+    }
+  }
+
+  WindowAttrs w_;
+  Buffer* winners_;
+  int64_t channels_, pixel_;
+};
+
+}  // namespace
+
+void add_pooling(Plan& plan, const Pooling& pooling, const Source& x, Buffer* y) {
+  const LinePooling kernel(pooling, x.channels);
+  const int64_t height = pooling.window.output_height();
+  const Range lines = {0, pooling.batch * height};
+  const int64_t tasks = plan.tasks_for(lines.size(), ceil_div(4096 * lines.size(), y->size));
+  Step step = {.kernel = "pool", .writes = {y, pooling.winners}, .tasks = tasks, .scratch = kernel.scratch()};
+  declare(step, x);
+  step.run = [=](int64_t task, float* scratch) {
+    const Range own = lines.piece(task, tasks);
+    for (int64_t line = own.begin; line < own.end; ++line)
+      kernel.pool(x, line / height, line % height, y, scratch);
+  };
+  plan.add(std::move(step));
+}
+
+void add_pooling_gradient(Plan& plan, const Pooling& pooling, Buffer* dy, Sink& dx) {
+  const LinePooling kernel(pooling, dx.channels);
+  const int64_t height = pooling.window.image_height;
+  const Range lines = {0, pooling.batch * height};
+  const int64_t tasks = plan.tasks_for(lines.size(), ceil_div(4096 * lines.size(), dx.out->size));
+  Step step = {
+      .kernel = "pool gradient", .reads = {dy, pooling.winners}, .tasks = tasks, .scratch = kernel.scratch()};
+  declare(plan, step, dx, tasks);
+  step.run = [=](int64_t task, float* scratch) {
+    const Range own = lines.piece(task, tasks);
+    clear_sums(dx, task, {0, dx.channels});
+    for (int64_t line = own.begin; line < own.end; ++line)
+      kernel.spread(dy, line / height, line % height, dx, task, scratch);
+  };
+  plan.add(std::move(step));
+}
+
+}  // namespace resnet::cpu

@@ -1,0 +1,132 @@
+#include "backends/cpu/kernels/small_ops.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/simd/arrays.h"
+#include "core/random.h"
+
+namespace resnet::cpu {
+namespace {
+
+// Sums are taken in runs of this length, so that rounding does not grow with the tensor.
+constexpr int64_t kSumRun = 512;
+
+// Completes and adds `step`, which calls `visit(row, scratch)` for `rows` rows of about `row_cost`
+// operations.
+template <class Visit>
+void add_row_loop(Plan& plan, Step step, int64_t rows, int64_t row_cost, Visit visit) {
+  step.tasks = plan.tasks_for(rows, ceil_div(16384, row_cost));
+  step.run = [visit, rows, tasks = step.tasks](int64_t task, float* scratch) {
+    const Range own = Range{0, rows}.piece(task, tasks);
+    for (int64_t row = own.begin; row < own.end; ++row) visit(row, scratch);
+  };
+  plan.add(std::move(step));
+}
+
+bool ranks_higher(float a, float b) { return a > b || (std::isnan(a) && !std::isnan(b)); }
+
+float largest_of(const float* from, int64_t count) {
+  return *std::min_element(from, from + count, ranks_higher);
+}
+
+float long_sum_of(const float* from, int64_t count) {
+  double sum = 0;
+  for (int64_t i = 0; i < count; i += kSumRun) sum += sum_of(from + i, std::min(kSumRun, count - i));
+  return static_cast<float>(sum);
+}
+
+}  // namespace
+
+void add_reduction(Plan& plan, Op op, Buffer* from, int64_t size, int64_t inner, Buffer* to) {
+  const Step step = {
+      .kernel = "reduce", .reads = {from}, .writes = {to}, .scratch = 2 * Buffer::footprint(inner)};
+  add_row_loop(plan, step, to->size / inner, size * inner, [=](int64_t row, float* run) {
+    const float* rows = from->data + row * size * inner;
+    if (inner == 1) {
+      to->data[row] = op == Op::ReduceSum ? long_sum_of(rows, size) : largest_of(rows, size);
+      return;
+    }
+    float* total = run + Buffer::footprint(inner);
+    for (int64_t first = 0; first < size; first += kSumRun) {
+      float* into = first == 0 ? total : run;
+      std::copy_n(rows + first * inner, inner, into);
+      for (int64_t i = first + 1; i < std::min(size, first + kSumRun); ++i)
+        reduce_into(op, rows + i * inner, into, inner);
+      if (first > 0) reduce_into(op, run, total, inner);
+    }
+    std::copy_n(total, inner, to->data + row * inner);
+  });
+}
+
+void add_placement(Plan& plan, const std::vector<Placement>& parts, Buffer* to) {
+  Step step = {.kernel = "pad, concat", .writes = {to}};
+  int64_t covered = 0;
+  for (const Placement& placement : parts) {
+    step.reads.push_back(placement.part);
+    covered += placement.part->size;
+  }
+  step.run = [=](int64_t, float*) {
+    if (covered < to->size) std::fill_n(to->data, to->size, 0.0F);
+    for (const auto& [part, view] : parts) view.scatter(part->data, {0, part->size}, to->data);
+  };
+  plan.add(std::move(step));
+}
+
+void add_one_hot(Plan& plan, Buffer* indices, Buffer* to) {
+  const int64_t depth = to->size / indices->size;
+  const Step step = {.kernel = "one hot", .reads = {indices}, .writes = {to}};
+  add_row_loop(plan, step, indices->size, depth, [=](int64_t row, float*) {
+    const int32_t index = load_integer(indices->data + row);
+    std::fill_n(to->data + row * depth, depth, 0.0F);
+    if (index >= 0 && index < depth) to->data[row * depth + index] = 1;
+  });
+}
+
+void add_top_k(Plan& plan, Buffer* from, int64_t size, int64_t k, Buffer* values, Buffer* indices) {
+  const Step step = {.kernel = "top k", .reads = {from}, .writes = {values, indices}, .scratch = size};
+  add_row_loop(plan, step, from->size / size, size, [=](int64_t row, float* scratch) {
+    const float* x = from->data + row * size;
+    auto* order = static_cast<int32_t*>(static_cast<void*>(scratch));
+    std::iota(order, order + size, 0);
+    std::partial_sort(order, order + k, order + size, [x](int32_t a, int32_t b) {
+      return ranks_higher(x[a], x[b]) || (a < b && !ranks_higher(x[b], x[a]));
+    });
+    for (int64_t i = 0; i < k; ++i) {
+      values->data[row * k + i] = x[order[i]];
+      store_integer(order[i], indices->data + row * k + i);
+    }
+  });
+}
+
+void add_cross_entropy(Plan& plan, Buffer* logits, Buffer* targets, Buffer* losses) {
+  const int64_t classes = logits->size / losses->size;
+  const Step step = {.kernel = "cross entropy", .reads = {logits, targets}, .writes = {losses}};
+  add_row_loop(plan, step, losses->size, 8 * classes, [=](int64_t row, float*) {
+    const float* x = logits->data + row * classes;
+    const float* wanted = targets->data + row * classes;
+    const double largest = largest_of(x, classes);
+    double total = 0;
+    for (int64_t i = 0; i < classes; ++i) total += std::exp(x[i] - largest);
+    const double log_total = std::log(total);
+    double loss = 0;
+    for (int64_t i = 0; i < classes; ++i) loss += wanted[i] * (largest - x[i] + log_total);
+    losses->data[row] = static_cast<float>(loss);
+  });
+}
+
+void add_random_uniform(Plan& plan, Buffer* key, Buffer* rows, uint32_t stream, Buffer* to) {
+  const int64_t size = to->size / rows->size;
+  const Step step = {.kernel = "random", .reads = {key, rows}, .writes = {to}};
+  add_row_loop(plan, step, rows->size, 16 * size, [=](int64_t row, float*) {
+    const auto word = [](const float* at) { return static_cast<uint32_t>(load_integer(at)); };
+    const std::array<uint32_t, 2> words = {word(key->data) ^ stream, word(key->data + 1)};
+    const uint32_t example = word(rows->data + row);
+    float* values = to->data + row * size;
+    for (uint32_t i = 0; i < size; ++i)
+      values[i] = static_cast<float>(threefry(words, {example, i})[0] >> 8) * 0x1p-24F;
+  });
+}
+
+}  // namespace resnet::cpu

@@ -1,0 +1,64 @@
+#include "backends/cpu/kernels/view.h"
+
+namespace resnet::cpu {
+
+View::View(const Shape& shape, const Shape& strides, int64_t first) : first_(first) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    if (sizes_[rank_ - 1] > 1 && strides[axis] == sizes_[rank_ - 1] * strides_[rank_ - 1]) {
+      sizes_[rank_ - 1] *= shape[axis];
+      continue;
+    }
+    if (sizes_[rank_ - 1] > 1) ++rank_;
+    sizes_[rank_ - 1] = shape[axis];
+    strides_[rank_ - 1] = strides[axis];
+  }
+}
+
+View View::broadcast(const Shape& from, const Shape& to) {
+  Shape strides = row_major_strides(from);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), to.size() - from.size(), 0);
+  return {to, strides};
+}
+
+// Calls `visit(done, place, count)` for each run along the innermost axis.
+template <class Visit>
+void View::for_each_run(Range elements, const Visit& visit) const {
+  std::array<int64_t, 8> index{};
+  int64_t place = first_;
+  int64_t rest = elements.begin;
+  for (int axis = 0; axis < rank_; rest /= sizes_[axis++]) {
+    index[axis] = rest % sizes_[axis];
+    place += index[axis] * strides_[axis];
+  }
+  for (int64_t done = 0; done < elements.size();) {
+    const int64_t count = std::min(sizes_[0] - index[0], elements.size() - done);
+    visit(done, place, count);
+    done += count;
+    place -= index[0] * strides_[0];
+    index[0] = 0;
+    for (int axis = 1; axis < rank_; ++axis) {
+      place += strides_[axis];
+      if (++index[axis] < sizes_[axis]) break;
+      place -= sizes_[axis] * strides_[axis];
+      index[axis] = 0;
+    }
+  }
+}
+
+void View::gather(const float* buffer, Range elements, float* to) const {
+  for_each_run(elements, [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) to[done + i] = buffer[place + i * stride];
+  });
+}
+
+void View::scatter(const float* from, Range elements, float* buffer) const {
+  for_each_run(elements, [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) buffer[place + i * stride] = from[done + i];
+  });
+}
+
+}  // namespace resnet::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/plan.h"
+
+namespace resnet::cpu {
+
+/// Maps the elements of a row-major array to places in a buffer. Broadcasts, transposes, slices, padding and
+/// concatenation are all copies through one.
+class View {
+ public:
+  View(const Shape& shape, const Shape& strides, int64_t first = 0);
+  static View broadcast(const Shape& from, const Shape& to);
+
+  bool is_identity() const { return first_ == 0 && rank_ == 1 && (strides_[0] == 1 || sizes_[0] == 1); }
+  bool is_one_element() const { return rank_ == 1 && strides_[0] == 0; }
+
+  void gather(const float* buffer, Range elements, float* to) const;
+  void scatter(const float* from, Range elements, float* buffer) const;
+
+ private:
+  template <class Visit>
+  void for_each_run(Range elements, const Visit& visit) const;
+
+  // Innermost first, with neighbouring axes merged where they can be.
+  std::array<int64_t, 8> sizes_{1}, strides_{0};
+  int rank_ = 1;
+  int64_t first_;
+};
+
+}  // namespace resnet::cpu

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "backends/cpu/plan.h"
+
+// Kernels see an activation as rows of channels, one row a pixel. They read it through a Source and write it
+// through a Sink, which is how batch norm, ReLU and residual sums happen while the rows are in cache.
+namespace resnet::cpu {
+
+/// A tensor that is computed as it is read, and never stored.
+struct Source {
+  enum class Kind {
+    Plain,       ///< x
+    Affine,      ///< x * scale + shift: batch norm
+    AffineRelu,  ///< the same, then ReLU
+    NormGrad,    ///< x * scale + shift + other * other_scale: batch norm's gradient
+  };
+  Kind kind = Kind::Plain;
+  int64_t channels = 0;
+  Buffer* x = nullptr;
+  Buffer* other = nullptr;
+  /// Scale, shift and other_scale, each padded to whole blocks.
+  Buffer* coefficients = nullptr;
+
+  explicit operator bool() const { return x != nullptr; }
+};
+
+/// What happens to a kernel's results, in the order of these members.
+struct Sink {
+  enum class Sums {
+    None,
+    Moments,   ///< of out - pivot and its square, where the pivot is a first value that keeps them small
+    NormGrad,  ///< of out, and of out * (normalised - mean)
+  };
+  int64_t channels = 0;
+  Buffer* bias = nullptr;
+  Source addend;  ///< Plain or Affine
+  bool relu = false;
+  Source mask;  ///< results stay where it is positive; Plain or AffineRelu
+  Buffer* out = nullptr;
+
+  Sums sums = Sums::None;
+  Buffer* normalised = nullptr;
+  Buffer* mean = nullptr;
+  /// For each of `parts` runs of rows: count, pivot and two sums, each padded to whole blocks.
+  Buffer* partials = nullptr;
+  int64_t parts = 0;
+
+  enum Partial { kCount, kPivot, kFirstSum, kSecondSum, kPartials };
+  float* partial(int64_t part, Partial which) const {
+    return partials->data + (part * kPartials + which) * whole_blocks(channels);
+  }
+};
+
+/// Rows first, first + step, ...
+struct Rows {
+  int64_t first = 0, count = 0, step = 1;
+};
+
+/// Computes some channels of some rows into scratch memory, in whole blocks: lanes past the last channel get
+/// junk. Block b of row r goes to `to + r * row_stride + b * block_stride`.
+void load_rows(const Source& source, Rows rows, Range channels, float* to, int64_t row_stride,
+               int64_t block_stride = kBlock);
+
+/// Copies `rows` runs of `count` floats, rounded up to whole vectors.
+void copy_runs(const float* from, int64_t from_stride, int64_t rows, int64_t count, float* to,
+               int64_t to_stride);
+
+/// Passes results through `sink`. `from` holds the first of `channels`, which begin at a block's start.
+void finish_rows(const Sink& sink, int64_t part, Rows rows, Range channels, const float* from,
+                 int64_t from_stride);
+
+/// The last stage of `finish_rows` alone, over what `sink.out` already holds.
+void sum_rows(const Sink& sink, int64_t part, Rows rows, Range channels);
+
+}  // namespace resnet::cpu

@@ -1,0 +1,68 @@
+#include "backends/cpu/storage.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "backends/cpu/buffer.h"
+#include "core/error.h"
+#include "core/machine.h"
+
+namespace resnet::cpu {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+bool stored_as_is(DType dtype) { return dtype == DType::F32 || dtype == DType::I32; }
+
+std::shared_ptr<float> map_huge_pages(size_t bytes) {
+  const size_t mapped = bytes + kHugePage;
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  void* aligned = start;
+  size_t space = mapped;
+  std::align(kHugePage, bytes, aligned, space);
+  madvise(aligned, bytes, MADV_HUGEPAGE);  // only advice: small pages work too
+  return {static_cast<float*>(aligned), [=](float*) { munmap(start, mapped); }};
+}
+
+std::shared_ptr<float> allocate_lines(size_t bytes) {
+  auto* data = static_cast<float*>(std::aligned_alloc(kBlock * sizeof(float), bytes));
+  if (data != nullptr) std::memset(data, 0, bytes);
+  return {data, std::free};
+}
+
+}  // namespace
+
+Storage::Storage(int64_t size) : size_(size) {
+  const size_t bytes = whole_blocks(std::max<int64_t>(size, 1)) * sizeof(float);
+  data_ = bytes >= kHugePage ? map_huge_pages(bytes) : allocate_lines(bytes);
+  if (!data_) {
+    fail("the system refused {} of memory; use a smaller --micro_batch_size or --batch_size",
+         format_bytes(static_cast<int64_t>(bytes)));
+  }
+}
+
+void import_tensor(const Tensor& from, float* to) {
+  if (stored_as_is(from.dtype())) {
+    std::memcpy(to, from.bytes().data(), from.bytes().size());
+  } else if (from.dtype() == DType::U8) {
+    std::ranges::copy(from.values<uint8_t>(), to);
+  } else {
+    for (int64_t i = 0; i < from.size(); ++i) to[i] = static_cast<float>(from.at(i));
+  }
+}
+
+Tensor export_tensor(const float* from, DType dtype, const Shape& shape) {
+  Tensor to(dtype, shape);
+  if (stored_as_is(dtype)) {
+    std::memcpy(to.bytes().data(), from, to.bytes().size());
+  } else {
+    for (int64_t i = 0; i < to.size(); ++i) to.set(i, from[i]);
+  }
+  return to;
+}
+
+}  // namespace resnet::cpu

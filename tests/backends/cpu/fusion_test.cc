@@ -1,0 +1,138 @@
+// Patterns that the back end fuses, and their near misses, which it must not get wrong.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "backends/cpu/everywhere.h"
+#include "core/random.h"
+#include "graph/gradients.h"
+
+namespace resnet {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::Not;
+
+// Builds layers on a case and remembers their weights.
+struct Layers {
+  Case& c;
+  std::vector<Value> weights;
+
+  Value weight(Value value) { return weights.emplace_back(value); }
+  Value variable(const Shape& shape) {
+    return weight(c.variable("v" + std::to_string(weights.size()), shape));
+  }
+  Value conv(Value x, int size, int64_t filters, int stride = 1) {
+    const int64_t channels = x.shape()[3];
+    const Value kernel = variable({size, size, channels, filters}) * (1 / std::sqrt(size * size * channels));
+    return conv2d(x, kernel, {stride, same_padding(x, size, stride)});
+  }
+  Value norm(Value x, bool training) {
+    const Shape channels = {x.shape().back()};
+    const Value gamma = variable(channels);
+    const Value beta = variable(channels);
+    if (training) return batch_norm_training(x, gamma, beta, 1e-3).output;
+    const Value mean = variable(channels);
+    return batch_norm_inference(x, gamma, beta, mean, abs(variable(channels)) + 0.5, 1e-3);
+  }
+  Value block(Value x, bool training) {
+    const int64_t width = x.shape()[3];
+    const Value inner = relu(norm(conv(x, 3, width), training));
+    return relu(norm(conv(inner, 1, width), training) + x);
+  }
+};
+
+TEST(CpuFusion, AnInferenceBlockIsOnlyItsConvolutions) {
+  Case c;
+  c.check({Layers{c}.block(c.normal({kBatch, 12, 11, 20}), false)});
+  EXPECT_THAT(kernels_of(c), ElementsAre("conv 3x3, winograd 4", "conv 1x1"));
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST(CpuFusion, TrainingBlocksStoreOnlyTheirSums) {
+  Case c;
+  Layers layers{c};
+  const Value y = layers.block(layers.block(c.normal({kBatch, 12, 11, 20}), true), true);
+  c.check(gradients(reduce_sum(layers.conv(y, 1, 1)), layers.weights));
+  const auto kernels = kernels_of(c);
+  EXPECT_THAT(kernels, Contains("normalise, add, relu").Times(2));
+  EXPECT_THAT(kernels, Not(Contains("batch norm sums")));
+}
+
+TEST(CpuFusion, AnOptimiserIsOnePassInPlace) {
+  Case c;
+  const Value w = c.variable("w", {300, 211});
+  const Value v = c.variable("v", {300, 211});
+  const Value gradient = c.normal({300, 211}) + w * 1e-2;
+  const Value next_v = v * 0.9 + gradient;
+  c.graph.set_update(v, next_v);
+  c.graph.set_update(w, w - c.normal({}) * (gradient + next_v * 0.9));
+  EXPECT_THAT(kernels_of(c), ElementsAre("elementwise"));
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST(CpuFusion, VarianceSurvivesAMeanAThousandTimesTheDeviation) {
+  Case c;
+  const Value x = c.normal({kBatch, 40, 30, 5}) + 1000;
+  const Normalized y = batch_norm_training(stop_gradient(x), c.normal({5}), c.normal({5}), 1e-5);
+  c.check({y.mean, y.variance});
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST(CpuFusion, NanPassesThroughFusedRelus) {
+  Case c;
+  Layers layers{c};
+  const Value x = c.given({1, 1, 3, 1}, {1, NAN, -1});
+  c.check({relu(layers.conv(x, 1, 17)), max_pool(relu(layers.norm(x, false)), {.size = 1, .stride = 1})});
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+// Any value may be used again by any later layer, or be an output, so fusions meet every kind of sharing.
+class RandomNetwork : public testing::TestWithParam<int> {};
+
+TEST_P(RandomNetwork, MatchesTheReference) {
+  Random random({static_cast<uint64_t>(GetParam())});
+  Case c;
+  c.tolerance = 2e-4;  // a dozen layers forward and back
+  Layers layers{c};
+  const int64_t width = 3 + random.below(20);
+  std::vector<Value> values = {layers.weight(c.normal({kBatch, 7, 6, width}))};
+  const auto any = [&] { return values[random.below(std::ssize(values))]; };
+  const auto next = [&](Value x) {
+    switch (random.below(11)) {
+      case 0: return layers.conv(x, 1, width);
+      case 1:
+      case 2: return layers.conv(x, 3, width);
+      case 3: return layers.norm(x * c.normal(x.shape()), true);
+      case 4: return layers.norm(layers.conv(x, 1, width), true);
+      case 5: return layers.norm(x, false);
+      case 6:
+      case 7: return relu(x);
+      case 8: return x + layers.variable({width});
+      default: return x + any();
+    }
+  };
+  for (int layer = 0; layer < 10; ++layer)
+    values.push_back(next(random.below(4) > 0 ? values.back() : any()));
+  c.check({any()});
+  if (GetParam() % 3 == 0) {
+    c.check({values.back()});
+  } else {
+    // Summed into one output, since a bias before batch norm has a gradient that is all rounding.
+    std::vector<Value> flat;
+    for (Value gradient :
+         gradients(reduce_sum(values.back() * c.normal(values.back().shape())), layers.weights)) {
+      int64_t size = 1;
+      for (int64_t axis : gradient.shape()) size *= axis == kBatch ? 1 : axis;
+      flat.push_back(reshape(gradient.shape()[0] == kBatch ? reduce_sum(gradient, {0}) : gradient, {size}));
+    }
+    c.check({concat(flat, 0)});
+  }
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, RandomNetwork, testing::Range(0, 90));
+
+}  // namespace
+}  // namespace resnet

@@ -1,0 +1,85 @@
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/everywhere.h"
+#include "backends/cpu/memory_plan.h"
+#include "backends/cpu/simd/target.h"
+#include "core/random.h"
+#include "support/errors.h"
+
+namespace resnet {
+namespace {
+
+TEST(CpuProgram, PackedWeightsFollowEveryChangeOfAVariable) {
+  const auto backend = make_cpu_backend();
+  const Variable w = {"w", {DType::F32, {1, 1}}};
+  Graph infer, doubling;
+  infer.set_output("y", matmul(infer.input("x", {DType::F32, {kBatch, 1}}), infer.variable(w)));
+  doubling.set_update(doubling.variable(w), doubling.variable(w) * 2);
+  const auto small = backend->compile(infer, 1);
+  const auto large = backend->compile(infer, 100000);
+  const auto answer = [&] { return small->run({{"x", Tensor(DType::F32, {1, 1}, {10})}}).at("y").at(0); };
+
+  backend->set_variable("w", Tensor(DType::F32, {1, 1}, {3}));
+  EXPECT_EQ(answer(), 30);
+  large->run({{"x", Tensor(DType::F32, {100000, 1})}});  // moves the arena
+  EXPECT_EQ(answer(), 30);
+  backend->compile(doubling, 1)->run({});
+  EXPECT_EQ(answer(), 60);
+  backend->set_variable("w", Tensor(DType::F32, {1, 1}, {5}));
+  EXPECT_EQ(answer(), 50);
+}
+
+TEST(CpuProgram, RunsAreBitExactHoweverThreadsAreScheduled) {
+  Case c;
+  c.batch = 9;
+  const Value x = c.normal({kBatch, 31, 29, 18});
+  const Value kernel = c.normal({3, 3, 18, 20});
+  c.check_with_gradients(batch_norm_training(conv2d(x, kernel), c.normal({20}), c.normal({20}), 1e-5).output,
+                         {x, kernel});
+  const auto backend = make_cpu_backend({.threads = 5});
+  const TensorMap first = run_case(*backend, c).outputs;
+  for (int run = 0; run < 10; ++run) EXPECT_TRUE(close_to(run_case(*backend, c).outputs, first, 0));
+}
+
+TEST(CpuProgram, ABatchThatCannotFitIsRefusedBeforeAllocating) {
+  Graph graph;
+  graph.set_output("y", relu(graph.input("x", {DType::F32, {kBatch, 1 << 20}})));
+  EXPECT_THAT(error_of([&] { make_cpu_backend()->compile(graph, 1 << 24); }),
+              HasSubstr("--micro_batch_size"));
+}
+
+TEST(CpuProgram, MissingVariablesAndUnknownInstructionSetsAreNamed) {
+  Case c;
+  c.check({c.variable("absent", {2})});
+  const auto backend = make_cpu_backend();
+  EXPECT_THAT(error_of([&] { backend->compile(c.graph, 1)->run({}); }),
+              HasSubstr("'absent' has not been set"));
+  EXPECT_THAT(error_of([] { cpu::use_instruction_set("mmx"); }), HasSubstr("portable"));
+}
+
+TEST(MemoryPlan, BuffersThatLiveAtOnceNeverOverlap) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    Random random({seed});
+    std::vector<cpu::Lifetime> lifetimes(60);
+    for (cpu::Lifetime& life : lifetimes) {
+      life = {.size = 1 + random.below(100), .first = random.below(40)};
+      life.last = life.first + random.below(12);
+    }
+    const int64_t size = cpu::pack_lifetimes(lifetimes);
+    for (const cpu::Lifetime& a : lifetimes) {
+      ASSERT_LE(a.offset + a.size, size);
+      for (const cpu::Lifetime& b : lifetimes) {
+        if (&a == &b || a.last < b.first || b.last < a.first) continue;
+        ASSERT_TRUE(a.offset + a.size <= b.offset || b.offset + b.size <= a.offset) << "seed " << seed;
+      }
+    }
+  }
+}
+
+TEST(MemoryPlan, AChainNeedsRoomForTwoLinks) {
+  std::vector<cpu::Lifetime> chain(20);
+  for (int64_t i = 0; i < 20; ++i) chain[i] = {.size = 8, .first = i, .last = i + 1};
+  EXPECT_EQ(cpu::pack_lifetimes(chain), 16);
+}
+
+}  // namespace
+}  // namespace resnet
