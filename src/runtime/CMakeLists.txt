@@ -1,5 +1,1 @@
-if(TARGET resnet_cpu)
-  resnet_module(USES graph backends/cpu)
-else()
-  resnet_module(USES graph backends/reference)
-endif()
+resnet_module(USES graph io backends/cpu backends/xla)

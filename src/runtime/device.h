@@ -12,7 +12,7 @@ namespace resnet {
 struct DeviceOptions {
   /// "cpu", "gpu", "tpu", "xla-cpu", or "auto": a TPU or GPU whose plugin is installed, else the CPU.
   std::string device = "auto";
-  /// For "cpu". 0 means every core that the process may use.
+  /// For "cpu" and "xla-cpu". 0 means every core that the process may use.
   int threads = 0;
   /// Devices that share each batch. 0 means every local GPU or TPU core, and one of anything else.
   int replicas = 0;
@@ -36,5 +36,8 @@ struct DeviceStatus {
 
 /// Every kind of device. Only looks at files: it loads no plugin.
 std::vector<DeviceStatus> list_devices(const DeviceOptions& options = {});
+
+/// True on a TPU's virtual machine, whether or not its plugin is installed.
+bool machine_has_tpu();
 
 }  // namespace resnet

@@ -1,0 +1,23 @@
+option(RESNET_XLA "Build the back end for GPUs and TPUs, if PJRT's header is found" ON)
+
+# Where scripts/build --xla installs. Plugins are looked for there at run time too.
+if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
+  set(cache $ENV{XDG_CACHE_HOME})
+else()
+  set(cache $ENV{HOME}/.cache)
+endif()
+set(RESNET_XLA_PACKAGES ${cache}/resnet/xla CACHE PATH "The folder into which pip installed xla-cpu-pjrt")
+if(NOT EXISTS "${RESNET_PJRT_INCLUDE}/pjrt_c_api.h")
+  unset(RESNET_PJRT_INCLUDE CACHE)
+endif()
+find_path(RESNET_PJRT_INCLUDE pjrt_c_api.h HINTS ${RESNET_XLA_PACKAGES}/xla_plugins/xla_cpu_pjrt/include)
+
+if(RESNET_XLA AND RESNET_PJRT_INCLUDE)
+  resnet_module(USES graph io LIBRARIES ${CMAKE_DL_LIBS})
+  target_include_directories(resnet_xla SYSTEM PRIVATE ${RESNET_PJRT_INCLUDE})
+  target_compile_definitions(resnet_xla PUBLIC RESNET_WITH_XLA=true)
+else()
+  resnet_module(USES graph io EXCLUDE "/(pjrt|program_cache|startup|xla_backend)\\.cc$")
+  target_compile_definitions(resnet_xla PUBLIC RESNET_WITH_XLA=false)
+endif()
+target_compile_definitions(resnet_xla PRIVATE RESNET_XLA_PACKAGES="${RESNET_XLA_PACKAGES}")

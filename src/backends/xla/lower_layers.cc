@@ -1,0 +1,218 @@
+// The coarse operators: products, convolutions, pools, batch norm and the loss.
+#include <algorithm>
+#include <numeric>
+
+#include "backends/xla/lowering.h"
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/shape.h"
+
+namespace resnet::xla {
+namespace {
+
+// By default a GPU multiplies float32 as TF32, and a TPU as bf16.
+std::string precision_for(DType dtype) {
+  return fmt::format("precision_config = [#stablehlo<precision {0}>, #stablehlo<precision {0}>]",
+                     is_half(dtype) ? "DEFAULT" : "HIGHEST");
+}
+
+// Cells added around an image. Negative ones cut.
+struct Edges {
+  int64_t top, bottom, left, right;
+
+  Shape before() const { return {0, top, left, 0}; }
+  Shape after() const { return {0, bottom, right, 0}; }
+};
+
+Edges given_edges(const WindowAttrs& w) {
+  return {w.padding.top, w.padding.bottom, w.padding.left, w.padding.right};
+}
+
+// The padding that the windows reach, less any rows and columns at the end that they do not.
+Edges used_edges(const WindowAttrs& w) {
+  const Padding& p = w.padding;
+  return {p.top, (w.output_height() - 1) * w.stride + w.height - w.image_height - p.top, p.left,
+          (w.output_width() - 1) * w.stride + w.width - w.image_width - p.left};
+}
+
+// Around an output spread out by the stride, these make a window of stride 1 give the image's size.
+Edges transposed_edges(const WindowAttrs& w) {
+  const Edges used = used_edges(w);
+  return {w.height - 1 - used.top, w.height - 1 - used.bottom, w.width - 1 - used.left,
+          w.width - 1 - used.right};
+}
+
+struct Convolution {
+  std::string_view layout;
+  Edges edges;
+  int stride = 1, image_dilation = 1, kernel_dilation = 1;
+};
+
+Ssa convolve(const Ssa& image, const Ssa& kernel, const Convolution& c, const Shape& shape) {
+  return apply("convolution", {image, kernel}, shape,
+               fmt::format("dimension_numbers = #stablehlo.conv<{}>, window_strides = {}, lhs_dilation = {}, "
+                           "rhs_dilation = {}, padding = dense<[[{}, {}], [{}, {}]]> : tensor<2x2xi64>, "
+                           "feature_group_count = 1 : i64, batch_group_count = 1 : i64, {}",
+                           c.layout, array_text(Shape(2, c.stride)), array_text(Shape(2, c.image_dilation)),
+                           array_text(Shape(2, c.kernel_dilation)), c.edges.top, c.edges.bottom, c.edges.left,
+                           c.edges.right, precision_for(image.dtype())));
+}
+
+// Both gradients take the forms that XLA recognises and hands to cuDNN's backward kernels.
+Ssa convolution_input_gradient(const Ssa& dy, const Ssa& kernel, const WindowAttrs& w, const Shape& shape) {
+  const Ssa flipped = apply("reverse", {kernel}, kernel.shape(), "dimensions = " + array_text({0, 1}));
+  return convolve(dy, flipped,
+                  {.layout = "[b, 0, 1, f]x[0, 1, o, i]->[b, 0, 1, f]",
+                   .edges = transposed_edges(w),
+                   .image_dilation = w.stride},
+                  shape);
+}
+
+Ssa convolution_kernel_gradient(const Ssa& dy, const Ssa& x, const WindowAttrs& w, const Shape& shape) {
+  return convolve(x, dy,
+                  {.layout = "[f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f]",
+                   .edges = used_edges(w),
+                   .kernel_dilation = w.stride},
+                  shape);
+}
+
+std::string window_text(const WindowAttrs& w, int stride, const Edges& e) {
+  return fmt::format(
+      "window_dimensions = {}, window_strides = {}, "
+      "padding = dense<[[0, 0], [{}, {}], [{}, {}], [0, 0]]> : tensor<4x2xi64>",
+      array_text({1, w.height, w.width, 1}), array_text({1, stride, stride, 1}), e.top, e.bottom, e.left,
+      e.right);
+}
+
+Ssa fold_windows(const Ssa& x, const Monoid& monoid, const std::string& window, const Shape& shape) {
+  return x.emitter->emit({"reduce_window",
+                          {x, number_like(x, monoid.identity)},
+                          {{x.dtype(), shape}},
+                          window,
+                          {monoid.region(x)}})[0];
+}
+
+// Pads by itself, as JAX does on processors and GPUs, where XLA has mishandled this operator's own padding.
+Ssa max_pool_gradient(const Ssa& dy, const Ssa& x, const WindowAttrs& w) {
+  const Edges edges = given_edges(w);
+  const Ssa whole = padded(x, kMaximum.identity, edges.before(), edges.after(), {0, 0, 0, 0});
+  const std::string keeps_first = x.emitter->region(
+      {x.dtype(), x.dtype()}, [](const Ssas& p) { return Ssas{compare(p[0], "GE", p[1])}; });
+  const Ssa scattered = x.emitter->emit({"select_and_scatter",
+                                         {whole, dy, number_like(x, 0)},
+                                         {whole.type},
+                                         window_text(w, w.stride, {}),
+                                         {keeps_first, kSum.region(x)}})[0];
+  return sliced(scattered, edges.before(), x.shape());
+}
+
+// [OH, OW, 1]: how many cells of each window lie on the image.
+Ssa cells_on_image(const WindowAttrs& w, const Ssa& like) {
+  const auto overlaps = [&](const Shape& shape, int size, int before, int64_t side) {
+    Tensor counts(like.dtype(), shape);
+    for (int64_t i = 0; i < counts.size(); ++i) {
+      const int64_t begin = i * w.stride - before;
+      counts.set(i, static_cast<double>(std::min(begin + size, side) - std::max<int64_t>(begin, 0)));
+    }
+    return like.emitter->constant(counts);
+  };
+  return overlaps({w.output_height(), 1, 1}, w.height, w.padding.top, w.image_height) *
+         overlaps({w.output_width(), 1}, w.width, w.padding.left, w.image_width);
+}
+
+Ssa average_pool(const Ssa& x, const WindowAttrs& w, const Shape& shape) {
+  return fold_windows(x, kSum, window_text(w, w.stride, given_edges(w)), shape) / cells_on_image(w, x);
+}
+
+Ssa average_pool_gradient(const Ssa& dy, const WindowAttrs& w, const Shape& shape) {
+  const Edges edges = transposed_edges(w);
+  const Ssa spread = padded(dy / cells_on_image(w, dy), 0, edges.before(), edges.after(),
+                            {0, w.stride - 1, w.stride - 1, 0});
+  return fold_windows(spread, kSum, window_text(w, 1, {}), shape);
+}
+
+Ssa channel_sums(const Ssa& x) {
+  Shape axes(x.shape().size() - 1);
+  std::iota(axes.begin(), axes.end(), 0);
+  return fold(x, kSum, axes);
+}
+
+double share_of_channel(const Ssa& x) {
+  return static_cast<double>(x.shape().back()) / static_cast<double>(element_count(x.shape()));
+}
+
+// The mean of squares comes from the same pass over `x` as the mean, but cancels when the mean dwarfs the
+// deviation. Half-precision data has then lost the deviation anyway; wider data gets a second pass.
+Ssa channel_variance(const Ssa& x, const Ssa& mean) {
+  const Ssa deviations = is_half(x.dtype()) ? widen(x) : x - mean;
+  const Ssa squares = channel_sums(deviations * deviations) * share_of_channel(x);
+  return is_half(x.dtype()) ? elementwise("maximum", {squares - mean * mean, number_like(mean, 0)}) : squares;
+}
+
+Ssa inverse_deviation(const Ssa& variance, double epsilon) {
+  return elementwise("rsqrt", {variance + number_like(variance, epsilon)});
+}
+
+// `in` begins with x, gamma and beta.
+Ssa normalized(const Ssas& in, const Ssa& mean, const Ssa& variance, double epsilon) {
+  return convert((widen(in[0]) - mean) * (in[1] * inverse_deviation(variance, epsilon)) + in[2],
+                 in[0].dtype());
+}
+
+Ssas norm_gradients(const Ssas& in, double epsilon) {
+  const Ssa dy = widen(in[0]);
+  const Ssa centred = widen(in[1]) - in[3];
+  const Ssa inverse = inverse_deviation(in[4], epsilon);
+  const Ssa dbeta = channel_sums(dy);
+  const Ssa dgamma = channel_sums(dy * centred) * inverse;
+  const double share = share_of_channel(dy);
+  const Ssa dx = (dy - dbeta * share - centred * (dgamma * inverse * share)) * (in[2] * inverse);
+  return {convert(dx, in[0].dtype()), dgamma, dbeta};
+}
+
+}  // namespace
+
+Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result) {
+  const std::string attributes = fmt::format(
+      "dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], "
+      "rhs_contracting_dimensions = [{}]>, {}",
+      attrs.transpose_a ? 0 : 1, attrs.transpose_b ? 1 : 0, precision_for(result.dtype));
+  const Type sums = {is_half(result.dtype) ? DType::F32 : result.dtype, result.shape};
+  return convert(in[0].emitter->emit({"dot_general", in, {sums}, attributes})[0], result.dtype);
+}
+
+Ssa lower_window(const Node& node, const Ssas& in, const Type& result) {
+  const auto& w = node.as<WindowAttrs>();
+  switch (node.op) {
+    case Op::Conv2d:
+      return convolve(in[0], in[1], {"[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]", given_edges(w), w.stride},
+                      result.shape);
+    case Op::Conv2dInputGrad: return convolution_input_gradient(in[0], in[1], w, result.shape);
+    case Op::Conv2dKernelGrad: return convolution_kernel_gradient(in[0], in[1], w, result.shape);
+    case Op::MaxPool:
+      return fold_windows(in[0], kMaximum, window_text(w, w.stride, given_edges(w)), result.shape);
+    case Op::MaxPoolGrad: return max_pool_gradient(in[0], in[1], w);
+    case Op::AvgPool: return convert(average_pool(widen(in[0]), w, result.shape), result.dtype);
+    case Op::AvgPoolGrad: return convert(average_pool_gradient(widen(in[0]), w, result.shape), result.dtype);
+    default: fail("{} slides no window", name_of(node.op));
+  }
+}
+
+Ssas lower_norm(const Node& node, const Ssas& in) {
+  const double epsilon = node.as<NormAttrs>().epsilon;
+  if (node.op == Op::BatchNormInference) return {normalized(in, in[3], in[4], epsilon)};
+  if (node.op == Op::BatchNormTrainingGrad) return norm_gradients(in, epsilon);
+  const Ssa mean = channel_sums(widen(in[0])) * share_of_channel(in[0]);
+  const Ssa variance = channel_variance(in[0], mean);
+  return {normalized(in, mean, variance, epsilon), mean, variance};
+}
+
+Ssa lower_cross_entropy(const Ssa& logits, const Ssa& targets) {
+  const Shape column = {logits.shape()[0], 1};
+  const Ssa wide = widen(logits);
+  const Ssa shifted = wide - reshaped(fold(wide, kMaximum, {1}), column);
+  const Ssa log_sum = elementwise("log", {fold(elementwise("exponential", {shifted}), kSum, {1})});
+  return convert(fold(widen(targets) * (reshaped(log_sum, column) - shifted), kSum, {1}), logits.dtype());
+}
+
+}  // namespace resnet::xla

@@ -1,0 +1,135 @@
+#include "backends/xla/plugins.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "io/file.h"
+
+namespace resnet::xla {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+// The entries of `folder` whose names begin with `prefix`. A folder that cannot be read has none.
+Paths entries(const std::string& folder, std::string_view prefix = {}) {
+  Paths paths;
+  try {
+    for (const std::string& name : list_folder(folder)) {
+      if (name.starts_with(prefix)) paths.push_back(join_path(folder, name));
+    }
+  } catch (const IoError&) {
+    return {};
+  }
+  return paths;
+}
+
+bool has_numbered_entry(const std::string& folder, std::string_view prefix) {
+  return std::ranges::any_of(entries(folder, prefix), [&](const std::string& path) {
+    const std::string number = base_name(path).substr(prefix.size());
+    return !number.empty() && number.find_first_not_of("0123456789") == std::string::npos;
+  });
+}
+
+// Other hardware uses the same device files, and Google's virtual disks, network cards and displays (PCI
+// classes 1 to 3) the same vendor.
+bool is_tpu_function(const std::string& pci_device) {
+  try {
+    const std::string kind = read_file(join_path(pci_device, "class")).substr(0, 4);
+    return read_file(join_path(pci_device, "vendor")).starts_with("0x1ae0") && kind > "0x03";
+  } catch (const IoError&) {
+    return false;
+  }
+}
+
+bool tpu_present(const std::string& root) {
+  return (has_numbered_entry(join_path(root, "dev"), "accel") ||
+          has_numbered_entry(join_path(root, "dev/vfio"), "")) &&
+         std::ranges::any_of(entries(join_path(root, "sys/bus/pci/devices")), is_tpu_function);
+}
+
+bool gpu_present(const std::string& root) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && (visible[0] == '\0' || visible[0] == '-')) return false;
+  const std::string devices = join_path(root, "dev");
+  const bool under_windows =
+      !entries(devices, "dxg").empty() && !entries(join_path(root, "usr/lib/wsl/lib"), "libcuda").empty();
+  return under_windows || !entries(devices, "nvidiactl").empty() || has_numbered_entry(devices, "nvidia");
+}
+
+Paths absolute_paths_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  std::istringstream list(value == nullptr ? "" : value);
+  Paths paths;
+  for (std::string path; std::getline(list, path, ':');) {
+    if (path.starts_with('/')) paths.push_back(path);
+  }
+  return paths;
+}
+
+Paths python_prefixes() {
+  Paths prefixes = absolute_paths_in("VIRTUAL_ENV");
+  std::ranges::copy(absolute_paths_in("CONDA_PREFIX"), std::back_inserter(prefixes));
+  for (const std::string& home : absolute_paths_in("HOME")) prefixes.push_back(join_path(home, ".local"));
+  for (const std::string& programs : absolute_paths_in("PATH")) {
+    prefixes.push_back(parent_path(programs));
+    if (base_name(programs) != "shims") continue;
+    // pyenv's stand-ins for its Pythons.
+    std::ranges::copy(entries(join_path(parent_path(programs), "versions")), std::back_inserter(prefixes));
+  }
+  prefixes.insert(prefixes.end(), {"/usr/local", "/usr"});
+  return prefixes;
+}
+
+Paths plugin_files(Platform platform) {
+  if (platform == Platform::Tpu) return {"libtpu/libtpu.so"};
+  if (platform == Platform::Cpu) return {"xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so"};
+  return {"jax_plugins/xla_cuda13/xla_cuda_plugin.so", "jax_plugins/xla_cuda12/xla_cuda_plugin.so"};
+}
+
+}  // namespace
+
+std::string_view device_name(Platform platform) {
+  return platform == Platform::Tpu ? "tpu" : platform == Platform::Gpu ? "gpu" : "xla-cpu";
+}
+
+std::string_view install_command(Platform platform) {
+  if (platform == Platform::Tpu) return "pip install libtpu";
+  return platform == Platform::Gpu ? "pip install 'jax[cuda13]'" : "scripts/build --xla";
+}
+
+bool hardware_present(Platform platform, const std::string& root) {
+  return platform == Platform::Cpu || (platform == Platform::Tpu ? tpu_present(root) : gpu_present(root));
+}
+
+Paths package_folders() {
+  Paths folders = absolute_paths_in("PYTHONPATH");
+  for (const std::string& prefix : python_prefixes()) {
+    for (const char* libraries : {"lib", "lib64"}) {
+      for (const std::string& python : entries(join_path(prefix, libraries), "python3")) {
+        folders.push_back(join_path(python, "site-packages"));
+        folders.push_back(join_path(python, "dist-packages"));
+      }
+    }
+  }
+  folders.emplace_back(RESNET_XLA_PACKAGES);
+  return folders;
+}
+
+std::optional<std::string> find_plugin(Platform platform, const Paths& folders) {
+  for (const std::string& folder : folders) {
+    for (const std::string& file : plugin_files(platform)) {
+      const std::string path = join_path(folder, file);
+      if (std::ranges::count(entries(parent_path(path)), path) == 1) return path;
+    }
+  }
+  return std::nullopt;
+}
+
+Platform platform_of_plugin(const std::string& path) {
+  const std::string names = base_name(path) + "/" + base_name(canonical_path(path));
+  if (names.find("libtpu") != std::string::npos) return Platform::Tpu;
+  return names.find("cpu") != std::string::npos ? Platform::Cpu : Platform::Gpu;
+}
+
+}  // namespace resnet::xla

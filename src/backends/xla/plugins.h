@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Finding accelerators and their PJRT plugins, by looking at files alone.
+namespace resnet::xla {
+
+enum class Platform { Tpu, Gpu, Cpu };
+
+/// As --device spells it: "tpu", "gpu" or "xla-cpu".
+std::string_view device_name(Platform platform);
+
+/// The command that installs the platform's plugin.
+std::string_view install_command(Platform platform);
+
+/// True if the machine has device files for a TPU or an NVIDIA GPU; always true of the CPU.
+/// `root` is where /dev and /sys are.
+bool hardware_present(Platform platform, const std::string& root = "/");
+
+/// Folders that pip may have installed into, likeliest first: PYTHONPATH, the active environment, the user's
+/// own, and those of each Python on the PATH. Relative paths are left out, since plugins are code.
+std::vector<std::string> package_folders();
+
+std::optional<std::string> find_plugin(Platform platform,
+                                       const std::vector<std::string>& folders = package_folders());
+
+/// What a plugin is for, judging by its file's name.
+Platform platform_of_plugin(const std::string& path);
+
+}  // namespace resnet::xla

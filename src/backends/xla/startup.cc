@@ -1,0 +1,119 @@
+#include "backends/xla/startup.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "core/error.h"
+#include "io/file.h"
+
+namespace resnet::xla {
+namespace {
+
+void set_unless_given(const char* variable, const std::string& value) { setenv(variable, value.c_str(), 0); }
+
+// The plugin opens NVIDIA's libraries by name as it needs them. Once loaded, pip's copies are what it finds.
+void prepare_cuda(const std::string& plugin) {
+  const std::string nvidia = join_path(parent_path(parent_path(parent_path(plugin))), "nvidia");
+  if (!is_folder(nvidia)) return;
+  for (const char* library :
+       {"cu13/lib/libcudart.so.13", "cu13/lib/libnvrtc.so.13", "cu13/lib/libcublasLt.so.13",
+        "cu13/lib/libcublas.so.13", "nccl/lib/libnccl.so.2", "cudnn/lib/libcudnn.so.9"}) {
+    dlopen(join_path(nvidia, library).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  }
+}
+
+// XLA assembles its kernels with the toolkit's ptxas and libdevice.
+void point_at_cuda_toolkit(const std::string& plugin) {
+  const bool older = base_name(parent_path(plugin)) == "xla_cuda12";
+  const std::string toolkit =
+      join_path(parent_path(parent_path(parent_path(plugin))), older ? "nvidia/cuda_nvcc" : "nvidia/cu13");
+  const char* given = std::getenv("XLA_FLAGS");
+  const std::string flags = given == nullptr ? "" : given;
+  // XLA_FLAGS may also name a file of flags.
+  const bool extensible = flags.empty() || flags.find("--") != std::string::npos;
+  if (!extensible || flags.find("xla_gpu_cuda_data_dir") != std::string::npos) return;
+  if (!is_file(join_path(toolkit, "bin/ptxas")) || toolkit.find('\'') != std::string::npos) return;
+  setenv("XLA_FLAGS", fmt::format("--xla_gpu_cuda_data_dir='{}' {}", toolkit, flags).c_str(), 1);
+}
+
+const PJRT_Api* load_quietly(const std::string& path) {
+  if (!is_file(path)) fail("{}: there is no such PJRT plugin; `resnet info` lists the plugins", path);
+  set_unless_given("TF_CPP_MIN_LOG_LEVEL", "1");
+  // Whatever its name, the file may be libtpu, which would ask the cloud's metadata server for a TPU.
+  if (!hardware_present(Platform::Tpu)) setenv("TPU_SKIP_MDS_QUERY", "1", 1);
+  return load_plugin(canonical_path(path));
+}
+
+PluginOptions client_options(const XlaOptions& options) {
+  if (options.platform == Platform::Cpu)
+    return {{"cpu_device_count", int64_t{std::max(options.replicas, 1)}}};
+  // Memory is taken as needed, so that `eval --watch` can share a GPU with the trainer.
+  if (options.platform == Platform::Gpu) return {{"preallocate", false}, {"memory_fraction", 0.92F}};
+  return {};
+}
+
+std::string varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+std::string number_field(int field, int64_t value) { return varint(field << 3) + varint(value); }
+
+std::string bytes_field(int field, const std::string& bytes) {
+  return varint(field << 3 | 2) + varint(bytes.size()) + bytes;
+}
+
+// An entry of env_option_overrides, which changes one of XLA's flags and leaves the others their defaults.
+std::string flag_override(const std::string& name, bool value) {
+  return bytes_field(7, bytes_field(1, name) + bytes_field(2, number_field(2, value)));
+}
+
+}  // namespace
+
+Client open_client(const XlaOptions& options) {
+  const bool for_tpu =
+      options.platform == Platform::Tpu || platform_of_plugin(options.plugin) == Platform::Tpu;
+  if (for_tpu && !hardware_present(Platform::Tpu)) {
+    fail("{} is for TPUs, and this machine has none; use another --device or --pjrt_plugin", options.plugin);
+  }
+  if (options.platform == Platform::Gpu) {
+    prepare_cuda(canonical_path(options.plugin));
+    point_at_cuda_toolkit(canonical_path(options.plugin));
+  }
+  if (options.platform == Platform::Cpu && options.threads > 0)
+    setenv("PJRT_NPROC", std::to_string(options.threads).c_str(), 1);
+  Client client(load_quietly(options.plugin), client_options(options));
+  const std::string name = client.platform();
+  const Platform actual = name == "cpu" ? Platform::Cpu : name == "tpu" ? Platform::Tpu : Platform::Gpu;
+  if (actual != options.platform) {
+    fail("{} is a plugin for --device {}, not {}", options.plugin, device_name(actual),
+         device_name(options.platform));
+  }
+  return client;
+}
+
+const PJRT_Api* load_tpu_compiler(const std::string& path) {
+  setenv("TPU_SKIP_MDS_QUERY", "1", 1);
+  // With the query skipped, libtpu wants to be told these. They do not affect what it compiles.
+  set_unless_given("TPU_WORKER_HOSTNAMES", "localhost");
+  set_unless_given("TPU_WORKER_ID", "0");
+  set_unless_given("TPU_ACCELERATOR_TYPE", "v4-8");
+  return load_quietly(path);
+}
+
+std::string compile_options(Platform platform, const std::vector<int>& device_ids) {
+  const int64_t replicas = std::ssize(device_ids);
+  std::string ids;
+  for (int id : device_ids) ids += number_field(1, id);
+  const std::string assignment = number_field(1, replicas) + number_field(2, 1) + bytes_field(3, ids);
+  // No device ordinal, the replicas, one partition, and where each replica runs.
+  const std::string build =
+      number_field(1, -1) + number_field(4, replicas) + number_field(5, 1) + bytes_field(9, assignment);
+  // The fast maximum drops NaN, which would hide a run that has diverged.
+  return bytes_field(3, build) +
+         (platform == Platform::Cpu ? flag_override("xla_cpu_enable_fast_min_max", false) : "");
+}
+
+}  // namespace resnet::xla

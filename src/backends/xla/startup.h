@@ -1,0 +1,18 @@
+#pragma once
+
+#include "backends/xla/pjrt.h"
+#include "backends/xla/xla_backend.h"
+
+/// What each platform's plugin needs around it, which Python sets up for JAX.
+namespace resnet::xla {
+
+/// Loads the plugin and opens its devices. Refuses to load libtpu on a machine with no TPU.
+Client open_client(const XlaOptions& options);
+
+/// Loads libtpu as a compiler alone, told to ask no metadata server about the machine.
+const PJRT_Api* load_tpu_compiler(const std::string& path);
+
+/// A serialised CompileOptionsProto for one replica on each of these devices.
+std::string compile_options(Platform platform, const std::vector<int>& device_ids);
+
+}  // namespace resnet::xla

@@ -1,0 +1,194 @@
+#include "backends/cases/step_cases.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/reference/reference_backend.h"
+#include "core/error.h"
+#include "core/random.h"
+#include "models/resnet.h"
+
+namespace resnet {
+namespace {
+
+constexpr int kClasses = 7;
+constexpr int kStepsCompared = 3;
+constexpr double kRate = 0.05;
+
+// One ReLU that rounding tips the other way changes a small network's gradient by about a percent. So batches
+// are drawn until the expected side has no ReLU input this close to zero.
+constexpr double kKinkMargin = 1e-5;
+constexpr const char* kMarginOutput = "kink_margin";
+
+StepCase described_case(const std::string& name, const ModelFunction& function, const Shape& images,
+                        Optimizer optimizer) {
+  return {name,
+          {function, {.classes = kClasses}, {DType::U8, images}, {{120, 125, 115}, {70, 75, 80}}},
+          {.optimizer = {.kind = optimizer, .weight_decay = 0.01}, .label_smoothing = 0.1}};
+}
+
+StepCase resnet_case(int size, const std::string& version, Optimizer optimizer) {
+  Architecture architecture =
+      resolve_architecture({.resnet_size = size, .resnet_version = version, .classes = kClasses});
+  architecture.filters = 4;
+  architecture.zero_gamma = version != "2";  // see `starting_state`
+  const auto function = [architecture](Scope scope, Value images, const ModelContext& context) {
+    return ModelOutputs{build_resnet(scope, images, architecture, context.batch_norm_decay).logits};
+  };
+  const Shape images = size == 20 ? Shape{kBatch, 14, 11, 3} : Shape{kBatch, 49, 36, 3};
+  return described_case(fmt::format("resnet{}_v{}", size, version), function, images, optimizer);
+}
+
+ModelOutputs plain_network(Scope scope, Value images, const ModelContext& context) {
+  const Value pooled = max_pool(relu(conv(scope / "conv", images, {.size = 5, .filters = 6, .bias = true})));
+  const Value hidden =
+      relu(dense(scope / "hidden", flatten(dropout(scope / "early", pooled, 0.25)), {.units = 19}));
+  return {dense(scope / "classifier", dropout(scope / "late", hidden, 0.5), {.units = context.classes})};
+}
+
+StepBatch random_batch(const StepCase& c, uint64_t draw) {
+  if (draw == 100) fail("no batch keeps {} clear of its kinks; make it smaller", c.name);
+  Shape shape = c.network.images.shape;
+  shape[0] = c.micro_batch_size * c.options.micro_batches * c.options.replicas;
+  StepBatch batch = {Tensor(DType::U8, shape), Tensor(DType::I32, {shape[0]}),
+                     Tensor(DType::F32, {shape[0]})};
+  Random random({draw});
+  for (uint8_t& value : batch.images.values<uint8_t>()) value = random.below(256);
+  for (int32_t& label : batch.labels.values<int32_t>()) label = static_cast<int32_t>(random.below(kClasses));
+  for (float& weight : batch.weights.values<float>()) weight = static_cast<float>(random.uniform(0.5, 1.5));
+  return batch;
+}
+
+// With several micro-batches the ReLUs are in `accumulate`, whose outputs nobody sees, and the margin
+// stays 1.
+StepGraphs with_kink_margin(StepGraphs graphs) {
+  Graph& graph = graphs.apply;
+  Value margin = graph.scalar(1);
+  for (const Node& node : std::vector(graph.nodes())) {
+    if (node.op != Op::Relu) continue;
+    margin = minimum(margin, cast(reduce_min(abs(graph.value(node.inputs[0]))), DType::F32));
+  }
+  graph.set_output(kMarginOutput, margin);
+  return graphs;
+}
+
+// Residual branches start at a quarter strength. At zero most gradients would vanish, and at full strength an
+// untrained ResNet-50 v1 magnifies rounding errors far past the margin.
+TensorMap starting_state(const std::vector<Variable>& variables) {
+  TensorMap state;
+  for (Variable variable : variables) {
+    if (variable.role == Role::NormScale && variable.initializer.scale == 0)
+      variable.initializer.scale = 0.25;
+    state[variable.name] = initial_value(variable, 1);
+  }
+  return state;
+}
+
+struct Stepped {
+  TensorMap outputs, state;
+};
+
+Stepped step_from(const TensorMap& state, Backend& backend, TrainStep& step, const StepBatch& batch,
+                  int number) {
+  for (const auto& [name, value] : state) backend.set_variable(name, value);
+  Stepped result = {.outputs = step.start(batch, kRate, 1, number)()};
+  for (const auto& [name, value] : state) result.state[name] = backend.get_variable(name);
+  return result;
+}
+
+double worse(double a, double b) { return std::isnan(b) ? INFINITY : std::max(a, b); }
+
+double update_error(const std::vector<Variable>& variables, const TensorMap& before, const TensorMap& actual,
+                    const TensorMap& expected) {
+  struct Squares {
+    double error = 0, change = 0;
+  };
+  std::map<Role, Squares> groups;
+  for (const Variable& variable : variables) {
+    Squares& sums = groups[variable.trainable() ? Role::Kernel : variable.role];
+    const Tensor& old = before.at(variable.name);
+    const Tensor& got = actual.at(variable.name);
+    const Tensor& wanted = expected.at(variable.name);
+    for (int64_t i = 0; i < old.size(); ++i) {
+      sums.error += std::pow(got.at(i) - wanted.at(i), 2);
+      sums.change += std::pow(wanted.at(i) - old.at(i), 2);
+    }
+  }
+  double worst = 0;
+  for (const auto& [role, sums] : groups) {
+    if (sums.error != 0) worst = worse(worst, std::sqrt(sums.error / sums.change));
+  }
+  return worst;
+}
+
+}  // namespace
+
+const std::vector<StepCase>& step_cases() {
+  static const std::vector<StepCase> cases = {
+      resnet_case(20, "1", Optimizer::Nesterov),
+      resnet_case(20, "2", Optimizer::Lars),
+      resnet_case(50, "1", Optimizer::Momentum),
+      resnet_case(50, "2", Optimizer::Momentum),
+      described_case("dropout", plain_network, {kBatch, 10, 9, 3}, Optimizer::Adam),
+      described_case("dropout_adamw", plain_network, {kBatch, 10, 9, 3}, Optimizer::AdamW)};
+  return cases;
+}
+
+const StepCase& step_case(const std::string& name) {
+  const auto found = std::ranges::find(step_cases(), name, &StepCase::name);
+  if (found == step_cases().end()) fail("there is no step case '{}'", name);
+  return *found;
+}
+
+Case first_step(const StepCase& c) {
+  const StepGraphs graphs = with_kink_margin(build_step(c.network, c.options));
+  Case step = {.graph = graphs.apply, .batch = c.micro_batch_size, .replicas = c.options.replicas};
+  step.variables = starting_state(graphs.variables);
+  for (int draw = 0;; ++draw) {
+    const StepBatch batch = random_batch(c, draw);
+    Tensor places = batch.labels.clone();
+    std::iota(places.values<int32_t>().begin(), places.values<int32_t>().end(), 0);
+    step.inputs = {{kImagesInput, batch.images},
+                   {kLabelsInput, batch.labels},
+                   {kWeightsInput, batch.weights},
+                   {kExampleIndexInput, places},
+                   {kRandomKeyInput, Tensor(DType::I32, {2}, {1, 2})},
+                   {kLearningRateInput, Tensor(DType::F32, {}, {kRate})}};
+    const Outcome outcome = run_case(*make_reference_backend(step.replicas), step);
+    if (outcome.outputs.at(kMarginOutput).at(0) >= kKinkMargin) return step;
+  }
+}
+
+std::ostream& operator<<(std::ostream& stream, const StepErrors& errors) {
+  return stream << "loss off by " << errors.loss << ", update by " << errors.update;
+}
+
+StepErrors compare_steps(Backend& tested, const StepCase& tested_case, Backend& expected,
+                         const StepCase& expected_case) {
+  const StepGraphs graphs = with_kink_margin(build_step(expected_case.network, expected_case.options));
+  TrainStep expected_step(expected, graphs, expected_case.micro_batch_size);
+  TrainStep tested_step(tested, build_step(tested_case.network, tested_case.options),
+                        tested_case.micro_batch_size);
+  TensorMap state = starting_state(graphs.variables);
+
+  StepErrors worst;
+  for (int step = 0, draw = 0; step < kStepsCompared; ++draw) {
+    const StepBatch batch = random_batch(expected_case, draw);
+    const Stepped wanted = step_from(state, expected, expected_step, batch, step);
+    if (wanted.outputs.at(kMarginOutput).at(0) < kKinkMargin) continue;
+    const Stepped got = step_from(state, tested, tested_step, batch, step);
+    worst.loss = worse(worst.loss,
+                       std::fabs(got.outputs.at(kLossOutput).at(0) - wanted.outputs.at(kLossOutput).at(0)));
+    worst.update = worse(worst.update, update_error(graphs.variables, state, got.state, wanted.state));
+    state = wanted.state;
+    ++step;
+  }
+  return worst;
+}
+
+StepErrors compare_with_reference(Backend& backend, const StepCase& c) {
+  return compare_steps(backend, c, *make_reference_backend(c.options.replicas), c);
+}
+
+}  // namespace resnet

@@ -1,0 +1,92 @@
+#include "backends/xla/plugins.h"
+
+#include "runtime/device.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace resnet::xla {
+namespace {
+
+// Sets an environment variable for as long as it lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* old = std::getenv(name)) old_ = old;
+    setenv(name, value.c_str(), 1);
+  }
+  ~ScopedVariable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
+void add_google_device(const TempDir& root, const std::string& slot, const std::string& kind) {
+  root.write("sys/bus/pci/devices/" + slot + "/vendor", "0x1ae0\n");
+  root.write("sys/bus/pci/devices/" + slot + "/class", kind + "\n");
+}
+
+TEST(Hardware, ATpuNeedsBothADeviceFileAndGooglesChip) {
+  for (const char* file : {"dev/accel0", "dev/vfio/12"}) {
+    const TempDir chip_alone;
+    add_google_device(chip_alone, "0000:00:04.0", "0xff0000");
+    chip_alone.write("dev/accel/accel0", "");
+    chip_alone.write("dev/vfio/vfio", "");
+    EXPECT_FALSE(hardware_present(Platform::Tpu, chip_alone.path()));
+
+    const TempDir root;
+    root.write(file, "");
+    add_google_device(root, "0000:00:03.0", "0x020000");  // a network card
+    EXPECT_FALSE(hardware_present(Platform::Tpu, root.path()));
+    add_google_device(root, "0000:00:04.0", "0xff0000");
+    EXPECT_TRUE(hardware_present(Platform::Tpu, root.path()));
+  }
+}
+
+TEST(Hardware, AGpuCountsUnlessCudaIsToldToSeeNone) {
+  const ScopedVariable first("CUDA_VISIBLE_DEVICES", "0");
+  const TempDir root;
+  EXPECT_FALSE(hardware_present(Platform::Gpu, root.path()));
+  root.write("dev/nvidia3", "");
+  EXPECT_TRUE(hardware_present(Platform::Gpu, root.path()));
+  for (const char* none : {"", "-1"}) {
+    const ScopedVariable hidden("CUDA_VISIBLE_DEVICES", none);
+    EXPECT_FALSE(hardware_present(Platform::Gpu, root.path()));
+  }
+}
+
+TEST(Plugins, AreFoundWherePipPutsThem) {
+  const TempDir root;
+  const std::string cuda = "lib/python3.12/site-packages/jax_plugins/xla_cuda13/xla_cuda_plugin.so";
+  const std::string on_path = root.write("pyenv/versions/3.12.1/" + cuda, "");
+  const std::string active = root.write("my env [1]/" + cuda, "");
+  const std::string users = root.write("home/.local/lib/python3.10/site-packages/libtpu/libtpu.so", "");
+  const ScopedVariable variables[] = {{"PATH", root / "pyenv/shims"},
+                                      {"HOME", root / "home"},
+                                      {"PYTHONPATH", ".::relative"},
+                                      {"CONDA_PREFIX", ""},
+                                      {"VIRTUAL_ENV", ""}};
+  EXPECT_EQ(find_plugin(Platform::Gpu), on_path);
+  EXPECT_EQ(find_plugin(Platform::Tpu), users);
+  const ScopedVariable environment("VIRTUAL_ENV", root / "my env [1]");
+  EXPECT_EQ(find_plugin(Platform::Gpu), active);
+  EXPECT_THAT(package_folders(), testing::Each(testing::StartsWith("/")));
+  EXPECT_EQ(find_plugin(Platform::Cpu, {root.path()}), std::nullopt);
+}
+
+// The file is no library, so any attempt to load it would end in another message.
+TEST(Plugins, LibtpuIsNotLoadedWithoutATpu) {
+  if (machine_has_tpu()) GTEST_SKIP() << "this machine has a TPU";
+  const TempDir root;
+  const std::string library = root.write("libtpu.so", "not a library");
+  std::filesystem::create_symlink(library, root / "link.so");
+  for (const std::string& plugin : {library, root / "link.so"}) {
+    for (const char* device : {"auto", "tpu", "gpu", "xla-cpu"}) {
+      const std::string message = error_of([&] { open_device({.device = device, .pjrt_plugin = plugin}); });
+      EXPECT_THAT(message, testing::ContainsRegex("has no TPU|has none|has no XLA")) << device;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace resnet::xla

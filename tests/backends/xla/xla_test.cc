@@ -1,0 +1,164 @@
+// These run on xla-cpu, or on the device that RESNET_TEST_DEVICE names.
+#include <cmath>
+#include <iostream>
+
+#include "backends/cases/case.h"
+#include "backends/cases/step_cases.h"
+#include "backends/reference/reference_backend.h"
+#include "io/file.h"
+#include "runtime/device.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace resnet {
+namespace {
+
+class Xla : public testing::Test {
+ protected:
+  void SetUp() override {
+    setenv("RESNET_CACHE_DIR", cache_.path().c_str(), 1);
+    for (const DeviceStatus& status : list_devices()) {
+      if (status.name != device() || status.available) continue;
+      if (std::getenv("CI") != nullptr) FAIL() << status.detail;
+      GTEST_SKIP() << status.detail;
+    }
+  }
+
+  static std::string device() {
+    const char* named = std::getenv("RESNET_TEST_DEVICE");
+    return named == nullptr ? "xla-cpu" : named;
+  }
+
+  static std::unique_ptr<Backend> open(DeviceOptions options = {.replicas = 1}) {
+    options.device = device();
+    return open_device(options);
+  }
+
+  TempDir cache_;
+};
+
+class XlaOperators : public Xla, public testing::WithParamInterface<NamedCase> {};
+
+TEST_P(XlaOperators, MatchTheReference) {
+  Case c;
+  GetParam().build(c);
+  EXPECT_TRUE(matches_reference(*open(), c));
+}
+INSTANTIATE_TEST_SUITE_P(, XlaOperators, testing::ValuesIn(operator_cases()), case_name);
+
+class XlaSteps : public Xla, public testing::WithParamInterface<StepCase> {};
+
+TEST_P(XlaSteps, MatchTheReference) {
+  const StepErrors errors = compare_with_reference(*open(), GetParam());
+  std::cout << GetParam().name << ": " << errors << '\n';
+  EXPECT_TRUE(errors.acceptable());
+}
+INSTANTIATE_TEST_SUITE_P(, XlaSteps, testing::ValuesIn(step_cases()), step_case_name);
+
+TEST_F(Xla, AStepWithoutWeightDecayFailsTheComparison) {
+  StepCase faulty = step_case("resnet20_v1");
+  faulty.options.optimizer.weight_decay = 0;
+  const StepErrors errors =
+      compare_steps(*open(), faulty, *make_reference_backend(), step_case("resnet20_v1"));
+  EXPECT_FALSE(errors.acceptable()) << errors;
+}
+
+TEST_F(Xla, StartedRunsKeepTheirOrderInputsAndOutputs) {
+  Case c;
+  const Value total = c.variable("total", {});
+  c.graph.set_update(total, total * 2 + c.graph.input("x", {}));
+  c.graph.set_output("before", total);
+  const auto backend = open();
+  backend->set_variable("total", Tensor(DType::F32, {}, {1}));
+  std::vector<PendingOutputs> runs;
+  auto program = backend->compile(c.graph, 1);
+  for (int i = 0; i < 12; ++i) runs.push_back(program->start({{"x", Tensor(DType::F32, {}, {1})}}));
+  program.reset();
+  EXPECT_EQ(backend->get_variable("total").at(0), 8191);
+  for (int i : {11, 0, 5}) EXPECT_EQ(runs[i]().at("before").at(0), (2 << i) - 1);
+}
+
+TEST_F(Xla, MistakesAreErrorsThatLeaveTheStateAlone) {
+  Case c;
+  const Value weight = c.variable("weight", {2});
+  c.graph.set_update(weight, weight + reduce_sum(c.normal({kBatch})));
+  const auto backend = open();
+  const auto program = backend->compile(c.graph, 3);
+  EXPECT_THAT(error_of([&] { program->run(c.inputs); }), HasSubstr("'weight' has not been set"));
+  backend->set_variable("weight", c.variables.at("weight"));
+  EXPECT_THAT(error_of([&] { program->run({}); }), HasSubstr("needs the input 'x0'"));
+  EXPECT_THAT(error_of([&] {
+                program->run({{"x0", Tensor(DType::F32, {4})}});
+              }),
+              HasSubstr("must be F32[3]"));
+  EXPECT_THAT(error_of([&] { backend->set_variable("weight", Tensor(DType::F32, {3})); }),
+              HasSubstr("cannot become"));
+  EXPECT_TRUE(close_to(backend->get_variable("weight"), c.variables.at("weight"), 0));
+}
+
+TEST_F(Xla, AProgramTooLargeForMemoryIsRefused) {
+  Graph graph;
+  graph.set_output("y", -graph.input("x", {DType::F32, {kBatch, 1 << 20}}));
+  EXPECT_THAT(error_of([&] { open()->compile(graph, 1 << 22); }), HasSubstr("lower --micro_batch_size"));
+}
+
+TEST_F(Xla, DumpsProgramsThatDonateStateAndAskForFullPrecision) {
+  Case c;
+  const Value kernel = c.variable("odd \"name\"\n\xff/kernel", {1, 1, 2, 7});
+  c.graph.set_update(kernel, -kernel);
+  c.check({conv2d(cast(c.uniform({kBatch, 4, 5, 2}, 0, 256, DType::U8), DType::F32), kernel)});
+  const std::string folder = cache_ / "dumped programs";
+  EXPECT_TRUE(
+      matches_reference(*open({.replicas = 1, .dump_stablehlo = folder, .transpose_input = true}), c));
+  const std::string text = read_file(join_path(folder, list_folder(folder).at(0)));
+  EXPECT_THAT(text, HasSubstr("%0: tensor<4x5x2x3xui8>"));
+  EXPECT_THAT(text, HasSubstr("tensor<1x1x2x7xf32> {tf.aliasing_output = 1 : i32}"));
+  EXPECT_THAT(text, HasSubstr("precision HIGHEST"));
+}
+
+TEST_F(Xla, CompiledProgramsAreReusedUnlessDamaged) {
+  Case c;
+  const Value weight = c.variable("weight", {5});
+  c.graph.set_update(weight, weight * 3);
+  c.check({relu(weight + c.given({}, {NAN}))});
+  EXPECT_TRUE(matches_reference(*open(), c));
+  const std::string path = join_path(cache_ / "programs", list_folder(cache_ / "programs").at(0));
+  const auto version = [&] { return file_info(path).value_or(FileInfo{}).version; };
+  const uint64_t written = version();
+  EXPECT_TRUE(matches_reference(*open(), c));
+  EXPECT_EQ(version(), written);
+
+  std::string damaged = read_file(path);
+  damaged[damaged.size() / 2] ^= 1;
+  write_file(path, damaged);
+  EXPECT_TRUE(matches_reference(*open(), c));
+  EXPECT_NE(read_file(path), damaged);
+
+  setenv("RESNET_CACHE_DIR", path.c_str(), 1);  // a file, so nothing can be made below it
+  EXPECT_TRUE(matches_reference(*open(), c));
+}
+
+using XlaReplicas = Xla;
+
+TEST_F(XlaReplicas, SplitInputsJoinOutputsAndKeepTheirOwnState) {
+  Case c = {.replicas = 3};
+  const Value x = c.normal({kBatch, 2, 4, 5});
+  const Value sum = reduce_sum(x, {0});
+  c.graph.set_update(c.variable("own", sum.shape()), sum);
+  c.check({x * c.normal({5}) + all_reduce(sum), sum});
+  EXPECT_TRUE(matches_reference(*open({.replicas = 3, .transpose_input = true}), c));
+}
+
+TEST_F(XlaReplicas, FourDevicesEqualOneWithFourMicroBatches) {
+  for (const char* name : {"resnet20_v1", "dropout"}) {
+    StepCase spread = step_case(name);
+    StepCase serial = spread;
+    spread.options.replicas = serial.options.micro_batches = 4;
+    const StepErrors errors = compare_steps(*open({.replicas = 4}), spread, *open(), serial);
+    std::cout << name << " on four devices: " << errors << '\n';
+    EXPECT_TRUE(errors.acceptable());
+  }
+}
+
+}  // namespace
+}  // namespace resnet
