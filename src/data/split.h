@@ -9,11 +9,6 @@
 
 namespace resnet {
 
-/// A part of an image, in fractions of its sides.
-struct Box {
-  float top = 0, left = 0, bottom = 1, right = 1;
-};
-
 /// One image as its source holds it.
 struct Example {
   std::string file;  ///< an image file's bytes, unless there are `pixels`

@@ -20,9 +20,10 @@ struct ImageHeader {
   ImageFormat format = ImageFormat::Jpeg;
   ImageShape shape;     ///< upright; one channel only if the file says that it is grey
   int orientation = 1;  ///< EXIF's, from 1 to 8
-  bool cmyk = false;
+  /// A JPEG that TensorFlow reads as we do: upright, not CMYK, Huffman-coded and properly ended.
+  bool plain_jpeg = false;
 };
-/// Decodes no pixels. Refuses more than `kMaxImagePixels`.
+/// Cheap. Refuses more than `kMaxImagePixels`, and a file that shows itself to be cut short.
 ImageHeader read_header(std::string_view file);
 
 /// How a JPEG is decoded. Other formats have one way.

@@ -31,6 +31,11 @@ struct Rect {
   bool operator==(const Rect&) const = default;
 };
 
+/// A part of an image, in fractions of its sides.
+struct Box {
+  float top = 0, left = 0, bottom = 1, right = 1;
+};
+
 /// Rows of 8-bit pixels, their channels interleaved. Copies and crops share the pixels.
 class Image {
  public:

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "core/random.h"
+#include "image/augmentation.h"
+
+namespace resnet {
+
+/// What a model is shown of one image: a region, resized, of which a window is kept.
+/// Every pipeline comes down to this, so only the region is decoded and only the window computed.
+struct View {
+  enum class Flip { None, BeforeResize, AfterResize };  ///< these differ with a legacy filter
+
+  Rect region;
+  int64_t resized_height = 0;
+  int64_t resized_width = 0;
+  /// The window's corner in the resized region, and its size. It may reach outside.
+  int64_t top = 0;
+  int64_t left = 0;
+  int height = 0;
+  int width = 0;
+  bool reflect = false;  ///< outside is a mirror image rather than black
+  Flip flip = Flip::None;
+  Filter filter = Filter::Bilinear;
+  /// Allows a JPEG to be decoded the quick way, and at a reduced scale.
+  bool reduced_decoding = false;
+};
+
+/// All of an image, resized.
+View whole_view(const ImageShape& image, int height, int width);
+View evaluation_view(const ImageShape& image, const Preprocessing& preprocessing);
+View training_view(const ImageShape& image, std::span<const Box> boxes, const InputRecipe& recipe,
+                   Random& random);
+
+/// Write the window to `out`, in the channels and the type of `preprocessing`. See `preprocess`.
+void render(const Image& image, const View& view, const Preprocessing& preprocessing,
+            std::span<std::byte> out);
+void render(std::string_view file, const ImageHeader& header, const View& view,
+            const Preprocessing& preprocessing, std::span<std::byte> out);
+
+/// The whole image, with its longer side reduced to `max_side` if it is more.
+Image shrunk(const Image& image, int max_side);
+Image decode_shrunk(std::string_view file, int max_side);
+
+}  // namespace resnet
