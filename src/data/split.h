@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,15 @@ class Source {
   virtual Example read(int64_t index) const = 0;
   /// For people: a file's path, or a shard and an offset.
   virtual std::string name(int64_t index) const = 0;
+
+  /// `read`, tried again a few times before an IoError is let through.
+  Example read_patiently(int64_t index) const;
+  /// Posts a notice that the example is unusable, unless that has been said.
+  void report_unusable(int64_t index, std::string_view cause) const;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::set<int64_t> reported_;
 };
 
 class PixelCache;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "app/flags.h"
+#include "data/dataset.h"
+
+namespace resnet {
+
+/// The flags that say where the data is and how it is loaded.
+struct DataFlags {
+  DataOptions options;
+  std::string resize_mode = "crop";
+  /// Whether training may mirror images, where its recipe would.
+  bool random_flip = true;
+  int loader_threads = 0;
+  double max_bad_fraction = 0.01;
+
+  /// Only where the data is and what its labels mean: all that `check` and `convert` need.
+  void add_source_to(Flags& flags);
+  /// Those, and what loading for evaluation needs.
+  void add_evaluation_to(Flags& flags);
+  /// Those, and what shapes the training examples.
+  void add_to(Flags& flags);
+};
+
+}  // namespace resnet

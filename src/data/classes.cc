@@ -1,0 +1,156 @@
+#include "data/classes.h"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "core/error.h"
+#include "core/notice.h"
+#include "io/file.h"
+#include "io/text.h"
+
+namespace resnet {
+namespace {
+
+/// TF-Slim writes its labels as "0:daisy".
+void drop_line_numbers(std::vector<std::string>& lines) {
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (!lines[i].starts_with(std::to_string(i) + ":")) return;
+  }
+  for (std::string& line : lines) line = class_name(std::string_view(line).substr(line.find(':') + 1));
+}
+
+/// For each of `from`, its place in `to`, or -1.
+std::vector<int32_t> match_classes(const std::vector<std::string>& from, const std::vector<std::string>& to) {
+  std::vector<int32_t> places(from.size());
+  if (are_official_imagenet(to) && from.size() == 1000) {
+    notice("the model has 1001 unnamed classes, so the data's 1000 are taken as 1 to 1000, in order");
+    std::iota(places.begin(), places.end(), 1);
+    return places;
+  }
+  const std::map<std::string, int32_t> positions = class_positions(to);
+  for (size_t i = 0; i < from.size(); ++i) {
+    const auto found = positions.find(from[i]);
+    places[i] = found == positions.end() ? -1 : found->second;
+  }
+  const bool none_match = std::ranges::count(places, -1) == std::ssize(places);
+  if (none_match && from.size() == to.size() && (are_numbered(from) || are_numbered(to))) {
+    notice("the {} classes have no names, so they are matched by their order",
+           are_numbered(to) ? "model's" : "data's");
+    std::iota(places.begin(), places.end(), 0);
+  }
+  return places;
+}
+
+}  // namespace
+
+std::string class_name(std::string_view text) { return std::string(trim(normalize_name(text))); }
+
+std::optional<int64_t> parse_integer(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+std::vector<std::string> numbered_classes(int64_t count) {
+  if (count < 0 || count > kMaxClasses)
+    fail_usage("{} classes are outside the limit of {}", count, kMaxClasses);
+  std::vector<std::string> names(count);
+  for (int64_t i = 0; i < count; ++i) names[i] = std::to_string(i);
+  return names;
+}
+
+bool are_numbered(const std::vector<std::string>& names) {
+  return names == numbered_classes(std::ssize(names));
+}
+
+bool are_official_imagenet(const std::vector<std::string>& names) {
+  return names.size() == 1001 && are_numbered(names);
+}
+
+std::vector<std::string> ordered_classes(const std::set<std::string>& names) {
+  std::vector<std::string> ordered(names.begin(), names.end());
+  if (std::ranges::all_of(names, [](const std::string& name) { return parse_integer(name).has_value(); }))
+    std::ranges::stable_sort(ordered, {}, parse_integer);
+  return ordered;
+}
+
+std::map<std::string, int32_t> class_positions(const std::vector<std::string>& names) {
+  std::map<std::string, int32_t> positions;
+  for (int32_t i = 0; i < std::ssize(names); ++i) positions.emplace(class_name(names[i]), i);
+  return positions;
+}
+
+std::string quote_some(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 5;
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), kShown); ++i)
+    text += fmt::format("{}'{}'", i > 0 ? ", " : "", names[i]);
+  return names.size() > kShown ? fmt::format("{} and {} more", text, names.size() - kShown) : text;
+}
+
+LabelsFile read_labels_file(const std::string& path) {
+  const std::string text = decode_text(read_file(path));
+  std::vector<std::string> names;
+  for (std::string_view line : split_lines(text)) {
+    std::string name = class_name(line);
+    const bool quoted = name.size() > 2 && name.starts_with('"') && name.find('"', 1) == name.size() - 1;
+    if (!name.empty()) names.push_back(quoted ? class_name(name.substr(1, name.size() - 2)) : name);
+  }
+  drop_line_numbers(names);
+  if (names.empty()) fail("{}: names no class; it needs one name a line", path);
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    if (!seen.insert(name).second)
+      fail("{}: names the class '{}' twice; give each class its own name", path, name);
+  }
+  return {path, names};
+}
+
+std::optional<LabelsFile> find_labels_file(const DataOptions& options, const std::string& folder) {
+  if (!options.labels_file.empty()) return read_labels_file(options.labels_file);
+  const std::string path = join_path(folder, "labels.txt");
+  return is_file(path) ? std::optional(read_labels_file(path)) : std::nullopt;
+}
+
+std::optional<int> infer_label_offset(const std::set<int64_t>& used, std::optional<int64_t> classes) {
+  // Labels that fit neither reading are reported later, and must not decide this.
+  const auto first = used.lower_bound(0);
+  const auto end = used.upper_bound(classes.value_or(kMaxClasses));
+  if (first == end || *first == 0) return 0;
+  const int64_t highest = *std::prev(end);
+  if (highest == classes.value_or(std::distance(first, end))) return 1;
+  return std::nullopt;
+}
+
+void fail_ambiguous_offset(const std::string& origin, const std::set<int64_t>& used) {
+  fail(
+      "{}: its {} labels lie between {} and {}, which does not show whether the first class is 0 or 1; give "
+      "--label_offset 0 or --label_offset 1",
+      origin, used.size(), *used.begin(), *used.rbegin());
+}
+
+Split relabel(Split split, const std::vector<std::string>& from, const std::vector<std::string>& to) {
+  if (from == to) return split;
+  const std::vector<int32_t> places = match_classes(from, to);
+  std::set<std::string> unknown;
+  std::optional<int64_t> first_unknown;
+  for (int64_t i = 0; i < split.size(); ++i) {
+    int32_t& label = split.labels[i];
+    if (label < 0) continue;
+    if (places.at(label) < 0) {
+      unknown.insert(from[label]);
+      first_unknown = first_unknown.value_or(i);
+    }
+    label = places[label];
+  }
+  if (first_unknown) {
+    fail(
+        "{}: the data has classes that the model lacks: {}; the model's {} are {}. Rename or remove them, or "
+        "name all the classes in order with --labels_file",
+        split.name(*first_unknown), quote_some(ordered_classes(unknown)), to.size(), quote_some(to));
+  }
+  return split;
+}
+
+}  // namespace resnet

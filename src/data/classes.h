@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/dataset.h"
+
+namespace resnet {
+
+/// A label beyond this is taken for damage.
+inline constexpr int64_t kMaxClasses = 1'000'000;
+
+/// The one spelling under which a class is known.
+std::string class_name(std::string_view text);
+
+/// The whole of `text` as an integer.
+std::optional<int64_t> parse_integer(std::string_view text);
+
+/// "0", "1" and so on.
+std::vector<std::string> numbered_classes(int64_t count);
+bool are_numbered(const std::vector<std::string>& names);
+/// Those of TensorFlow's official ImageNet models: 1,001, of which the first is unused.
+bool are_official_imagenet(const std::vector<std::string>& names);
+
+/// Sorted as bytes, or by value if all are integers.
+std::vector<std::string> ordered_classes(const std::set<std::string>& names);
+
+std::map<std::string, int32_t> class_positions(const std::vector<std::string>& names);
+
+/// The first few, quoted, for a message.
+std::string quote_some(const std::vector<std::string>& names);
+
+struct LabelsFile {
+  std::string path;
+  std::vector<std::string> names;
+};
+/// One name a line. Throws Error if there is none, or one comes twice.
+LabelsFile read_labels_file(const std::string& path);
+/// --labels_file, else labels.txt in `folder` if it is there.
+std::optional<LabelsFile> find_labels_file(const DataOptions& options, const std::string& folder);
+
+/// What numeric labels call the first class, 0 or 1, if that can be told from those in `used` and the number
+/// of classes.
+std::optional<int> infer_label_offset(const std::set<int64_t>& used, std::optional<int64_t> classes);
+[[noreturn]] void fail_ambiguous_offset(const std::string& origin, const std::set<int64_t>& used);
+
+}  // namespace resnet

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "data/provenance.h"
+
+/// What the readers of each kind of data are asked, and what they answer.
+namespace resnet {
+
+struct DataRequest {
+  DataOptions options;
+  /// The model to be scored. When set, the training split is opened only as far as labels need it.
+  const std::vector<std::string>* model_classes = nullptr;
+  std::optional<Provenance> trained_on;
+
+  bool for_evaluation() const { return model_classes != nullptr; }
+};
+
+struct Problem {
+  std::string file;
+  std::string kind;  ///< one of the words that docs/data.md lists
+  std::string message;
+  /// Whether it keeps training and evaluation from starting.
+  bool fatal = false;
+};
+
+/// Data as found. What is wrong with it is listed rather than thrown, as long as the rest can be read.
+struct Contents {
+  Dataset dataset;
+  std::string origin;  ///< the path to name in a message about the whole
+  Provenance provenance;
+  std::vector<Problem> problems;
+};
+
+/// Recognises the data and opens it.
+Contents open_contents(const DataRequest& request);
+/// Throws the first fatal problem. If there is none, posts the others as notices.
+void refuse_fatal_problems(const Contents& contents);
+
+// These give nothing if the request is for another kind of data.
+std::optional<Contents> open_cifar(const DataRequest& request);
+std::optional<Contents> open_idx(const DataRequest& request);
+std::optional<Contents> open_shards(const DataRequest& request);
+
+Contents open_synthetic(const DataRequest& request);
+/// Class folders and CSV lists.
+Contents open_image_files(const DataRequest& request);
+
+/// Finds out whether all of a series of images have one size.
+class ShapeTally {
+ public:
+  void add(const ImageShape& shape) {
+    if (shape_ && (shape_->height != shape.height || shape_->width != shape.width)) mixed_ = true;
+    if (!shape_ || shape.channels > shape_->channels) shape_ = shape;
+  }
+  void add(const ShapeTally& other) {
+    if (other.shape_) add(*other.shape_);
+    mixed_ |= other.mixed_;
+  }
+  bool mixed() const { return mixed_; }
+  /// Grey only if all are.
+  std::optional<ImageShape> uniform() const { return mixed_ ? std::nullopt : shape_; }
+
+ private:
+  std::optional<ImageShape> shape_;
+  bool mixed_ = false;
+};
+
+}  // namespace resnet

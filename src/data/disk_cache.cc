@@ -1,0 +1,43 @@
+#include "data/disk_cache.h"
+
+#include "core/notice.h"
+#include "formats/crc32c.h"
+#include "io/file.h"
+#include "io/sha256.h"
+
+namespace resnet {
+namespace {
+
+constexpr size_t kSealBytes = 8;
+
+std::string seal_of(std::string_view content) { return fmt::format("{:08x}", crc32c(content)); }
+
+}  // namespace
+
+CacheEntry::CacheEntry(std::string folder, std::string_view subject)
+    : folder_(std::move(folder)), name_(sha256(subject).substr(0, 32)) {}
+
+std::string CacheEntry::read() const {
+  try {
+    const FileReader file(join_path(cache_folder(folder_), name_));
+    std::string content = file.read(0, file.size() - static_cast<int64_t>(kSealBytes));
+    if (file.read(std::ssize(content), kSealBytes) != seal_of(content)) content.clear();
+    return content;
+  } catch (const IoError&) {
+    return "";
+  }
+}
+
+void CacheEntry::write(std::string content) const {
+  try {
+    content += seal_of(content);
+    write_file(join_path(cache_folder(folder_), name_), content);
+  } catch (const IoError& error) {
+    notice(
+        "the data will be read through again at the next start, unless RESNET_CACHE_DIR names a usable "
+        "folder ({})",
+        error.what());
+  }
+}
+
+}  // namespace resnet

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// The names by which the parts of a data folder are known.
+namespace resnet {
+
+/// The first is training's. Of the others, which are validation's, the earliest that is present is used.
+inline constexpr std::string_view kSplitNames[] = {"train", "validation", "val", "valid", "eval", "test"};
+
+/// `convert` keeps its state in this file beside the shards. It ends with `kConversionFinished` once they are
+/// whole.
+inline constexpr std::string_view kConversionFile = "conversion.txt";
+inline constexpr std::string_view kConversionHeading = "resnet conversion 1\n";
+inline constexpr std::string_view kConversionFinished = "\nfinished\n";
+/// That file's text; empty if `folder` has none of ours.
+std::string conversion_state(const std::string& folder);
+
+/// In lower case and without its dot; empty if there is none.
+std::string extension_of(std::string_view name);
+
+/// Whether the name promises an image, so that a file which holds none is damaged rather than a note.
+bool has_image_extension(std::string_view name);
+
+/// Hidden files, and what file managers and archivers leave behind.
+bool is_clutter(std::string_view name);
+
+/// Whether a folder is a run, an export or a conversion.
+bool is_own_output(const std::string& folder, const std::vector<std::string>& names);
+
+}  // namespace resnet
