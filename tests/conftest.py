@@ -16,6 +16,7 @@ os.environ.update(
     TPU_SKIP_MDS_QUERY="1",
     JAX_PLATFORMS="cpu",
     HF_HUB_DISABLE_TELEMETRY="1",
+    ORT_DISABLE_TELEMETRY="1",
     TF_CPP_MIN_LOG_LEVEL="2",
 )
 

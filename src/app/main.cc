@@ -20,6 +20,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"bench", "Measure the speed and memory of a step.", run_bench},
     {"info", "List the devices, or summarise a model.", run_info},
 };
 

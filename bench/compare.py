@@ -1,0 +1,218 @@
+"""Times `resnet bench` and its peers in turns on the same cores, and prints medians, spread and ratios."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+RESNET = BENCH.parent / "build" / "resnet"
+THREADS = len(os.sched_getaffinity(0))
+
+PEER_ENVIRONMENT = {
+    # Keeps freed memory in the process; without it PyTorch loses a third of its speed to page faults.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "40000000000",
+    "NO_GCE_CHECK": "true",
+    "TPU_SKIP_MDS_QUERY": "1",
+    "JAX_PLATFORMS": "cpu",
+    "CUDA_VISIBLE_DEVICES": "",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+}
+AVX2_ENVIRONMENT = {
+    "RESNET_CPU_ISA": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+NAMES = {
+    "resnet": "resnet",
+    "pytorch": "PyTorch eager",
+    "pytorch-compiled": "PyTorch compiled",
+    "tensorflow": "TensorFlow",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+}
+
+
+@dataclass(frozen=True)
+class Workload:
+    depth: int
+    batch: int
+    inference: bool
+    steps: int  # in each turn
+
+    @property
+    def title(self) -> str:
+        return f"ResNet-{self.depth} {'inference' if self.inference else 'training'}, batch {self.batch}"
+
+    @property
+    def peers(self) -> list[str]:
+        return (
+            ["onnxruntime", "openvino"] if self.inference else ["pytorch", "pytorch-compiled", "tensorflow"]
+        )
+
+
+WORKLOADS = {
+    "train50": Workload(50, 32, False, 1),
+    "train20": Workload(20, 128, False, 7),
+    "infer1": Workload(50, 1, True, 31),
+    "infer16": Workload(50, 16, True, 3),
+}
+Speeds = dict[str, list[float]]  # images a second, in each round
+
+
+def worker_command(peer: str, workload: Workload, folder: str) -> list[str]:
+    numbers = map(str, (workload.depth, workload.batch, THREADS))
+    return [sys.executable, str(BENCH / "peers" / "worker.py"), peer, *numbers, folder]
+
+
+class Peer:
+    """A peer's process, which stays warm and idle between its turns."""
+
+    def __init__(self, name: str, workload: Workload, folder: str) -> None:
+        self.name, self.workload = name, workload
+        self.process = subprocess.Popen(
+            worker_command(name, workload, folder),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, **PEER_ENVIRONMENT},
+        )
+        while self.answer() != "ready":
+            pass
+
+    def answer(self) -> str:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} stopped; see its messages above, or leave it out with --skip")
+        return line.strip()
+
+    def speed(self) -> float:
+        print(self.workload.steps, file=self.process.stdin, flush=True)
+        return self.workload.batch / float(self.answer())
+
+
+def run_ours(workload: Workload) -> dict[str, float]:
+    flags = {"resnet_size": workload.depth, "batch_size": workload.batch, "inference": workload.inference}
+    flags |= {"steps": workload.steps, "warmup_steps": 1, "threads": THREADS}
+    command = [str(RESNET), "bench", "--json", "--device=cpu", *(f"--{k}={v}" for k, v in flags.items())]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds, float]:
+    """Every side's speeds, and our peak memory in bytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        if workload.inference:
+            environment = {**os.environ, **PEER_ENVIRONMENT}
+            subprocess.run(
+                worker_command("export", workload, folder), check=True, env=environment, stdout=sys.stderr
+            )
+        peers = [Peer(name, workload, folder) for name in workload.peers if name not in skipped]
+    speeds: Speeds = {name: [] for name in ["resnet", *(peer.name for peer in peers)]}
+    memory = 0.0
+    for _ in range(rounds):
+        ours = run_ours(workload)
+        speeds["resnet"].append(ours["images_per_second"])
+        memory = max(memory, ours["peak_memory_bytes"])
+        for peer in peers:
+            speeds[peer.name].append(peer.speed())
+            time.sleep(0.3)  # until its threads stop spinning
+        print(workload.title, {name: round(found[-1], 2) for name, found in speeds.items()}, file=sys.stderr)
+    for peer in peers:
+        peer.process.communicate()
+    return speeds, memory
+
+
+def seconds_to_first_step() -> float:
+    """From launching `resnet train` on ResNet-50 until the line that it prints as the first step begins."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--use_synthetic_data", "--resnet_size=50", "--image_size=224", "--num_label_classes=1000"]
+        flags += ["--batch_size=32", "--micro_batch_size=32", "--train_steps=9", "--device=cpu"]
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [RESNET, "train", "--model_dir", folder, *flags], stderr=subprocess.PIPE, text=True
+        ) as run:
+            assert run.stderr
+            began = any(line.startswith("Training") for line in run.stderr)
+            seconds = time.perf_counter() - start
+            run.kill()
+    if not began:
+        sys.exit("resnet train ended before its first step")
+    return seconds
+
+
+def spread(values: list[float], digits: int = 2) -> str:
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def print_rows(workload: Workload, speeds: Speeds) -> None:
+    for name, found in speeds.items():
+        ratios = [ours / theirs for ours, theirs in zip(speeds["resnet"], found, strict=True)]
+        title, ratio = (workload.title, "") if name == "resnet" else ("", spread(ratios))
+        print(
+            f"| {title} | {NAMES[name]} | {spread(found, 2 if max(found) < 100 else 0)} | {ratio} |",
+            flush=True,
+        )
+
+
+def draw_chart(results: dict[Workload, Speeds], path: Path) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+    import matplotlib.pyplot as plt
+
+    plt.rcParams["svg.fonttype"] = "none"
+    figure, panels = plt.subplots(
+        len(results), squeeze=False, figsize=(7, 1.4 * len(results)), layout="constrained"
+    )
+    for panel, (workload, speeds) in zip(panels.flat, results.items(), strict=True):
+        medians = [statistics.median(found) for found in speeds.values()]
+        colours = ["#1f6feb" if name == "resnet" else "#9aa4af" for name in speeds]
+        bars = panel.barh([NAMES[name] for name in speeds], medians, color=colours)
+        panel.bar_label(bars, fmt=lambda speed: f"{speed:.1f}" if speed < 100 else f"{speed:.0f}", padding=3)
+        panel.set_title(f"{workload.title} (images/s)", loc="left", fontsize=10)
+        panel.invert_yaxis()
+        panel.set_xticks([])
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "start"], default=[*WORKLOADS, "start"])
+    parser.add_argument("--skip", nargs="+", choices=list(NAMES)[1:], default=[], help="peers to leave out")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--avx2", action="store_true", help="limit every side but ONNX Runtime to AVX2")
+    parser.add_argument("--chart", type=Path, help="also draw the medians, into a .svg or .png file")
+    options = parser.parse_args()
+    if options.avx2:
+        os.environ.update(AVX2_ENVIRONMENT)
+
+    print(
+        "| Workload | Engine | Images/s: median (range) | Our speed over theirs |\n|---|---|---|---|",
+        flush=True,
+    )
+    results, notes = {}, []
+    for workload in (WORKLOADS[name] for name in options.only if name in WORKLOADS):
+        results[workload], memory = measure(workload, options.rounds, options.skip)
+        print_rows(workload, results[workload])
+        notes.append(f"{workload.title}: our peak resident memory is {memory / 2**30:.2f} GiB.")
+    if "start" in options.only:
+        seconds = [seconds_to_first_step() for _ in range(options.rounds)]
+        notes.append(f"ResNet-50 training: the first step begins {spread(seconds)} s after the start.")
+    print("", *notes, sep="\n")
+    if options.chart:
+        draw_chart(results, options.chart)
+
+
+if __name__ == "__main__":
+    main()

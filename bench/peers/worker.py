@@ -1,0 +1,138 @@
+"""Runs one peer: warms it up, then for each line "STEPS" on standard input prints the median step time.
+
+Usage: worker.py PEER DEPTH BATCH THREADS FOLDER. The peer "export" writes the inference peers' model there.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Step = Callable[[], object]
+SIDES = {20: 32, 50: 224}
+
+
+def pytorch(depth: int, batch: int, threads: int, _: Path, compiled: bool) -> Step:
+    import torch
+    import torch_resnet
+
+    torch.set_num_threads(threads)
+    model = torch_resnet.build(depth).to(memory_format=torch.channels_last)
+    optimizer = torch.optim.SGD(model.parameters(), 1e-3, 0.9, weight_decay=1e-4, nesterov=True, fused=True)
+    forward = torch.compile(model) if compiled else model
+    images = torch.randn(batch, 3, SIDES[depth], SIDES[depth]).to(memory_format=torch.channels_last)
+    labels = torch.randint(10, (batch,))
+
+    def step() -> None:
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(forward(images), labels).backward()
+        optimizer.step()
+
+    return step
+
+
+def tensorflow(depth: int, batch: int, threads: int, _: Path) -> Step:
+    import keras
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    layers = keras.layers
+
+    def conv_norm(x: Any, filters: int, size: int, stride: int = 1) -> Any:
+        return layers.BatchNormalization()(layers.Conv2D(filters, size, stride, "same", use_bias=False)(x))
+
+    large = depth == 50
+    inputs = keras.Input((SIDES[depth], SIDES[depth], 3))
+    x = layers.ReLU()(conv_norm(inputs, 64, 7, 2) if large else conv_norm(inputs, 16, 3))
+    x = layers.MaxPool2D(3, 2, "same")(x) if large else x
+    for stage, blocks in enumerate([3, 4, 6, 3] if large else [3, 3, 3]):
+        width = (64 if large else 16) << stage
+        for index in range(blocks):
+            stride = 2 if stage > 0 and index == 0 else 1
+            y = layers.ReLU()(conv_norm(x, width, 1)) if large else x
+            y = layers.ReLU()(conv_norm(y, width, 3, stride))
+            y = conv_norm(y, 4 * width, 1) if large else conv_norm(y, width, 3)
+            x = layers.ReLU()(y + (conv_norm(x, y.shape[-1], 1, stride) if index == 0 else x))
+    model = keras.Model(inputs, layers.Dense(1000 if large else 10)(layers.GlobalAveragePooling2D()(x)))
+    optimizer = keras.optimizers.SGD(1e-3, 0.9, nesterov=True, weight_decay=1e-4)
+    model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True), jit_compile=False)
+    images = tf.random.normal((batch, SIDES[depth], SIDES[depth], 3))
+    labels = tf.random.uniform((batch,), 0, 10, tf.int32)
+    train_step = tf.function(model.train_step)
+    return lambda: train_step((images, labels))
+
+
+def noise(depth: int, batch: int) -> Any:
+    return np.random.default_rng(0).standard_normal((batch, 3, SIDES[depth], SIDES[depth]), np.float32)
+
+
+def export(depth: int, batch: int, folder: Path) -> None:
+    import torch
+    import torch_resnet
+
+    model = torch_resnet.build(depth).eval()
+    example = (torch.from_numpy(noise(depth, batch)),)
+    torch.onnx.export(model, example, folder / f"{depth}-{batch}.onnx", input_names=["images"], verbose=False)
+
+
+def onnx_runtime(depth: int, batch: int, threads: int, folder: Path) -> Step:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(
+        folder / f"{depth}-{batch}.onnx", options, ["CPUExecutionProvider"]
+    )
+    return partial(session.run, None, {"images": noise(depth, batch)})
+
+
+def open_vino(depth: int, batch: int, threads: int, folder: Path) -> Step:
+    # Importing OpenVINO sends a usage report unless its telemetry package is missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    model = openvino.Core().compile_model(folder / f"{depth}-{batch}.onnx", "CPU", settings)
+    return partial(model.create_infer_request().infer, [noise(depth, batch)], share_inputs=True)
+
+
+PEERS: dict[str, Callable[[int, int, int, Path], Step]] = {
+    "pytorch": partial(pytorch, compiled=False),
+    "pytorch-compiled": partial(pytorch, compiled=True),
+    "tensorflow": tensorflow,
+    "onnxruntime": onnx_runtime,
+    "openvino": open_vino,
+}
+
+
+def timed(step: Step) -> float:
+    start = time.perf_counter()
+    step()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    peer, folder = sys.argv[1], Path(sys.argv[5])
+    depth, batch, threads = map(int, sys.argv[2:5])
+    if peer == "export":
+        return export(depth, batch, folder)
+    step = PEERS[peer](depth, batch, threads, folder)
+    for _ in range(2):
+        step()
+    print("ready", flush=True)
+    for line in sys.stdin:
+        print(statistics.median(timed(step) for _ in range(int(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()
