@@ -104,6 +104,14 @@ Settings parse_config(std::string_view text) {
   return settings;
 }
 
+std::string commas_to_lines(std::string text) {
+  if (trim(text).starts_with('{')) return text;
+  for (size_t comma = text.find(','); comma != std::string::npos; comma = text.find(',', comma + 1)) {
+    if (text.find_first_of("=:", comma) < text.find(',', comma + 1)) text[comma] = '\n';
+  }
+  return text;
+}
+
 std::string format_config(const Settings& settings) {
   std::string text;
   for (const auto& [name, value] : settings) text += fmt::format("{}: {}\n", name, quoted_value(value));

@@ -117,6 +117,16 @@ Flag& Flag::rerun(Rerun policy) {
   return *this;
 }
 
+Flag& Flag::yields_to(std::string rival) {
+  rivals_.push_back(std::move(rival));
+  return *this;
+}
+
+void Flag::give(std::string_view text) {
+  set(text);
+  given_ = true;
+}
+
 void Flag::set(std::string_view text) {
   if (kind_ == Kind::Boolean && !parse_boolean(text))
     fail_usage("--{} takes true or false, not '{}'", name_, text);
@@ -265,6 +275,7 @@ void Flags::parse() {
                  word);
     }
   }
+  if (inline_config_ != nullptr) read_config(commas_to_lines(*inline_config_), inline_config_origin_);
   if (const std::string path = config_; !path.empty()) read_config(read_file(path, kMaxConfigBytes), path);
   for (const Flag& flag : flags_) {
     if (flag.required_ && !flag.given_) fail_usage("--{} is required; see `{} --help`", flag.name_, usage_);
@@ -273,16 +284,32 @@ void Flags::parse() {
 
 void Flags::read_config(std::string_view text, const std::string& origin) {
   try {
-    for (const auto& [name, value] : parse_config(text)) {
-      Flag& flag = (*this)[name];
-      if (flag.given_) continue;
-      flag.set(value);
-      flag.given_ = true;
-      flag.given_as_ = with_underscores(name);
+    std::map<std::string, std::string> settings = parse_config(text);
+    std::erase_if(settings, [&](const auto& setting) {
+      const Flag& flag = (*this)[setting.first];
+      return flag.given_ || !given_rivals(flag).empty();
+    });
+    for (const auto& [name, value] : settings) {
+      (*this)[name].give(value);
+      (*this)[name].given_as_ = with_underscores(name);
     }
   } catch (const UsageError& error) {
     fail_usage("{}: {}", origin, error.what());
   }
+}
+
+void Flags::read_before_config(const std::string& text, std::string origin) {
+  inline_config_ = &text;
+  inline_config_origin_ = std::move(origin);
+}
+
+std::vector<const Flag*> Flags::given_rivals(const Flag& flag) {
+  std::vector<const Flag*> rivals;
+  for (const std::string& name : flag.rivals_) {
+    const Flag& rival = (*this)[name];
+    if (rival.given_ && rival.load_() != "false") rivals.push_back(&rival);
+  }
+  return rivals;
 }
 
 std::map<std::string, std::string> Flags::recorded() const {

@@ -34,6 +34,8 @@ class Flag {
   /// A file or folder: never empty, and recorded as an absolute path.
   Flag& path();
   Flag& rerun(Rerun policy);
+  /// Another flag that, when given, stops this one being taken from a --config file or a checkpoint.
+  Flag& yields_to(std::string rival);
 
   const std::string& name() const { return name_; }
   Rerun rerun() const { return rerun_; }
@@ -44,6 +46,8 @@ class Flag {
 
   /// Throws a UsageError that names the flag and what it takes.
   void set(std::string_view text);
+  /// Sets it as if the user had.
+  void give(std::string_view text);
   /// What `set` would take to give the variable's present value. Nothing if it is an empty optional or text.
   std::optional<std::string> text() const;
 
@@ -52,7 +56,7 @@ class Flag {
   enum class Kind { Boolean, Integer, Number, Text };
 
   std::string name_, help_, heading_, given_as_;
-  std::vector<std::string> aliases_, choices_;
+  std::vector<std::string> aliases_, choices_, rivals_;
   Kind kind_ = Kind::Text;
   double low_ = -1e15, high_ = 1e15;
   bool prominent_ = false, required_ = false, path_ = false, given_ = false;
@@ -91,6 +95,10 @@ class Flags {
   /// Sets flags that the command line left alone from "name: value" or "name=value" lines, or a JSON object.
   /// `origin` names the text in messages.
   void read_config(std::string_view text, const std::string& origin);
+  /// Makes `parse` read the "a=1,b=2" that a flag puts in `text`, after the arguments and before --config.
+  void read_before_config(const std::string& text, std::string origin);
+  /// The flags that `flag` yields to and that were given, other than as false.
+  std::vector<const Flag*> given_rivals(const Flag& flag);
   /// The value of every flag that a rerun does not forget.
   std::map<std::string, std::string> recorded() const;
 
@@ -103,7 +111,8 @@ class Flags {
   void print_flag(const Flag& flag, bool all) const;
   void print_help(bool all) const;
 
-  std::string usage_, summary_, heading_, positional_label_, config_;
+  std::string usage_, summary_, heading_, positional_label_, config_, inline_config_origin_;
+  const std::string* inline_config_ = nullptr;
   std::vector<std::string> arguments_;
   std::vector<std::string>* positional_ = nullptr;
   std::deque<Flag> flags_;

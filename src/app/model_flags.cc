@@ -3,7 +3,6 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
-#include "models/architecture.h"
 
 namespace resnet {
 
@@ -28,16 +27,6 @@ Checkpoint ModelFlags::open() const {
   if (trained_on_synthetic_data(opened))
     notice("This model was trained on synthetic data: its answers mean nothing.");
   return opened;
-}
-
-std::string describe_model(const CheckpointInfo& checkpoint) {
-  return checkpoint.architecture.empty() ? checkpoint.model
-                                         : describe(parse_architecture(checkpoint.architecture));
-}
-
-bool trained_on_synthetic_data(const CheckpointInfo& checkpoint) {
-  const auto found = checkpoint.settings.find("use_synthetic_data");
-  return found != checkpoint.settings.end() && found->second == "true";
 }
 
 }  // namespace resnet

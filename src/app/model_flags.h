@@ -3,7 +3,7 @@
 #include <string>
 
 #include "app/flags.h"
-#include "checkpoint/checkpoint.h"
+#include "train/model_facts.h"
 
 namespace resnet {
 
@@ -16,10 +16,5 @@ struct ModelFlags {
   /// Throws UsageError unless the flags name exactly one model.
   Checkpoint open() const;
 };
-
-/// For people, such as "ResNet-20 v1.5" or a custom model's name.
-std::string describe_model(const CheckpointInfo& checkpoint);
-
-bool trained_on_synthetic_data(const CheckpointInfo& checkpoint);
 
 }  // namespace resnet

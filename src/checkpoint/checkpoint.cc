@@ -160,6 +160,10 @@ Checkpoint read_checkpoint(const std::string& path) {
   }
 }
 
+bool is_checkpoint_file(const std::string& path) {
+  return read_safetensors_metadata(path).value_or(Metadata()).contains(kVersionKey);
+}
+
 void write_checkpoint(const std::string& path, const CheckpointInfo& info,
                       const std::vector<Variable>& variables,
                       const std::function<Tensor(const std::string& name)>& fetch) {

@@ -47,6 +47,9 @@ class NewerFormat : public Error {
 /// Throws an Error that names the file if it is damaged, is no checkpoint, or needs a newer release.
 Checkpoint read_checkpoint(const std::string& path);
 
+/// True if the file has the header of one of our checkpoints, whatever follows it.
+bool is_checkpoint_file(const std::string& path);
+
 /// Writes a checkpoint whole or not at all. `fetch` is asked for each variable twice, so that no copy of the
 /// state is held. Throws Error, and writes nothing, if a value is not finite.
 void write_checkpoint(const std::string& path, const CheckpointInfo& info,

@@ -140,6 +140,15 @@ Safetensors read_safetensors(const std::string& path) {
   }
 }
 
+std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path) {
+  try {
+    const Json header = parse_safetensors_header(read_header_text(FileReader(path)));
+    return header.value(kMetadataKey, std::map<std::string, std::string>());
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
 void write_safetensors(const std::string& path, const std::map<std::string, std::string>& metadata,
                        const std::vector<TensorEntry>& entries,
                        const std::function<Tensor(const std::string& name)>& fetch) {

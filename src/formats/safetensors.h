@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,9 @@ struct Safetensors {
 /// Reads a whole file. Throws an Error that names it if it is cut short, is inconsistent, or holds an element
 /// type that we lack. Nothing is allocated beyond what the file's size accounts for.
 Safetensors read_safetensors(const std::string& path);
+
+/// The metadata alone, also of a file whose tensors are cut short. Nothing if there is no sound header.
+std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path);
 
 /// Writes a file whole or not at all, holding one tensor at a time: `fetch` gives each in turn.
 /// Names and metadata must be UTF-8.

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "graph/gradients.h"
 #include "graph/mixed_precision.h"
+#include "nn/body.h"
 
 namespace resnet {
 namespace {
@@ -45,12 +46,21 @@ std::string variable_name(Value variable) {
   return node.as<LeafAttrs>().name;
 }
 
-std::vector<Term> trace_micro_batch(Graph& graph, const Network& network, const StepOptions& options) {
-  Trace trace = {.graph = graph, .training = true, .frozen_scopes = options.frozen_scopes};
-  const Value logits = trace_network(network, trace).logits;
+// The scopes to freeze so that only the classifier trains.
+std::vector<std::string> scopes_of_body(const Graph& inference) {
+  std::vector<std::string> scopes;
+  for (const std::string& name : body_variables(inference)) {
+    const bool statistic = inference.variable_named(name).role == Role::Statistic;
+    scopes.push_back(statistic ? name.substr(0, name.rfind('/')) : name);
+  }
+  return scopes;
+}
+
+std::vector<Term> micro_batch_terms(const Trace& trace, Value logits, const StepOptions& options) {
+  Graph& graph = trace.graph;
   const Value labels = graph.input(kLabelsInput, {DType::I32, {kBatch}});
   const Value weights = graph.input(kWeightsInput, {DType::F32, {kBatch}});
-  const int64_t classes = network.context.classes;
+  const int64_t classes = logits.shape()[1];
   Value targets = one_hot(labels, classes);
   if (const double smoothing = options.label_smoothing; smoothing != 0) {
     targets = targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
@@ -156,12 +166,12 @@ std::vector<Variable> accumulate_terms(Graph& micro_batch, Graph& apply, std::ve
   return accumulators;
 }
 
-std::vector<Variable> lasting_variables(const Graph& micro_batch, const Graph& apply,
+std::vector<Variable> lasting_variables(const std::vector<const Graph*>& graphs,
                                         const std::vector<Variable>& accumulators) {
   std::set<std::string> seen;
   for (const Variable& accumulator : accumulators) seen.insert(accumulator.name);
   std::vector<Variable> variables;
-  for (const Graph* graph : {&micro_batch, &apply}) {
+  for (const Graph* graph : graphs) {
     for (const Variable& variable : graph->variables()) {
       if (seen.insert(variable.name).second) variables.push_back(variable);
     }
@@ -173,13 +183,19 @@ std::vector<Variable> lasting_variables(const Graph& micro_batch, const Graph& a
 
 StepGraphs build_step(const Network& network, const StepOptions& options) {
   Graph micro_batch;
-  std::vector<Term> terms = trace_micro_batch(micro_batch, network, options);
+  Trace trace = {.graph = micro_batch, .training = true, .frozen_scopes = options.frozen_scopes};
+  const Graph inference = inference_graph(network);
+  if (options.classifier_only)
+    std::ranges::copy(scopes_of_body(inference), std::back_inserter(trace.frozen_scopes));
+  const ModelOutputs outputs = trace_network(network, trace);
+  std::vector<Term> terms = micro_batch_terms(trace, outputs.logits, options);
   StepGraphs graphs = {.micro_batches = options.micro_batches};
   Graph separate;
   Graph& apply = options.micro_batches > 1 ? separate : micro_batch;
   if (options.micro_batches > 1) graphs.accumulators = accumulate_terms(micro_batch, apply, terms);
   add_update(apply, micro_batch, terms, options);
-  graphs.variables = lasting_variables(micro_batch, apply, graphs.accumulators);
+  graphs.variables = lasting_variables({&micro_batch, &apply, &inference}, graphs.accumulators);
+  if (options.classifier_only) micro_batch = without_body(micro_batch, outputs.features.id());
   if (options.micro_batches > 1) graphs.accumulate = with_mixed_precision(micro_batch, options.dtype);
   graphs.apply = with_mixed_precision(apply, options.dtype);
   return graphs;

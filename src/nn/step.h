@@ -37,6 +37,8 @@ struct StepOptions {
   int micro_batches = 1;  ///< on each replica
   int replicas = 1;
   std::vector<std::string> frozen_scopes;
+  /// The body is frozen and left out, and the step takes its features in place of images.
+  bool classifier_only = false;
   DType dtype = DType::F32;  ///< of the convolutions and products; variables stay float32
   std::optional<LossScale> loss_scale;
 };
@@ -72,7 +74,10 @@ class TrainStep {
   TrainStep(Backend& backend, const StepGraphs& graphs, int64_t micro_batch_size);
 
   /// Starts a step, as `Program::start` does. `seed` and `step` key the model's random numbers.
-  PendingOutputs start(const StepBatch& batch, double learning_rate, uint64_t seed, int64_t step);
+  /// `abandon` is asked between micro-batches. If it says yes, the result is empty and `graphs.variables` are
+  /// unchanged, but no further step may be started.
+  PendingOutputs start(const StepBatch& batch, double learning_rate, uint64_t seed, int64_t step,
+                       const std::function<bool()>& abandon = {});
 
   /// Runs one step and times its kernels, as `Program::profile` does.
   std::vector<KernelProfile> profile(const StepBatch& batch, double learning_rate);

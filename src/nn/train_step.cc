@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/random.h"
 #include "core/thread_pool.h"
+#include "nn/body.h"
 #include "nn/step.h"
 
 namespace resnet {
@@ -54,7 +55,9 @@ std::vector<TensorMap> TrainStep::feeds(const StepBatch& batch, double learning_
     Tensor places(DType::I32, {rows_per_run_});
     const std::span<int32_t> place = places.values<int32_t>();
     std::iota(place.begin(), place.end(), static_cast<int32_t>(first));
-    runs.push_back({{kImagesInput, rows_of(batch.images, first, rows_per_run_)},
+    const Tensor examples = rows_of(batch.images, first, rows_per_run_);
+    runs.push_back({{kImagesInput, examples},
+                    {kFeaturesInput, examples},
                     {kLabelsInput, rows_of(batch.labels, first, rows_per_run_)},
                     {kWeightsInput, rows_of(batch.weights, first, rows_per_run_)},
                     {kRandomKeyInput, key},
@@ -65,11 +68,13 @@ std::vector<TensorMap> TrainStep::feeds(const StepBatch& batch, double learning_
   return runs;
 }
 
-PendingOutputs TrainStep::start(const StepBatch& batch, double learning_rate, uint64_t seed, int64_t step) {
+PendingOutputs TrainStep::start(const StepBatch& batch, double learning_rate, uint64_t seed, int64_t step,
+                                const std::function<bool()>& abandon) {
   const std::vector<TensorMap> runs = feeds(batch, learning_rate, seed, step);
   std::vector<PendingOutputs> pending;
   pending.reserve(runs.size());
   for (const TensorMap& inputs : runs) {
+    if (abandon && &inputs != &runs.back() && abandon()) return {};
     pending.push_back((&inputs == &runs.back() ? apply_ : accumulate_)->start(inputs));
   }
   // Waiting for every run, and not the last alone, lets the failure of any of them through.

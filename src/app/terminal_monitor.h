@@ -1,0 +1,38 @@
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/console.h"
+#include "train/monitor.h"
+
+namespace resnet {
+
+/// Shows progress on standard error. While it lives, SIGINT, SIGTERM and SIGHUP end the process at once with
+/// 128 plus their number, or after `defer_signals` only mark it as interrupted.
+class TerminalMonitor : public Monitor {
+ public:
+  TerminalMonitor();
+  ~TerminalMonitor() override;
+  TerminalMonitor(const TerminalMonitor&) = delete;
+  TerminalMonitor& operator=(const TerminalMonitor&) = delete;
+
+  /// For when there is work to save.
+  void defer_signals();
+  /// 128 plus the number of the signal that came.
+  int interrupted_status() const;
+
+  void progress(std::string_view activity, int64_t done, int64_t total, std::string_view detail) override;
+  bool interrupted() const override;
+  void hide_progress() { bar_.reset(); }
+
+ private:
+  std::vector<std::pair<int, struct sigaction>> replaced_;
+  std::string activity_;
+  int64_t done_ = 0;
+  std::optional<ProgressBar> bar_;
+};
+
+}  // namespace resnet

@@ -1,0 +1,45 @@
+#include "nn/body.h"
+
+#include "core/error.h"
+#include "graph/passes.h"
+#include "nn/network.h"
+
+namespace resnet {
+
+Graph only_output(const Graph& graph, const std::string& output) {
+  Graph copy;
+  for (const Node& node : graph.nodes()) {
+    std::vector<Value> inputs;
+    inputs.reserve(node.inputs.size());
+    for (ValueId id : node.inputs) inputs.push_back(copy.value(id));
+    copy_node(graph, copy, node, inputs);
+  }
+  copy.set_output(output, copy.value(graph.outputs().at(output)));
+  return prune(copy);
+}
+
+std::set<std::string> body_variables(const Graph& inference) {
+  if (!inference.outputs().contains(kFeaturesOutput)) {
+    fail("the model does not say where its classifier begins; return its features beside its logits");
+  }
+  const Graph body = only_output(inference, kFeaturesOutput);
+  std::set<std::string> names;
+  for (const Variable& variable : body.variables()) names.insert(variable.name);
+  return names;
+}
+
+Graph without_body(const Graph& graph, ValueId features) {
+  Graph rest = prune(rewrite(graph, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
+    std::vector<Value> outputs = copy_node(graph, into, node, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i] == features) outputs[i] = into.input(kFeaturesInput, graph.type(features));
+    }
+    return outputs;
+  }));
+  if (rest.inputs().contains(kImagesInput)) {
+    fail("the model's logits depend on more than its features, so its classifier cannot train alone");
+  }
+  return rest;
+}
+
+}  // namespace resnet

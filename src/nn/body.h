@@ -1,0 +1,23 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "graph/graph.h"
+
+/// A network as two parts: the body, which makes the features, and the classifier, which reads them.
+namespace resnet {
+
+inline constexpr const char* kFeaturesInput = "features";
+
+/// The pruned graph of one output alone, without updates.
+Graph only_output(const Graph& graph, const std::string& output);
+
+/// The variables that an inference graph's features depend on. Throws Error if it names no features.
+std::set<std::string> body_variables(const Graph& inference);
+
+/// `graph` with `features` fed through `kFeaturesInput` rather than computed.
+/// Throws Error if the images are needed even so.
+Graph without_body(const Graph& graph, ValueId features);
+
+}  // namespace resnet

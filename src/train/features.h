@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/file.h"
+#include "train/evaluator.h"
+#include "train/plan.h"
+
+namespace resnet {
+
+/// What the body of a network makes of each image of a split, computed once.
+class FeatureTable {
+ public:
+  /// A table up to this size stays in memory; a larger one lies in the cache folder, where later runs find
+  /// it.
+  static constexpr int64_t kMaxBytesInMemory = int64_t{256} << 20;
+
+  /// Runs `body` on the images as evaluation sees them. `body_key` must change whenever its answers would.
+  /// Throws Interrupted.
+  FeatureTable(ForwardPass& body, const std::string& body_key, const Split& split,
+               const LoaderOptions& options, Monitor& monitor,
+               int64_t max_bytes_in_memory = kMaxBytesInMemory);
+
+  /// Without the images that could not be decoded.
+  int64_t size() const { return size_; }
+  /// The label of every row.
+  std::vector<int32_t> labels() const;
+
+  /// As `Loader`'s two kinds of pass, with features in place of images. The table must outlive them.
+  BatchSource single_pass(int64_t batch_size) const;
+  BatchSource shuffled(int64_t batch_size, uint64_t seed, int64_t position) const;
+
+ private:
+  /// Each row is one of these and then the features.
+  struct RowHeader {
+    int64_t index;
+    int64_t label;
+  };
+  int64_t row_bytes() const { return int64_t{sizeof(RowHeader)} + width_ * int64_t{sizeof(float)}; }
+  void read(int64_t offset, std::span<std::byte> out) const;
+  RowHeader header(int64_t row) const;
+  /// A row of -1 is padding.
+  Batch gather(const std::vector<int64_t>& rows) const;
+
+  int64_t width_, size_ = 0;
+  std::string memory_;
+  std::unique_ptr<FileReader> file_;
+};
+
+/// Makes the feature tables of a plan's splits, from the variables on a back end.
+class FeatureMaker {
+ public:
+  FeatureMaker(Backend& backend, const Plan& plan, Monitor& monitor);
+
+  /// Throws Error if more images are unusable than training allows, or all of a class's are.
+  FeatureTable for_training(const Split& split);
+  FeatureTable for_validation(const Split& split);
+
+ private:
+  const Plan& plan_;
+  Monitor& monitor_;
+  ForwardPass body_;
+  std::string key_;
+};
+
+}  // namespace resnet

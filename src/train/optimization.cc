@@ -1,0 +1,217 @@
+#include "train/optimization.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/shape.h"
+
+namespace resnet {
+namespace {
+
+// Keeps a product of epochs and steps that is whole on paper from being rounded to its neighbour.
+constexpr double kSlack = 1e-7;
+constexpr double kLongestRun = 2e9;
+constexpr double kBaseBatch = 256;
+
+template <class T>
+void fill(std::optional<T>& setting, const std::optional<T>& fallback) {
+  if (!setting) setting = fallback;
+}
+
+double parse_number(const std::string& text, std::string_view flag, std::string_view expected) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !(value > 0 && value < 1e30)) {
+    fail_usage("--{} takes {}, not '{}'", flag, expected, text);
+  }
+  return value;
+}
+
+bool is_adam(const std::optional<std::string>& optimizer) {
+  return optimizer == "adam" || optimizer == "adamw";
+}
+
+// A short run learns more from many small steps, and a long one runs faster in large ones.
+int scaled_batch_size(const TrainSettings& s, const Recipe& recipe, int64_t examples, int replicas) {
+  constexpr double kFewestSteps = 1500;
+  const int64_t most = recipe.largest_micro_batch > 0 ? recipe.largest_micro_batch : 128;
+  const double in_run = s.train_epochs ? *s.train_epochs * static_cast<double>(examples) : kLongestRun;
+  const auto wanted = static_cast<int64_t>(std::min(in_run, kLongestRun) / kFewestSteps);
+  const int64_t size = std::clamp<int64_t>(wanted, 16, most * replicas);
+  const uint64_t power_of_two = std::bit_floor(static_cast<uint64_t>(std::min(size, examples)));
+  const int64_t unit = int64_t{s.micro_batch_size.value_or(1)} * replicas;
+  return static_cast<int>(
+      round_up(std::max<int64_t>(static_cast<int64_t>(power_of_two), int64_t{2} * replicas), unit));
+}
+
+void plan_length(TrainSettings& s, const Recipe& recipe, int64_t examples, int replicas, Optimization& plan) {
+  if (s.train_epochs && s.train_steps) fail_usage("give --train_epochs or --train_steps, not both");
+  if (!s.train_epochs && !s.train_steps) {
+    s.train_epochs = recipe.defaults.train_epochs;
+    s.train_steps = recipe.defaults.train_steps;
+  }
+  fill(s.batch_size, recipe.defaults.batch_size);
+  if (!s.batch_size) s.batch_size = scaled_batch_size(s, recipe, examples, replicas);
+  plan.batch_size = *s.batch_size;
+  plan.steps_per_epoch = static_cast<double>(examples) / static_cast<double>(plan.batch_size);
+  if (!s.train_epochs && !s.train_steps)
+    s.train_steps = std::max<int64_t>(2000, std::llround(10 * plan.steps_per_epoch));
+  const double steps = s.train_steps ? static_cast<double>(*s.train_steps)
+                                     : std::ceil(s.train_epochs.value_or(0) * plan.steps_per_epoch - kSlack);
+  if (steps < 1 || steps > kLongestRun) {
+    fail_usage("a run takes from 1 to {:.0f} steps, not {:.0f}; change --train_epochs", kLongestRun,
+               std::abs(steps));
+  }
+  plan.total_steps = static_cast<int64_t>(steps);
+}
+
+void plan_evaluations(TrainSettings& s, const Recipe& recipe, Optimization& plan) {
+  if (s.epochs_between_evals && s.steps_per_eval)
+    fail_usage("give --epochs_between_evals or --steps_per_eval, not both");
+  if (!s.epochs_between_evals && !s.steps_per_eval) {
+    s.epochs_between_evals = recipe.defaults.epochs_between_evals;
+    s.steps_per_eval = recipe.defaults.steps_per_eval;
+  }
+  // Each evaluation saves a checkpoint, which takes longer than many epochs on cached features.
+  const double most = s.fine_tune && s.early_stopping_patience == 0 ? 5 : 50;
+  const double epochs = static_cast<double>(plan.total_steps) / plan.steps_per_epoch;
+  plan.steps_between_evaluations =
+      s.steps_per_eval
+          ? static_cast<double>(*s.steps_per_eval)
+          : std::max(1.0, s.epochs_between_evals.value_or(std::ceil(epochs / most)) * plan.steps_per_epoch);
+}
+
+void choose_peak_rate(TrainSettings& s, const Recipe& recipe, int64_t batch_size) {
+  const double scale = static_cast<double>(batch_size) / kBaseBatch;
+  if (s.learning_rate) return;
+  if (s.optimizer == "lars") {
+    s.learning_rate = lars_schedule(recipe, batch_size).peak;
+  } else if (s.base_learning_rate) {
+    s.learning_rate = *s.base_learning_rate * scale;
+  } else if (is_adam(s.optimizer) != is_adam(recipe.defaults.optimizer)) {
+    s.learning_rate = is_adam(s.optimizer) ? 1e-3 : 1e-2;
+  } else {
+    s.base_learning_rate = recipe.defaults.base_learning_rate;
+    s.learning_rate = recipe.defaults.learning_rate.value_or(s.base_learning_rate.value_or(0) * scale);
+  }
+}
+
+Schedule plan_schedule(TrainSettings& s, const Recipe& recipe, const Optimization& plan) {
+  const bool lars = s.optimizer == "lars";
+  fill(s.learning_rate_schedule, lars ? "polynomial" : recipe.defaults.learning_rate_schedule);
+  if (!s.decay_epochs.empty() && s.learning_rate_schedule != "steps") {
+    fail_usage("--decay_epochs needs --learning_rate_schedule steps");
+  }
+  choose_peak_rate(s, recipe, plan.batch_size);
+
+  // As in the TPU program, the landmarks of a long run fall on whole epochs.
+  const double epochs = static_cast<double>(plan.total_steps) / plan.steps_per_epoch;
+  const auto stretched = [&](double epoch, double nominal) {
+    const bool whole = nominal > 1 && epochs >= 18;
+    return whole ? std::floor(epoch * std::round(epochs) / nominal + kSlack) : epoch * epochs / nominal;
+  };
+  const double warmup =
+      s.warmup_epochs.value_or(lars ? stretched(lars_schedule(recipe, plan.batch_size).warmup_epochs, 90)
+                                    : stretched(recipe.warmup_epochs, recipe.nominal_epochs));
+  std::vector<double> drops;
+  for (const std::string& epoch : split_list(s.decay_epochs)) {
+    drops.push_back(parse_number(epoch, "decay_epochs", "epochs, such as 30,60,80"));
+  }
+  if (drops.empty()) {
+    const Recipe& stepped = recipe.decay_epochs.empty() ? recipe_named("tpu") : recipe;
+    for (double epoch : stepped.decay_epochs) drops.push_back(stretched(epoch, stepped.nominal_epochs));
+  }
+
+  const std::map<std::string, Schedule::Kind> kinds = {{"constant", Schedule::Kind::Constant},
+                                                       {"linear", Schedule::Kind::Linear},
+                                                       {"steps", Schedule::Kind::Steps},
+                                                       {"polynomial", Schedule::Kind::Polynomial}};
+  Schedule schedule = {kinds.at(s.learning_rate_schedule.value_or("")), s.learning_rate.value_or(0),
+                       warmup * plan.steps_per_epoch, plan.total_steps};
+  if (recipe.official_rounding) schedule.warmup_steps = std::floor(schedule.warmup_steps + kSlack);
+  for (double epoch : drops) {
+    const double step = std::min(epoch * plan.steps_per_epoch, kLongestRun);
+    schedule.drops.push_back(
+        std::llround(recipe.official_rounding ? std::floor(step + kSlack) + 1 : std::ceil(step - kSlack)));
+  }
+  return schedule;
+}
+
+OptimizerOptions plan_optimizer(TrainSettings& s, const Recipe& recipe, int64_t examples) {
+  fill(s.optimizer, recipe.defaults.optimizer);
+  fill(s.weight_decay_scope, recipe.defaults.weight_decay_scope);
+  // Decay that bypasses the gradient needs about a hundred times the strength.
+  const bool decoupled = s.optimizer == "adamw";
+  if (decoupled != (recipe.defaults.optimizer == "adamw")) fill(s.weight_decay, {decoupled ? 0.05 : 1e-4});
+  fill(s.weight_decay, recipe.defaults.weight_decay);
+  fill(s.weight_decay, {1 / static_cast<double>(examples)});
+  const std::map<std::string, Optimizer> kinds = {{"momentum", Optimizer::Momentum},
+                                                  {"nesterov", Optimizer::Nesterov},
+                                                  {"adam", Optimizer::Adam},
+                                                  {"adamw", Optimizer::AdamW},
+                                                  {"lars", Optimizer::Lars}};
+  const std::map<std::string, DecayScope> scopes = {{"kernels", DecayScope::Kernels},
+                                                    {"kernels_and_biases", DecayScope::KernelsAndBiases},
+                                                    {"all", DecayScope::All}};
+  return {kinds.at(s.optimizer.value_or("")), s.momentum, s.weight_decay.value_or(0),
+          scopes.at(s.weight_decay_scope.value_or(""))};
+}
+
+std::optional<LossScale> plan_loss_scale(const TrainSettings& s) {
+  if (s.loss_scale == "dynamic" || (s.loss_scale.empty() && s.dtype == "fp16")) return LossScale();
+  if (s.loss_scale.empty()) return std::nullopt;
+  return LossScale{parse_number(s.loss_scale, "loss_scale", "`dynamic` or a positive number"), false};
+}
+
+// The statistics that variables start with must have faded, to e^-10 at least, by the end of a short run.
+double scaled_batch_norm_decay(int64_t total_steps) {
+  return std::clamp(std::floor(100 - 1000 / static_cast<double>(total_steps)) / 100, 0.0, 0.9);
+}
+
+}  // namespace
+
+bool Optimization::evaluates_after(int64_t step) const {
+  const auto rounds = [&](int64_t steps) {
+    return std::floor((static_cast<double>(steps) + kSlack) / steps_between_evaluations);
+  };
+  return step > 0 && rounds(step) > rounds(step - 1);
+}
+
+Optimization plan_optimization(TrainSettings& settings, const Recipe& recipe, int64_t examples,
+                               int replicas) {
+  Optimization plan;
+  plan_length(settings, recipe, settings.num_train_images.value_or(examples), replicas, plan);
+  plan_evaluations(settings, recipe, plan);
+  fill(settings.label_smoothing, recipe.defaults.label_smoothing);
+  fill(settings.batch_norm_decay, recipe.defaults.batch_norm_decay);
+  fill(settings.batch_norm_decay, {scaled_batch_norm_decay(plan.total_steps)});
+  plan.step = {.optimizer = plan_optimizer(settings, recipe, examples),
+               .label_smoothing = settings.label_smoothing.value_or(0),
+               .replicas = replicas,
+               .dtype = compute_type_named(settings.dtype),
+               .loss_scale = plan_loss_scale(settings)};
+  plan.schedule = plan_schedule(settings, recipe, plan);
+  return plan;
+}
+
+DType compute_type_named(std::string_view name) {
+  if (name == "fp32" || name == "float32") return DType::F32;
+  if (name == "bf16" || name == "bfloat16") return DType::BF16;
+  if (name == "fp16" || name == "float16") return DType::F16;
+  fail_usage("--dtype takes fp32, bf16 or fp16, not '{}'", name);
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> parts;
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = std::min(text.find_first_of(", ", begin), text.size());
+    if (end > begin) parts.emplace_back(text.substr(begin, end - begin));
+    begin = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace resnet

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/architecture.h"
+#include "train/settings.h"
+
+namespace resnet {
+
+/// A named set of defaults.
+struct Recipe {
+  std::string name;
+  /// What a recipe leaves empty here is scaled to the data and the run's length.
+  TrainSettings defaults;
+
+  /// The warm-up and the drops of a run of `nominal_epochs`. A run of another length stretches them.
+  double nominal_epochs = 1;
+  double warmup_epochs = 0;
+  std::vector<double> decay_epochs;
+  /// The official programs round each of those epochs down to a step, and drop on the step after it.
+  bool official_rounding = false;
+  /// The largest batch-norm group by default; 0 for no limit but the network's size.
+  int largest_micro_batch = 0;
+
+  Architecture::KernelInit kernel_init = Architecture::KernelInit::FanIn;
+  Architecture::ClassifierInit classifier_init = Architecture::ClassifierInit::Glorot;
+  bool zero_gamma = false;
+};
+
+std::vector<std::string> recipe_names();
+
+/// With `classifier_only`, the form that the recipe takes under --fine_tune. Throws UsageError on another
+/// name.
+Recipe recipe_named(std::string_view name, bool classifier_only = false);
+
+struct LarsSchedule {
+  double peak = 0;
+  double warmup_epochs = 0;  ///< of 90
+};
+/// From the table of the recipe's original.
+LarsSchedule lars_schedule(const Recipe& recipe, int64_t batch_size);
+
+}  // namespace resnet

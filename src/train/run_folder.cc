@@ -1,0 +1,116 @@
+#include "train/run_folder.h"
+
+#include <algorithm>
+
+#include "checkpoint/model_dir.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "formats/events.h"
+
+namespace resnet {
+namespace {
+
+// A text file that we write, and the last line by which we know it again.
+struct OwnFile {
+  const char* name;
+  std::string_view signature;
+};
+constexpr OwnFile kSettingsFile = {"settings.yaml", "# Written by resnet train. --config reads this file.\n"};
+constexpr OwnFile kReportFile = {"report.html", "\n<!-- Written by resnet train. -->\n"};
+
+bool is_signed(const std::string& path, std::string_view signature) {
+  if (!is_file(path)) return false;
+  const FileReader file(path);
+  const int64_t length = std::ssize(signature);
+  return file.size() >= length && file.read(file.size() - length, length) == signature;
+}
+
+std::optional<std::string> write_own_file(const std::string& folder, const OwnFile& file, std::string text) {
+  std::string path = join_path(folder, file.name);
+  if (file_info(path) && !is_signed(path, file.signature)) {
+    notice("{} is not ours, so it is left as it is; move it to get ours.", path);
+    return std::nullopt;
+  }
+  write_file(path, text.append(file.signature));
+  return path;
+}
+
+void remove_events(const std::string& folder) {
+  if (!is_folder(folder)) return;
+  for (const std::string& name : list_folder(folder)) {
+    if (EventWriter::owns(name)) remove_file(join_path(folder, name));
+  }
+}
+
+void remove_checkpoint(const std::string& folder, int64_t step) {
+  const std::string path = checkpoint_path(folder, step);
+  if (is_checkpoint_file(path)) remove_file(path);
+}
+
+}  // namespace
+
+RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
+  if (is_file(path_))
+    fail("{}: is a file, but --model_dir must be a folder; to start from it, use --pretrained", path_);
+  if (!is_folder(path_)) return;
+  require_writable_folder(path_);
+  lock();
+}
+
+void RunFolder::lock() {
+  const std::string file = join_path(path_, ".resnet-lock");
+  lock_ = WriterLock::try_acquire(file);
+  if (!lock_) {
+    fail("{}: another trainer is using it ({}); wait for that one, or choose another --model_dir", path_,
+         WriterLock::holder(file));
+  }
+}
+
+void RunFolder::claim() {
+  require_writable_folder(path_);
+  if (!lock_) {
+    lock();
+    if (!checkpoint_steps(path_).empty())
+      fail("{}: another trainer has just saved there; run again to resume", path_);
+  }
+  remove_unfinished_writes(path_);
+}
+
+void RunFolder::clean() const {
+  // Oldest first, so that a run killed here finds its newest checkpoint or none.
+  for (int64_t step : checkpoint_steps(path_)) remove_checkpoint(path_, step);
+  for (const OwnFile& file : {kSettingsFile, kReportFile}) {
+    if (const std::string path = join_path(path_, file.name); is_signed(path, file.signature))
+      remove_file(path);
+  }
+  for (const char* folder : {".", kEvalEvents, kWatchEvents}) remove_events(join_path(path_, folder));
+}
+
+void RunFolder::set_aside_after(int64_t step) const {
+  for (int64_t later : checkpoint_steps(path_)) {
+    if (later <= step) continue;
+    const std::string path = checkpoint_path(path_, later);
+    std::string aside = path + ".unreadable";
+    for (int copy = 2; file_info(aside); ++copy) aside = fmt::format("{}.unreadable{}", path, copy);
+    rename_file(path, aside);
+    notice("{} is now {}.", path, aside);
+  }
+}
+
+void RunFolder::rotate(int keep, const std::set<int64_t>& spared) const {
+  if (keep == 0) return;
+  const std::vector<int64_t> steps = checkpoint_steps(path_);
+  for (int64_t index = 0; index < std::ssize(steps) - keep; ++index) {
+    if (!spared.contains(steps[index])) remove_checkpoint(path_, steps[index]);
+  }
+}
+
+void RunFolder::write_settings(const std::string& config) const {
+  write_own_file(path_, kSettingsFile, config);
+}
+
+std::optional<std::string> RunFolder::write_report(const std::string& html) const {
+  return write_own_file(path_, kReportFile, html);
+}
+
+}  // namespace resnet
