@@ -18,6 +18,7 @@ std::string_view version();
 
 // Each has a file of its own, and a row in the table in main.cc.
 int run_info(Invocation& invocation);
+int run_predict(Invocation& invocation);
 int run_bench(Invocation& invocation);
 
 }  // namespace resnet

@@ -21,6 +21,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"bench", "Measure the speed and memory of a step.", run_bench},
+    {"predict", "Classify image files and folders.", run_predict},
     {"info", "List the devices, or summarise a model.", run_info},
 };
 

@@ -24,6 +24,10 @@ struct ExamplePicture {
   std::string jpeg;  ///< a small copy; empty if there is none
 };
 
+struct Split;
+/// Never fails for an image that has gone or changed since it was scored.
+ExamplePicture example_picture(const Split& split, int64_t index);
+
 struct Report {
   std::string title;  ///< such as the model_dir
   /// Shown under the title as they are, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.

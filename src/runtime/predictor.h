@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "checkpoint/checkpoint.h"
+#include "graph/backend.h"
+
+namespace resnet {
+
+/// Runs a checkpoint's inference graph on any number of images at a time. One thread at a time.
+class Predictor {
+ public:
+  /// Moves the weights to `backend`, which then serves this model alone. `precision` is that of the
+  /// arithmetic.
+  Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend, DType precision = DType::F32);
+
+  const CheckpointInfo& model() const { return model_; }
+  /// The length of an image's embedding; 0 if the model names no features.
+  int64_t feature_count() const;
+
+  /// Room for `count` images. `preprocess` fills each `example_bytes` of it, from any threads.
+  Tensor make_batch(int64_t count) const;
+
+  struct Outputs {
+    Tensor logits;    ///< F32 [count, classes]
+    Tensor features;  ///< F32 [count, feature_count()], or empty
+  };
+  /// Pads `images` to one of a few sizes, each compiled at its first use.
+  Outputs run(const Tensor& images);
+
+ private:
+  CheckpointInfo model_;
+  Graph graph_;
+  std::unique_ptr<Backend> backend_;
+  std::map<int64_t, std::unique_ptr<Program>> programs_;
+};
+
+/// The bytes of one example of a batch.
+std::span<std::byte> example_bytes(Tensor& batch, int64_t index);
+
+struct RankedClass {
+  int index = 0;
+  float probability = 0;
+};
+/// The `count` likeliest classes, or all if there are fewer, best first; equal ones by index.
+/// Throws Error if a logit is NaN or infinite.
+std::vector<RankedClass> rank_classes(std::span<const float> logits, int count);
+
+}  // namespace resnet

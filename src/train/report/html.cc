@@ -1,0 +1,30 @@
+#include "train/report/html.h"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+
+#include "io/text.h"
+
+namespace resnet {
+
+std::string escape_html(std::string_view bytes) {
+  std::string html;
+  for (char c : printable(bytes)) {
+    if (std::string_view("&<>\"'").find(c) == std::string_view::npos) {
+      html += c;
+    } else {
+      html += fmt::format("&#{};", static_cast<int>(c));
+    }
+  }
+  return html;
+}
+
+std::string jpeg_data_url(std::string_view jpeg) {
+  std::string base64((jpeg.size() + 2) / 3 * 4 + 1, '\0');
+  base64.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(base64.data()),
+                                reinterpret_cast<const unsigned char*>(jpeg.data()),
+                                static_cast<int>(jpeg.size())));
+  return "data:image/jpeg;base64," + base64;
+}
+
+}  // namespace resnet

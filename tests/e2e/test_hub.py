@@ -1,0 +1,139 @@
+"""Weights by Hugging Face name, from a hub on loopback."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from safetensors.numpy import save
+from support.hub import NAME, WEIGHTS, Hub
+from support.torch_weights import made_up_weights, save_model, timm_config
+
+
+@pytest.fixture
+def hub(tmp_path):
+    hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hf home")
+    yield hub
+    hub.stop()
+
+
+@pytest.fixture
+def info(resnet, hub, tmp_path):
+    def run(name=NAME, status=0, **env):
+        return resnet("info", "--pretrained", name, "--json", status=status, env=hub.env | env, cwd=tmp_path)
+
+    return run
+
+
+def test_it_downloads_once_into_the_standard_cache(info, hub, tmp_path):
+    first = json.loads(info(HF_HUB_CACHE="").stdout)
+    assert first["weights_sha256"] == json.loads(info(tmp_path / "served").stdout)["weights_sha256"]
+    folder = hub.cache / "models--owner--tiny"
+    assert (folder / "refs/main").read_text() == hub.commit
+    assert (folder / "snapshots" / hub.commit / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
+    assert len(list((folder / "blobs").iterdir())) == 2
+
+    hub.api.requests.clear()
+    assert json.loads(info().stdout) == first
+    assert [method for method, *_ in hub.api.requests] == ["HEAD"]
+
+
+def test_the_token_reaches_the_hub_and_not_where_it_redirects(info, hub):
+    hub.token = "hf_secret"
+    assert "set HF_TOKEN" in info(status=1).stderr
+    assert "hf_wrong" not in info(status=1, HF_TOKEN="hf_wrong").stderr
+    info(HF_TOKEN="hf_secret")
+    assert hub.storage.requests and not any(
+        "Authorization" in headers for *_, headers in hub.storage.requests
+    )
+
+
+def test_a_saved_login_is_used(info, hub):
+    hub.token = "hf_secret"
+    hub.cache.parent.mkdir()
+    (hub.cache.parent / "token").write_text("hf_secret\n")
+    info(status=1, HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    info()
+
+
+def test_a_broken_download_resumes_in_the_next_run(info, hub):
+    hub.cut_at = 50_000
+    info(status=1)
+    hub.cut_at = None
+    hub.storage.requests.clear()
+    info()
+    assert [headers["Range"] for *_, headers in hub.storage.requests] == ["bytes=50000-"]
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "config.json"])
+def test_a_damaged_download_is_not_cached(info, hub, name):
+    hub.corrupt = name
+    assert "try again" in info(status=1).stderr
+    assert not list(hub.cache.glob(f"*/snapshots/*/{name}"))
+    hub.corrupt = None
+    info()
+
+
+def test_offline_it_asks_nobody(info, hub):
+    assert "HF_HUB_OFFLINE" in info(status=1, HF_HUB_OFFLINE="1").stderr
+    assert not hub.api.requests
+    online = info().stdout
+    hub.api.requests.clear()
+    assert (
+        info(HF_HUB_OFFLINE="TRUE").stdout
+        == info(f"{NAME}@{hub.commit}").stdout.replace(f"@{hub.commit}", "")
+        == online
+    )
+    assert not hub.api.requests
+
+
+def test_the_cache_answers_when_the_hub_is_down(info, hub):
+    online = info().stdout
+    hub.stop()
+    done = info()
+    assert done.stdout == online and "using the cached copy" in done.stderr
+
+
+def test_a_new_commit_replaces_the_old_only_once_it_is_whole(info, hub):
+    info()
+    hub.commit, hub.files[WEIGHTS], hub.corrupt = "2" * 40, save(made_up_weights(classes=9)), WEIGHTS
+    info(status=1)
+    assert json.loads(info(HF_HUB_OFFLINE="1").stdout)["classes"] == 7
+    hub.corrupt = None
+    info()
+    assert json.loads(info(HF_HUB_OFFLINE="1").stdout)["classes"] == 9
+
+
+def test_several_processes_share_one_download(info, hub):
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(lambda _: info().stdout, range(3)))) == 1
+    assert len(hub.storage.requests) == 1
+
+
+def test_it_goes_through_a_proxy(info, hub):
+    info(status=1, no_proxy="", NO_PROXY="", http_proxy=hub.api.url, HF_ENDPOINT=hub.storage.url)
+    assert hub.api.requests[0][1] == f"{hub.storage.url}/{NAME}/resolve/main/config.json"
+
+
+def test_a_variant_is_refused_before_its_weights_are_fetched(info, hub):
+    hub.files["config.json"] = json.dumps(timm_config("resnext50_32x4d")).encode()
+    assert "'resnext50_32x4d' is not implemented" in info(status=1).stderr
+    assert not hub.storage.requests
+
+
+def test_what_is_missing_is_named(info, hub):
+    assert "does not exist" in info("owner/other", status=1).stderr
+    assert "no revision 'v2'" in info(NAME + "@v2", status=1).stderr
+    del hub.files[WEIGHTS]
+    assert "has no model.safetensors" in info(status=1).stderr
+
+
+def test_a_mistyped_path_is_not_sent_to_the_hub(info, hub):
+    for source in ("run/model.safetensors", "./run", "../run", "/run-missing", "a/b/c", "resnet18"):
+        assert "no such file or folder" in info(source, status=1).stderr
+    assert not hub.api.requests
+
+
+def test_a_commit_that_is_a_path_is_refused(info, hub):
+    hub.commit = "../../../elsewhere"
+    assert "without a commit and a checksum" in info(status=1).stderr
+    assert not hub.cache.exists()

@@ -1,0 +1,89 @@
+"""A stand-in for the Hugging Face hub on loopback, with large files on a second server."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+NAME = "owner/tiny"
+WEIGHTS = "model.safetensors"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append((self.command, self.path, self.headers))
+        status, headers, body = self.server.answer(self)
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, answer):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.answer, self.requests = answer, []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Hub:
+    """Serves the files of `folder` as the model NAME. Tests set the public fields."""
+
+    def __init__(self, folder, home):
+        self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
+        self.commit = "1" * 40
+        self.token = None  # required, if set
+        self.corrupt = None  # the name of a file to damage on its way
+        self.cut_at = None  # bytes of the weights after which the storage hangs up, and then refuses
+        self.api, self.storage = Server(self.resolve), Server(self.download)
+        self.cache = home / "hub"
+        self.env = {"HF_ENDPOINT": self.api.url, "HF_HOME": str(home), "no_proxy": "127.0.0.1"}
+        self.env |= {"HF_HUB_CACHE": str(self.cache), "HF_TOKEN": "", "HF_HUB_OFFLINE": ""}
+
+    def content(self, name):
+        return self.files[name][:-1] + b"?" if name == self.corrupt else self.files[name]
+
+    def resolve(self, request):
+        repository, _, rest = request.path[1:].partition("/resolve/")
+        revision, _, name = rest.partition("/")
+        if repository != NAME or (self.token and request.headers["Authorization"] != f"Bearer {self.token}"):
+            return 401, {"X-Error-Code": "RepoNotFound"}, b""
+        if revision not in ("main", self.commit):
+            return 404, {"X-Error-Code": "RevisionNotFound"}, b""
+        headers = {"X-Repo-Commit": self.commit}
+        if name not in self.files:
+            return 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
+        data = self.files[name]
+        if name != WEIGHTS:
+            git_id = hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+            return 200, headers | {"ETag": f'W/"{git_id}"'}, self.content(name)
+        headers |= {"X-Linked-Etag": f'"{hashlib.sha256(data).hexdigest()}"', "X-Linked-Size": len(data)}
+        return (
+            302,
+            headers | {"ETag": '"of the redirect"', "Location": f"{self.storage.url}/blob?signed"},
+            b"",
+        )
+
+    def download(self, request):
+        data = self.content(WEIGHTS)
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        if self.cut_at:
+            return (403, {}, b"") if start else (200, {"Content-Length": len(data)}, data[: self.cut_at])
+        if start:
+            return 206, {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"}, data[start:]
+        return 200, {}, data
+
+    def stop(self):
+        self.api.stop()
+        self.storage.stop()
