@@ -17,6 +17,9 @@ struct Invocation {
 std::string_view version();
 
 // Each has a file of its own, and a row in the table in main.cc.
+int run_check(Invocation& invocation);
+int run_convert(Invocation& invocation);
+int run_download(Invocation& invocation);
 int run_info(Invocation& invocation);
 int run_predict(Invocation& invocation);
 int run_bench(Invocation& invocation);

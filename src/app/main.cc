@@ -22,6 +22,9 @@ struct Command {
 constexpr Command kCommands[] = {
     {"bench", "Measure the speed and memory of a step.", run_bench},
     {"predict", "Classify image files and folders.", run_predict},
+    {"check", "Count the images of a data set, and list every problem by file.", run_check},
+    {"convert", "Write class folders or CSV lists as TFRecord shards.", run_convert},
+    {"download", "Fetch, verify and unpack a public data set.", run_download},
     {"info", "List the devices, or summarise a model.", run_info},
 };
 

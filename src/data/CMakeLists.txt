@@ -1,1 +1,2 @@
-resnet_module(USES core io formats image)
+find_package(LibArchive REQUIRED)
+resnet_module(USES core io formats image LIBRARIES LibArchive::LibArchive)

@@ -40,7 +40,7 @@ bool is_own_output(const std::string& folder, const std::vector<std::string>& na
     const auto exported = [&](const char* file) { return is_file(join_path(join_path(folder, name), file)); };
     if (is_version)
       return exported("model.safetensors") || exported("model.onnx") || exported("saved_model.pb");
-    return name == ".lock" || name.ends_with(".safetensors") || name.starts_with("events.out.tfevents.");
+    return name == kLockFile || name.ends_with(".safetensors") || name.starts_with("events.out.tfevents.");
   });
 }
 

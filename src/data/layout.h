@@ -11,11 +11,14 @@ namespace resnet {
 /// The first is training's. Of the others, which are validation's, the earliest that is present is used.
 inline constexpr std::string_view kSplitNames[] = {"train", "validation", "val", "valid", "eval", "test"};
 
+/// Whoever writes a run or a conversion holds this file in its folder.
+inline constexpr std::string_view kLockFile = ".resnet-lock";
+
 /// `convert` keeps its state in this file beside the shards. It ends with `kConversionFinished` once they are
 /// whole.
 inline constexpr std::string_view kConversionFile = "conversion.txt";
 inline constexpr std::string_view kConversionHeading = "resnet conversion 1\n";
-inline constexpr std::string_view kConversionFinished = "\nfinished\n";
+inline constexpr std::string_view kConversionFinished = "finished\n";
 /// That file's text; empty if `folder` has none of ours.
 std::string conversion_state(const std::string& folder);
 

@@ -248,26 +248,28 @@ HttpResponse http_head(const HttpRequest& request) {
   }
 }
 
+bool DownloadOptions::accept(const std::string& path) const {
+  return sha256.empty() || sha256_of_file(path) == lower_ascii(sha256) || (vouch && vouch(path));
+}
+
 void download_file(const HttpRequest& request, const std::string& path, const DownloadOptions& options) {
   const std::string partial = path + ".incomplete";
   const std::string lock_path = path + ".lock";
-  const std::string expected = lower_ascii(options.sha256);
   make_folders(parent_path(path));
   const WriterLock lock = WriterLock::acquire(lock_path);
-  if (expected.empty() || !is_file(path) || sha256_of_file(path) != expected) {
-    const bool resuming = is_file(partial);
-    fetch(request, partial, options);
-    std::string found = expected.empty() ? "" : sha256_of_file(partial);
-    if (found != expected && resuming) {
-      notice("{}: the part fetched earlier was damaged; starting again", partial);
-      remove_file(partial);
+  if (options.sha256.empty() || !is_file(path) || !options.accept(path)) {
+    for (bool resuming = is_file(partial);; resuming = false) {
       fetch(request, partial, options);
-      found = sha256_of_file(partial);
-    }
-    if (found != expected) {
+      if (options.accept(partial)) break;
+      const std::string found = sha256_of_file(partial);
       remove_file(partial);
-      fail("{}: has the SHA-256 {} instead of {}, and was discarded; try again, or use another source",
-           shown_url(request.url), found, expected);
+      if (!resuming) {
+        fail(
+            "{}: fails its checksum, with the SHA-256 {} instead of {}, and was discarded; try again, or use "
+            "another source",
+            shown_url(request.url), found, options.sha256);
+      }
+      notice("{}: the part fetched earlier was damaged; starting again", partial);
     }
     sync_file(partial);
     rename_file(partial, path);

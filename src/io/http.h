@@ -39,6 +39,11 @@ HttpResponse http_head(const HttpRequest& request);
 struct DownloadOptions {
   std::string sha256;  ///< checked unless empty
   Progress progress;   ///< in bytes
+  /// If set, may vouch for a file with another checksum, such as the same data packed anew.
+  std::function<bool(const std::string& path)> vouch;
+
+  /// Whether the file at `path` is the one wanted.
+  bool accept(const std::string& path) const;
 };
 
 /// Fetches to `path`, which appears only once whole and verified. Follows redirects. Until then the bytes

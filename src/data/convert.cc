@@ -1,0 +1,184 @@
+#include "data/convert.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/shape.h"
+#include "core/thread_pool.h"
+#include "data/contents.h"
+#include "data/layout.h"
+#include "data/sampler.h"
+#include "formats/image_record.h"
+#include "formats/tfrecord.h"
+#include "image/view.h"
+#include "io/file.h"
+#include "io/sha256.h"
+#include "io/text.h"
+
+namespace resnet {
+namespace {
+
+/// A JPEG file that TensorFlow reads as we read the example.
+std::string portable_jpeg(Example example, int max_side) {
+  ImageShape shape = example.pixels ? example.pixels->shape() : ImageShape{};
+  bool plain = false;
+  if (!example.pixels) {
+    const ImageHeader header = read_header(example.file);
+    shape = header.shape;
+    plain = header.plain_jpeg;
+  }
+  const bool fits = std::max(shape.height, shape.width) <= max_side;
+  if (plain && fits) {
+    decode_shrunk(example.file,
+                  1 + std::max(shape.height, shape.width) / 8);  // the cheapest way to meet any damage
+    return std::move(example.file);
+  }
+  return encode_jpeg(
+      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side),
+      fits ? 100 : 95);
+}
+
+int64_t count_records(const std::string& path) {
+  const FileReader file(path);
+  int64_t count = 0;
+  for (int64_t at = 0; at != file.size(); ++count) {
+    const std::optional<uint64_t> length = record_length(file.read(at, kRecordHeaderBytes));
+    if (!length || *length > kMaxRecordBytes)
+      fail("{}: was damaged after it was written; remove it and convert again", path);
+    at += static_cast<int64_t>(*length) + kRecordFrameBytes;
+  }
+  return count;
+}
+
+class Converter {
+ public:
+  Converter(const Dataset& data, const ConvertOptions& options, const Progress& progress)
+      : data_(data), options_(options), progress_(progress) {}
+
+  /// Returns how many records the split's shards hold.
+  int64_t convert(const Split& split, std::string_view prefix, std::optional<int> wanted_shards) {
+    const int64_t shards = split.empty() ? 0 : wanted_shards.value_or(ceil_div(split.size(), 1024));
+    int64_t records = 0;
+    for (int64_t shard = 0; shard < shards; ++shard) {
+      const std::string path =
+          join_path(options_.output_dir, fmt::format("{}-{:05}-of-{:05}", prefix, shard, shards));
+      const int64_t begin = split.size() * shard / shards;
+      const int64_t end = split.size() * (shard + 1) / shards;
+      if (is_file(path)) {
+        advance(end - begin);
+      } else {
+        write_shard(split, begin, end, path);
+      }
+      records += count_records(path);
+    }
+    return records;
+  }
+
+ private:
+  void write_shard(const Split& split, int64_t begin, int64_t end, const std::string& path) {
+    const int64_t group = 16 * pool_.size();
+    AtomicWriter writer(path);
+    for (int64_t first = begin; first < end; first += group) {
+      std::vector<std::string> records(std::min(group, end - first));
+      pool_.for_each(std::ssize(records), [&](int64_t i, int) {
+        records[i] = make_record(split, shuffled_index(split.size(), 0, first + i));
+      });
+      for (const std::string& record : records) writer.write(record);
+      advance(std::ssize(records));
+    }
+    writer.commit();
+  }
+
+  /// Empty if the example is unusable.
+  std::string make_record(const Split& split, int64_t index) const {
+    try {
+      ImageRecord record = {.encoded = portable_jpeg(split.source->read_patiently(index),
+                                                     options_.max_side.value_or(INT32_MAX))};
+      record.label = split.labels[index] + 1;
+      record.synset = record.text = data_.class_names.at(split.labels[index]);
+      record.filename = base_name(split.name(index));
+      const ImageShape shape = read_header(record.encoded).shape;
+      return frame_record(serialize_image_record(record, shape.height, shape.width));
+    } catch (const BadImage& error) {
+      split.source->report_unusable(index, error.what());
+      return "";
+    }
+  }
+
+  void advance(int64_t images) {
+    done_ += images;
+    if (progress_) progress_(done_, data_.train.size() + data_.validation.size());
+  }
+
+  const Dataset& data_;
+  const ConvertOptions& options_;
+  const Progress& progress_;
+  ThreadPool pool_;
+  int64_t done_ = 0;
+};
+
+std::string labels_text(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) {
+    if (split_lines(name).size() != 1)
+      fail("the class '{}' cannot be one line of a labels file; rename it", name);
+    text += name + "\n";
+  }
+  return text;
+}
+
+/// What the shards will hold: a conversion goes on only if this is unchanged.
+std::string describe_plan(const Dataset& data, const ConvertOptions& options, const std::string& labels) {
+  return fmt::format("{}data {} {} {}\nmax_side {}\nshards {} {}\n", kConversionHeading,
+                     data.train.fingerprint, data.validation.fingerprint, sha256(labels).substr(0, 16),
+                     options.max_side.value_or(0), options.train_shards.value_or(0),
+                     options.validation_shards.value_or(0));
+}
+
+void refuse_foreign_output(const std::string& folder, const std::string& plan, const std::string& labels) {
+  const std::string state = conversion_state(folder);
+  if (state.starts_with(plan)) return;
+  if (!state.empty())
+    fail("{}: holds a conversion of other data or with other flags; remove it, or use another --output_dir",
+         folder);
+  for (const std::string& name : list_folder(folder)) {
+    const std::string path = join_path(folder, name);
+    const bool in_the_way = name.starts_with("train-") || name.starts_with("validation-") ||
+                            name == kConversionFile || (name == "labels.txt" && read_file(path) != labels);
+    if (in_the_way)
+      fail("{}: is in the way of the conversion, which overwrites nothing; use another --output_dir", path);
+  }
+}
+
+}  // namespace
+
+ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions& options,
+                           const Progress& progress) {
+  const std::string& folder = options.output_dir;
+  if (!data_options.data_dir.empty() && canonical_path(folder) == canonical_path(data_options.data_dir))
+    fail_usage("{}: is the data's own folder, where the shards would hide the data; use another --output_dir",
+               folder);
+  make_folders(folder);
+  const std::string lock_path = join_path(folder, kLockFile);
+  const std::optional<WriterLock> lock = WriterLock::try_acquire(lock_path);
+  if (!lock)
+    fail("{}: is being written by {}; wait for it, or use another --output_dir", folder,
+         WriterLock::holder(lock_path));
+  const Contents contents = open_contents({data_options});
+  refuse_fatal_problems(contents);
+  const Dataset& data = contents.dataset;
+  const std::string labels = labels_text(data.class_names);
+  const std::string plan = describe_plan(data, options, labels);
+  refuse_foreign_output(folder, plan, labels);
+  remove_unfinished_writes(folder);
+  write_file(join_path(folder, kConversionFile), plan);
+  write_file(join_path(folder, "labels.txt"), labels);
+  Converter converter(data, options, progress);
+  ConvertCounts counts = {converter.convert(data.train, "train", options.train_shards),
+                          converter.convert(data.validation, "validation", options.validation_shards)};
+  counts.skipped = data.train.size() + data.validation.size() - counts.train - counts.validation;
+  write_file(join_path(folder, kConversionFile), plan + std::string(kConversionFinished));
+  return counts;
+}
+
+}  // namespace resnet

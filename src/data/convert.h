@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "data/dataset.h"
+#include "io/progress.h"
+
+namespace resnet {
+
+struct ConvertOptions {
+  std::string output_dir;
+  /// Images with a longer side are shrunk to it.
+  std::optional<int> max_side;
+  /// By default, one for each 1,024 images.
+  std::optional<int> train_shards, validation_shards;
+};
+
+struct ConvertCounts {
+  int64_t train = 0;
+  int64_t validation = 0;
+  int64_t skipped = 0;
+};
+
+/// Writes the data as shuffled TFRecord shards of ImageNet's schema, labelled from 1, and labels.txt.
+/// Called again with the same data and options, it keeps the shards that are finished. It overwrites nothing
+/// else. Unusable images are named and skipped. `progress` is in images.
+ConvertCounts convert_data(const DataOptions& data, const ConvertOptions& options, const Progress& progress);
+
+}  // namespace resnet
