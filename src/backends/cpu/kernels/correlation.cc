@@ -93,25 +93,4 @@ std::vector<Correlation> backward_correlations(const Convolution& conv, Buffer* 
   return phases;
 }
 
-void add_gradient_total(Plan& plan, const Correlation& forward, Buffer* copies, Buffer* dkernel) {
-  const int64_t filters = forward.filters;
-  const int64_t stride = whole_blocks(filters);
-  const int64_t depth = forward.depth();
-  const int64_t tasks = std::min(depth, plan.tasks_for(copies->size, 32768));
-  plan.add({.kernel = "conv kernel gradient total",
-            .reads = {copies},
-            .writes = {dkernel},
-            .tasks = tasks,
-            .run = [=](int64_t task, float*) {
-              const Range rows = Range{0, depth}.piece(task, tasks);
-              for (int64_t row = rows.begin; row < rows.end; ++row) {
-                float* total = dkernel->data + row * filters;
-                std::copy_n(copies->data + row * stride, filters, total);
-                for (int64_t at = (depth + row) * stride; at < copies->size; at += depth * stride) {
-                  reduce_into(Op::ReduceSum, copies->data + at, total, filters);
-                }
-              }
-            }});
-}
-
 }  // namespace resnet::cpu

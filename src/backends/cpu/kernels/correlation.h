@@ -1,10 +1,8 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "backends/cpu/kernels/convolution.h"
-#include "backends/cpu/kernels/row_steps.h"
 
 namespace resnet::cpu {
 
@@ -46,26 +44,5 @@ struct Correlation {
 
 Correlation forward_correlation(const Convolution& conv, Buffer* kernel, Buffer* filter_scale);
 std::vector<Correlation> backward_correlations(const Convolution& conv, Buffer* kernel);
-
-/// Adds up `copies` of a kernel's gradient, whose filters are padded to whole blocks.
-void add_gradient_total(Plan& plan, const Correlation& forward, Buffer* copies, Buffer* dkernel);
-
-/// Runs an algorithm that sums each of its `parts()` runs of pixels into such a copy, and adds them up.
-template <class Algorithm>
-void add_summed_gradient(Plan& plan, const std::string& name, const Algorithm& algorithm,
-                         const Correlation& forward, const Source& dy, const Source& x, Buffer* dkernel) {
-  const int64_t size = algorithm.parts() * forward.depth() * whole_blocks(forward.filters);
-  Buffer* copies = size == dkernel->size ? dkernel : plan.allocate(size);
-  Step step = {.kernel = name,
-               .writes = {copies},
-               .tasks = algorithm.tasks(),
-               .scratch = algorithm.scratch(),
-               .flops = forward.flops()};
-  declare(step, dy);
-  declare(step, x);
-  step.run = [=](int64_t task, float* scratch) { algorithm.run(dy, x, copies->data, task, scratch); };
-  plan.add(std::move(step));
-  if (copies != dkernel) add_gradient_total(plan, forward, copies, dkernel);
-}
 
 }  // namespace resnet::cpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/patches.h"
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/kernels/tune.h"
@@ -64,7 +65,7 @@ class DirectCorrelation {
     const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() / 1e6));
     parts_ = plan.tasks_for(slabs_, ceil_div(slabs_, most_tasks));
     slabs_ = ceil_div(slabs_, parts_) * parts_;
-    if (slabs_ < TUNE(D_FEW, 4) * plan.threads) {
+    if (slabs_ < TUNE(D_FEW, 2) * plan.threads) {
       // With few results the threads share out the filters, so that each weight is fetched once.
       filter_parts_ = std::clamp<int64_t>(std::min(filters / 32, most_tasks), 1, plan.threads);
       if (filter_parts_ == plan.threads) slabs_ = parts_ = ceil_div(c.results(), TUNE(D_FEWROWS, 100));
@@ -109,11 +110,11 @@ class DirectCorrelation {
 
     Lookahead lookahead;
     const int64_t chunks = ceil_div(filters.size(), chunk_);
-    const int64_t slices = ceil_div(depth, TUNE(D_SLICE, 256));
+    const int64_t slices = ceil_div(depth, slice_);
     for (int64_t i = 0; i < chunks; ++i) {
       const Range chunk = filters.piece(i, chunks, kBlock);
       lookahead.clear();
-      if (depth > 0 && TUNE(D_PF, 1)) {
+      if (depth > 0 && pf_) {
         for_each_output_run(c, results, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
         look_ahead_to_patches(c, x, next.piece(i, chunks), {0, depth}, lookahead);
       }
@@ -140,6 +141,7 @@ class DirectCorrelation {
 
   std::vector<Correlation> phases_;
   std::vector<Buffer*> packed_;
+  int64_t slice_ = TUNE(D_SLICE, 512), pf_ = TUNE(D_PF, 1);
   int64_t slabs_ = 1, parts_ = 1, filter_parts_ = 1;
   int64_t slab_rows_ = 0, chunk_ = 0, patch_stride_ = 0, sum_stride_ = 0;
 };
@@ -149,30 +151,29 @@ class DirectCorrelation {
 class DirectKernelGradient {
  public:
   DirectKernelGradient(const Plan& plan, const Correlation& c) : c_(c), unit_(patch_column_unit(c)) {
-    filter_parts_ = ceil_div(c.filters, TUNE(W_FILTERS, 256));
+    filter_parts_ = ceil_div(c.filters, TUNE(W_FILTERS, 512));
     // Each run of results costs a copy of the gradient, which must stay small beside its products.
     const int64_t wanted = TUNE(W_TASKS, 8) * plan.threads;
     parts_ = std::min(plan.tasks_for(c.results(), TUNE(W_PART, 1500)), ceil_div(wanted, filter_parts_));
     const int64_t most_depth_parts = std::max<int64_t>(1, c.depth() / std::max<int64_t>(unit_, 128));
     depth_parts_ = std::min(most_depth_parts, ceil_div(2 * plan.threads, parts_ * filter_parts_));
     const int64_t filters = whole_blocks(ceil_div(c.filters, filter_parts_)) + kBlock;
-    slice_ = round_up(std::min(c.depth(), TUNE(W_SLICE, 256)), unit_);
-    slab_rows_ = std::clamp<int64_t>(TUNE(W_SLAB, 32768) / (filters + slice_), TUNE(W_ROWS, 96), 256);
+    slice_ = round_up(std::min(c.depth(), TUNE(W_SLICE, 128)), unit_);
+    slab_rows_ = std::clamp<int64_t>(TUNE(W_SLAB, 32768) / (filters + slice_), TUNE(W_ROWS, 128), 256);
     dy_size_ = filters / kBlock * skewed_stride(slab_rows_ * kBlock);
   }
 
-  int64_t parts() const { return parts_; }
+  GradientCopies copies() const { return {c_.depth(), c_.filters, parts_, filter_parts_}; }
   int64_t tasks() const { return parts_ * filter_parts_ * depth_parts_; }
   int64_t scratch() const { return dy_size_ + slab_rows_ * patch_stride(slice_); }
 
-  void run(const Source& dy, const Source& x, float* copies, int64_t task, float* scratch) const {
+  void run(const Source& dy, const Source& x, float* sums, int64_t task, float* scratch) const {
     const int64_t part = task / (filter_parts_ * depth_parts_);
-    const Range filters = Range{0, c_.filters}.piece(task % filter_parts_, filter_parts_, kBlock);
+    const Range filters = copies().panel(task % filter_parts_);
     const Range depth = Range{0, c_.depth()}.piece(task / filter_parts_ % depth_parts_, depth_parts_, unit_);
     const Range results = Range{0, c_.results()}.piece(part, parts_);
     const int64_t slabs = ceil_div(results.size(), slab_rows_);
     const int64_t slices = ceil_div(depth.size(), slice_);
-    const int64_t copy_stride = whole_blocks(c_.filters);
     const int64_t dy_block = skewed_stride(slab_rows_ * kBlock);
     const int64_t stride = patch_stride(slice_);
     float* patches = scratch + dy_size_;
@@ -186,7 +187,7 @@ class DirectKernelGradient {
         const Range slice = depth.piece(j, slices, unit_);
         gather_patches(c_, x, slab, slice, patches, stride);
         lookahead.clear();
-        if (TUNE(W_PF, 1)) {
+        if (pf_) {
           look_ahead_to_patches(c_, x, j + 1 < slices ? slab : next,
                                 depth.piece((j + 1) % slices, slices, unit_), lookahead);
           const Range share = next.piece(j, slices);
@@ -201,8 +202,8 @@ class DirectKernelGradient {
                   .a_depth = stride,
                   .b = scratch,
                   .b_block = dy_block,
-                  .c = copies + (part * c_.depth() + slice.begin) * copy_stride + filters.begin,
-                  .c_row = copy_stride,
+                  .c = sums + copies().offset(part, filters, slice.begin),
+                  .c_row = whole_blocks(filters.size()),
                   .accumulate = i > 0},
                  lookahead);
       }
@@ -211,7 +212,7 @@ class DirectKernelGradient {
 
  private:
   Correlation c_;
-  int64_t unit_;
+  int64_t unit_, pf_ = TUNE(W_PF, 1);
   int64_t parts_ = 1, filter_parts_ = 1, depth_parts_ = 1;
   int64_t slab_rows_ = 0, slice_ = 0, dy_size_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/kernels/tune.h"
 #include "backends/cpu/simd/product.h"
@@ -76,14 +77,14 @@ class WinogradCorrelation {
     const int64_t wide = std::max(c.channels, c.filters);
     const int64_t tiles = wide <= 32    ? TUNE(G_T32, 16)
                           : wide <= 64  ? TUNE(G_T64, 24)
-                          : wide <= 128 ? TUNE(G_T128, 36)
+                          : wide <= 128 ? TUNE(G_T128, 24)
                                         : TUNE(G_T256, 64);
     unit_ = tiles % tiling_.across == 0 ? tiling_.across : kTileRows;
     slabs_ = ceil_div(tiling_.count(), tiles);
     if (slabs_ < 2 * plan.threads) filter_parts_ = std::clamp<int64_t>(filters / 32, 1, plan.threads);
     parts_ = filter_parts_ > 1 ? slabs_ : plan.tasks_for(slabs_, 1);
     slab_tiles_ = ceil_div(ceil_div(tiling_.count(), unit_), slabs_) * unit_;
-    chunk_ = std::min(filters, TUNE(G_CHUNK, 64));
+    chunk_ = std::min(filters, TUNE(G_CHUNK, 128));
     input_stride_ = c.channels <= 64 ? whole_blocks(c.channels) : skewed_stride(c.channels);
     input_point_ = skewed_stride(slab_tiles_ * input_stride_);
     sum_point_ = skewed_stride(slab_tiles_ * chunk_);
@@ -155,7 +156,7 @@ class WinogradCorrelation {
       const Range chunk = filters.piece(i, chunks, kBlock);
       const int64_t blocks = ceil_div(chunk.size(), kBlock);
       lookahead.clear();
-      if (TUNE(G_PF, 1)) {
+      if (pf_) {
         tiling_.for_each_row(tiles, [&](const TileRow& row, int64_t) {
           for_each_line(row, {0, tile}, 0, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
         });
@@ -193,6 +194,7 @@ class WinogradCorrelation {
   }
 
   Tiling tiling_;
+  int64_t pf_ = TUNE(G_PF, 1);
   Buffer* kernel_ = nullptr;
   int64_t slabs_ = 1, parts_ = 1, filter_parts_ = 1, unit_ = 1, slab_tiles_ = 0, chunk_ = 0;
   int64_t input_stride_ = 0, input_point_ = 0, sum_point_ = 0, kernel_point_ = 0;
@@ -204,24 +206,25 @@ class WinogradKernelGradient {
  public:
   WinogradKernelGradient(const Plan& plan, const Correlation& c) : tiling_{c, 4} {
     channel_parts_ = ceil_div(c.channels, TUNE(H_C, 128));
-    filter_parts_ = ceil_div(c.filters, TUNE(H_F, 128));
+    filter_parts_ = ceil_div(c.filters, TUNE(H_F, 256));
     parts_ = std::min(plan.tasks_for(tiling_.count(), TUNE(H_PART, 128)),
                       ceil_div(TUNE(H_TASKS, 4) * plan.threads, channel_parts_ * filter_parts_));
     const int64_t channels = ceil_div(ceil_div(c.channels, kBlock), channel_parts_) * kBlock;
     filters_ = ceil_div(ceil_div(c.filters, kBlock), filter_parts_) * kBlock;
     const int64_t wide = std::max(channels, filters_);
-    slab_tiles_ = wide <= 32 ? TUNE(H_T32, 32) : wide <= 64 ? TUNE(H_T64, 64) : TUNE(H_T128, 64);
+    slab_tiles_ = wide <= 32 ? TUNE(H_T32, 32) : wide <= 64 ? TUNE(H_T64, 64) : TUNE(H_T128, 128);
     input_stride_ = channels <= 32 ? channels : skewed_stride(channels);
     input_point_ = skewed_stride(slab_tiles_ * input_stride_);
     dy_point_ = skewed_stride(slab_tiles_ * filters_);
     sum_point_ = skewed_stride(channels * filters_);
   }
 
-  int64_t parts() const { return parts_; }
+  // Each is written once, so one panel will do.
+  GradientCopies copies() const { return {tiling_.c.depth(), tiling_.c.filters, parts_, 1}; }
   int64_t tasks() const { return parts_ * channel_parts_ * filter_parts_; }
   int64_t scratch() const { return tiling_.points() * (input_point_ + dy_point_ + sum_point_); }
 
-  void run(const Source& dy, const Source& x, float* copies, int64_t task, float* scratch) const {
+  void run(const Source& dy, const Source& x, float* taps, int64_t task, float* scratch) const {
     const Correlation& c = tiling_.c;
     const int64_t part = task / (channel_parts_ * filter_parts_);
     const Range filters = Range{0, c.filters}.piece(task % filter_parts_, filter_parts_, kBlock);
@@ -243,7 +246,7 @@ class WinogradKernelGradient {
                                    {gradients + offset * kBlock, dy_point_, kBlock, slab_tiles_ * kBlock});
       });
       lookahead.clear();
-      if (TUNE(H_PF, 1)) {
+      if (pf_) {
         tiling_.look_ahead(x, next, channels, lookahead);
         tiling_.for_each_row(next, [&](const TileRow& row, int64_t) {
           for_each_line(row, {0, row.tile}, 0, [&](Rows rows, int64_t) { lookahead.add(dy, rows, filters); });
@@ -270,13 +273,14 @@ class WinogradKernelGradient {
     const int64_t copy_stride = whole_blocks(c.filters);
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
       restore_kernel_gradients(sums + (channel - channels.begin) * filters_, sum_point_, blocks,
-                               copies + (part * c.depth() + channel) * copy_stride + filters.begin,
+                               taps + copies().offset(part, {0, c.filters}, channel) + filters.begin,
                                c.channels * copy_stride);
     }
   }
 
  private:
   Tiling tiling_;
+  int64_t pf_ = TUNE(G_PF, 1);
   int64_t parts_ = 1, channel_parts_ = 1, filter_parts_ = 1, slab_tiles_ = 0, filters_ = 0;
   int64_t input_stride_ = 0, input_point_ = 0, dy_point_ = 0, sum_point_ = 0;
 };

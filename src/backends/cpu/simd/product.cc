@@ -17,6 +17,18 @@ constexpr int kWidestTile = kLanes == 16 ? 4 : 1;
 constexpr int tallest_tile(int blocks) { return std::clamp(kSumRegisters / (blocks * kVectors), 1, 8); }
 constexpr int kUnroll = 4;
 
+// Names the one form of the instruction that leaves the sum in its register. With every register in use,
+// GCC otherwise moves sums around and spills some.
+HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
+#if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  return Vec{raw};
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
 // `count` tiles of one size, each `a_next`, `b_next` and `c_next` after the one before.
 struct TileRun {
   int64_t count;
@@ -24,6 +36,12 @@ struct TileRun {
   const float* b;
   float* c;
   int64_t a_next, b_next, c_next;
+};
+
+// The part of b that comes next, fetched a little in each round of the tiles before it.
+struct Upcoming {
+  const float* at;
+  int64_t step;
 };
 
 template <int kRows, int kBlocks>
@@ -39,7 +57,7 @@ struct Tile {
     for (int i = 0; i < kRows; ++i) {
       const Vec factor = splat(a[i * a_row]);
       RESNET_UNROLLED
-      for (int j = 0; j < kWidth; ++j) sums[i][j] = hn::MulAdd(factor, columns[j], sums[i][j]);
+      for (int j = 0; j < kWidth; ++j) sums[i][j] = accumulate(sums[i][j], factor, columns[j]);
     }
   }
 
@@ -55,13 +73,14 @@ struct Tile {
 
 // One of a's two strides is 1, and knowing which frees the registers that the addresses would take.
 template <int kRows, int kBlocks, bool kTransposed>
-HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Lookahead& lookahead) {
+HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Upcoming& upcoming, Lookahead& lookahead) {
   const int64_t a_row = kTransposed ? 1 : p.a_row;
   const int64_t a_depth = kTransposed ? p.a_depth : 1;
   const int64_t b_block = p.b_block;
   const int64_t rounds = p.depth / kUnroll;
   const float* const* lines = lookahead.lines();
   int64_t position = lookahead.position;
+  auto [soon, soon_step] = upcoming;
   auto pace = static_cast<int64_t>(lookahead.per_multiply_add * (kUnroll * kRows * kBlocks * kBlock));
   pace = std::min<int64_t>(pace, 1 << Lookahead::kFractionBits);
   if (position + pace * rounds * run.count > lookahead.end()) {
@@ -75,7 +94,8 @@ HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Lookahead& looka
       tile.for_each(run.c, p.c_row, [](Vec&, float* c) HWY_ATTR { __builtin_prefetch(c, 1); });
     const float* a = run.a;
     const float* b = run.b;
-    for (const float* end = b + rounds * kUnroll * kBlock; b != end; position += pace) {
+    for (const float* end = b + rounds * kUnroll * kBlock; b != end; position += pace, soon += soon_step) {
+      __builtin_prefetch(soon, 0, 2);
       __builtin_prefetch(lines[position >> Lookahead::kFractionBits], 0, 2);
       RESNET_UNROLLED
       for (int k = 0; k < kUnroll; ++k, a += a_depth, b += kBlock)
@@ -90,9 +110,10 @@ HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Lookahead& looka
     tile.for_each(run.c, p.c_row, [](Vec& sum, float* c) HWY_ATTR { store(sum, c); });
   }
   lookahead.position = position;
+  upcoming.at = soon;
 }
 
-using TileKernel = void (*)(const Product&, TileRun, Lookahead&);
+using TileKernel = void (*)(const Product&, TileRun, Upcoming&, Lookahead&);
 
 template <int kBlocks, bool kTransposed, int kRows = tallest_tile(kBlocks)>
 TileKernel tile_kernel(int64_t rows) {
@@ -116,26 +137,30 @@ void multiply_panels(const Product& p, int64_t first, int64_t panels, Lookahead&
                   tile_kernel<kBlocks, kTransposed>(height)}};
   const int64_t b_panel = kBlocks * p.b_block;
   const int64_t c_panel = kBlocks * kBlock;
+  const int64_t step = std::min(kBlock, ceil_div(kUnroll * kBlock, strips));
 
   for (int64_t repeat = 0; repeat < p.repeats; ++repeat) {
     const float* a = p.a + repeat * p.a_step;
     const float* b = p.b + repeat * p.b_step + first * p.b_block;
     float* c = p.c + repeat * p.c_step + first * kBlock;
     if constexpr (kTransposed) {
+      Upcoming upcoming = {b + p.b_step, p.b_step > 0 ? step : 0};
       // A transposed strip of a is scattered over many lines, so it is the one kept in the nearest cache.
       for (const auto& g : groups) {
         for (int64_t row = g.first_row; row < g.first_row + g.count * g.height; row += g.height) {
-          g.kernel(p, {panels, a + row, b, c + row * p.c_row, 0, b_panel, c_panel}, lookahead);
+          g.kernel(p, {panels, a + row, b, c + row * p.c_row, 0, b_panel, c_panel}, upcoming, lookahead);
         }
       }
     } else {
       for (int64_t panel = 0; panel < panels; ++panel, b += b_panel, c += c_panel) {
+        const bool last = panel + 1 == panels && p.b_step > 0;
+        Upcoming upcoming = {last ? b - panel * b_panel + p.b_step : b + b_panel, step};
         for (const auto& g : groups) {
           if (g.count == 0) continue;
           const TileRun run = {
               g.count, a + g.first_row * p.a_row, b, c + g.first_row * p.c_row, g.height * p.a_row,
               0,       g.height * p.c_row};
-          g.kernel(p, run, lookahead);
+          g.kernel(p, run, upcoming, lookahead);
         }
       }
     }
