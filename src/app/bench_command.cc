@@ -2,6 +2,7 @@
 #include <chrono>
 #include <utility>
 
+#include "app/bench_input.h"
 #include "app/bench_profile.h"
 #include "app/commands.h"
 #include "app/console.h"
@@ -18,7 +19,6 @@ namespace {
 
 struct BenchOptions {
   ArchitectureRequest architecture;
-  std::optional<int> image_size, classes;
   std::optional<int64_t> batch_size, micro_batch_size, steps;
   int64_t warmup_steps = 2;
   std::string dtype = "fp32";
@@ -31,10 +31,6 @@ struct BenchOptions {
     flags.add("resnet_version", architecture.resnet_version, "1 or 1.5, 2, or paper");
     flags.add("stages", architecture.stages, "3 forces the CIFAR network");
     flags.add("width", architecture.width, "multiplies the channels");
-    flags.add("image_size", image_size, "by default 224, or 32 for the CIFAR network")
-        .range(1, 16384)
-        .prominent();
-    flags.add("num_label_classes", classes, "by default 1000, or 10 for the CIFAR network").range(2, 1e7);
     flags.add("batch_size", batch_size, "by default 32, or 128 for the CIFAR network")
         .alias("train_batch_size")
         .range(1, 1e9)
@@ -132,15 +128,23 @@ int run_bench(Invocation& invocation) {
   Flags& flags = invocation.flags;
   BenchOptions options;
   DeviceFlags device;
+  DataFlags data;
+  InputBench input;
   options.add_to(flags);
   device.add_to(flags);
+  input.add_to(flags);
+  data.add_to(flags);
   flags.parse();
+  if (input.input_only) {
+    input.run(data, options.batch_size, options.steps, flags.json());
+    return 0;
+  }
 
   ArchitectureRequest& request = options.architecture;
   request.classes = 2;
   const bool small = resolve_architecture(request).stages() == 3;
-  request.image_size = options.image_size.value_or(small ? 32 : 224);
-  request.classes = options.classes.value_or(small ? 10 : 1000);
+  request.image_size = data.options.image_size.value_or(small ? 32 : 224);
+  request.classes = data.options.num_label_classes.value_or(small ? 10 : 1000);
   const Architecture architecture = resolve_architecture(request);
   const Model model = invocation.custom_model != nullptr
                           ? *invocation.custom_model

@@ -20,6 +20,8 @@ std::string_view version();
 int run_check(Invocation& invocation);
 int run_convert(Invocation& invocation);
 int run_download(Invocation& invocation);
+int run_train(Invocation& invocation);
+int run_eval(Invocation& invocation);
 int run_info(Invocation& invocation);
 int run_predict(Invocation& invocation);
 int run_bench(Invocation& invocation);

@@ -20,6 +20,8 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"train", "Train or fine-tune a model, or resume the run in --model_dir.", run_train},
+    {"eval", "Score a model on every validation image.", run_eval},
     {"bench", "Measure the speed and memory of a step.", run_bench},
     {"predict", "Classify image files and folders.", run_predict},
     {"check", "Count the images of a data set, and list every problem by file.", run_check},

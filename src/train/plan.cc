@@ -65,6 +65,7 @@ void choose_input(Plan& plan, const Origin& origin, const Recipe& recipe) {
   const InputRecipe chosen = input_recipe(recipe.name, shape, input.dataset.image_shape, input.resize_mode);
   if (!inherited) preprocessing = chosen.preprocessing;
   plan.augmentation = chosen.augmentation;
+  if (!input.random_flip) plan.augmentation.flip = false;
   if (shape.height == shape.width) input.image_size = shape.height;
 }
 

@@ -12,6 +12,7 @@ struct TrainInput {
   Dataset dataset;
   std::optional<int> image_size;
   ResizeMode resize_mode = ResizeMode::Crop;
+  bool random_flip = true;
   int loader_threads = 0;
   double max_bad_fraction = 0.01;
 };

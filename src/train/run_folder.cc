@@ -58,7 +58,7 @@ RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
 }
 
 void RunFolder::lock() {
-  const std::string file = join_path(path_, ".resnet-lock");
+  const std::string file = join_path(path_, ".lock");
   lock_ = WriterLock::try_acquire(file);
   if (!lock_) {
     fail("{}: another trainer is using it ({}); wait for that one, or choose another --model_dir", path_,

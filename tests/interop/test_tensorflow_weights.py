@@ -48,6 +48,7 @@ def test_the_official_export_on_made_up_weights(resnet, tf, shared_data, tmp_pat
     }
     values["global_step"] = np.int64(450_000)
     values["resnet_model/conv2d/kernel"] /= 60  # this program does not scale its pixels
+    (model / "variables").mkdir(parents=True)
     tf.raw_ops.SaveV2(
         prefix=str(model / "variables/variables"),
         tensor_names=list(values),
@@ -160,6 +161,7 @@ def test_a_training_checkpoint(resnet, tf, tmp_path, prepare, scope, v2, bottlen
         tf.train.MomentumOptimizer(0.1, 0.9).apply_gradients([(w + 0, w) for w in weights], step)
         session.run(tf.global_variables_initializer())
         theirs = session.run(tf.nn.softmax(logits))
+        (tmp_path / "run").mkdir()
         tf.train.Saver(sharded=True).save(
             session, str(tmp_path / "run/model.ckpt"), 12, write_meta_graph=False
         )

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "app/commands.h"
+#include "app/config.h"
+#include "app/evaluation.h"
+#include "app/terminal_monitor.h"
+#include "app/train_flags.h"
+#include "checkpoint/model_dir.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "models/pretrained.h"
+#include "train/estimator.h"
+
+namespace resnet {
+namespace {
+
+void evaluate_instead(TrainFlags& train, Flags& flags) {
+  if (train.clean) fail_usage("--clean would delete the model that is to be evaluated; leave it out");
+  const TrainSettings& s = train.settings;
+  EvaluationRequest request = {.device = train.device.options(),
+                               .batch_size = s.eval_batch_size ? s.eval_batch_size : s.batch_size,
+                               .dtype = s.dtype,
+                               .watch = train.mode == "eval" && !train.eval_only,
+                               .timeout = train.eval_timeout};
+  if (!s.pretrained.empty() && !request.watch && checkpoint_steps(train.model_dir).empty()) {
+    request.model.pretrained = s.pretrained;
+  } else {
+    request.model.model_dir = train.model_dir;
+  }
+  notice("Nothing is trained, so the flags of the model and its training have no effect.");
+  evaluate_models(request, flags, train.data);
+}
+
+Origin resume(Checkpoint checkpoint, TrainFlags& train, Flags& flags) {
+  const std::map<std::string, std::string>& earlier = checkpoint.settings;
+  if (flags["pretrained"].given())
+    notice("{} exists, so the run resumes and --pretrained is not loaded.", checkpoint.path);
+  std::string changes;
+  for (const std::string& change : inherit_settings(flags, earlier))
+    changes += (changes.empty() ? "" : "; ") + change;
+  train.settings.pretrained = earlier.contains("pretrained") ? earlier.at("pretrained") : "";
+  if (!changes.empty() && !train.settings.allow_changes) {
+    fail(
+        "{}: holds a run with other settings: {}. Leave those flags out to resume, pass --allow_changes to "
+        "resume "
+        "with them, or use a new --model_dir",
+        train.model_dir, changes);
+  }
+  if (!changes.empty()) notice("Changed: {}.", changes);
+  const auto differs = [&](const std::string& name) {
+    return earlier.contains(name) && flags[name].text() != earlier.at(name);
+  };
+  const bool input_changed = std::ranges::any_of(split_list("recipe image_size resize_mode"), differs);
+  return {Origin::Kind::Resumed, std::move(checkpoint), input_changed};
+}
+
+Origin find_origin(TrainFlags& train, Flags& flags) {
+  if (!train.clean) {
+    if (auto checkpoint = newest_checkpoint(train.model_dir))
+      return resume(std::move(*checkpoint), train, flags);
+  }
+  OriginalFlags::suggest_recipe(flags);
+  std::string& pretrained = train.settings.pretrained;
+  if (pretrained.empty() && !train.clean && is_folder(train.model_dir) &&
+      holds_foreign_weights(train.model_dir)) {
+    notice("{} holds another program's weights; the run starts from them, and leaves their files alone.",
+           train.model_dir);
+    pretrained = train.model_dir;
+  }
+  if (pretrained.empty()) return {};
+  return {Origin::Kind::Pretrained, ModelFlags{.pretrained = pretrained}.open()};
+}
+
+Plan plan_run(TrainFlags& train, Flags& flags, const Origin& origin, const Model* custom,
+              const Backend& backend) {
+  DataFlags& data = train.data;
+  TrainInput input = {open_training_data(data.options),
+                      data.options.image_size,
+                      resize_mode_named(data.resize_mode),
+                      data.random_flip,
+                      data.loader_threads,
+                      data.max_bad_fraction};
+  train.original.check_eval_images(input.dataset.validation.size());
+  Plan plan = make_plan(train.settings, std::move(input), origin, custom, backend);
+  // The flags are bound to these, so what they record is what was resolved.
+  train.settings = plan.settings;
+  data.options.image_size = plan.input.image_size;
+  plan.info.settings = flags.recorded();
+  return plan;
+}
+
+void print_result(const TrainResult& result, const Plan& plan, const std::string& model_dir, bool json) {
+  if (result.steps_overflowed > 0) {
+    notice("{} of {} steps were skipped because their gradients overflowed.", result.steps_overflowed,
+           result.steps_taken);
+  }
+  if (json) {
+    JsonObject object;
+    object.integer("step", result.step).number("train_loss", result.train_loss);
+    if (result.evaluation) add_evaluation_fields(object, *result.evaluation, plan.info.classes);
+    return print_line(object.boolean("synthetic", plan.input.dataset.synthetic).str());
+  }
+  print_line(result.evaluation
+                 ? describe(*result.evaluation) + "."
+                 : fmt::format("Step {}: training loss {:.4g}.", result.step, result.train_loss));
+  if (plan.input.dataset.synthetic) print_line("The data was synthetic, so this means nothing.");
+  print_line("Model:  " + printable(checkpoint_path(model_dir, result.step)));
+  if (result.report_path) print_line("Report: " + printable(*result.report_path));
+}
+
+}  // namespace
+
+int run_train(Invocation& invocation) {
+  Flags& flags = invocation.flags;
+  TrainFlags train;
+  train.parse(flags);
+  if (train.eval_only || train.mode == "eval") {
+    evaluate_instead(train, flags);
+    return 0;
+  }
+  if (train.eval_timeout) notice("--eval_timeout has no effect without --mode eval.");
+
+  TerminalMonitor monitor;
+  const std::unique_ptr<Backend> backend = open_device(train.device.options());
+  RunFolder folder(train.model_dir);
+  Origin origin = find_origin(train, flags);
+  const Plan plan = plan_run(train, flags, origin, invocation.custom_model, *backend);
+  const bool complete = origin.kind == Origin::Kind::Resumed && origin.checkpoint.step >= plan.total_steps;
+  Estimator estimator(plan, std::move(origin), *backend, monitor);
+  notice_if_not_faster(*backend, plan.step.dtype);
+
+  folder.claim();
+  if (train.clean) folder.clean();
+  if (!complete) folder.write_settings(format_config(plan.info.settings));
+  monitor.defer_signals();
+  const TrainResult result = estimator.train(folder);
+  monitor.hide_progress();
+  if (result.interrupted) {
+    notice("Stopped at step {}{}. The same command goes on from there.", result.step,
+           result.step > 0 ? ", and saved" : "");
+  } else {
+    print_result(result, plan, train.model_dir, flags.json());
+  }
+  return monitor.interrupted() ? monitor.interrupted_status() : 0;
+}
+
+}  // namespace resnet

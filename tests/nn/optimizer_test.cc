@@ -1,0 +1,95 @@
+#include "nn/optimizer.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "backends/reference/reference_backend.h"
+
+namespace resnet {
+namespace {
+
+using Values = std::vector<double>;
+
+constexpr double kRate = 0.3, kMomentum = 0.8, kDecay = 0.05;
+const Values kStart = {0.5, -2, 1.25};
+const std::vector<Values> kSlopes = {{1, -0.5, 0.25}, {-3, 0.125, 0}, {0.75, 2, -1}};
+
+Values trained_by_graph(const OptimizerOptions& options, Role role, const Values& start = kStart) {
+  Graph graph;
+  const Type type = {DType::F32, {3}};
+  const Value w = graph.variable({.name = "w", .type = type, .role = role});
+  const Value rate = graph.input("rate", {DType::F32, {}});
+  for (const auto& [variable, next] : optimize({{w, graph.input("g", type)}}, rate, options))
+    graph.set_update(variable, next);
+  const auto backend = make_reference_backend();
+  for (const Variable& variable : graph.variables())
+    backend->set_variable(variable.name, initial_value(variable, 0));
+  backend->set_variable("w", Tensor(DType::F32, {3}, start));
+  const auto program = backend->compile(graph, 1);
+  for (const Values& g : kSlopes)
+    program->run({{"g", Tensor(DType::F32, {3}, g)}, {"rate", Tensor(DType::F32, {}, {kRate})}});
+  const Tensor result = backend->get_variable("w");
+  return {result.at(0), result.at(1), result.at(2)};
+}
+
+double length(const Values& v) { return std::hypot(v[0], v[1], v[2]); }
+
+Values trained_by_definition(Optimizer kind, double decay, bool trusted = true, Values w = kStart) {
+  Values v(3), square(3);
+  for (int t = 1; t <= std::ssize(kSlopes); ++t) {
+    Values g = kSlopes[t - 1];
+    for (int i = 0; i < 3 && kind != Optimizer::AdamW; ++i) g[i] += decay * w[i];
+    const double trust = trusted && length(w) > 0 ? 0.001 * length(w) / (length(g) + decay * length(w)) : 1;
+    for (int i = 0; i < 3; ++i) {
+      if (kind == Optimizer::Momentum || kind == Optimizer::Nesterov) {
+        v[i] = kMomentum * v[i] + g[i];
+        w[i] -= kRate * (kind == Optimizer::Nesterov ? g[i] + kMomentum * v[i] : v[i]);
+      } else if (kind == Optimizer::Lars) {
+        v[i] = kMomentum * v[i] + kRate * trust * (g[i] + (trusted ? decay * w[i] : 0));
+        w[i] -= v[i];
+      } else {
+        v[i] = kMomentum * v[i] + (1 - kMomentum) * g[i];
+        square[i] = 0.999 * square[i] + 0.001 * g[i] * g[i];
+        const double step =
+            v[i] / (1 - std::pow(kMomentum, t)) / std::sqrt(square[i] / (1 - std::pow(0.999, t)));
+        w[i] -= kRate * (step + (kind == Optimizer::AdamW ? decay * w[i] : 0));
+      }
+    }
+  }
+  return w;
+}
+
+void expect_close(const Values& actual, const Values& expected) {
+  for (int i = 0; i < 3; ++i) EXPECT_NEAR(actual[i], expected[i], 3e-6) << i;
+}
+
+TEST(Optimizer, EachFollowsItsDefinition) {
+  for (Optimizer kind :
+       {Optimizer::Momentum, Optimizer::Nesterov, Optimizer::Adam, Optimizer::AdamW, Optimizer::Lars}) {
+    SCOPED_TRACE(static_cast<int>(kind));
+    expect_close(trained_by_graph({kind, kMomentum, kDecay}, Role::Kernel),
+                 trained_by_definition(kind, kDecay));
+  }
+}
+
+TEST(Optimizer, DecayReachesOnlyItsScope) {
+  const auto decays = [](DecayScope scope, Role role) {
+    return trained_by_graph({Optimizer::Momentum, kMomentum, kDecay, scope}, role) !=
+           trained_by_graph({Optimizer::Momentum, kMomentum, 0}, role);
+  };
+  EXPECT_FALSE(decays(DecayScope::Kernels, Role::Bias));
+  EXPECT_TRUE(decays(DecayScope::KernelsAndBiases, Role::Bias));
+  EXPECT_FALSE(decays(DecayScope::KernelsAndBiases, Role::NormScale));
+  EXPECT_TRUE(decays(DecayScope::All, Role::NormShift));
+}
+
+TEST(Optimizer, LarsTrustsBiasesAndZeroKernelsFully) {
+  const OptimizerOptions lars = {Optimizer::Lars, kMomentum, kDecay, DecayScope::KernelsAndBiases};
+  expect_close(trained_by_graph(lars, Role::Bias), trained_by_definition(Optimizer::Lars, kDecay, false));
+  expect_close(trained_by_graph(lars, Role::Kernel, {0, 0, 0}),
+               trained_by_definition(Optimizer::Lars, kDecay, true, {0, 0, 0}));
+}
+
+}  // namespace
+}  // namespace resnet

@@ -1,0 +1,185 @@
+#include "nn/step.h"
+
+#include <cmath>
+
+#include "backends/cases/case.h"
+#include "backends/reference/reference_backend.h"
+#include "core/random.h"
+#include "nn/body.h"
+#include "support/errors.h"
+
+namespace resnet {
+namespace {
+
+constexpr int64_t kExamples = 8;
+
+ModelOutputs with_norm_and_dropout(const Scope& scope, Value images, const ModelContext& context) {
+  const Value x = conv(scope / "body" / "conv", images, {.filters = 5, .stride = 2});
+  const Value features = global_mean(relu(batch_norm(scope / "body" / "norm", x, {.decay = 0.75})));
+  return {dense(scope / "top", dropout(scope / "drop", features, 0.25), {.units = context.classes}),
+          features};
+}
+
+ModelOutputs without_norm(const Scope& scope, Value images, const ModelContext& context) {
+  return {dense(scope / "top", dropout(scope / "drop", flatten(images), 0.25), {.units = context.classes})};
+}
+
+Network network_of(const ModelFunction& function) {
+  return {
+      function, {.classes = 3}, {DType::U8, {kBatch, 6, 4, 2}}, {.mean = {100, 140}, .deviation = {50, 70}}};
+}
+
+StepBatch some_batch(float weight = 1) {
+  StepBatch batch = {Tensor(DType::U8, {kExamples, 6, 4, 2}), Tensor(DType::I32, {kExamples}),
+                     Tensor(DType::F32, {kExamples}, std::vector<double>(kExamples, weight))};
+  Random random({7});
+  for (uint8_t& pixel : batch.images.values<uint8_t>()) pixel = static_cast<uint8_t>(random.below(256));
+  for (int32_t& label : batch.labels.values<int32_t>()) label = static_cast<int32_t>(random.below(3));
+  return batch;
+}
+
+struct Trainee {
+  explicit Trainee(const StepOptions& options, const ModelFunction& function = with_norm_and_dropout)
+      : backend(make_reference_backend(options.replicas)),
+        graphs(build_step(network_of(function), options)),
+        step(*backend, graphs, kExamples / options.micro_batches / options.replicas) {
+    initialize_variables(*backend, graphs.variables, 1);
+  }
+  TensorMap take(const StepBatch& batch = some_batch()) { return step.start(batch, 0.1, 1, steps_taken++)(); }
+  TensorMap state(std::string_view prefix = "") const {
+    TensorMap tensors;
+    for (const Variable& variable : graphs.variables) {
+      if (variable.name.starts_with(prefix)) tensors[variable.name] = backend->get_variable(variable.name);
+    }
+    return tensors;
+  }
+
+  std::unique_ptr<Backend> backend;
+  StepGraphs graphs;
+  TrainStep step;
+  int64_t steps_taken = 0;
+};
+
+void expect_same_training(Trainee& a, Trainee& b) {
+  for (int step = 0; step < 3; ++step) EXPECT_TRUE(close_to(a.take(), b.take(), 1e-5));
+  EXPECT_TRUE(close_to(a.state(), b.state(), 1e-4));
+}
+
+TEST(Step, ReplicasEqualOneDeviceWithAsManyMicroBatches) {
+  for (const auto& [replicas, micro_batches] : {std::pair(4, 1), {2, 2}}) {
+    Trainee spread(
+        {.optimizer = {.weight_decay = 0.01}, .micro_batches = micro_batches, .replicas = replicas});
+    Trainee alone({.optimizer = {.weight_decay = 0.01}, .micro_batches = 4});
+    expect_same_training(spread, alone);
+  }
+}
+
+TEST(Step, WithoutBatchNormMicroBatchesChangeNothing) {
+  Trainee whole({.label_smoothing = 0.1}, without_norm);
+  Trainee parts({.label_smoothing = 0.1, .micro_batches = 2}, without_norm);
+  EXPECT_FALSE(whole.graphs.accumulate);
+  expect_same_training(whole, parts);
+}
+
+TEST(Step, MovingStatisticsTakeTheMeanOverGroupsOfTheUnbiasedVariance) {
+  const ModelFunction first_pixel = [](const Scope& scope, Value images, const ModelContext& context) {
+    const Value x = slice(flatten(images), {0, 0}, {kBatch, 1});
+    return ModelOutputs{
+        dense(scope / "top", batch_norm(scope / "norm", x, {.decay = 0.75}), {.units = context.classes})};
+  };
+  Trainee trainee({.micro_batches = 2}, first_pixel);
+  StepBatch batch = some_batch();
+  // Normalised, the groups are 0 0 0 2 and -1 -1 3 3: means 0.5 and 1, unbiased variances 1 and 16/3.
+  const std::vector<int> pixels = {100, 100, 100, 200, 50, 50, 250, 250};
+  for (int64_t row = 0; row < kExamples; ++row) batch.images.set(row * 48, pixels[row]);
+  trainee.take(batch);
+  EXPECT_NEAR(trainee.state().at("norm/moving_mean").at(0), 0.25 * 0.75, 1e-6);
+  EXPECT_NEAR(trainee.state().at("norm/moving_variance").at(0), 0.75 + 0.25 * (1 + 16.0 / 3) / 2, 1e-6);
+}
+
+TEST(Step, AFrozenScopeKeepsItsValuesAndGetsNoSlots) {
+  Trainee trainee(
+      {.optimizer = {.weight_decay = 0.1, .decay_scope = DecayScope::All}, .frozen_scopes = {"body"}});
+  const TensorMap body = trainee.state("body"), top = trainee.state("top");
+  trainee.take();
+  EXPECT_TRUE(close_to(trainee.state("body"), body, 0));
+  EXPECT_FALSE(close_to(trainee.state("top"), top, 1e-3));
+  EXPECT_TRUE(trainee.state("optimizer/velocity/body").empty());
+  EXPECT_THAT(error_of([] { Trainee({.frozen_scopes = {"body", "top"}}); }), HasSubstr("nothing to train"));
+}
+
+TEST(Step, TheClassifierAloneOnFeaturesEqualsAFrozenBodyOnImages) {
+  Trainee on_images({.frozen_scopes = {"body"}});
+  Trainee on_features({.classifier_only = true});
+  StepBatch batch = some_batch();
+  const Graph inference = inference_graph(network_of(with_norm_and_dropout));
+  batch.images = on_features.backend->compile(inference, kExamples)
+                     ->run({{kImagesInput, batch.images}})
+                     .at(kFeaturesOutput);
+  EXPECT_TRUE(close_to(on_features.take(batch), on_images.take(), 1e-6));
+  EXPECT_TRUE(close_to(on_features.state(), on_images.state(), 1e-6));
+  EXPECT_THAT(error_of([] { Trainee({.classifier_only = true}, without_norm); }),
+              HasSubstr("return its features"));
+}
+
+TEST(Step, ALossScaleCancelsOut) {
+  Trainee plain({}), scaled({.loss_scale = LossScale{1024, false}});
+  plain.take();
+  EXPECT_EQ(scaled.take().at(kSkippedOutput).at(0), 0);
+  EXPECT_TRUE(close_to(scaled.state(), plain.state(), 1e-6));
+}
+
+TEST(Step, AnOverflowHalvesTheScaleAndChangesNothingElse) {
+  Trainee trainee(
+      {.optimizer = {Optimizer::Adam}, .micro_batches = 2, .dtype = DType::F16, .loss_scale = LossScale{64}});
+  trainee.take();
+  TensorMap expected = trainee.state();
+  const TensorMap outputs = trainee.take(some_batch(1e6));
+  EXPECT_EQ(outputs.at(kSkippedOutput).at(0), 1);
+  EXPECT_TRUE(std::isfinite(outputs.at(kLossOutput).at(0)));
+  expected["loss_scale/scale"] = Tensor(DType::F32, {}, {32});
+  expected["loss_scale/steps_without_overflow"] = Tensor(DType::F32, {});
+  EXPECT_TRUE(close_to(trainee.state(), expected, 0));
+  EXPECT_EQ(trainee.take().at(kSkippedOutput).at(0), 0);
+}
+
+TEST(Step, ADynamicScaleDoublesAfterTwoThousandGoodSteps) {
+  Trainee trainee({.loss_scale = LossScale{64}});
+  trainee.backend->set_variable("loss_scale/steps_without_overflow", Tensor(DType::F32, {}, {1998}));
+  for (double expected : {64, 64, 128, 128}) EXPECT_EQ(trainee.take().at(kLossScaleOutput).at(0), expected);
+}
+
+TEST(Step, AnAbandonedStepLeavesTheVariables) {
+  Trainee trainee({.micro_batches = 4});
+  const TensorMap before = trainee.state();
+  int asked = 0;
+  EXPECT_FALSE(trainee.step.start(some_batch(), 0.1, 1, 0, [&] { return ++asked == 3; }));
+  EXPECT_TRUE(close_to(trainee.state(), before, 0));
+}
+
+TEST(Layers, DropoutKeepsTheMeanInTrainingAndDoesNothingOtherwise) {
+  Graph graph;
+  Trace trace = {.graph = graph, .training = true};
+  const Value ones = graph.input("ones", {DType::F32, {kBatch, 4000}});
+  EXPECT_EQ(dropout(Scope(trace).freeze(), ones, 0.25).id(), ones.id());
+  const Value dropped = dropout(Scope(trace) / "drop", ones, 0.25);
+  graph.set_output("mean", reduce_mean(dropped));
+  graph.set_output("share", reduce_mean(sign(dropped)));
+  const TensorMap outputs = make_reference_backend()->compile(graph, 1)->run(
+      {{"ones", Tensor(DType::F32, {1, 4000}, std::vector(4000, 1.0))},
+       {kRandomKeyInput, Tensor(DType::I32, {2})},
+       {kExampleIndexInput, Tensor(DType::I32, {1})}});
+  EXPECT_NEAR(outputs.at("share").at(0), 0.75, 0.02);
+  EXPECT_NEAR(outputs.at("mean").at(0), 1, 0.03);
+}
+
+TEST(Network, WrongLogitsAreRefusedWithBothShapes) {
+  const ModelFunction five_classes = [](const Scope& scope, Value images, const ModelContext& /*context*/) {
+    return ModelOutputs{dense(scope / "top", flatten(images), {.units = 5})};
+  };
+  EXPECT_THAT(error_of([&] { inference_graph(network_of(five_classes)); }),
+              HasSubstr("[batch, 3], not F32[batch, 5]"));
+}
+
+}  // namespace
+}  // namespace resnet

@@ -1,0 +1,73 @@
+#include "train/features.h"
+
+#include <set>
+
+#include "backends/reference/reference_backend.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace resnet {
+namespace {
+
+constexpr ImageShape kPixel = {1, 1, 1};
+
+// Image i is one pixel of value i, but the fourth is damaged.
+class NumberedPixels : public Source {
+ public:
+  Example read(int64_t index) const override {
+    ++reads;
+    if (index == 3) throw BadImage("damaged");
+    Image image(kPixel);
+    *image.row(0) = static_cast<uint8_t>(index);
+    return {.pixels = image};
+  }
+  std::string name(int64_t index) const override { return std::to_string(index); }
+  mutable std::atomic<int> reads = 0;
+};
+
+std::vector<int64_t> checked_indices(const BatchSource& batches, int count) {
+  std::vector<int64_t> indices;
+  for (int i = 0; i < count; ++i) {
+    const Batch batch = batches().value_or(Batch());
+    for (int64_t row = 0; row < std::ssize(batch.indices); ++row) {
+      const int64_t index = indices.emplace_back(batch.indices[row]);
+      EXPECT_EQ(batch.weights.at(row), index < 0 ? 0 : 1);
+      EXPECT_EQ(batch.images.at(row), std::max<int64_t>(index, 0));
+      EXPECT_EQ(batch.labels.at(row), std::max<int64_t>(index, 0) % 2);
+    }
+  }
+  return indices;
+}
+
+TEST(FeatureTable, InMemoryOrOnDiskItHoldsEachUsableImageOnce) {
+  const TempDir cache;
+  setenv("RESNET_CACHE_DIR", cache.path().c_str(), 1);
+  const auto source = std::make_shared<NumberedPixels>();
+  const Split split = {source, {0, 1, 0, 1, 0, 1, 0}, "seven"};
+  Graph graph;
+  graph.set_output("features",
+                   flatten(cast(graph.input("images", {DType::U8, {kBatch, 1, 1, 1}}), DType::F32)));
+  const auto backend = make_reference_backend();
+  ForwardPass body(*backend, graph, "features", 2);
+  Monitor monitor;
+  const auto table_within = [&](int64_t bytes, const std::string& key = "key") {
+    return FeatureTable(body, key, split, {cifar10_preprocessing(kPixel), 2}, monitor, bytes);
+  };
+  for (int64_t limit : {1000, 10}) {
+    const FeatureTable table = table_within(limit);
+    EXPECT_EQ(checked_indices(table.single_pass(4), 3), (std::vector<int64_t>{0, 1, 2, 4, 5, 6, -1, -1}));
+    const std::vector<int64_t> order = checked_indices(table.shuffled(4, 1, 0), 3);
+    EXPECT_EQ(std::set(order.begin(), order.begin() + 6), (std::set<int64_t>{0, 1, 2, 4, 5, 6}));
+    EXPECT_NE(std::vector(order.begin(), order.begin() + 6), std::vector(order.begin() + 6, order.end()));
+    EXPECT_EQ(checked_indices(table.shuffled(4, 1, 8), 1), std::vector(order.begin() + 8, order.end()));
+  }
+  EXPECT_EQ(source->reads, 14);
+  table_within(10);
+  EXPECT_EQ(source->reads, 14);
+  table_within(10, "another body");
+  EXPECT_EQ(source->reads, 21);
+  unsetenv("RESNET_CACHE_DIR");
+}
+
+}  // namespace
+}  // namespace resnet
