@@ -11,21 +11,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-BENCH = Path(__file__).resolve().parent
-RESNET = BENCH.parent / "build" / "resnet"
-THREADS = len(os.sched_getaffinity(0))
+from common import BENCH, CPU_PEER_ENVIRONMENT, RESNET, THREADS, Peer, spread
 
-PEER_ENVIRONMENT = {
-    # Keeps freed memory in the process; without it PyTorch loses a third of its speed to page faults.
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "40000000000",
-    "NO_GCE_CHECK": "true",
-    "TPU_SKIP_MDS_QUERY": "1",
-    "JAX_PLATFORMS": "cpu",
-    "CUDA_VISIBLE_DEVICES": "",
-    "ORT_DISABLE_TELEMETRY": "1",
-    "TF_CPP_MIN_LOG_LEVEL": "2",
-}
 AVX2_ENVIRONMENT = {
     "RESNET_CPU_ISA": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -61,7 +48,7 @@ class Workload:
 
 
 WORKLOADS = {
-    "train50": Workload(50, 32, False, 1),
+    "train50": Workload(50, 32, False, 2),
     "train20": Workload(20, 128, False, 7),
     "infer1": Workload(50, 1, True, 31),
     "infer16": Workload(50, 16, True, 3),
@@ -72,33 +59,6 @@ Speeds = dict[str, list[float]]  # images a second, in each round
 def worker_command(peer: str, workload: Workload, folder: str) -> list[str]:
     numbers = map(str, (workload.depth, workload.batch, THREADS))
     return [sys.executable, str(BENCH / "peers" / "worker.py"), peer, *numbers, folder]
-
-
-class Peer:
-    """A peer's process, which stays warm and idle between its turns."""
-
-    def __init__(self, name: str, workload: Workload, folder: str) -> None:
-        self.name, self.workload = name, workload
-        self.process = subprocess.Popen(
-            worker_command(name, workload, folder),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env={**os.environ, **PEER_ENVIRONMENT},
-        )
-        while self.answer() != "ready":
-            pass
-
-    def answer(self) -> str:
-        assert self.process.stdout
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"{self.name} stopped; see its messages above, or leave it out with --skip")
-        return line.strip()
-
-    def speed(self) -> float:
-        print(self.workload.steps, file=self.process.stdin, flush=True)
-        return self.workload.batch / float(self.answer())
 
 
 def run_ours(workload: Workload) -> dict[str, float]:
@@ -112,11 +72,18 @@ def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds
     """Every side's speeds, and our peak memory in bytes."""
     with tempfile.TemporaryDirectory() as folder:
         if workload.inference:
-            environment = {**os.environ, **PEER_ENVIRONMENT}
+            environment = {**os.environ, **CPU_PEER_ENVIRONMENT}
             subprocess.run(
                 worker_command("export", workload, folder), check=True, env=environment, stdout=sys.stderr
             )
-        peers = [Peer(name, workload, folder) for name in workload.peers if name not in skipped]
+        peers = [
+            Peer(name, worker_command(name, workload, folder), CPU_PEER_ENVIRONMENT)
+            for name in workload.peers
+            if name not in skipped
+        ]
+        for peer in peers:
+            if not peer.await_ready():
+                sys.exit(f"{peer.name} stopped; see its messages above, or leave it out with --skip")
     speeds: Speeds = {name: [] for name in ["resnet", *(peer.name for peer in peers)]}
     memory = 0.0
     for _ in range(rounds):
@@ -124,11 +91,11 @@ def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds
         speeds["resnet"].append(ours["images_per_second"])
         memory = max(memory, ours["peak_memory_bytes"])
         for peer in peers:
-            speeds[peer.name].append(peer.speed())
+            speeds[peer.name].append(workload.batch / peer.step_seconds(workload.steps))
             time.sleep(0.3)  # until its threads stop spinning
         print(workload.title, {name: round(found[-1], 2) for name, found in speeds.items()}, file=sys.stderr)
     for peer in peers:
-        peer.process.communicate()
+        peer.stop()
     return speeds, memory
 
 
@@ -148,10 +115,6 @@ def seconds_to_first_step() -> float:
     if not began:
         sys.exit("resnet train ended before its first step")
     return seconds
-
-
-def spread(values: list[float], digits: int = 2) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def print_rows(workload: Workload, speeds: Speeds) -> None:

@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import BENCH, CPU_PEER_ENVIRONMENT, RESNET
 from PIL import Image
 
-BENCH = Path(__file__).resolve().parent
 SCHEDULE = (
     "batch_size",
     "train_epochs",
@@ -29,7 +29,6 @@ SCHEDULE = (
     "label_smoothing",
     "batch_norm_decay",
 )
-TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "40000000000"}
 
 
 def run(command: list[Any], **environment: str) -> dict[str, Any]:
@@ -66,7 +65,8 @@ def ours(options: argparse.Namespace, data: Path, *flags: str) -> dict[str, Any]
 def pytorch(options: argparse.Namespace, *flags: str) -> dict[str, Any]:
     script = [sys.executable, BENCH / "finetune_torch.py"]
     return run(
-        [*script, "--data_dir", options.data, "--pretrained", options.pretrained, *flags], **TUNED_ALLOCATOR
+        [*script, "--data_dir", options.data, "--pretrained", options.pretrained, *flags],
+        **CPU_PEER_ENVIRONMENT,
     )
 
 
@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--pretrained", default="timm/resnet18.a1_in1k", help="a timm ResNet on the hub")
-    parser.add_argument("--resnet", type=Path, default=BENCH.parent / "build/resnet")
+    parser.add_argument("--resnet", type=Path, default=RESNET)
     options = parser.parse_args()
     run([options.resnet, "info", "--json", "--pretrained", options.pretrained])  # downloads it, off the clock
     for part in options.parts:

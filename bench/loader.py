@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from compare import PEER_ENVIRONMENT, RESNET, THREADS
+from common import CPU_PEER_ENVIRONMENT, RESNET, THREADS, spread
 from PIL import Image
 
 SIZE = 224
@@ -131,10 +131,6 @@ def measure(folder: Path, shards: Path, steps: int, rounds: int) -> dict[str, li
     return {name: [turn[name] for turn in turns] for name in sides}
 
 
-def spread(values: list[float], digits: int) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-
-
 def report(rates: dict[str, list[float]]) -> None:
     fastest = max(
         ["tf.data", "DataLoader, torchvision.io", "DataLoader, Pillow"],
@@ -165,7 +161,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(PEER_ENVIRONMENT, RESNET_CACHE_DIR=scratch)
+        os.environ.update(CPU_PEER_ENVIRONMENT, RESNET_CACHE_DIR=scratch)
         folder, shards = Path(scratch, "photos"), Path(scratch, "shards")
         size = make_photos(options.photos, folder, 600)
         run_resnet("convert", "--data_dir", folder, "--output_dir", shards, "--validation_fraction", 0)

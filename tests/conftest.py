@@ -1,6 +1,7 @@
 """Fixtures shared by every Python test."""
 
 import importlib
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -83,3 +84,48 @@ def resnet():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def weights(resnet):
+    """weights(model_dir) is the hash of the model that the commands would use."""
+    return lambda *model: json.loads(resnet("info", "--json", "--model_dir", *model).stdout)["weights_sha256"]
+
+
+@pytest.fixture
+def start():
+    """start("train", ...) is the command's process, which does not outlive the test."""
+    processes = []
+
+    def launch(*arguments):
+        command = [BUILD / "resnet", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        return processes[-1]
+
+    yield launch
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def our_pixels(resnet, tmp_path):
+    """our_pixels("decode", files) is the arrays by path, and the messages for those that were refused."""
+
+    def load(pipeline, files, size=0):
+        from safetensors import safe_open
+
+        resnet(tmp_path / "pixels", pipeline, size, *files, program="tests/write_pixels")
+        with safe_open(tmp_path / "pixels", "np") as stored:
+            return {Path(name): stored.get_tensor(name) for name in stored.keys()}, stored.metadata() or {}
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def xla(resnet):
+    """The name of XLA's CPU device, which scripts/build --xla installs."""
+    devices = json.loads(resnet("info", "--json").stdout)["devices"]
+    if not any(device["name"] == "xla-cpu" and device["available"] for device in devices):
+        missing("the device xla-cpu")
+    return "xla-cpu"

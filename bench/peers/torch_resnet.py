@@ -1,10 +1,8 @@
-"""The networks that `resnet bench` builds, in PyTorch: v1.5, with a projection opening every stage."""
+"""The networks of shapes.py in PyTorch."""
 
 import torch
+from shapes import SHAPES
 from torch import nn
-
-# Blocks in each stage, first width, whether blocks are bottlenecks, image side and classes.
-SHAPES = {20: ([3, 3, 3], 16, False, 32, 10), 50: ([3, 4, 6, 3], 64, True, 224, 1000)}
 
 
 def conv_norm(channels: int, filters: int, size: int, stride: int = 1) -> list[nn.Module]:

@@ -82,8 +82,8 @@ DeviceOptions DeviceFlags::options() const {
   DeviceOptions options = options_;
   if (lower_ascii(tpu_).starts_with("grpc://")) {
     fail_usage(
-        "--tpu {}: TPU nodes, which had grpc:// addresses, are retired; run resnet on a TPU VM itself, "
-        "with --device tpu",
+        "--tpu {}: TPU nodes, which had grpc:// addresses, are retired; run resnet on a TPU VM itself, with "
+        "--device tpu",
         tpu_);
   }
   if (use_tpu_ == true) imply_device(options, "tpu", "--use_tpu");

@@ -65,8 +65,7 @@ struct OriginalProgram {
 // The flags that one program alone has, leaving out those that are also our own usual names.
 constexpr OriginalProgram kOriginalPrograms[] = {
     {"resnet_depth base_learning_rate precision poly_rate steps_per_eval iterations_per_loop num_cores "
-     "num_parallel_calls "
-     "skip_host_call transpose_input use_async_checkpointing log_step_count_steps",
+     "num_parallel_calls skip_host_call transpose_input use_async_checkpointing log_step_count_steps",
      "resnet_main.py, which --recipe tpu reproduces"},
     {"epochs_between_evals pretrained_model_checkpoint_path eval_only num_gpus hooks distribution_strategy "
      "use_train_and_evaluate inter_op_parallelism_threads intra_op_parallelism_threads",

@@ -47,6 +47,8 @@ void TerminalMonitor::progress(std::string_view activity, int64_t done, int64_t 
                                std::string_view detail) {
   if (!bar_ || activity != activity_ || done < done_) {
     activity_ = activity;
+    // A log's first line of progress is ten seconds away.
+    if (begun_.insert(activity_).second && isatty(STDERR_FILENO) == 0) print_status(activity_ + "...");
     bar_.emplace(activity_, "images", total, done);
   }
   done_ = done;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,7 @@ class TerminalMonitor : public Monitor {
  private:
   std::vector<std::pair<int, struct sigaction>> replaced_;
   std::string activity_;
+  std::set<std::string> begun_;
   int64_t done_ = 0;
   std::optional<ProgressBar> bar_;
 };

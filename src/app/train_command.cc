@@ -42,8 +42,7 @@ Origin resume(Checkpoint checkpoint, TrainFlags& train, Flags& flags) {
   if (!changes.empty() && !train.settings.allow_changes) {
     fail(
         "{}: holds a run with other settings: {}. Leave those flags out to resume, pass --allow_changes to "
-        "resume "
-        "with them, or use a new --model_dir",
+        "resume with them, or use a new --model_dir",
         train.model_dir, changes);
   }
   if (!changes.empty()) notice("Changed: {}.", changes);

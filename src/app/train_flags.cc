@@ -27,8 +27,7 @@ void add_model_flags(Flags& flags, TrainSettings& s) {
   flags
       .add("resnet_size", s.resnet_size,
            "The depth: 18, 34, 50, 101, 152 or 200, or any other 6n+2 for the three-stage CIFAR network. By "
-           "default the "
-           "recipe's: for fast, 20 up to 64 pixels and else 18.")
+           "default the recipe's: for fast, 20 up to 64 pixels and else 18.")
       .alias("resnet_depth")
       .alias("rs")
       .prominent()

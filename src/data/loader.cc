@@ -7,6 +7,7 @@
 #include <limits>
 #include <thread>
 
+#include "core/dtype.h"
 #include "core/error.h"
 #include "core/machine.h"
 #include "core/shape.h"
@@ -74,6 +75,18 @@ class RejectionLedger {
 
 }  // namespace
 
+void require_room_for_batches(const LoaderOptions& options) {
+  constexpr double kBatchesHeld = 3;  // one in use, and two ahead
+  const Preprocessing& preprocessing = options.preprocessing;
+  const double needed = kBatchesHeld * static_cast<double>(options.batch_size) *
+                        static_cast<double>(preprocessing.shape().values() * size_of(preprocessing.dtype()));
+  if (const int64_t available = available_memory(); needed > static_cast<double>(available)) {
+    fail("batches of {} images need {} of memory, and {} is available; lower --batch_size or --image_size",
+         options.batch_size, format_bytes(static_cast<int64_t>(std::min(needed, 1e18))),
+         format_bytes(available));
+  }
+}
+
 class Loader::Pipeline {
  public:
   Pipeline(Split split, LoaderOptions options, const std::optional<TrainingOrder>& order)
@@ -84,6 +97,7 @@ class Loader::Pipeline {
         next_position_(order ? order->position : 0),
         end_position_(order ? std::numeric_limits<int64_t>::max() : split_.size()) {
     if (options_.batch_size < 1) fail_usage("a batch of {} examples is impossible", options_.batch_size);
+    require_room_for_batches(options_);
     if (order && split_.empty()) fail("there are no training examples");
     const int threads = options_.threads > 0 ? options_.threads : available_cores();
     // Tiny images go several to a claim, or the lock would cost more than they do.

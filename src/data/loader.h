@@ -34,6 +34,9 @@ struct TrainingOrder {
   double max_bad_fraction = 0.01;
 };
 
+/// Throws Error unless memory can hold the batches that a loader keeps at once.
+void require_room_for_batches(const LoaderOptions& options);
+
 /// Makes batches ahead of their use, on threads that sleep when far enough ahead.
 /// For one consumer. Destruction waits only for the images in hand.
 class Loader {

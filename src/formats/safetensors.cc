@@ -55,6 +55,8 @@ PlacedTensor parse_placed_tensor(const std::string& name, const Json& fields) {
 }
 
 Json parse_safetensors_header(const std::string& text) {
+  // The parser would take one for the end of the text.
+  if (text.find('\0') != std::string::npos) fail("its header holds a zero byte");
   std::set<std::string> names;
   Json header = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > 3) fail("its header is nested too deeply");

@@ -104,17 +104,17 @@ class JpegReader {
     const int left = region.left / options.shrink;
     const int bottom = (region.top + region.height - 1) / options.shrink + 1;
     const int right = (region.left + region.width - 1) / options.shrink + 1;
-    const Image pixels = read_pixels({top, left, bottom - top, right - left});
+    // Chroma is interpolated from its neighbours, so without a margin the edges differ from a full decode's.
+    // Those of TensorFlow's decode_and_crop_jpeg do.
+    const int margin = options.method == JpegMethod::TensorFlow ? 0 : 4;
+    const Image pixels = read_pixels({top, left, bottom - top, right - left}, margin);
     return cmyk ? from_inverted_cmyk(pixels) : pixels;
   }
 
  private:
-  Image read_pixels(const Rect& rect) {
-    // Chroma is interpolated from its neighbours, so without a margin the edges would differ from a full
-    // decode.
-    constexpr int kMargin = 4;
-    JDIMENSION first = std::max(0, rect.left - kMargin);
-    JDIMENSION columns = std::min<JDIMENSION>(info_.output_width, rect.left + rect.width + kMargin) - first;
+  Image read_pixels(const Rect& rect, int margin) {
+    JDIMENSION first = std::max(0, rect.left - margin);
+    JDIMENSION columns = std::min<JDIMENSION>(info_.output_width, rect.left + rect.width + margin) - first;
     if (columns < info_.output_width) jpeg_crop_scanline(&info_, &first, &columns);
     if (rect.top > 0) jpeg_skip_scanlines(&info_, rect.top);
     Image strip({rect.height, static_cast<int>(columns), info_.output_components});

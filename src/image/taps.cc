@@ -47,8 +47,8 @@ class Kernel {
       const double x = (first + t + 0.5 - center) / stretch_;
       weights[t] = is_cubic_ ? cubic(x, -0.5) : triangle(x);
     }
-    const double share = 1 / std::accumulate(weights, weights + count(), 0.0);
-    for (int t = 0; t < count(); ++t) weights[t] *= share;
+    const double total = std::accumulate(weights, weights + count(), 0.0);
+    for (int t = 0; t < count(); ++t) weights[t] /= total;
     return first;
   }
 
@@ -86,7 +86,7 @@ int64_t reflected(int64_t cell, int64_t size) {
 Taps make_taps(const View& view, int input, int64_t resized, int64_t start, int outputs, View::Flip flip) {
   const Kernel kernel(view.filter, input, resized);
   const int count = kernel.count();
-  Taps taps = {count, std::vector<int>(outputs), std::vector<float>(int64_t{outputs} * count)};
+  Taps taps = {count, std::vector<int>(outputs), std::vector<double>(int64_t{outputs} * count)};
   std::vector<double> weights(count);
   for (int i = 0; i < outputs; ++i) {
     int64_t cell = start + (flip == View::Flip::AfterResize ? outputs - 1 - i : i);

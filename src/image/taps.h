@@ -11,7 +11,7 @@ namespace resnet {
 struct Taps {
   int count = 0;
   std::vector<int> first;
-  std::vector<float> weights;
+  std::vector<double> weights;
 };
 
 /// For `view`, of a region that was decoded to `input` rows or columns.

@@ -187,11 +187,10 @@ std::optional<HubModel::RemoteFile> HubModel::look_up(const std::string& file) c
   RemoteFile remote = {header_of(response, "x-repo-commit"), file_etag(response)};
   if (!is_digest(remote.commit, kSha1Digits) ||
       !(is_digest(remote.etag, kSha1Digits) || is_digest(remote.etag, kSha256Digits))) {
-    throw HttpError(
-        fmt::format("{} answers without a commit and a checksum, so it is no Hugging Face hub; check "
-                    "HF_ENDPOINT and any proxy",
-                    url(file)),
-        status);
+    throw HttpError(fmt::format("{} answers without a commit and a checksum, so it is no Hugging Face hub; "
+                                "check HF_ENDPOINT and any proxy",
+                                url(file)),
+                    status);
   }
   return remote;
 }

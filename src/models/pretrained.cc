@@ -79,8 +79,7 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   if (!weights) {
     fail(
         "{}: no such file or folder here, and the Hugging Face hub has no {} under that name; check the "
-        "spelling "
-        "(a model that has only pytorch_model.bin must be converted to safetensors)",
+        "spelling (a model that has only pytorch_model.bin must be converted to safetensors)",
         name, kHubWeights);
   }
   hub.remember_revision();
@@ -106,8 +105,7 @@ Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& wat
   if (is_hub_name(source) && !looks_like_a_file(source)) return load_from_hub(source, watcher);
   fail(
       "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
-      "such as "
-      "timm/resnet18.a1_in1k",
+      "such as timm/resnet18.a1_in1k",
       source);
 }
 

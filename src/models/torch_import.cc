@@ -143,10 +143,9 @@ void refuse_known_variants(const TorchWeights& weights) {
   const Shape stem = weights.weight(weights.naming.stem_conv, 4);
   const Shape second = weights.kernel(0, 0, 1);
   if (stem.empty() || second.empty()) {
-    refuse_variant(model.path,
-                   fmt::format("a network that is no ResNet classifier of torchvision, timm or transformers "
-                               "(its first tensor is '{}')",
-                               model.shapes.empty() ? "" : model.shapes.begin()->first));
+    refuse_variant(model.path, fmt::format("a network that is no ResNet classifier of torchvision, timm or "
+                                           "transformers (its first tensor is '{}')",
+                                           model.shapes.empty() ? "" : model.shapes.begin()->first));
   }
   if (second[2] != second[3]) refuse_variant(model.path, "ResNeXt (grouped convolutions)");
   if (second[3] != stem[3]) refuse_variant(model.path, "Wide ResNet");

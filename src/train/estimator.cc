@@ -25,8 +25,7 @@ RunState starting_state(const Plan& plan, const Origin& origin) {
     if (state.data_fingerprint != data.fingerprint && !plan.settings.allow_changes) {
       fail(
           "{}: the training data has changed: it had {} images (fingerprint {:.12}), and now has {} "
-          "({:.12}); pass "
-          "--allow_changes to go on with the new data, or use a new --model_dir",
+          "({:.12}); pass --allow_changes to go on with the new data, or use a new --model_dir",
           origin.checkpoint.path, state.data_examples, state.data_fingerprint, data.train.size(),
           data.fingerprint);
     }
@@ -62,6 +61,7 @@ Estimator::Estimator(const Plan& plan, Origin origin, Backend& backend, Monitor&
   variables_ = graphs.variables;
   // Compiling comes first: it refuses what cannot fit, and allocates little until the first run.
   train_step_.emplace(backend, graphs, plan.micro_batch_size);
+  if (!settings_.fine_tune) require_room_for_batches({plan.info.preprocessing, plan.batch_size});
   load_variables(backend, variables_, plan, origin);
   const Split& validation = plan.input.dataset.validation;
   if (!settings_.evaluate || validation.empty()) return;
@@ -101,7 +101,7 @@ void Estimator::announce() const {
   notice("Model: {} with {} parameters, on {}x{} images.{}", describe_model(plan_.info),
          parameter_count(plan_.info.inference), shape.height, shape.width,
          origin_ != Origin::Kind::Pretrained ? ""
-         : plan_.new_classifier              ? " The body is pretrained, and the classifier new."
+         : plan_.new_classifier ? " The body is pretrained, and the classifier new."
                                 : " It is pretrained, and keeps its classifier since the classes match.");
   const int64_t groups = plan_.batch_size / plan_.micro_batch_size;
   notice("Recipe {}: {} steps ({:.4g} epochs) of {} images{}, in {} on {}.", settings_.recipe.value_or(""),

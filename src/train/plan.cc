@@ -34,8 +34,7 @@ void choose_classes(Plan& plan, const Origin& origin) {
     if (origin.kind == Origin::Kind::Resumed) {
       fail(
           "{}: trained for {} classes, but the data has {} that are not the same; give it as --pretrained "
-          "with "
-          "a new --model_dir to keep the body and train a new classifier",
+          "with a new --model_dir to keep the body and train a new classifier",
           origin.checkpoint.path, known.size(), has.size());
     }
     plan.new_classifier = origin.kind == Origin::Kind::Pretrained;

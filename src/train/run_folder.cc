@@ -5,6 +5,7 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/layout.h"
 #include "formats/events.h"
 
 namespace resnet {
@@ -58,7 +59,7 @@ RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
 }
 
 void RunFolder::lock() {
-  const std::string file = join_path(path_, ".lock");
+  const std::string file = join_path(path_, kLockFile);
   lock_ = WriterLock::try_acquire(file);
   if (!lock_) {
     fail("{}: another trainer is using it ({}); wait for that one, or choose another --model_dir", path_,

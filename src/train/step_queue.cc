@@ -31,8 +31,7 @@ void StepQueue::finish_oldest() {
   if (const double loss = outputs.at(kLossOutput).at(0); !std::isfinite(loss)) {
     fail(
         "the loss became {} at step {}; no checkpoint was replaced. Start again with a lower "
-        "--learning_rate, or "
-        "resume with one and --allow_changes",
+        "--learning_rate, or resume with one and --allow_changes",
         std::isnan(loss) ? "NaN" : "infinite", oldest.step);
   }
   const bool overflowed = outputs.contains(kSkippedOutput) && outputs.at(kSkippedOutput).at(0) != 0;
@@ -40,8 +39,7 @@ void StepQueue::finish_oldest() {
   if (overflows_in_a_row_ == kHopelessOverflows) {
     fail(
         "the gradients overflowed in each of the {} steps up to step {}; use a lower or dynamic "
-        "--loss_scale, or "
-        "--dtype bf16",
+        "--loss_scale, or --dtype bf16",
         kHopelessOverflows, oldest.step);
   }
   listener_(oldest.step, outputs);

@@ -61,9 +61,7 @@ TEST(Flags, TheCommandLineBeatsTheConfigFileAndItsRivals) {
             (Settings{{"batch_size", "7"}, {"steps", "9"}, {"use_cache", "true"}}));
   EXPECT_EQ(parsed({"--config", dir.write("b.json", R"({"bs": 8, "epochs": null})")}).at("batch_size"), "8");
   EXPECT_THAT(error_of([&] { parsed({"--config", dir.write("c", "\nbs 3")}); }), HasSubstr("/c: line 2"));
-  EXPECT_THAT(error_of([&] {
-                parsed({"--config", dir.write("d", "epoch: 3")});
-              }),
+  EXPECT_THAT(error_of([&] { parsed({"--config", dir.write("d", "epoch: 3")}); }),
               HasSubstr("did you mean --epochs"));
 }
 

@@ -147,6 +147,8 @@ def test_a_training_checkpoint(resnet, tf, tmp_path, prepare, scope, v2, bottlen
     side = 32 if prepare is cifar_input else 256
     pixels = np.random.default_rng(2).integers(110, 130, (2, side, side, 3), dtype=np.uint8)
     pixels[1, : side // 2, :, 0] += 20
+    if prepare is tpu_input:  # which scales its pixels down
+        pixels[1] = np.random.default_rng(3).choice([0, 255], (side, side, 3))
     for index, image in enumerate(pixels):
         Image.fromarray(image).save(tmp_path / f"{index}.png")
 

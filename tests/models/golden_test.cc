@@ -40,8 +40,7 @@ Value golden_layer(const std::string& name, const Scope& scope, Value x) {
 /// The output's four sizes, first value, last value and sum.
 std::vector<double> golden_results(const std::string& folder) {
   std::string text = read_file(folder + "/results.json");
-  std::ranges::replace_if(
-      text, [](char c) { return c == '[' || c == ','; }, ' ');
+  std::ranges::replace_if(text, [](char c) { return c == '[' || c == ','; }, ' ');
   std::istringstream stream(text);
   std::vector<double> numbers;
   for (double number = 0; stream >> number;) numbers.push_back(number);

@@ -83,8 +83,7 @@ std::string array_text(const Shape& numbers) {
 
 std::string location_text(std::string_view name) {
   std::string plain(name);
-  std::ranges::replace_if(
-      plain, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '?');
+  std::ranges::replace_if(plain, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '?');
   return fmt::format("loc(\"{}\")", plain);
 }
 

@@ -78,8 +78,8 @@ Ssa convolution_kernel_gradient(const Ssa& dy, const Ssa& x, const WindowAttrs& 
 
 std::string window_text(const WindowAttrs& w, int stride, const Edges& e) {
   return fmt::format(
-      "window_dimensions = {}, window_strides = {}, "
-      "padding = dense<[[0, 0], [{}, {}], [{}, {}], [0, 0]]> : tensor<4x2xi64>",
+      "window_dimensions = {}, window_strides = {}, padding = dense<[[0, 0], [{}, {}], [{}, {}], [0, 0]]> : "
+      "tensor<4x2xi64>",
       array_text({1, w.height, w.width, 1}), array_text({1, stride, stride, 1}), e.top, e.bottom, e.left,
       e.right);
 }
@@ -174,8 +174,8 @@ Ssas norm_gradients(const Ssas& in, double epsilon) {
 
 Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result) {
   const std::string attributes = fmt::format(
-      "dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], "
-      "rhs_contracting_dimensions = [{}]>, {}",
+      "dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], rhs_contracting_dimensions "
+      "= [{}]>, {}",
       attrs.transpose_a ? 0 : 1, attrs.transpose_b ? 1 : 0, precision_for(result.dtype));
   const Type sums = {is_half(result.dtype) ? DType::F32 : result.dtype, result.shape};
   return convert(in[0].emitter->emit({"dot_general", in, {sums}, attributes})[0], result.dtype);

@@ -46,7 +46,7 @@ bool succeeded(const PJRT_Api* api, PJRT_Error* error) {
 
 // Calls a function that takes one handle, and returns the struct with its answers.
 template <class Args, class Handle>
-Padded<Args> ask(const PJRT_Api* api, PJRT_Error* (*function)(Args*), Handle* Args::*field, Handle* handle) {
+Padded<Args> ask(const PJRT_Api* api, PJRT_Error* (*function)(Args*), Handle* Args::* field, Handle* handle) {
   Padded<Args> args;
   args.*field = handle;
   check(api, function(&args));
@@ -54,7 +54,7 @@ Padded<Args> ask(const PJRT_Api* api, PJRT_Error* (*function)(Args*), Handle* Ar
 }
 
 template <class Args, class Handle>
-std::shared_ptr<Handle> owned(const PJRT_Api* api, PJRT_Error* (*destroy)(Args*), Handle* Args::*field,
+std::shared_ptr<Handle> owned(const PJRT_Api* api, PJRT_Error* (*destroy)(Args*), Handle* Args::* field,
                               Handle* handle, std::shared_ptr<void> parent = {}) {
   return {handle, [=, parent = std::move(parent)](Handle* held) {
             Padded<Args> args;

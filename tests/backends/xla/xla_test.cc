@@ -87,9 +87,7 @@ TEST_F(Xla, MistakesAreErrorsThatLeaveTheStateAlone) {
   EXPECT_THAT(error_of([&] { program->run(c.inputs); }), HasSubstr("'weight' has not been set"));
   backend->set_variable("weight", c.variables.at("weight"));
   EXPECT_THAT(error_of([&] { program->run({}); }), HasSubstr("needs the input 'x0'"));
-  EXPECT_THAT(error_of([&] {
-                program->run({{"x0", Tensor(DType::F32, {4})}});
-              }),
+  EXPECT_THAT(error_of([&] { program->run({{"x0", Tensor(DType::F32, {4})}}); }),
               HasSubstr("must be F32[3]"));
   EXPECT_THAT(error_of([&] { backend->set_variable("weight", Tensor(DType::F32, {3})); }),
               HasSubstr("cannot become"));

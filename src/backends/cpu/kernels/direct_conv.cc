@@ -5,10 +5,20 @@
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/patches.h"
 #include "backends/cpu/kernels/row_steps.h"
-#include "backends/cpu/kernels/tune.h"
 
 namespace resnet::cpu {
 namespace {
+
+// Sizes in floats or rows, measured on caches of 32 and 512 KiB.
+constexpr int64_t kCachedWeights = 65536;
+constexpr int64_t kSlabFloats = 8192;
+constexpr int64_t kSumFloats = 12288;
+constexpr int64_t kDepthAtOnce = 512;
+constexpr int64_t kRowsWhenFew = 100;
+constexpr int64_t kGradientFilters = 512;
+constexpr int64_t kGradientDepth = 128;
+constexpr int64_t kGradientSlabFloats = 32768;
+constexpr int64_t kResultsForACopy = 1500;
 
 // Packs the taps as [block of filters][depth][kBlock], the order in which products read them.
 Buffer* add_packed_taps(Plan& plan, const Correlation& c) {
@@ -59,20 +69,19 @@ class DirectCorrelation {
     const Correlation& c = phases_[0];  // no phase has more results
     const int64_t filters = whole_blocks(c.filters);
     // Weights that do not stay in the second-level cache need taller slabs to pay for each pass over them.
-    const int64_t least_rows = depth * filters > TUNE(D_BIGW, 65536) ? TUNE(D_BIGROWS, 48) : TUNE(D_ROWS, 24);
-    const int64_t rows = std::clamp<int64_t>(TUNE(D_SLAB, 8192) / std::max(depth, filters), least_rows, 192);
+    const int64_t least_rows = depth * filters > kCachedWeights ? 48 : 24;
+    const int64_t rows = std::clamp<int64_t>(kSlabFloats / std::max(depth, filters), least_rows, 192);
     slabs_ = std::max<int64_t>(1, c.results() / round_up(rows, kTileRows));
     const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() / 1e6));
     parts_ = plan.tasks_for(slabs_, ceil_div(slabs_, most_tasks));
     slabs_ = ceil_div(slabs_, parts_) * parts_;
-    if (slabs_ < TUNE(D_FEW, 2) * plan.threads) {
+    if (slabs_ < 2 * plan.threads) {
       // With few results the threads share out the filters, so that each weight is fetched once.
       filter_parts_ = std::clamp<int64_t>(std::min(filters / 32, most_tasks), 1, plan.threads);
-      if (filter_parts_ == plan.threads) slabs_ = parts_ = ceil_div(c.results(), TUNE(D_FEWROWS, 100));
+      if (filter_parts_ == plan.threads) slabs_ = parts_ = ceil_div(c.results(), kRowsWhenFew);
     }
     slab_rows_ = round_up(ceil_div(c.results(), slabs_), kTileRows) + kTileRows;
-    chunk_ = std::clamp<int64_t>(whole_blocks(TUNE(D_CHUNK, 12288) / slab_rows_), 64,
-                                 std::max<int64_t>(filters, 64));
+    chunk_ = std::clamp<int64_t>(whole_blocks(kSumFloats / slab_rows_), 64, std::max<int64_t>(filters, 64));
     patch_stride_ = patch_stride(depth);
     sum_stride_ = skewed_stride(std::min(chunk_, filters));
   }
@@ -110,11 +119,11 @@ class DirectCorrelation {
 
     Lookahead lookahead;
     const int64_t chunks = ceil_div(filters.size(), chunk_);
-    const int64_t slices = ceil_div(depth, slice_);
+    const int64_t slices = ceil_div(depth, kDepthAtOnce);
     for (int64_t i = 0; i < chunks; ++i) {
       const Range chunk = filters.piece(i, chunks, kBlock);
       lookahead.clear();
-      if (depth > 0 && pf_) {
+      if (depth > 0) {
         for_each_output_run(c, results, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
         look_ahead_to_patches(c, x, next.piece(i, chunks), {0, depth}, lookahead);
       }
@@ -141,7 +150,6 @@ class DirectCorrelation {
 
   std::vector<Correlation> phases_;
   std::vector<Buffer*> packed_;
-  int64_t slice_ = TUNE(D_SLICE, 512), pf_ = TUNE(D_PF, 1);
   int64_t slabs_ = 1, parts_ = 1, filter_parts_ = 1;
   int64_t slab_rows_ = 0, chunk_ = 0, patch_stride_ = 0, sum_stride_ = 0;
 };
@@ -151,15 +159,15 @@ class DirectCorrelation {
 class DirectKernelGradient {
  public:
   DirectKernelGradient(const Plan& plan, const Correlation& c) : c_(c), unit_(patch_column_unit(c)) {
-    filter_parts_ = ceil_div(c.filters, TUNE(W_FILTERS, 512));
+    filter_parts_ = ceil_div(c.filters, kGradientFilters);
     // Each run of results costs a copy of the gradient, which must stay small beside its products.
-    const int64_t wanted = TUNE(W_TASKS, 8) * plan.threads;
-    parts_ = std::min(plan.tasks_for(c.results(), TUNE(W_PART, 1500)), ceil_div(wanted, filter_parts_));
+    const int64_t wanted = 8 * plan.threads;
+    parts_ = std::min(plan.tasks_for(c.results(), kResultsForACopy), ceil_div(wanted, filter_parts_));
     const int64_t most_depth_parts = std::max<int64_t>(1, c.depth() / std::max<int64_t>(unit_, 128));
     depth_parts_ = std::min(most_depth_parts, ceil_div(2 * plan.threads, parts_ * filter_parts_));
     const int64_t filters = whole_blocks(ceil_div(c.filters, filter_parts_)) + kBlock;
-    slice_ = round_up(std::min(c.depth(), TUNE(W_SLICE, 128)), unit_);
-    slab_rows_ = std::clamp<int64_t>(TUNE(W_SLAB, 32768) / (filters + slice_), TUNE(W_ROWS, 128), 256);
+    slice_ = round_up(std::min(c.depth(), kGradientDepth), unit_);
+    slab_rows_ = std::clamp<int64_t>(kGradientSlabFloats / (filters + slice_), 128, 256);
     dy_size_ = filters / kBlock * skewed_stride(slab_rows_ * kBlock);
   }
 
@@ -187,12 +195,10 @@ class DirectKernelGradient {
         const Range slice = depth.piece(j, slices, unit_);
         gather_patches(c_, x, slab, slice, patches, stride);
         lookahead.clear();
-        if (pf_) {
-          look_ahead_to_patches(c_, x, j + 1 < slices ? slab : next,
-                                depth.piece((j + 1) % slices, slices, unit_), lookahead);
-          const Range share = next.piece(j, slices);
-          lookahead.add(dy, {share.begin, share.size()}, filters);
-        }
+        look_ahead_to_patches(c_, x, j + 1 < slices ? slab : next,
+                              depth.piece((j + 1) % slices, slices, unit_), lookahead);
+        const Range share = next.piece(j, slices);
+        lookahead.add(dy, {share.begin, share.size()}, filters);
         lookahead.spread_over(slab.size() * slice.size() * whole_blocks(filters.size()));
         multiply({.rows = slice.size(),
                   .depth = slab.size(),
@@ -212,7 +218,7 @@ class DirectKernelGradient {
 
  private:
   Correlation c_;
-  int64_t unit_, pf_ = TUNE(W_PF, 1);
+  int64_t unit_;
   int64_t parts_ = 1, filter_parts_ = 1, depth_parts_ = 1;
   int64_t slab_rows_ = 0, slice_ = 0, dy_size_ = 0;
 };

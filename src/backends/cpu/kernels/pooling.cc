@@ -30,9 +30,8 @@ class LinePooling {
                   tap_number(y, rows.begin, std::max<int64_t>(0, w_.padding.left - column * w_.stride)));
     }
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      for_each_phase(image, row, line, [&](Rows pixels, float* at) {
-        load_rows(x, pixels, {0, channels_}, at, pixel_);
-      });
+      for_each_phase(image, row, line,
+                     [&](Rows pixels, float* at) { load_rows(x, pixels, {0, channels_}, at, pixel_); });
       for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, const float* cells) {
         if (winners_ == nullptr) return add_scaled(cells, 1, results + first, count);
         keep_larger(cells, tap_number(y, row, tap), results + first, taps + first, count);

@@ -4,12 +4,17 @@
 
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/row_steps.h"
-#include "backends/cpu/kernels/tune.h"
 #include "backends/cpu/simd/product.h"
 #include "backends/cpu/simd/winograd.h"
 
 namespace resnet::cpu {
 namespace {
+
+// Measured on caches of 32 and 512 KiB, as are the slabs' lengths below.
+constexpr int64_t kFiltersAtOnce = 128;
+constexpr int64_t kGradientChannels = 128;
+constexpr int64_t kGradientFilters = 256;
+constexpr int64_t kTilesForACopy = 128;
 
 // The tiles that cover a correlation's results, numbered row by row through the batch.
 struct Tiling {
@@ -75,16 +80,13 @@ class WinogradCorrelation {
     const int64_t filters = whole_blocks(c.filters);
     // Wider layers have more weights to stream past each slab, so their slabs are longer.
     const int64_t wide = std::max(c.channels, c.filters);
-    const int64_t tiles = wide <= 32    ? TUNE(G_T32, 16)
-                          : wide <= 64  ? TUNE(G_T64, 24)
-                          : wide <= 128 ? TUNE(G_T128, 24)
-                                        : TUNE(G_T256, 64);
+    const int64_t tiles = wide <= 32 ? 16 : wide <= 128 ? 24 : 64;
     unit_ = tiles % tiling_.across == 0 ? tiling_.across : kTileRows;
     slabs_ = ceil_div(tiling_.count(), tiles);
     if (slabs_ < 2 * plan.threads) filter_parts_ = std::clamp<int64_t>(filters / 32, 1, plan.threads);
     parts_ = filter_parts_ > 1 ? slabs_ : plan.tasks_for(slabs_, 1);
     slab_tiles_ = ceil_div(ceil_div(tiling_.count(), unit_), slabs_) * unit_;
-    chunk_ = std::min(filters, TUNE(G_CHUNK, 128));
+    chunk_ = std::min(filters, kFiltersAtOnce);
     input_stride_ = c.channels <= 64 ? whole_blocks(c.channels) : skewed_stride(c.channels);
     input_point_ = skewed_stride(slab_tiles_ * input_stride_);
     sum_point_ = skewed_stride(slab_tiles_ * chunk_);
@@ -156,12 +158,10 @@ class WinogradCorrelation {
       const Range chunk = filters.piece(i, chunks, kBlock);
       const int64_t blocks = ceil_div(chunk.size(), kBlock);
       lookahead.clear();
-      if (pf_) {
-        tiling_.for_each_row(tiles, [&](const TileRow& row, int64_t) {
-          for_each_line(row, {0, tile}, 0, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
-        });
-        tiling_.look_ahead(x, next.piece(i, chunks), {0, channels}, lookahead);
-      }
+      tiling_.for_each_row(tiles, [&](const TileRow& row, int64_t) {
+        for_each_line(row, {0, tile}, 0, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
+      });
+      tiling_.look_ahead(x, next.piece(i, chunks), {0, channels}, lookahead);
       lookahead.spread_over(tiling_.points() * tiles.size() * channels * blocks * kBlock);
       multiply({.rows = tiles.size(),
                 .depth = channels,
@@ -194,7 +194,6 @@ class WinogradCorrelation {
   }
 
   Tiling tiling_;
-  int64_t pf_ = TUNE(G_PF, 1);
   Buffer* kernel_ = nullptr;
   int64_t slabs_ = 1, parts_ = 1, filter_parts_ = 1, unit_ = 1, slab_tiles_ = 0, chunk_ = 0;
   int64_t input_stride_ = 0, input_point_ = 0, sum_point_ = 0, kernel_point_ = 0;
@@ -205,14 +204,14 @@ class WinogradCorrelation {
 class WinogradKernelGradient {
  public:
   WinogradKernelGradient(const Plan& plan, const Correlation& c) : tiling_{c, 4} {
-    channel_parts_ = ceil_div(c.channels, TUNE(H_C, 128));
-    filter_parts_ = ceil_div(c.filters, TUNE(H_F, 256));
-    parts_ = std::min(plan.tasks_for(tiling_.count(), TUNE(H_PART, 128)),
-                      ceil_div(TUNE(H_TASKS, 4) * plan.threads, channel_parts_ * filter_parts_));
+    channel_parts_ = ceil_div(c.channels, kGradientChannels);
+    filter_parts_ = ceil_div(c.filters, kGradientFilters);
+    parts_ = std::min(plan.tasks_for(tiling_.count(), kTilesForACopy),
+                      ceil_div(4 * plan.threads, channel_parts_ * filter_parts_));
     const int64_t channels = ceil_div(ceil_div(c.channels, kBlock), channel_parts_) * kBlock;
     filters_ = ceil_div(ceil_div(c.filters, kBlock), filter_parts_) * kBlock;
     const int64_t wide = std::max(channels, filters_);
-    slab_tiles_ = wide <= 32 ? TUNE(H_T32, 32) : wide <= 64 ? TUNE(H_T64, 64) : TUNE(H_T128, 128);
+    slab_tiles_ = wide <= 32 ? 32 : wide <= 64 ? 64 : 128;
     input_stride_ = channels <= 32 ? channels : skewed_stride(channels);
     input_point_ = skewed_stride(slab_tiles_ * input_stride_);
     dy_point_ = skewed_stride(slab_tiles_ * filters_);
@@ -246,12 +245,10 @@ class WinogradKernelGradient {
                                    {gradients + offset * kBlock, dy_point_, kBlock, slab_tiles_ * kBlock});
       });
       lookahead.clear();
-      if (pf_) {
-        tiling_.look_ahead(x, next, channels, lookahead);
-        tiling_.for_each_row(next, [&](const TileRow& row, int64_t) {
-          for_each_line(row, {0, row.tile}, 0, [&](Rows rows, int64_t) { lookahead.add(dy, rows, filters); });
-        });
-      }
+      tiling_.look_ahead(x, next, channels, lookahead);
+      tiling_.for_each_row(next, [&](const TileRow& row, int64_t) {
+        for_each_line(row, {0, row.tile}, 0, [&](Rows rows, int64_t) { lookahead.add(dy, rows, filters); });
+      });
       lookahead.spread_over(tiling_.points() * slab.size() * channels.size() * blocks * kBlock);
       multiply({.rows = channels.size(),
                 .depth = slab.size(),
@@ -280,7 +277,6 @@ class WinogradKernelGradient {
 
  private:
   Tiling tiling_;
-  int64_t pf_ = TUNE(G_PF, 1);
   int64_t parts_ = 1, channel_parts_ = 1, filter_parts_ = 1, slab_tiles_ = 0, filters_ = 0;
   int64_t input_stride_ = 0, input_point_ = 0, dy_point_ = 0, sum_point_ = 0;
 };
@@ -291,7 +287,7 @@ int winograd_tile(const Plan& plan, const Correlation& c) {
   if (c.taps_high != 3 || c.taps_wide != 3 || c.stride != 1 || c.grid_step != 1 || c.channels < 8) return 0;
   // Costs in multiply-adds for each pair of channel and filter. Fetching a weight from memory takes as long
   // as about 8 of them, and making it anew in each run about 24.
-  const int64_t per_weight = plan.caches_weights ? TUNE(G_WCOST, 8) : 24;
+  const int64_t per_weight = plan.caches_weights ? 8 : 24;
   int best = 0;
   int64_t least = 9 * (c.results() + per_weight);
   for (int tile : {2, 4}) {

@@ -1,0 +1,63 @@
+"""What the benchmarks share."""
+
+import os
+import select
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+RESNET = BENCH.parent / "build" / "resnet"
+THREADS = len(os.sched_getaffinity(0))
+
+# The peers must neither look for a cloud nor report home.
+QUIET_ENVIRONMENT = {
+    "NO_GCE_CHECK": "true",
+    "TPU_SKIP_MDS_QUERY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+}
+CPU_PEER_ENVIRONMENT = QUIET_ENVIRONMENT | {
+    # Keeps freed memory in the process; without it PyTorch loses a third of its speed to page faults.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "40000000000",
+    "JAX_PLATFORMS": "cpu",
+    "CUDA_VISIBLE_DEVICES": "",
+}
+
+
+class Peer:
+    """A worker's process, which stays warm and idle between its turns."""
+
+    def __init__(self, name: str, command: list[str], environment: dict[str, str]) -> None:
+        self.name = name
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=os.environ | environment
+        )
+
+    def await_ready(self, deadline: float | None = None) -> bool:
+        """False if it stopped, or is not warm by that value of time.monotonic()."""
+        assert self.process.stdout
+        line = None
+        while line not in (b"ready\n", b""):
+            patience = None if deadline is None else max(0, deadline - time.monotonic())
+            line = (
+                self.process.stdout.readline()
+                if select.select([self.process.stdout], [], [], patience)[0]
+                else b""
+            )
+        return bool(line)
+
+    def step_seconds(self, steps: int) -> float:
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write(b"%d\n" % steps)
+        return float(self.process.stdout.readline())
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def spread(values: list[float], digits: int = 2) -> str:
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"

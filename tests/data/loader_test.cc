@@ -1,0 +1,129 @@
+#include "data/loader.h"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+
+#include "core/notice.h"
+#include "core/random.h"
+#include "data/sampler.h"
+#include "io/file.h"
+#include "support/errors.h"
+
+namespace resnet {
+namespace {
+
+struct NoiseSource : Source {
+  Example read(int64_t index) const override {
+    if (failures_left-- > 0) throw IoError("the disk is away");
+    if (damaged.contains(index)) return {.file = "no image"};
+    Image image({20, 30, 3});
+    Random random({static_cast<uint64_t>(index)});
+    std::generate_n(image.row(0), image.shape().values(), [&] { return random.below(256); });
+    return {.file = encode_jpeg(image, 90)};
+  }
+  std::string name(int64_t index) const override { return fmt::format("photo {}", index); }
+
+  std::set<int64_t> damaged;
+  mutable std::atomic<int> failures_left = 0;
+};
+
+class Loading : public testing::Test {
+ protected:
+  Loading() {
+    for (int index = 0; index < 50; ++index) split_.labels.push_back(index % 5);
+    set_notice_handler([this](std::string_view line) { notices_.emplace_back(line); });
+  }
+  ~Loading() override { set_notice_handler({}); }
+
+  // The bytes of the images and labels of `count` examples from `position` on, a row each.
+  std::vector<std::string> rows(int64_t position, int count, int batch_size, int threads, uint64_t seed = 0) {
+    Loader loader(split_, {recipe_.preprocessing, batch_size, threads},
+                  {recipe_.augmentation, seed, position});
+    std::vector<std::string> all;
+    while (std::ssize(all) < count) {
+      const Batch batch = loader.next().value_or(Batch());
+      const size_t size = batch.images.bytes().size() / batch_size;
+      const auto* bytes = reinterpret_cast<const char*>(batch.images.bytes().data());
+      for (int row = 0; row < batch_size; ++row)
+        all.push_back(std::string(bytes + row * size, size) + static_cast<char>(batch.labels.at(row)));
+    }
+    all.resize(count);
+    return all;
+  }
+
+  std::shared_ptr<NoiseSource> source_ = std::make_shared<NoiseSource>();
+  Split split_ = {source_};
+  InputRecipe recipe_ = input_recipe("fast", {12, 12}, std::nullopt);
+  std::vector<std::string> notices_;
+};
+
+TEST_F(Loading, AnExampleDependsOnSeedAndPositionAloneEvenWhereOneIsReplaced) {
+  source_->damaged = {3, 17};
+  const std::vector<std::string> whole = rows(0, 130, 8, 1);
+  EXPECT_TRUE(rows(0, 130, 5, 7) == whole);
+  EXPECT_TRUE(rows(41, 89, 16, 2) == std::vector(whole.begin() + 41, whole.end()));
+  EXPECT_FALSE(rows(0, 130, 8, 1, 1) == whole);
+  EXPECT_THAT(notices_, testing::UnorderedElementsAre(HasSubstr("photo 3"), HasSubstr("photo 17")));
+}
+
+TEST_F(Loading, ASinglePassGivesEachUsableExampleOnceAndPadsTheRest) {
+  source_->damaged = {9};
+  Loader loader(split_, {recipe_.preprocessing, 16, 3});
+  std::vector<int64_t> seen;
+  while (const std::optional<Batch> batch = loader.next()) {
+    for (int row = 0; row < 16; ++row) {
+      EXPECT_EQ(batch->weights.at(row), batch->indices[row] < 0 ? 0 : 1);
+      if (batch->indices[row] >= 0) seen.push_back(batch->indices[row]);
+    }
+  }
+  std::vector<int64_t> expected(50);
+  std::iota(expected.begin(), expected.end(), 0);
+  std::erase(expected, 9);
+  EXPECT_EQ(seen, expected);
+  EXPECT_EQ(loader.skipped(), 1);
+}
+
+TEST_F(Loading, TheTenthUnusableExampleStopsTraining) {
+  source_->damaged = {0, 1, 2, 3, 4, 5, 6, 7, 8};
+  EXPECT_EQ(error_of([&] { rows(0, 50, 10, 2); }), "no error");
+  source_->damaged.insert(9);
+  EXPECT_THAT(error_of([&] { rows(0, 50, 10, 2); }), HasSubstr("--max_bad_fraction"));
+}
+
+TEST_F(Loading, AClassLeftWithoutImagesStopsTraining) {
+  split_.labels[11] = 5;
+  source_->damaged = {11};
+  EXPECT_THAT(error_of([&] { rows(0, 50, 10, 2); }), HasSubstr("photo 11: with this one, its class has no"));
+}
+
+TEST_F(Loading, AReadErrorIsRetriedAndNeverReplaced) {
+  const std::vector<std::string> expected = rows(0, 4, 4, 1);
+  source_->failures_left = 1;
+  EXPECT_TRUE(rows(0, 4, 4, 1) == expected);
+  source_->failures_left = 1000;
+  EXPECT_THAT(error_of([&] { rows(0, 1, 1, 1); }), HasSubstr("the disk is away"));
+}
+
+TEST(Sampler, EachEpochIsANewShuffleOfTheWholeSet) {
+  for (const int64_t count : {1, 2, 3, 64, 65, 1000}) {
+    std::vector<int64_t> all(count), first, second;
+    std::iota(all.begin(), all.end(), 0);
+    for (const int64_t position : all) {
+      first.push_back(shuffled_index(count, 5, position));
+      second.push_back(shuffled_index(count, 5, count + position));
+    }
+    EXPECT_TRUE(std::ranges::is_permutation(first, all) && std::ranges::is_permutation(second, all)) << count;
+    EXPECT_TRUE(count < 64 || first != second) << count;
+  }
+}
+
+TEST(Sampler, TheFirstBatchComesFromAllOverALargeSet) {
+  std::vector<int> tenths(10);
+  for (int position = 0; position < 1000; ++position)
+    ++tenths[shuffled_index(1'300'000, 0, position) / 130'000];
+  for (const int count : tenths) EXPECT_NEAR(count, 100, 35);
+}
+
+}  // namespace
+}  // namespace resnet

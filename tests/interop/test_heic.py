@@ -1,0 +1,23 @@
+"""The photos of phones, against pillow-heif."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.data import encoded, write
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_it_is_upright_and_has_the_same_colours(require, our_pixels, tmp_path, orientation):
+    require("pillow_heif").register_heif_opener()
+    y, x = np.mgrid[:96, :128]
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    scene = Image.fromarray(np.dstack([2 * x, 2 * y, 250 - x]).astype(np.uint8))
+    path = write(tmp_path / "photo", encoded(scene, "HEIF", quality=95, exif=exif.tobytes()))
+    cut = write(tmp_path / "cut", path.read_bytes()[:-40])
+    pixels, refusals = our_pixels("decode", [path, cut])
+    expected = np.array(Image.open(path))
+    assert pixels[path].shape == expected.shape == ((128, 96, 3) if orientation > 4 else (96, 128, 3))
+    # Releases of libheif differ in how they enlarge the chroma.
+    assert np.abs(pixels[path].astype(int) - expected).max() <= 4
+    assert list(refusals) == [str(cut)]

@@ -1,3 +1,0 @@
-add_executable(write_logits write_logits.cc)
-set_target_properties(write_logits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(write_logits PRIVATE resnet_models resnet_runtime)

@@ -1,0 +1,55 @@
+// Writes what we make of image files, for other libraries to check: `write_pixels OUT PIPELINE SIZE FILE...`.
+// OUT is a safetensors file with a tensor for each file, and in its metadata why any was refused.
+#include "formats/safetensors.h"
+#include "image/preprocessing.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+Preprocessing pipeline_named(const std::string& name, int size) {
+  if (name == "tpu") return tpu_preprocessing(size);
+  if (name == "official") return official_preprocessing(size);
+  if (name == "bicubic") return timm_preprocessing(size, 0.875, Filter::Bicubic);
+  const Preprocessing bilinear = timm_preprocessing(size, 0.875, Filter::Bilinear);
+  return with_resize_mode(bilinear, resize_mode_named(name));
+}
+
+Tensor pixels_of(const std::string& file, const std::string& pipeline, int size) {
+  if (pipeline != "decode") {
+    const Preprocessing preprocessing = pipeline_named(pipeline, size);
+    Tensor pixels(preprocessing.dtype(), {size, size, 3});
+    preprocess(file, preprocessing, pixels.bytes());
+    return pixels;
+  }
+  const Image image = decode_image(file);
+  Tensor pixels(DType::U8, {image.height(), image.width(), 3});
+  for (int y = 0; y < image.height(); ++y)
+    std::copy_n(image.row(y), image.row_bytes(), pixels.values<uint8_t>().data() + y * image.row_bytes());
+  return pixels;
+}
+
+void write_pixels(const std::vector<std::string>& arguments) {
+  std::map<std::string, Tensor> tensors;
+  std::vector<TensorEntry> entries;
+  std::map<std::string, std::string> refusals;
+  for (const std::string& path : std::span(arguments).subspan(3)) {
+    try {
+      const Tensor pixels = pixels_of(read_file(path), arguments[1], std::stoi(arguments[2]));
+      entries.push_back({path, pixels.dtype(), pixels.shape()});
+      tensors[path] = pixels;
+    } catch (const BadImage& error) {
+      refusals[path] = error.what();
+    }
+  }
+  write_safetensors(arguments[0], refusals, entries,
+                    [&](const std::string& name) { return tensors.at(name); });
+}
+
+}  // namespace
+}  // namespace resnet
+
+int main(int argc, char** argv) {
+  if (argc < 4) return 2;
+  resnet::write_pixels({argv + 1, argv + argc});
+}
