@@ -105,7 +105,8 @@ def time_large_photos(options: argparse.Namespace) -> None:
         sizes = [file.stat().st_size / 1e6 for file in Path(scratch).rglob("*.jpg")]
         seconds = ours(options, Path(scratch), "--fine_tune")["seconds"]
         print(
-            f"resnet --fine_tune on {len(sizes)} photos of 4000x3000, {statistics.mean(sizes):.1f} MB each: {seconds:.1f} s"
+            f"resnet --fine_tune on {len(sizes)} photos of 4000x3000, "
+            f"{statistics.mean(sizes):.1f} MB each: {seconds:.1f} s"
         )
 
 

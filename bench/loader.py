@@ -1,4 +1,4 @@
-"""Times `resnet bench --input_only`, tf.data and PyTorch's DataLoader in turns on the same cores and photos."""
+"""Times `resnet bench --input_only`, tf.data and PyTorch's DataLoader in turns, on the same photos."""
 
 import argparse
 import json

@@ -49,6 +49,24 @@ function(resnet_module)
     $<$<BOOL:${RESNET_WERROR}>:-Werror>)
 endfunction()
 
+# resnet_protos(target PUBLIC|PRIVATE)
+# Each NAME.proto in the calling folder becomes "NAME.pb.h". It must set optimize_for = LITE_RUNTIME.
+function(resnet_protos target visibility)
+  file(GLOB protos CONFIGURE_DEPENDS *.proto)
+  foreach(proto IN LISTS protos)
+    get_filename_component(name ${proto} NAME_WE)
+    add_custom_command(
+      OUTPUT ${name}.pb.cc ${name}.pb.h
+      COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} -I${CMAKE_CURRENT_SOURCE_DIR}
+              -I${PROJECT_SOURCE_DIR}/src/export ${proto}
+      DEPENDS ${proto})
+    target_sources(${target} PRIVATE ${name}.pb.cc ${name}.pb.h)
+  endforeach()
+  target_include_directories(${target} SYSTEM ${visibility} ${CMAKE_CURRENT_BINARY_DIR})
+  # Not the lite library: gRPC brings the full one, and a process must not hold both.
+  target_link_libraries(${target} ${visibility} protobuf::libprotobuf)
+endfunction()
+
 # resnet_test([LIBRARIES target...])
 # Builds every .cc file below the calling folder of tests/ as <folder name>_test.
 function(resnet_test)

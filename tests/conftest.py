@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.data import TINY, split_folders
+from support.serving import Server
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("RESNET_BUILD", ROOT / "build"))
@@ -129,3 +131,39 @@ def xla(resnet):
     if not any(device["name"] == "xla-cpu" and device["available"] for device in devices):
         missing("the device xla-cpu")
     return "xla-cpu"
+
+
+@pytest.fixture(scope="session")
+def exported(resnet, tmp_path_factory):
+    """A folder with data/, its run/, and export/ with one version. A class has an awkward name."""
+    root = tmp_path_factory.mktemp("exported")
+    for folder in list(split_folders(root / "data").glob("*/red")):
+        folder.rename(folder.with_name('<b>"rosé"'))
+    folders = ["--data_dir", root / "data", "--model_dir", root / "run", "--export_dir", root / "export"]
+    resnet("train", *folders, "--train_steps", 30, *TINY)
+    return root
+
+
+@pytest.fixture
+def serve(exported, tmp_path):
+    """serve("--flag", ...) is a Server of `exported`, or of `base`. RESNET_TEST_SERVER names another build."""
+    servers = []
+
+    def launch(*flags, base=exported / "export", env=None):
+        program = os.environ.get("RESNET_TEST_SERVER", BUILD / "resnet")
+        flags = [*(["--model_base_path", base] if base else []), *flags]
+        servers.append(Server(program, tmp_path / f"server{len(servers)}.log", flags, env))
+        return servers[-1]
+
+    yield launch
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """The flags for TLS, with a certificate for 127.0.0.1 as the second."""
+    key, public = (tmp_path_factory.mktemp("tls") / name for name in ("key.pem", "certificate.pem"))
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", public], check=True, capture_output=True)
+    return ["--tls_certificate_file", public, "--tls_key_file", key]

@@ -1,4 +1,4 @@
-resnet_module(USES core io formats image graph nn data checkpoint runtime models train EXCLUDE "/executable\\.cc$")
+resnet_module(USES core io formats image graph nn data checkpoint runtime models export train serve EXCLUDE "/executable\\.cc$")
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS RESNET_VERSION="${PROJECT_VERSION}")
 
 add_executable(resnet_command executable.cc)

@@ -22,6 +22,8 @@ int run_convert(Invocation& invocation);
 int run_download(Invocation& invocation);
 int run_train(Invocation& invocation);
 int run_eval(Invocation& invocation);
+int run_export(Invocation& invocation);
+int run_serve(Invocation& invocation);
 int run_info(Invocation& invocation);
 int run_predict(Invocation& invocation);
 int run_bench(Invocation& invocation);

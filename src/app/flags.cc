@@ -182,7 +182,7 @@ Flag& Flags::add(std::string name, T& target, std::string help) {
     flag.store_ = [&target](const std::string& text) { target = text; };
   }
   flag.load_ = [&target]() -> std::optional<std::string> {
-    const std::optional<Plain> value = target;
+    const std::optional<Plain>& value = target;
     if (!value) return std::nullopt;
     return fmt::format("{}", *value);
   };

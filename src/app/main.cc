@@ -22,11 +22,13 @@ struct Command {
 constexpr Command kCommands[] = {
     {"train", "Train or fine-tune a model, or resume the run in --model_dir.", run_train},
     {"eval", "Score a model on every validation image.", run_eval},
-    {"bench", "Measure the speed and memory of a step.", run_bench},
     {"predict", "Classify image files and folders.", run_predict},
+    {"export", "Write a model as a SavedModel, an ONNX file and our serving file.", run_export},
+    {"serve", "Serve an export to TensorFlow Serving's clients, over REST and gRPC.", run_serve},
     {"check", "Count the images of a data set, and list every problem by file.", run_check},
     {"convert", "Write class folders or CSV lists as TFRecord shards.", run_convert},
     {"download", "Fetch, verify and unpack a public data set.", run_download},
+    {"bench", "Measure the speed and memory of a step.", run_bench},
     {"info", "List the devices, or summarise a model.", run_info},
 };
 

@@ -4,6 +4,7 @@
 
 #include "app/console.h"
 #include "checkpoint/model_dir.h"
+#include "checkpoint/serving_file.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "models/pretrained.h"
@@ -21,7 +22,7 @@ Progress show_download(const std::string& name) {
 }  // namespace
 
 void ModelFlags::add_to(Flags& flags) {
-  flags.add("model_dir", model_dir, "The folder of a run, or one checkpoint file.")
+  flags.add("model_dir", model_dir, "The folder of a run or an export, or one checkpoint file.")
       .path()
       .alias("md")
       .prominent();
@@ -37,7 +38,8 @@ void ModelFlags::add_to(Flags& flags) {
 
 Checkpoint ModelFlags::open() const {
   if (model_dir.empty() == pretrained.empty()) fail_usage("name one model, with --model_dir or --pretrained");
-  const std::string& source = model_dir.empty() ? pretrained : model_dir;
+  std::string source = model_dir.empty() ? pretrained : model_dir;
+  if (checkpoint_steps(source).empty()) source = find_serving_file(source).value_or(source);
   const bool ours = model_dir.empty() ? !checkpoint_steps(source).empty() : !holds_foreign_weights(source);
   if (!ours && !checkpoint.empty()) {
     fail_usage("--checkpoint chooses within the folder of a `resnet train` run, and {} is none", source);

@@ -35,9 +35,8 @@ constexpr FlagsWithoutEffect kWithoutEffect[] = {
      "bigquery_run_status_table bigquery_metric_table",
      "results go to TensorBoard and --json"},
     {"job_dir", "everything is written in --model_dir"},
-    {"?export_to_tpu ?inference_with_all_cores ?add_warmup_requests model_name inference_batch_sizes "
-     "?image_bytes_as_serving_input",
-     "it shapes an export, and none is made"},
+    {"?export_to_tpu ?inference_with_all_cores ?add_warmup_requests model_name inference_batch_sizes",
+     "an export takes any batch size, and `resnet serve` names it, chooses its device and warms it up"},
     {"bigtable_project bigtable_table bigtable_train_prefix bigtable_eval_prefix bigtable_column_family "
      "bigtable_column_qualifier",
      "Bigtable is not read"},
@@ -48,7 +47,6 @@ constexpr FlagsWithoutEffect kWithoutEffect[] = {
 
 // These are refused unless they are empty or false.
 constexpr FlagsWithoutEffect kUnsupported[] = {
-    {"export_dir|ed", "this release does not export models"},
     {"bigtable_instance", "this release does not read Bigtable"},
     {"dropblock_groups", "this release has no DropBlock"},
     {"worker_hosts", "this release trains on one host"},

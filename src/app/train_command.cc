@@ -29,6 +29,7 @@ void evaluate_instead(TrainFlags& train, Flags& flags) {
   }
   notice("Nothing is trained, so the flags of the model and its training have no effect.");
   evaluate_models(request, flags, train.data);
+  if (train.exporting.given()) notice("Exported to {}.", train.exporting.write(request.model.open()));
 }
 
 Origin resume(Checkpoint checkpoint, TrainFlags& train, Flags& flags) {
@@ -88,7 +89,8 @@ Plan plan_run(TrainFlags& train, Flags& flags, const Origin& origin, const Model
   return plan;
 }
 
-void print_result(const TrainResult& result, const Plan& plan, const std::string& model_dir, bool json) {
+void print_result(const TrainResult& result, const Plan& plan, const std::string& model_dir,
+                  const std::string& exported, bool json) {
   if (result.steps_overflowed > 0) {
     notice("{} of {} steps were skipped because their gradients overflowed.", result.steps_overflowed,
            result.steps_taken);
@@ -97,6 +99,7 @@ void print_result(const TrainResult& result, const Plan& plan, const std::string
     JsonObject object;
     object.integer("step", result.step).number("train_loss", result.train_loss);
     if (result.evaluation) add_evaluation_fields(object, *result.evaluation, plan.info.classes);
+    if (!exported.empty()) object.text("export_path", exported);
     return print_line(object.boolean("synthetic", plan.input.dataset.synthetic).str());
   }
   print_line(result.evaluation
@@ -105,6 +108,7 @@ void print_result(const TrainResult& result, const Plan& plan, const std::string
   if (plan.input.dataset.synthetic) print_line("The data was synthetic, so this means nothing.");
   print_line("Model:  " + printable(checkpoint_path(model_dir, result.step)));
   if (result.report_path) print_line("Report: " + printable(*result.report_path));
+  if (!exported.empty()) print_line("Export: " + printable(exported));
 }
 
 }  // namespace
@@ -128,6 +132,7 @@ int run_train(Invocation& invocation) {
   Estimator estimator(plan, std::move(origin), *backend, monitor);
   notice_if_not_faster(*backend, plan.step.dtype);
 
+  if (train.exporting.given()) require_exportable(plan.info, train.exporting.options());
   folder.claim();
   if (train.clean) folder.clean();
   if (!complete) folder.write_settings(format_config(plan.info.settings));
@@ -138,7 +143,11 @@ int run_train(Invocation& invocation) {
     notice("Stopped at step {}{}. The same command goes on from there.", result.step,
            result.step > 0 ? ", and saved" : "");
   } else {
-    print_result(result, plan, train.model_dir, flags.json());
+    const std::string exported =
+        train.exporting.given()
+            ? train.exporting.write(read_checkpoint(checkpoint_path(train.model_dir, result.step)))
+            : "";
+    print_result(result, plan, train.model_dir, exported, flags.json());
   }
   return monitor.interrupted() ? monitor.interrupted_status() : 0;
 }

@@ -236,6 +236,7 @@ void TrainFlags::parse(Flags& flags) {
   add_length_flags(flags, settings);
   add_optimizer_flags(flags, settings);
   add_loop_flags(flags, *this);
+  exporting.add_to(flags);
   device.add_to(flags);
   original.add_to(flags);
   prefer_given_data(flags);
@@ -253,6 +254,9 @@ void TrainFlags::parse(Flags& flags) {
     settings.base_learning_rate.reset();
   }
   require_one_rate(settings);
+  for (const char* name : {"format", "image_bytes_as_serving_input"}) {
+    if (flags[name].given() && !exporting.given()) notice("--{} has no effect without --export_dir.", name);
+  }
   settings.evaluate = mode != "train";
 }
 

@@ -5,6 +5,7 @@
 
 #include "app/data_flags.h"
 #include "app/device_flags.h"
+#include "app/export_flags.h"
 #include "app/original_flags.h"
 #include "train/settings.h"
 
@@ -19,6 +20,7 @@ struct TrainFlags {
   TrainSettings settings;
   DataFlags data;
   DeviceFlags device;
+  ExportFlags exporting;
   OriginalFlags original;
 
   /// Adds the flags, parses, and gives each setting that has several spellings its recorded one.

@@ -81,6 +81,10 @@ double round_to(DType dtype, double value) {
 Tensor converted(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Tensor result(dtype, tensor.shape());
+  if (tensor.dtype() == DType::U8 && dtype == DType::F32) {  // each image that is served
+    std::ranges::copy(tensor.values<uint8_t>(), result.values<float>().begin());
+    return result;
+  }
   for (int64_t i = 0; i < tensor.size(); ++i) result.set(i, tensor.at(i));
   return result;
 }

@@ -86,7 +86,10 @@ std::string format_bytes(int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);
   double size = static_cast<double>(bytes) / 1024;
   const char* unit = "KMGTPE";
-  for (; size >= 1024; size /= 1024) ++unit;
+  while (size >= 1024) {
+    size /= 1024;
+    ++unit;
+  }
   return fmt::format("{:.1f} {}iB", size, *unit);
 }
 

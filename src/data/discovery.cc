@@ -84,7 +84,7 @@ Places find_split_folders(const std::string& root, const Names& subfolders) {
 }
 
 Places find_places(const DataOptions& options) {
-  const Places named = {options.train_csv, options.validation_csv};
+  Places named = {options.train_csv, options.validation_csv};
   std::string root = options.data_dir;
   if (root.empty() || (!named.train.empty() && !named.validation.empty())) return named;
   if (is_folder(join_path(root, "ILSVRC/Data/CLS-LOC"))) root = join_path(root, "ILSVRC/Data/CLS-LOC");

@@ -130,7 +130,7 @@ std::optional<std::string> recorded_newest(const std::string& folder) {
   for (std::string_view line : split_lines(state)) {
     if (!line.starts_with("model_checkpoint_path:")) continue;
     line = line.substr(0, line.rfind('"'));
-    const std::string prefix = join_path(folder, line.substr(line.find_last_of("\"/\\") + 1));
+    std::string prefix = join_path(folder, line.substr(line.find_last_of("\"/\\") + 1));
     if (is_bundle(prefix)) return prefix;
   }
   return std::nullopt;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "image/codecs.h"
+#include "image/jpeg_huffman.h"
 
 namespace resnet {
 namespace {
@@ -100,6 +101,7 @@ class JpegReader {
     info_.do_fancy_upsampling = options.method != JpegMethod::Quick;
     info_.scale_denom = options.shrink;
     jpeg_start_decompress(&info_);
+    const std::shared_ptr<void> huffman = use_fast_huffman(info_);
     const int top = region.top / options.shrink;
     const int left = region.left / options.shrink;
     const int bottom = (region.top + region.height - 1) / options.shrink + 1;

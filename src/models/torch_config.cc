@@ -38,13 +38,14 @@ auto with_config(const std::string& path, const Interpret& interpret) {
 /// Both libraries write null for a field that is not set.
 template <class T>
 T field_or(const Json& json, const char* key, T otherwise) {
-  return json.contains(key) && !json.at(key).is_null() ? json.at(key).get<T>() : otherwise;
+  return json.contains(key) && !json.at(key).is_null() ? json.at(key).get<T>() : std::move(otherwise);
 }
 
 /// From a list, or from an object keyed by index.
 std::vector<std::string> config_labels(const Json& labels) {
   if (labels.is_array()) return labels.get<std::vector<std::string>>();
   std::vector<std::string> names;
+  names.reserve(labels.size());
   for (size_t index = 0; index < labels.size(); ++index) names.push_back(labels.at(std::to_string(index)));
   // Placeholders that transformers makes up when it was given no names.
   if (!names.empty() && names[0] == "LABEL_0") names.clear();

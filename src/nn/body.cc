@@ -18,6 +18,13 @@ Graph only_output(const Graph& graph, const std::string& output) {
   return prune(copy);
 }
 
+Graph with_float_images(const Graph& inference) {
+  return rewrite(inference, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
+    if (node.op != Op::Input) return copy_node(inference, into, node, inputs);
+    return std::vector{into.input(kImagesInput, {DType::F32, node.as<LeafAttrs>().type.shape})};
+  });
+}
+
 std::set<std::string> body_variables(const Graph& inference) {
   if (!inference.outputs().contains(kFeaturesOutput)) {
     fail("the model does not say where its classifier begins; return its features beside its logits");

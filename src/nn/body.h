@@ -13,6 +13,9 @@ inline constexpr const char* kFeaturesInput = "features";
 /// The pruned graph of one output alone, without updates.
 Graph only_output(const Graph& graph, const std::string& output);
 
+/// An inference graph that takes its images as float32, whatever its preprocessing makes.
+Graph with_float_images(const Graph& inference);
+
 /// The variables that an inference graph's features depend on. Throws Error if it names no features.
 std::set<std::string> body_variables(const Graph& inference);
 

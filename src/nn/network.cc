@@ -1,5 +1,6 @@
 #include "nn/network.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
@@ -67,6 +68,17 @@ Graph inference_graph(const Network& network) {
   graph.set_output(kLogitsOutput, outputs.logits);
   if (outputs.features) graph.set_output(kFeaturesOutput, outputs.features);
   return graph;
+}
+
+// Every inference graph begins with the same nodes as this one.
+ValueId normalized_images(const Graph& inference, const Normalization& normalization) {
+  Graph start;
+  const Value images = normalize(
+      start.input(kImagesInput, inference.type(inference.inputs().at(kImagesInput))), normalization);
+  const auto same = [](const Node& a, const Node& b) { return a.op == b.op && a.inputs == b.inputs; };
+  if (std::ranges::mismatch(start.nodes(), inference.nodes(), same).in1 != start.nodes().end())
+    fail("the model's graph does not begin with its normalisation");
+  return images.id();
 }
 
 int64_t parameter_count(const Graph& graph) {

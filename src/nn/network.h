@@ -28,6 +28,9 @@ ModelOutputs trace_network(const Network& network, Trace& trace);
 /// From `kImagesInput` to `kLogitsOutput` and `kFeaturesOutput`.
 Graph inference_graph(const Network& network);
 
+/// The value in an inference graph that the model function took: its images, normalised.
+ValueId normalized_images(const Graph& inference, const Normalization& normalization);
+
 /// The number of values in the graph's variables, moving statistics and training state aside.
 int64_t parameter_count(const Graph& graph);
 

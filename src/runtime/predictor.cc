@@ -5,9 +5,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/dtype.h"
 #include "core/error.h"
+#include "core/random.h"
 #include "core/shape.h"
-#include "graph/mixed_precision.h"
 #include "nn/network.h"
 
 namespace resnet {
@@ -26,13 +27,37 @@ Tensor with_rows(const Tensor& tensor, int64_t rows) {
 
 }  // namespace
 
-Predictor::Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend, DType precision)
-    : graph_(with_mixed_precision(checkpoint.inference, precision)), backend_(std::move(backend)) {
+Predictor::Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend)
+    : graph_(checkpoint.inference), backend_(std::move(backend)) {
   for (const Variable& variable : graph_.variables()) {
     backend_->set_variable(variable.name, checkpoint.tensors.at(variable.name));
     checkpoint.tensors.erase(variable.name);
   }
-  model_ = static_cast<CheckpointInfo&&>(checkpoint);
+  model_ = static_cast<const CheckpointInfo&>(checkpoint);
+  if (const std::optional<Probe> probe = probe_of(checkpoint)) require_passes(*probe, checkpoint.path);
+}
+
+Probe Predictor::make_probe() {
+  Tensor images = make_batch(1);
+  Random random({hash_name("probe")});
+  // A slope under the noise, so that an image turned over gives another answer.
+  for (int64_t i = 0; i < images.size(); ++i)
+    images.set(i, static_cast<double>(192 * i / images.size() + random.below(64)));
+  return {images, run(images).logits};
+}
+
+void Predictor::require_passes(const Probe& probe, const std::string& path) {
+  constexpr double kTolerance = 1e-3;  // of the largest logit: devices round differently
+  const Tensor logits = run(probe.images).logits;
+  double largest = 1;
+  for (int64_t i = 0; i < probe.logits.size(); ++i) largest = std::max(largest, std::abs(probe.logits.at(i)));
+  for (int64_t i = 0; i < logits.size(); ++i) {
+    if (std::abs(logits.at(i) - probe.logits.at(i)) <= kTolerance * largest) continue;
+    fail(
+        "{}: fails its probe on {}: logit {} is {:g}, and was {:g} at export; try --device cpu, or export "
+        "again",
+        path, backend_->description(), i, logits.at(i), probe.logits.at(i));
+  }
 }
 
 int64_t Predictor::feature_count() const {
@@ -52,7 +77,9 @@ Predictor::Outputs Predictor::run(const Tensor& images) {
   const auto batch = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(count, replicas))));
   std::unique_ptr<Program>& program = programs_[batch];
   if (!program) program = backend_->compile(graph_, batch);
-  const TensorMap results = program->run({{kImagesInput, with_rows(images, batch * replicas)}});
+  const DType dtype = graph_.type(graph_.inputs().at(kImagesInput)).dtype;
+  const TensorMap results =
+      program->run({{kImagesInput, with_rows(converted(images, dtype), batch * replicas)}});
   return {with_rows(results.at(kLogitsOutput), count),
           feature_count() > 0 ? with_rows(results.at(kFeaturesOutput), count) : Tensor()};
 }
@@ -62,23 +89,27 @@ std::span<std::byte> example_bytes(Tensor& batch, int64_t index) {
   return batch.bytes().subspan(index * size, size);
 }
 
+std::vector<float> probabilities_of(std::span<const float> logits) {
+  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }))
+    fail("the model's output is NaN or infinite; check the input, or use another checkpoint");
+  const double top = std::ranges::max(logits);
+  double total = 0;
+  for (float logit : logits) total += std::exp(logit - top);
+  std::vector<float> probabilities(logits.size());
+  std::ranges::transform(logits, probabilities.begin(),
+                         [&](float logit) { return std::exp(logit - top) / total; });
+  return probabilities;
+}
+
 std::vector<RankedClass> rank_classes(std::span<const float> logits, int count) {
-  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
-    fail("the model's output is NaN or infinite; with --dtype fp16 try fp32, else another checkpoint");
-  }
+  const std::vector<float> probabilities = probabilities_of(logits);
   std::vector<int> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
   const auto kept = std::min<int64_t>(count, std::ssize(order));
   std::ranges::partial_sort(order, order.begin() + kept, {},
                             [&](int index) { return std::pair(-logits[index], index); });
-
-  const double top = std::ranges::max(logits);
-  double total = 0;
-  for (float logit : logits) total += std::exp(logit - top);
   std::vector<RankedClass> ranked;
-  for (int index : std::span(order).first(kept)) {
-    ranked.push_back({index, static_cast<float>(std::exp(logits[index] - top) / total)});
-  }
+  for (int index : std::span(order).first(kept)) ranked.push_back({index, probabilities[index]});
   return ranked;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/serving_file.h"
 #include "graph/backend.h"
 
 namespace resnet {
@@ -14,9 +14,9 @@ namespace resnet {
 /// Runs a checkpoint's inference graph on any number of images at a time. One thread at a time.
 class Predictor {
  public:
-  /// Moves the weights to `backend`, which then serves this model alone. `precision` is that of the
-  /// arithmetic.
-  Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend, DType precision = DType::F32);
+  /// Moves the weights to `backend`, which then serves this model alone. Throws Error if the model has a
+  /// probe and fails it.
+  Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend);
 
   const CheckpointInfo& model() const { return model_; }
   /// The length of an image's embedding; 0 if the model names no features.
@@ -29,10 +29,15 @@ class Predictor {
     Tensor logits;    ///< F32 [count, classes]
     Tensor features;  ///< F32 [count, feature_count()], or empty
   };
-  /// Pads `images` to one of a few sizes, each compiled at its first use.
+  /// Pads `images` to a power of two on each device. Each such size is compiled at its first use.
   Outputs run(const Tensor& images);
 
+  /// A made-up image, and what the model gives for it here.
+  Probe make_probe();
+
  private:
+  void require_passes(const Probe& probe, const std::string& path);
+
   CheckpointInfo model_;
   Graph graph_;
   std::unique_ptr<Backend> backend_;
@@ -41,6 +46,9 @@ class Predictor {
 
 /// The bytes of one example of a batch.
 std::span<std::byte> example_bytes(Tensor& batch, int64_t index);
+
+/// The softmax. Throws Error if a logit is NaN or infinite.
+std::vector<float> probabilities_of(std::span<const float> logits);
 
 struct RankedClass {
   int index = 0;

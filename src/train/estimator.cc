@@ -67,7 +67,7 @@ Estimator::Estimator(const Plan& plan, Origin origin, Backend& backend, Monitor&
   if (!settings_.evaluate || validation.empty()) return;
   require_decodable(validation, plan.info.preprocessing);
   const Graph& inference = plan.info.inference;
-  scorer_.emplace(
+  scorer_ = std::make_unique<ForwardPass>(
       backend,
       settings_.fine_tune ? without_body(inference, inference.outputs().at(kFeaturesOutput)) : inference,
       kLogitsOutput, plan.eval_batch_size);

@@ -62,7 +62,7 @@ class Estimator {
   int64_t step_, last_step_, saved_step_;
   std::vector<Variable> variables_;
   std::optional<TrainStep> train_step_;
-  std::optional<ForwardPass> scorer_;
+  std::unique_ptr<ForwardPass> scorer_;
   std::optional<FeatureTable> train_features_, validation_features_;
   std::optional<EventWriter> train_events_, eval_events_;
   StepQueue queue_;

@@ -1,5 +1,7 @@
 """Decoding and resizing, against Pillow."""
 
+import itertools
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -56,6 +58,22 @@ def test_the_public_suites(our_pixels, shared_data, suite):
 def test_each_format_is_known_by_its_content(our_pixels, scene, tmp_path, format, mode, options):
     path = write(tmp_path / "misnamed.png", encoded(scene.convert(mode), format, **options))
     assert difference(our_pixels("decode", [path])[0][path], pillow_pixels(path)) == 0
+
+
+def test_our_huffman_decoder_on_real_photos_saved_in_every_way(our_pixels, shared_data, tmp_path):
+    files = sorted(shared_data("flowers/train").glob("*/*"))[::10]
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (67, 93, 3), np.uint8))
+    ways = itertools.product([Image.open(files[0]), noise], [1, 75, 100], [0, 1, 2], [False, True], [0, 1, 7])
+    for index, (image, quality, chroma, optimize, interval) in enumerate(ways):
+        options = {
+            "quality": quality,
+            "subsampling": chroma,
+            "optimize": optimize,
+            "restart_marker_blocks": interval,
+        }
+        files.append(write(tmp_path / f"{index}.jpg", encoded(image, **options)))
+    pixels = our_pixels("decode", files)[0]
+    assert [path for path in files if difference(pixels[path], pillow_pixels(path)) > 0] == []
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])

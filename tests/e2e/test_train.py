@@ -79,12 +79,12 @@ def test_killed_at_any_moment_it_ends_with_the_same_weights(train, command, star
         return set(run.glob(".resnet-unfinished-*"))
 
     for attempt in range(24):
-        earlier = unfinished_saves()
+        earlier, saved = unfinished_saves(), steps(run)
         process = start(*command(), *flags)
         if attempt % 2:
             time.sleep(chance.uniform(0, 0.08))
         else:
-            wait_for(lambda before=steps(run): steps(run) != before, process)
+            wait_for(lambda before=saved: steps(run) != before, process)
             while process.poll() is None and not unfinished_saves() - earlier:
                 pass
         process.kill()

@@ -81,6 +81,30 @@ TEST(Jpeg, AFileCutInItsPixelsIsRefusedWhateverTheRegion) {
     EXPECT_THROW(decode_image(file.substr(0, size), {.region = Rect{0, 0, 4, 4}}), BadImage) << size;
 }
 
+TEST(Jpeg, PixelsMissingBeforeTheEndMarkerAreNeverMadeUp) {
+  const std::string file = encode_jpeg(noise({40, 40, 3}), 90);
+  for (size_t missing = 2; missing < 1000; missing += 37)
+    EXPECT_THROW(decode_image(file.substr(0, file.size() - 2 - missing) + "\xFF\xD9"), BadImage) << missing;
+}
+
+// Under AddressSanitizer, this is the check that no damage makes the decoder leave its buffers.
+TEST(Jpeg, AChangedByteGivesAnImageOrBadImage) {
+  const std::string file = encode_jpeg(noise({24, 24, 3}), 90);
+  int refused = 0;
+  for (size_t place = 2; place < file.size(); ++place) {
+    for (const int change : {1, 0x10, 0xFF}) {
+      std::string damaged = file;
+      damaged[place] = static_cast<char>(damaged[place] ^ change);
+      try {
+        EXPECT_GT(decode_image(damaged).height(), 0);
+      } catch (const BadImage&) {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 100);
+}
+
 TEST(Jpeg, TooManyPixelsAreRefusedFromTheHeader) {
   std::string file = encode_jpeg(noise({8, 8, 3}), 90);
   file.replace(file.find("\xFF\xC0") + 5, 4, "\xF0\xF0\xF0\xF0");

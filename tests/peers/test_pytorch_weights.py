@@ -89,8 +89,9 @@ def test_a_state_dictionary_of_torchvision(resnet, torch, require, shared_data, 
 
 
 def hub_client_fetches(name, env, offline):
-    """What huggingface_hub finds for the weights, in a process of its own since it reads its settings once."""
-    script = f"from huggingface_hub import hf_hub_download as get; get({name!r}, 'config.json'); print(get({name!r}, {WEIGHTS!r}))"
+    """What huggingface_hub finds for the weights, in a new process since it reads its settings once."""
+    script = "from huggingface_hub import hf_hub_download as get\n"
+    script += f"get({name!r}, 'config.json'); print(get({name!r}, {WEIGHTS!r}))"
     env = {**os.environ, **env, "HF_HUB_OFFLINE": str(int(offline))}
     return Path(subprocess.check_output([sys.executable, "-c", script], env=env, text=True).strip())
 

@@ -60,6 +60,7 @@ int64_t pack_arena(Plan& plan, const Ports& ports, int64_t start) {
     }
   }
   const int64_t size = pack_lifetimes(lifetimes);
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each is set on its own
   for (const auto& [buffer, lifetime] : lifetime_of) buffer->offset = start + lifetimes[lifetime].offset;
   return start + size;
 }

@@ -59,7 +59,9 @@ Deferred* Values::open_kernel(ValueId id) {
 }
 
 Deferred Values::take_kernel(ValueId id, bool open) {
-  if (open) return *std::exchange(slot(id).deferred, std::nullopt);
+  if (open) {
+    if (auto deferred = std::exchange(slot(id).deferred, std::nullopt)) return std::move(*deferred);
+  }
   return {.add = [&plan = plan_, from = source(id)](Sink& sink, Buffer*) { add_row_copy(plan, from, sink); }};
 }
 

@@ -19,7 +19,10 @@ void for_each_position(const Shape& shape, FunctionRef<void(int64_t flat, const 
   const int64_t count = element_count(shape);
   for (int64_t flat = 0; flat < count; ++flat) {
     visit(flat, position);
-    for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
+    for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+      if (++position[axis] < shape[axis]) break;
+      position[axis] = 0;
+    }
   }
 }
 

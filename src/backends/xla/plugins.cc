@@ -119,7 +119,7 @@ Paths package_folders() {
 std::optional<std::string> find_plugin(Platform platform, const Paths& folders) {
   for (const std::string& folder : folders) {
     for (const std::string& file : plugin_files(platform)) {
-      const std::string path = join_path(folder, file);
+      std::string path = join_path(folder, file);
       if (std::ranges::count(entries(parent_path(path)), path) == 1) return path;
     }
   }

@@ -70,9 +70,9 @@ TEST_F(Xla, StartedRunsKeepTheirOrderInputsAndOutputs) {
   c.graph.set_output("before", total);
   const auto backend = open();
   backend->set_variable("total", Tensor(DType::F32, {}, {1}));
-  std::vector<PendingOutputs> runs;
+  std::vector<PendingOutputs> runs(12);
   auto program = backend->compile(c.graph, 1);
-  for (int i = 0; i < 12; ++i) runs.push_back(program->start({{"x", Tensor(DType::F32, {}, {1})}}));
+  for (PendingOutputs& run : runs) run = program->start({{"x", Tensor(DType::F32, {}, {1})}});
   program.reset();
   EXPECT_EQ(backend->get_variable("total").at(0), 8191);
   for (int i : {11, 0, 5}) EXPECT_EQ(runs[i]().at("before").at(0), (2 << i) - 1);

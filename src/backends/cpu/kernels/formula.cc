@@ -71,7 +71,7 @@ class Evaluation {
 
  private:
   float* slot(size_t t) const { return scratch_ + t * kSlot; }
-  double& total(size_t t) const { return *static_cast<double*>(static_cast<void*>(slot(t) + kStretch)); }
+  double& total(size_t t) const { return *reinterpret_cast<double*>(slot(t) + kStretch); }
   const float* values(size_t t) const {
     return terms_[t].input != nullptr && !terms_[t].view ? terms_[t].input->data + start_ : slot(t);
   }

@@ -88,7 +88,7 @@ void add_top_k(Plan& plan, Buffer* from, int64_t size, int64_t k, Buffer* values
   const Step step = {.kernel = "top k", .reads = {from}, .writes = {values, indices}, .scratch = size};
   add_row_loop(plan, step, from->size / size, size, [=](int64_t row, float* scratch) {
     const float* x = from->data + row * size;
-    auto* order = static_cast<int32_t*>(static_cast<void*>(scratch));
+    auto* order = reinterpret_cast<int32_t*>(scratch);
     std::iota(order, order + size, 0);
     std::partial_sort(order, order + k, order + size, [x](int32_t a, int32_t b) {
       return ranks_higher(x[a], x[b]) || (a < b && !ranks_higher(x[b], x[a]));

@@ -1,0 +1,59 @@
+#include "checkpoint/serving_file.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+// No variable's name begins with a slash.
+constexpr const char* kProbeImages = "/probe/images";
+constexpr const char* kProbeLogits = "/probe/logits";
+
+}  // namespace
+
+std::optional<Probe> probe_of(const Checkpoint& checkpoint) {
+  const TensorMap& tensors = checkpoint.tensors;
+  if (!tensors.contains(kProbeImages) || !tensors.contains(kProbeLogits)) return std::nullopt;
+  return Probe{tensors.at(kProbeImages), tensors.at(kProbeLogits)};
+}
+
+void write_serving_file(const std::string& path, const Checkpoint& checkpoint, const Probe& probe,
+                        const std::map<std::string, std::string>& settings) {
+  CheckpointInfo info = static_cast<const CheckpointInfo&>(checkpoint);
+  info.settings = settings;
+  info.progress.clear();
+  TensorMap tensors = checkpoint.tensors;
+  std::vector<Variable> stored = info.inference.variables();
+  for (const auto& [name, tensor] : {std::pair(kProbeImages, probe.images), {kProbeLogits, probe.logits}}) {
+    tensors[name] = tensor;
+    stored.push_back({name, {tensor.dtype(), tensor.shape()}});
+  }
+  write_checkpoint(path, info, stored, [&](const std::string& name) { return tensors.at(name); });
+}
+
+std::vector<ExportedVersion> exported_versions(const std::string& base) {
+  std::vector<ExportedVersion> versions;
+  if (!is_folder(base)) return versions;
+  for (const std::string& name : list_folder(base)) {
+    ExportedVersion version = {.folder = join_path(base, name)};
+    const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), version.number);
+    if (error == std::errc() && end == name.data() + name.size() && version.number >= 0 &&
+        is_folder(version.folder))
+      versions.push_back(std::move(version));
+  }
+  std::ranges::stable_sort(versions, {}, &ExportedVersion::number);
+  return versions;
+}
+
+std::optional<std::string> find_serving_file(const std::string& folder) {
+  if (!is_folder(folder)) return std::nullopt;
+  std::string path = join_path(folder, kServingFile);
+  const std::vector<ExportedVersion> versions = exported_versions(folder);
+  if (!is_file(path) && !versions.empty()) path = join_path(versions.back().folder, kServingFile);
+  return is_file(path) && is_checkpoint_file(path) ? std::optional(path) : std::nullopt;
+}
+
+}  // namespace resnet

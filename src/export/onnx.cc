@@ -1,0 +1,306 @@
+#include "export/onnx.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/shape.h"
+#include "export/portable_graph.h"
+#include "io/json_text.h"
+#include "nn/network.h"
+#include "onnx.pb.h"
+
+namespace resnet {
+namespace {
+
+constexpr int kIrVersion = 8;
+constexpr int kOperatorSet = 17;
+
+using Names = std::vector<std::string>;
+using Attributes = std::map<std::string, std::variant<float, int64_t, Shape>>;
+
+int element_type(DType dtype) {
+  switch (dtype) {
+    case DType::U8: return 2;
+    case DType::I32: return 6;
+    case DType::I64: return 7;
+    case DType::Bool: return 9;
+    default: return 1;
+  }
+}
+
+const char* elementwise_name(Op op) {
+  static const std::map<Op, const char*> kNames = {
+      {Op::Neg, "Neg"},     {Op::Abs, "Abs"},      {Op::Sign, "Sign"},
+      {Op::Floor, "Floor"}, {Op::Exp, "Exp"},      {Op::Log, "Log"},
+      {Op::Sqrt, "Sqrt"},   {Op::Tanh, "Tanh"},    {Op::Sigmoid, "Sigmoid"},
+      {Op::Relu, "Relu"},   {Op::Add, "Add"},      {Op::Sub, "Sub"},
+      {Op::Mul, "Mul"},     {Op::Div, "Div"},      {Op::Max, "Max"},
+      {Op::Min, "Min"},     {Op::Pow, "Pow"},      {Op::Less, "Less"},
+      {Op::Equal, "Equal"}, {Op::Select, "Where"}, {Op::LessEqual, "LessOrEqual"}};
+  return kNames.contains(op) ? kNames.at(op) : nullptr;
+}
+
+Tensor filters_first(const Tensor& kernel) {
+  const Shape& hwio = kernel.shape();
+  const int64_t taps = hwio[0] * hwio[1];
+  Tensor oihw(DType::F32, {hwio[3], hwio[2], hwio[0], hwio[1]});
+  const std::span<const float> from = kernel.values<float>();
+  float* to = oihw.values<float>().data();
+  for (int64_t filter = 0; filter < hwio[3]; ++filter) {
+    for (int64_t channel = 0; channel < hwio[2]; ++channel) {
+      for (int64_t tap = 0; tap < taps; ++tap) *to++ = from[(tap * hwio[2] + channel) * hwio[3] + filter];
+    }
+  }
+  return oihw;
+}
+
+// ONNX's layers take channels first. A value is made in whichever layout its operator works in, and is
+// transposed only when the other is asked for, so that a ResNet has one transposition.
+class OnnxWriter {
+ public:
+  OnnxWriter(const Graph& graph, const TensorMap& weights, onnx::Graph& out)
+      : graph_(graph),
+        weights_(weights),
+        out_(out),
+        plain_(graph.value_count()),
+        planar_(graph.value_count()) {
+    for (const Node& node : graph.nodes()) translate(node);
+  }
+
+  void add_output(const std::string& name, ValueId id, const char* op = "Identity") {
+    add(op, {plain(id)});
+    out_.mutable_nodes()->rbegin()->set_outputs(0, name);
+    describe_port(*out_.add_outputs(), name, graph_.type(id).shape);
+  }
+
+ private:
+  static void describe_port(onnx::Port& port, const std::string& name, const Shape& shape) {
+    port.set_name(name);
+    auto& type = *port.mutable_type()->mutable_tensor();
+    type.set_element(element_type(DType::F32));
+    for (const int64_t size : shape) {
+      auto& axis = *type.mutable_shape()->add_axes();
+      size == kBatch ? axis.set_symbol("batch") : axis.set_size(size);
+    }
+  }
+
+  std::string add(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
+    constexpr int kKinds[] = {1, 2, 7};  // in the variant's order
+    std::string name = fmt::format("{}_{}", op, out_.nodes_size());
+    onnx::Node& node = *out_.add_nodes();
+    node.set_op(op);
+    node.set_name(name);
+    node.add_outputs(name);
+    for (const std::string& input : inputs) node.add_inputs(input);
+    for (const auto& [key, value] : attributes) {
+      auto& attribute = *node.add_attributes();
+      attribute.set_name(key);
+      attribute.set_kind(kKinds[value.index()]);
+      if (const auto* number = std::get_if<float>(&value)) attribute.set_number(*number);
+      if (const auto* integer = std::get_if<int64_t>(&value)) attribute.set_integer(*integer);
+      if (const auto* list = std::get_if<Shape>(&value))
+        attribute.mutable_integers()->Add(list->begin(), list->end());
+    }
+    return name;
+  }
+
+  std::string constant(const Tensor& tensor) {
+    onnx::Tensor& stored = *out_.add_initializers();
+    stored.set_name(fmt::format("constant_{}", out_.initializers_size()));
+    stored.set_data_type(element_type(tensor.dtype()));
+    stored.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
+    stored.set_raw_data(tensor.bytes().data(), tensor.bytes().size());
+    return stored.name();
+  }
+
+  std::string integers(const Shape& values) {
+    Tensor tensor(DType::I64, {std::ssize(values)});
+    std::ranges::copy(values, tensor.values<int64_t>().begin());
+    return constant(tensor);
+  }
+
+  std::string batch_size() { return add("Shape", {kImagesInput}, {{"end", int64_t{1}}}); }
+
+  std::string sizes(const Shape& shape) {
+    if (!has_batch(shape)) return integers(shape);
+    const ShapeFormula formula(shape);
+    return add("Add", {integers(formula.fixed), add("Mul", {batch_size(), integers(formula.per_example)})});
+  }
+
+  const Tensor* stored(ValueId id) const {
+    const Node& node = graph_.producer(id);
+    if (node.op == Op::Variable) return &weights_.at(node.as<LeafAttrs>().name);
+    return node.op == Op::Constant ? &node.as<ConstantAttrs>().value : nullptr;
+  }
+
+  std::string transposed(const std::string& name, const Shape& order) {
+    return add("Transpose", {name}, {{"perm", order}});
+  }
+
+  std::string plain(ValueId id) {
+    if (plain_[id].empty())
+      plain_[id] = stored(id) != nullptr ? constant(*stored(id)) : transposed(planar_[id], {0, 2, 3, 1});
+    return plain_[id];
+  }
+
+  // A value of fewer than four axes gets the shape that broadcasts against such images.
+  std::string planar(ValueId id) {
+    if (!planar_[id].empty()) return planar_[id];
+    const int64_t rank = std::ssize(graph_.type(id).shape);
+    if (rank == 0) return plain(id);
+    if (rank == 1) return add("Reshape", {plain(id), integers({1, -1, 1, 1})});
+    Shape new_axes = {0, 1};
+    new_axes.resize(4 - rank);
+    return planar_[id] = transposed(rank == 4 ? plain(id) : add("Unsqueeze", {plain(id), integers(new_axes)}),
+                                    {0, 3, 1, 2});
+  }
+
+  static Attributes window(const Node& node) {
+    const auto& w = node.as<WindowAttrs>();
+    return {{"kernel_shape", Shape{w.height, w.width}},
+            {"strides", Shape{w.stride, w.stride}},
+            {"pads", Shape{w.padding.top, w.padding.left, w.padding.bottom, w.padding.right}}};
+  }
+
+  // Empty if the node is no layer.
+  std::string layer(const Node& node) {
+    const std::vector<ValueId>& in = node.inputs;
+    switch (node.op) {
+      case Op::Conv2d: {
+        const Tensor* kernel = stored(in[1]);
+        return add("Conv",
+                   {planar(in[0]), kernel != nullptr ? constant(filters_first(*kernel))
+                                                     : transposed(plain(in[1]), {3, 2, 0, 1})},
+                   window(node));
+      }
+      case Op::MaxPool: return add("MaxPool", {planar(in[0])}, window(node));
+      case Op::AvgPool: return add("AveragePool", {planar(in[0])}, window(node));
+      case Op::BatchNormInference:
+        return add("BatchNormalization",
+                   {planar(in[0]), plain(in[1]), plain(in[2]), plain(in[3]), plain(in[4])},
+                   {{"epsilon", static_cast<float>(node.as<NormAttrs>().epsilon)}});
+      default: return "";
+    }
+  }
+
+  void elementwise(const Node& node) {
+    const ValueId result = node.outputs[0];
+    const bool in_planes = graph_.type(result).shape.size() == 4 &&
+                           std::ranges::any_of(node.inputs, [&](ValueId id) { return !planar_[id].empty(); });
+    Names inputs;
+    for (const ValueId id : node.inputs) inputs.push_back(in_planes ? planar(id) : plain(id));
+    (in_planes ? planar_ : plain_)[result] = add(elementwise_name(node.op), inputs);
+  }
+
+  std::string reduction(const Node& node) {
+    const std::vector<int>& listed = node.as<AxesAttrs>().axes;
+    const ValueId id = node.inputs[0];
+    if (listed.empty()) return plain(id);
+    const bool in_planes = listed == std::vector{1, 2} && !planar_[id].empty();
+    const std::string x = in_planes ? planar(id) : plain(id);
+    const Shape axes = in_planes ? Shape{2, 3} : Shape(listed.begin(), listed.end());
+    if (node.op == Op::ReduceSum) return add("ReduceSum", {x, integers(axes)}, {{"keepdims", int64_t{0}}});
+    return add("ReduceMax", {x}, {{"axes", axes}, {"keepdims", int64_t{0}}});
+  }
+
+  std::string top_k(const Node& node) {
+    std::string values = add("TopK", {plain(node.inputs[0]), integers({node.as<CountAttrs>().count})});
+    out_.mutable_nodes()->rbegin()->add_outputs(values + "_indices");
+    plain_[node.outputs[1]] = add("Cast", {values + "_indices"}, {{"to", int64_t{element_type(DType::I32)}}});
+    return values;
+  }
+
+  std::string rearrangement(const Node& node, const Shape& shape) {
+    const std::string x = plain(node.inputs.at(0));
+    switch (node.op) {
+      case Op::Reshape:
+        return add("Reshape", {x, std::ranges::count(shape, kBatch) > 1 ? sizes(shape) : integers(shape)});
+      case Op::Broadcast: return add("Expand", {x, sizes(shape)});
+      case Op::Transpose:
+        return transposed(x, {node.as<AxesAttrs>().axes.begin(), node.as<AxesAttrs>().axes.end()});
+      case Op::Slice: {
+        auto [begin, end] = node.as<SliceAttrs>();
+        for (size_t i = 0; i < end.size(); ++i) end[i] = end[i] == kBatch ? INT32_MAX : begin[i] + end[i];
+        return add("Slice", {x, integers(begin), integers(end)});
+      }
+      case Op::Pad: {
+        auto [pads, after] = node.as<PadAttrs>();
+        pads.insert(pads.end(), after.begin(), after.end());
+        return add("Pad", {x, integers(pads)});
+      }
+      default:
+        fail("ONNX has no form of the operator {}; leave that format out with --format", name_of(node.op));
+    }
+  }
+
+  std::string plain_result(const Node& node) {
+    const std::vector<ValueId>& in = node.inputs;
+    const Type& type = graph_.type(node.outputs[0]);
+    const Attributes to_type = {{"to", int64_t{element_type(type.dtype)}}};
+    switch (node.op) {
+      case Op::Variable:
+      case Op::Constant: return "";  // written when first used, in the layout wanted
+      case Op::Input:
+        describe_port(*out_.add_inputs(), kImagesInput, type.shape);
+        out_.mutable_inputs(0)->set_doc(
+            "Resized and cropped, channels last, from 0 to 255: the graph normalises.");
+        return kImagesInput;
+      case Op::BatchSize: return add("Cast", {add("Squeeze", {batch_size()})}, to_type);
+      case Op::Cast: return add("Cast", {plain(in[0])}, to_type);
+      case Op::ReduceSum:
+      case Op::ReduceMax: return reduction(node);
+      case Op::TopK: return top_k(node);
+      case Op::MatMul: {
+        const auto [a, b] = node.as<MatMulAttrs>();
+        return add("Gemm", {plain(in[0]), plain(in[1])}, {{"transA", int64_t{a}}, {"transB", int64_t{b}}});
+      }
+      case Op::Concat: {
+        Names parts(in.size());
+        std::ranges::transform(in, parts.begin(), [&](ValueId id) { return plain(id); });
+        return add("Concat", parts, {{"axis", node.as<CountAttrs>().count}});
+      }
+      default: return rearrangement(node, type.shape);
+    }
+  }
+
+  void translate(const Node& node) {
+    if (elementwise_name(node.op) != nullptr) return elementwise(node);
+    const ValueId result = node.outputs[0];
+    planar_[result] = layer(node);
+    if (planar_[result].empty()) plain_[result] = plain_result(node);
+  }
+
+  const Graph& graph_;
+  const TensorMap& weights_;
+  onnx::Graph& out_;
+  Names plain_, planar_;  // by value: its name in our order of axes, and with channels first
+};
+
+}  // namespace
+
+std::string onnx_file(const Checkpoint& model) {
+  onnx::Model file;
+  file.set_ir_version(kIrVersion);
+  file.set_producer_name("resnet");
+  file.add_operator_sets()->set_version(kOperatorSet);
+  file.mutable_graph()->set_name("model");
+
+  const Graph graph = portable_graph(model);
+  OnnxWriter writer(graph, model.tensors, *file.mutable_graph());
+  writer.add_output(kLogitsOutput, graph.outputs().at(kLogitsOutput));
+  writer.add_output("probabilities", graph.outputs().at(kLogitsOutput), "Softmax");
+  if (graph.outputs().contains(kFeaturesOutput))
+    writer.add_output(kFeaturesOutput, graph.outputs().at(kFeaturesOutput));
+
+  Names classes(model.classes.size());
+  std::ranges::transform(model.classes, classes.begin(), json_string);
+  for (const auto& [key, value] : {std::pair("class_names", json_array(classes)),
+                                   {"preprocessing", serialize_preprocessing(model.preprocessing)}}) {
+    auto& property = *file.add_metadata();
+    property.set_key(key);
+    property.set_value(value);
+  }
+  return file.SerializeAsString();
+}
+
+}  // namespace resnet

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "checkpoint/checkpoint.h"
+
+namespace resnet {
+
+inline constexpr const char* kNormalizedOutput = "normalized";
+
+/// The model's inference graph in the operators that other runtimes share. It takes float32 images, and also
+/// has the output `kNormalizedOutput`. Throws Error if an operator has no such form.
+Graph portable_graph(const CheckpointInfo& model);
+
+/// `shape` as `fixed + batch * per_example`, for runtimes in which a shape is a tensor.
+struct ShapeFormula {
+  explicit ShapeFormula(const Shape& shape);
+  Shape fixed, per_example;
+};
+
+}  // namespace resnet

@@ -1,0 +1,125 @@
+#include "export/tensorflow_nodes.h"
+
+#include <fmt/core.h>
+
+#include "io/text.h"
+
+namespace resnet::tf {
+namespace {
+
+struct AttributeSetter {
+  void operator()(bool flag) const { out.set_flag(flag); }
+  void operator()(int64_t integer) const { out.set_integer(integer); }
+  void operator()(float number) const { out.set_number(number); }
+  void operator()(const std::string& text) const { out.set_text(text); }
+  void operator()(DataType type) const { out.set_type(type); }
+  void operator()(const resnet::Shape& list) const {
+    out.mutable_list()->mutable_integers()->Add(list.begin(), list.end());
+  }
+  void operator()(const Attribute& whole) const { out = whole; }
+  Attribute& out;
+};
+
+// Inside a function, a tensor is named by what its operator calls that result.
+std::string_view result_name(const std::string& op) {
+  static const std::map<std::string, std::string_view> kNames = {{"AddV2", "z"},
+                                                                 {"Sub", "z"},
+                                                                 {"Mul", "z"},
+                                                                 {"RealDiv", "z"},
+                                                                 {"Maximum", "z"},
+                                                                 {"Minimum", "z"},
+                                                                 {"Cast", "y"},
+                                                                 {"Floor", "y"},
+                                                                 {"Round", "y"},
+                                                                 {"Neg", "y"},
+                                                                 {"DecodeJpeg", "image"},
+                                                                 {"ResizeBilinear", "resized_images"},
+                                                                 {"ResizeBicubic", "resized_images"},
+                                                                 {"ScaleAndTranslate", "resized_images"}};
+  return kNames.contains(op) ? kNames.at(op) : "output";
+}
+
+}  // namespace
+
+DataType data_type(DType dtype) {
+  switch (dtype) {
+    case DType::F64: return kDouble;
+    case DType::I32: return kInt32;
+    case DType::I64: return kInt64;
+    case DType::U8: return kUint8;
+    case DType::Bool: return kBool;
+    default: return kFloat;
+  }
+}
+
+Output NodeWriter::raw(const std::string& op, const std::vector<Output>& inputs, const Attributes& attributes,
+                       DataType result, std::string name) {
+  if (name.empty()) name = fmt::format("{}_{}", op, nodes_.size());
+  Node& node = *nodes_.Add();
+  node.set_name(name);
+  node.set_op(op);
+  for (const Output& input : inputs) node.add_inputs(input.name);
+  for (const auto& [key, value] : attributes) {
+    Node::Entry& entry = *node.add_attributes();
+    entry.set_key(key);
+    std::visit(AttributeSetter{*entry.mutable_value()}, value);
+  }
+  return {in_function_ ? fmt::format("{}:{}:0", name, result_name(op)) : name, result};
+}
+
+Output NodeWriter::op(const std::string& op, const std::vector<Output>& inputs, Attributes attributes) {
+  attributes.emplace("T", inputs[0].dtype);
+  return raw(op, inputs, attributes, inputs[0].dtype);
+}
+
+Output NodeWriter::cast(const Output& x, DataType to) {
+  return x.dtype == to ? x : raw("Cast", {x}, {{"SrcT", x.dtype}, {"DstT", to}}, to);
+}
+
+Output NodeWriter::constant(Attribute value) {
+  const auto dtype = static_cast<DataType>(value.tensor().dtype());
+  return raw("Const", {}, {{"dtype", dtype}, {"value", std::move(value)}}, dtype);
+}
+
+Output NodeWriter::constant(const resnet::Tensor& tensor) {
+  Attribute value;
+  Tensor& stored = *value.mutable_tensor();
+  stored.set_dtype(data_type(tensor.dtype()));
+  set_shape(*stored.mutable_shape(), tensor.shape());
+  stored.set_content(tensor.bytes().data(), tensor.bytes().size());
+  return constant(std::move(value));
+}
+
+Output NodeWriter::texts(const std::vector<std::string>& values) {
+  Attribute value;
+  Tensor& stored = *value.mutable_tensor();
+  stored.set_dtype(kString);
+  set_shape(*stored.mutable_shape(), {std::ssize(values)});
+  for (const std::string& text : values) stored.add_strings(to_utf8(text));
+  return constant(std::move(value));
+}
+
+Output NodeWriter::number(double value, DType dtype) { return constant(resnet::Tensor(dtype, {}, {value})); }
+
+Output NodeWriter::numbers(const std::vector<double>& values, DType dtype) {
+  return constant(resnet::Tensor(dtype, {std::ssize(values)}, values));
+}
+
+Output NodeWriter::integers(const resnet::Shape& values) {
+  return numbers({values.begin(), values.end()}, DType::I32);
+}
+
+Output NodeWriter::paddings(const resnet::Shape& before, const resnet::Shape& after) {
+  std::vector<double> pairs;
+  for (size_t axis = 0; axis < before.size(); ++axis)
+    pairs.insert(pairs.end(), {static_cast<double>(before[axis]), static_cast<double>(after[axis])});
+  return constant(resnet::Tensor(DType::I32, {std::ssize(before), 2}, pairs));
+}
+
+Attribute shape_attribute(const resnet::Shape& shape) {
+  Attribute attribute;
+  set_shape(*attribute.mutable_shape(), shape);
+  return attribute;
+}
+
+}  // namespace resnet::tf

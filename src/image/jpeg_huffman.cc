@@ -1,0 +1,222 @@
+#include "image/jpeg_huffman.h"
+
+// jpeglib.h needs FILE, and jpegint.h needs jpeglib.h.
+// clang-format off
+#include <cstdio>
+#include <jpeglib.h>
+#include <jpegint.h>
+// clang-format on
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <vector>
+
+#include "image/image.h"
+
+namespace resnet {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+[[noreturn]] void fail_damaged() { throw BadImage("the JPEG file is cut short or damaged"); }
+
+/// The place in a block of each coefficient in the file's order. Those past the end go to the last, as in
+/// libjpeg.
+constexpr auto kPlaces = [] {
+  std::array<uint8_t, 2 * DCTSIZE2> places = {};
+  places.fill(DCTSIZE2 - 1);
+  int next = 0;
+  for (int diagonal = 0; diagonal < 2 * DCTSIZE - 1; ++diagonal) {
+    for (int step = 0; step <= diagonal; ++step) {
+      const int row = diagonal % 2 == 1 ? step : diagonal - step;
+      if (row < DCTSIZE && diagonal - row < DCTSIZE) places[next++] = row * DCTSIZE + diagonal - row;
+    }
+  }
+  return places;
+}();
+
+/// A code with all that follows from it, so that one look-up and one shift pass both the code and its value.
+struct Symbol {
+  uint8_t bits = 0;  ///< of both; 0 if the code is too long for the table
+  uint8_t code_bits = 0, value_bits = 0;
+  uint8_t advance = 0;  ///< in the block, and past its end for the last
+};
+
+class CodeTable {
+ public:
+  /// libjpeg has checked that the codes fit their lengths.
+  CodeTable(const JHUFF_TBL& table, bool ac) {
+    uint32_t code = 0;  // at the top of 16 bits
+    const uint8_t* meaning = table.huffval;
+    for (uint8_t length = 1; length <= 16; ++length) {
+      for (int i = 0; i < table.bits[length]; ++i, ++meaning) {
+        const uint8_t value_bits = *meaning & 15;
+        const bool ends_block = ac && value_bits == 0 && *meaning != 0xF0;
+        const Symbol symbol = {static_cast<uint8_t>(length + value_bits), length, value_bits,
+                               static_cast<uint8_t>(ends_block ? DCTSIZE2 : (*meaning >> 4) + 1)};
+        if (length <= kShortBits)
+          std::fill_n(&short_[code >> (16 - kShortBits)], 1 << (kShortBits - length), symbol);
+        code += 1 << (16 - length);
+        if (length > kShortBits) long_.emplace_back(code, symbol);
+      }
+    }
+  }
+
+  /// Of the code at the top of `window`.
+  Symbol find(uint64_t window) const {
+    const Symbol symbol = short_[window >> (64 - kShortBits)];
+    if (symbol.bits != 0) [[likely]]
+      return symbol;
+    return find_long(window >> 48);
+  }
+
+ private:
+  static constexpr int kShortBits = 11;
+
+  [[gnu::noinline]] Symbol find_long(uint32_t code) const {
+    for (const auto& [end, symbol] : long_) {
+      if (code < end) return symbol;
+    }
+    fail_damaged();
+  }
+
+  std::array<Symbol, 1 << kShortBits> short_;
+  std::vector<std::pair<uint32_t, Symbol>> long_;
+};
+
+/// Reads without a branch, from bytes that have been unstuffed and padded.
+struct BitReader {
+  explicit BitReader(const uint8_t* start = nullptr) : next(start) {}
+
+  void refill() {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, next, sizeof bytes);
+    window |= __builtin_bswap64(bytes) >> held;
+    next += (63 - held) / 8;
+    held |= 56;
+  }
+
+  /// A symbol takes at most 31 bits, so the next code is always in the window, and need not wait for the
+  /// refill.
+  [[gnu::always_inline]] int read(const CodeTable& table, int& index) {
+    const Symbol symbol = table.find(window);
+    refill();
+    const uint64_t rest = window << symbol.code_bits;
+    window <<= symbol.bits;
+    held -= symbol.bits;
+    index += symbol.advance;
+    // A value that begins with a 0 is negative, and stored inverted.
+    const auto negative = static_cast<uint64_t>(static_cast<int64_t>(~rest) >> 63);
+    const uint64_t size = (rest ^ negative) >> 1 >> (63 - symbol.value_bits);
+    return static_cast<int>((size ^ negative) - negative);
+  }
+
+  bool has_passed(const uint8_t* end) const { return 8 * (next - end) > static_cast<int64_t>(held); }
+
+  const uint8_t* next;
+  uint64_t window = 0, held = 0;
+};
+
+class ScanDecoder {
+ public:
+  /// Copies the scan without its stuffed zeros, and notes where each restart interval ends.
+  /// False unless the markers are just those that the header promises.
+  bool load(const jpeg_decompress_struct& info) {
+    constexpr size_t kLongestUnit =
+        D_MAX_BLOCKS_IN_MCU * DCTSIZE2 * 4 + 16;  // which is read before any check
+    const uint8_t* in = info.src->next_input_byte;
+    const uint8_t* const end = in + info.src->bytes_in_buffer;
+    bytes_.reserve(info.src->bytes_in_buffer + kLongestUnit);
+    for (bool more = true; more;) {
+      const auto* mark = static_cast<const uint8_t*>(std::memchr(in, 0xFF, end - in));
+      if (mark == nullptr || mark + 1 == end || mark[1] == 0xFF) return false;
+      const bool stuffed = mark[1] == 0;
+      bytes_.insert(bytes_.end(), in, stuffed ? mark + 1 : mark);
+      more = stuffed || mark[1] == JPEG_RST0 + ends_.size() % 8;
+      if (!stuffed) ends_.push_back(bytes_.size());
+      in = mark + 2;
+    }
+    bytes_.resize(bytes_.size() + kLongestUnit);
+    const size_t units = size_t{info.MCUs_per_row} * info.MCU_rows_in_scan;
+    interval_ = info.restart_interval > 0 ? info.restart_interval : units;
+    return ends_.size() == (units + interval_ - 1) / interval_;
+  }
+
+  void build_tables(const jpeg_decompress_struct& info) {
+    for (int i = 0; i < info.blocks_in_MCU; ++i) {
+      const int component = info.MCU_membership[i];
+      const int dc = info.cur_comp_info[component]->dc_tbl_no;
+      const int ac = info.cur_comp_info[component]->ac_tbl_no;
+      if (!dc_[dc]) dc_[dc] = std::make_unique<CodeTable>(*info.dc_huff_tbl_ptrs[dc], false);
+      if (!ac_[ac]) ac_[ac] = std::make_unique<CodeTable>(*info.ac_huff_tbl_ptrs[ac], true);
+      blocks_.push_back({dc_[dc].get(), ac_[ac].get(), component});
+    }
+  }
+
+  /// `out` holds zeros, or is null in rows that are skipped.
+  void decode_unit(JBLOCKROW* out) {
+    if (units_left_ == 0) restart();
+    --units_left_;
+    BitReader reader = reader_;
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      const auto [dc, ac, component] = blocks_[i];
+      int index = -1;
+      means_[component] = static_cast<JCOEF>(means_[component] + reader.read(*dc, index));
+      if (out == nullptr) {
+        while (index < DCTSIZE2 - 1) reader.read(*ac, index);
+        continue;
+      }
+      JCOEF* block = *out[i];
+      block[0] = means_[component];
+      while (index < DCTSIZE2 - 1) {
+        const int value = reader.read(*ac, index);
+        block[kPlaces[index]] = static_cast<JCOEF>(value);
+      }
+    }
+    if (reader.has_passed(bytes_.data() + ends_[intervals_begun_ - 1])) fail_damaged();
+    reader_ = reader;
+  }
+
+ private:
+  struct Block {
+    const CodeTable* dc;
+    const CodeTable* ac;
+    int component;
+  };
+
+  void restart() {
+    if (intervals_begun_ == ends_.size()) fail_damaged();
+    reader_ = BitReader(bytes_.data() + (intervals_begun_ == 0 ? 0 : ends_[intervals_begun_ - 1]));
+    reader_.refill();
+    ++intervals_begun_;
+    units_left_ = interval_;
+    means_ = {};
+  }
+
+  std::vector<uint8_t> bytes_;
+  std::vector<size_t> ends_;
+  std::array<std::unique_ptr<CodeTable>, NUM_HUFF_TBLS> dc_, ac_;
+  std::vector<Block> blocks_;
+  std::array<JCOEF, MAX_COMPS_IN_SCAN> means_ = {};
+  BitReader reader_;
+  size_t interval_ = 0, units_left_ = 0, intervals_begun_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<void> use_fast_huffman(jpeg_decompress_struct& info) {
+  if (jpeg_has_multiple_scans(&info) || info.arith_code || info.unread_marker != 0) return nullptr;
+  const auto decoder = std::make_shared<ScanDecoder>();
+  if (!decoder->load(info)) return nullptr;
+  decoder->build_tables(info);
+  info.client_data = decoder.get();
+  info.entropy->decode_mcu = [](j_decompress_ptr self, JBLOCKROW* out) -> boolean {
+    static_cast<ScanDecoder*>(self->client_data)->decode_unit(out);
+    return TRUE;
+  };
+  return decoder;
+}
+
+}  // namespace resnet

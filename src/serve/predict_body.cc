@@ -1,0 +1,193 @@
+#include "serve/predict_body.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "core/json.h"
+#include "serve/refusal.h"
+
+namespace resnet::serve {
+namespace {
+
+// Either alphabet, with or without padding and line breaks.
+std::optional<std::string> from_base64(std::string_view text) {
+  static constexpr int8_t kInvalid = -1, kIgnored = -2;
+  static constexpr auto kValues = [] {
+    std::array<int8_t, 256> values = {};
+    values.fill(kInvalid);
+    const std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (int8_t i = 0; i < 64; ++i) values[alphabet[i]] = i;
+    values['-'] = values['+'];
+    values['_'] = values['/'];
+    values['\n'] = values['\r'] = values[' '] = values['='] = kIgnored;
+    return values;
+  }();
+  std::string bytes(text.size() * 3 / 4, '\0');
+  size_t size = 0;
+  uint32_t pending = 0;
+  int bits = 0;
+  for (const uint8_t letter : text) {
+    if (kValues[letter] == kInvalid) return std::nullopt;
+    if (kValues[letter] == kIgnored) continue;
+    pending = pending << 6 | kValues[letter];
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes[size++] = static_cast<char>(pending >> bits);
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+// Under "instances" or "inputs", lists give the shape. An object either names the input or holds "b64".
+class BodyReader : public nlohmann::json_sax<Json> {
+ public:
+  explicit BodyReader(const Limits& limits) : limits_(limits) {}
+
+  PredictBody finish() {
+    if (!has_tensor_) refuse(Code::InvalidArgument, "Missing 'inputs' or 'instances' key");
+    if (body_.rows && body_.input.shape.empty()) wrong("'instances' must be a list");
+    return std::move(body_);
+  }
+
+  bool null() override { return other_value("null"); }
+  bool boolean(bool /*value*/) override { return other_value("a boolean"); }
+  bool binary(binary_t& /*value*/) override { return other_value("binary"); }
+  bool number_integer(int64_t value) override { return number(static_cast<double>(value)); }
+  bool number_unsigned(uint64_t value) override { return number(static_cast<double>(value)); }
+  bool number_float(double value, const std::string& /*text*/) override { return number(value); }
+
+  bool string(std::string& text) override {
+    if (depth_ == 1 && field_ == Field::Signature) {
+      body_.input.signature = std::move(text);
+      return true;
+    }
+    if (!std::exchange(awaits_base64_, false)) return other_value(R"(text; send a file as {"b64": "..."})");
+    std::optional<std::string> file = from_base64(text);
+    if (!file) wrong("Unable to base64 decode");
+    if (std::ssize(body_.input.files) == limits_.max_instances)
+      wrong(fmt::format("there are more instances than the {} of --max_instances", limits_.max_instances));
+    body_.input.files.push_back(std::move(*file));
+    return count_leaf();
+  }
+
+  bool start_object(size_t /*size*/) override {
+    if (depth_ > 0) begin_container("an object");
+    object_is_empty_ = true;
+    return descend();
+  }
+
+  bool key(std::string& name) override {
+    const bool first = std::exchange(object_is_empty_, false);
+    if (depth_ == 1) return begin_field(name);
+    if (field_ != Field::Tensor) return true;
+    awaits_base64_ = name == "b64";
+    std::string& input = body_.input.key;
+    if (!awaits_base64_ && input.empty()) input = name;
+    if (!first || (!awaits_base64_ && input != name))
+      wrong(fmt::format("the model takes one input, so '{:.100}' is one too many", name));
+    return true;
+  }
+
+  bool end_object() override {
+    if (std::exchange(object_is_empty_, false) && depth_ > 1 && field_ == Field::Tensor)
+      wrong("an object is empty");
+    --depth_;
+    return true;
+  }
+
+  bool start_array(size_t /*size*/) override {
+    begin_container("a list");
+    if (field_ == Field::Tensor) {
+      if (!lengths_.empty()) ++lengths_.back();
+      lengths_.push_back(0);
+    }
+    return descend();
+  }
+
+  bool end_array() override {
+    --depth_;
+    if (field_ != Field::Tensor) return true;
+    Shape& shape = body_.input.shape;
+    const size_t axis = lengths_.size() - 1;
+    if (lengths_.back() == 0) wrong("a list is empty");
+    if (shape[axis] != 0 && shape[axis] != lengths_.back()) wrong("lists of one level differ in length");
+    shape[axis] = lengths_.back();
+    lengths_.pop_back();
+    return true;
+  }
+
+  bool parse_error(size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
+    refuse(Code::InvalidArgument,
+           "JSON Parse error: at offset {}; send JSON, or an image file as the whole body", position);
+  }
+
+ private:
+  enum class Field { Other, Signature, Tensor };
+
+  [[noreturn]] void wrong(std::string_view cause) const {
+    refuse(Code::InvalidArgument, "{} {}",
+           body_.rows && depth_ > 2 ? "Failed to process element:" : "JSON Value:", cause);
+  }
+
+  bool descend() {
+    if (++depth_ > limits_.max_json_depth)
+      wrong(fmt::format("it is nested deeper than the {} of --max_json_depth", limits_.max_json_depth));
+    return true;
+  }
+
+  bool begin_field(const std::string& name) {
+    field_ = name == "signature_name"                  ? Field::Signature
+             : name == "instances" || name == "inputs" ? Field::Tensor
+                                                       : Field::Other;
+    if (field_ != Field::Tensor) return true;
+    if (std::exchange(has_tensor_, true)) wrong("give one of 'inputs' and 'instances', once");
+    body_.rows = name == "instances";
+    return true;
+  }
+
+  void begin_container(std::string_view what) {
+    if (depth_ == 0 || field_ == Field::Signature || awaits_base64_) other_value(what);
+  }
+
+  bool other_value(std::string_view what) const {
+    if (depth_ == 0) wrong("the body must be an object");
+    if (field_ == Field::Signature) wrong("'signature_name' must be text");
+    if (field_ == Field::Tensor)
+      wrong(fmt::format("expected {}, not {}", awaits_base64_ ? "base64 text" : "numbers or image files",
+                        what));
+    return true;
+  }
+
+  bool number(double value) {
+    if (field_ != Field::Tensor || awaits_base64_) return other_value("a number");
+    body_.input.numbers.push_back(static_cast<float>(value));
+    return count_leaf();
+  }
+
+  bool count_leaf() {
+    PredictInput& input = body_.input;
+    if (!input.files.empty() && !input.numbers.empty()) wrong("it mixes numbers and image files");
+    if (input.files.size() + input.numbers.size() == 1) input.shape.resize(lengths_.size());
+    if (input.shape.size() != lengths_.size()) wrong("its values are not all nested to one depth");
+    if (!lengths_.empty()) ++lengths_.back();
+    return true;
+  }
+
+  const Limits& limits_;
+  PredictBody body_;
+  Field field_ = Field::Other;
+  int depth_ = 0;
+  Shape lengths_;  // so far, of the lists that are open
+  bool has_tensor_ = false, awaits_base64_ = false, object_is_empty_ = false;
+};
+
+}  // namespace
+
+PredictBody parse_predict_body(std::string_view json, const Limits& limits) {
+  BodyReader reader(limits);
+  Json::sax_parse(json, &reader);
+  return reader.finish();
+}
+
+}  // namespace resnet::serve

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "serve/service.h"
+
+/// The JSON of each reply, in TensorFlow Serving's form where it has one.
+namespace resnet::serve {
+
+std::string status_reply(const std::vector<VersionStatus>& statuses);
+std::string metadata_reply(const std::string& model_name, const Servable& servable);
+std::string rows_reply(const Predictions& predictions);
+std::string columns_reply(const Predictions& predictions);
+/// For one image, with the fields of `resnet predict --json`.
+std::string top_labels_reply(const Predictions& predictions, int top_k);
+
+}  // namespace resnet::serve

@@ -1,0 +1,94 @@
+#include "serve/servable.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/error.h"
+#include "io/file.h"
+#include "nn/body.h"
+#include "nn/network.h"
+
+namespace resnet::serve {
+
+Servable::Servable(const std::string& path, int64_t version, const Options& options, Telemetry& telemetry)
+    : version_(version), telemetry_(telemetry) {
+  if (!is_file(path)) fail("{}: is missing; `resnet export` writes it, unless --format leaves it out", path);
+  Checkpoint checkpoint = read_checkpoint(path);
+  if (!probe_of(checkpoint))
+    fail("{}: is a checkpoint of training; make an export of it with `resnet export`", path);
+  // One set of programs then serves both decoded files and the clients' own tensors.
+  checkpoint.inference = with_float_images(only_output(checkpoint.inference, kLogitsOutput));
+  signatures_ = signatures_of(checkpoint, checkpoint.settings.contains(kPredictTakesBytes));
+
+  std::unique_ptr<Backend> backend = open_device(options.device);
+  device_ = backend->description();
+  // A processor pays for padding in full, and gains little from large batches.
+  pads_ = device_.starts_with("gpu") || device_.starts_with("tpu");
+  largest_batch_ = options.max_batch_size.value_or(pads_ ? 32 * backend->replicas() : 4);
+  if (!pads_) largest_batch_ = std::bit_floor(largest_batch_);
+  predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend));
+  for (size_t size = largest_batch_; size > 0; size = std::bit_floor(size - 1))
+    predictor_->run(blank_batch(static_cast<int64_t>(size)));
+  worker_ = std::thread([this] {
+    for (std::vector<Job> jobs = next_batch(); !jobs.empty(); jobs = next_batch()) run_batch(jobs);
+  });
+}
+
+Servable::~Servable() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  worker_.join();
+}
+
+std::vector<std::vector<float>> Servable::logits(const std::vector<Tensor>& images) {
+  std::vector<std::future<std::vector<float>>> pending;
+  pending.reserve(images.size());
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const Tensor& image : images)
+      pending.push_back(waiting_.emplace_back(Job{image}).logits.get_future());
+  }
+  changed_.notify_one();
+  std::vector<std::vector<float>> rows(images.size());
+  std::ranges::transform(pending, rows.begin(), [](auto& row) { return row.get(); });
+  return rows;
+}
+
+Tensor Servable::blank_batch(int64_t count) const {
+  const auto [height, width, channels] = model().preprocessing.shape();
+  return {DType::F32, {count, height, width, channels}};
+}
+
+// Never waits for a batch to fill: batches form while the one before runs.
+std::vector<Servable::Job> Servable::next_batch() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return stopping_ || !waiting_.empty(); });
+  const size_t available = std::min(waiting_.size(), largest_batch_);
+  const auto end = waiting_.begin() + static_cast<int64_t>(pads_ ? available : std::bit_floor(available));
+  std::vector<Job> jobs(std::make_move_iterator(waiting_.begin()), std::make_move_iterator(end));
+  waiting_.erase(waiting_.begin(), end);
+  return jobs;
+}
+
+void Servable::run_batch(std::vector<Job>& jobs) {
+  const int64_t count = std::ssize(jobs);
+  int64_t answered = 0;
+  try {
+    Tensor batch = blank_batch(count);
+    for (int64_t i = 0; i < count; ++i)
+      std::ranges::copy(jobs[i].image.bytes(), example_bytes(batch, i).begin());
+    const Tensor logits = predictor_->run(batch).logits;
+    telemetry_.count_batch(count);
+    for (const int64_t classes = logits.shape()[1]; answered < count; ++answered) {
+      const auto row = logits.values<float>().subspan(answered * classes, classes);
+      jobs[answered].logits.set_value({row.begin(), row.end()});
+    }
+  } catch (const std::exception&) {
+    for (; answered < count; ++answered) jobs[answered].logits.set_exception(std::current_exception());
+  }
+}
+
+}  // namespace resnet::serve

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "export/signatures.h"
+#include "runtime/predictor.h"
+#include "serve/options.h"
+#include "serve/telemetry.h"
+
+namespace resnet::serve {
+
+/// One version of the model, with the thread that runs it on whatever images are waiting.
+class Servable {
+ public:
+  /// Loads the serving file, checks its probe, and compiles and runs every batch size. Throws Error.
+  Servable(const std::string& path, int64_t version, const Options& options, Telemetry& telemetry);
+  /// Finishes what is waiting.
+  ~Servable();
+  Servable(const Servable&) = delete;
+  Servable& operator=(const Servable&) = delete;
+
+  int64_t version() const { return version_; }
+  const std::string& device() const { return device_; }
+  const CheckpointInfo& model() const { return predictor_->model(); }
+  const std::vector<Signature>& signatures() const { return signatures_; }
+
+  /// The logits of each of `images`, which are float32 [H, W, C] from 0 to 255. Safe from any thread.
+  std::vector<std::vector<float>> logits(const std::vector<Tensor>& images);
+
+ private:
+  struct Job {
+    Tensor image;
+    std::promise<std::vector<float>> logits;
+  };
+  Tensor blank_batch(int64_t count) const;
+  std::vector<Job> next_batch();
+  void run_batch(std::vector<Job>& jobs);
+
+  const int64_t version_;
+  Telemetry& telemetry_;
+  std::string device_;
+  bool pads_ = false;
+  size_t largest_batch_ = 1;
+  std::unique_ptr<Predictor> predictor_;
+  std::vector<Signature> signatures_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Job> waiting_;
+  bool stopping_ = false;
+  std::thread worker_;
+};
+
+}  // namespace resnet::serve
