@@ -1,9 +1,11 @@
 """What the benchmarks share."""
 
+import json
 import os
 import select
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -57,6 +59,29 @@ class Peer:
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def run_resnet(*arguments: object) -> dict[str, float]:
+    done = subprocess.run([str(RESNET), *map(str, arguments), "--json"], capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def seconds_to_first_step(flags: list[str]) -> float:
+    """From launching `resnet train` until the line that it prints as the first step begins."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [RESNET, "train", "--model_dir", folder, *flags], stderr=subprocess.PIPE, text=True
+        ) as run:
+            assert run.stderr
+            began = any(line.startswith("Training") for line in run.stderr)
+            seconds = time.perf_counter() - start
+            run.kill()
+    if not began:
+        raise SystemExit("resnet train ended before its first step")
+    return seconds
 
 
 def spread(values: list[float], digits: int = 2) -> str:

@@ -1,7 +1,6 @@
 """Times `resnet bench` and its peers in turns on the same cores, and prints medians, spread and ratios."""
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -11,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import BENCH, CPU_PEER_ENVIRONMENT, RESNET, THREADS, Peer, spread
+from common import BENCH, CPU_PEER_ENVIRONMENT, THREADS, Peer, run_resnet, seconds_to_first_step, spread
 
 AVX2_ENVIRONMENT = {
     "RESNET_CPU_ISA": "avx2",
@@ -64,8 +63,7 @@ def worker_command(peer: str, workload: Workload, folder: str) -> list[str]:
 def run_ours(workload: Workload) -> dict[str, float]:
     flags = {"resnet_size": workload.depth, "batch_size": workload.batch, "inference": workload.inference}
     flags |= {"steps": workload.steps, "warmup_steps": 1, "threads": THREADS}
-    command = [str(RESNET), "bench", "--json", "--device=cpu", *(f"--{k}={v}" for k, v in flags.items())]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return run_resnet("bench", "--device=cpu", *(f"--{name}={value}" for name, value in flags.items()))
 
 
 def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds, float]:
@@ -97,24 +95,6 @@ def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds
     for peer in peers:
         peer.stop()
     return speeds, memory
-
-
-def seconds_to_first_step() -> float:
-    """From launching `resnet train` on ResNet-50 until the line that it prints as the first step begins."""
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--use_synthetic_data", "--resnet_size=50", "--image_size=224", "--num_label_classes=1000"]
-        flags += ["--batch_size=32", "--micro_batch_size=32", "--train_steps=9", "--device=cpu"]
-        start = time.perf_counter()
-        with subprocess.Popen(
-            [RESNET, "train", "--model_dir", folder, *flags], stderr=subprocess.PIPE, text=True
-        ) as run:
-            assert run.stderr
-            began = any(line.startswith("Training") for line in run.stderr)
-            seconds = time.perf_counter() - start
-            run.kill()
-    if not began:
-        sys.exit("resnet train ended before its first step")
-    return seconds
 
 
 def print_rows(workload: Workload, speeds: Speeds) -> None:
@@ -170,7 +150,9 @@ def main() -> None:
         print_rows(workload, results[workload])
         notes.append(f"{workload.title}: our peak resident memory is {memory / 2**30:.2f} GiB.")
     if "start" in options.only:
-        seconds = [seconds_to_first_step() for _ in range(options.rounds)]
+        flags = ["--use_synthetic_data", "--resnet_size=50", "--image_size=224", "--num_label_classes=1000"]
+        flags += ["--batch_size=32", "--micro_batch_size=32", "--device=cpu"]
+        seconds = [seconds_to_first_step(flags) for _ in range(options.rounds)]
         notes.append(f"ResNet-50 training: the first step begins {spread(seconds)} s after the start.")
     print("", *notes, sep="\n")
     if options.chart:

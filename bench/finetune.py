@@ -113,7 +113,7 @@ def time_large_photos(options: argparse.Namespace) -> None:
 def main() -> None:
     parts = {"classifier": compare_classifiers, "full": compare_full_runs, "large": time_large_photos}
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        prog="bench/finetune", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

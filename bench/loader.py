@@ -1,12 +1,10 @@
 """Times `resnet bench --input_only`, tf.data and PyTorch's DataLoader in turns, on the same photos."""
 
 import argparse
-import json
 import multiprocessing
 import os
 import random
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -15,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import CPU_PEER_ENVIRONMENT, RESNET, THREADS, spread
+from common import CPU_PEER_ENVIRONMENT, THREADS, run_resnet, spread
 from PIL import Image
 
 SIZE = 224
@@ -98,13 +96,6 @@ def time_data_loader(folder: Path, steps: int, pillow: bool) -> float:
     )
 
 
-def run_resnet(*arguments: object) -> dict[str, float]:
-    done = subprocess.run([str(RESNET), *map(str, arguments), "--json"], capture_output=True, text=True)
-    if done.returncode != 0:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
-
-
 def time_resnet(shards: Path, steps: int, *flags: str) -> float:
     sizes = ["--image_size", SIZE, "--batch_size", BATCH, "--steps", steps]
     return run_resnet("bench", "--input_only", "--nouse_cache", "--data_dir", shards, *sizes, *flags)[
@@ -153,7 +144,7 @@ def report(rates: dict[str, list[float]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/loader", description=__doc__)
     parser.add_argument(
         "photos", type=Path, help="any folder of JPEG photos, from which the test set is made"
     )

@@ -37,53 +37,57 @@ constexpr auto kPlaces = [] {
   return places;
 }();
 
-/// A code with all that follows from it, so that one look-up and one shift pass both the code and its value.
+/// What a code and the sign after it say, so that one look-up and one shift pass both the code and its value.
 struct Symbol {
-  uint8_t bits = 0;  ///< of both; 0 if the code is too long for the table
-  uint8_t code_bits = 0, value_bits = 0;
+  uint8_t bits = 0;     ///< of both; 0 in a table that is too narrow to tell
   uint8_t advance = 0;  ///< in the block, and past its end for the last
+  uint16_t bias = 0;    ///< which, added to those bits, gives the value
 };
 
 class CodeTable {
  public:
   /// libjpeg has checked that the codes fit their lengths.
   CodeTable(const JHUFF_TBL& table, bool ac) {
-    uint32_t code = 0;  // at the top of 16 bits
+    uint32_t start = 0;  // the code, at the top of kWidest bits
     const uint8_t* meaning = table.huffval;
-    for (uint8_t length = 1; length <= 16; ++length) {
+    for (int length = 1; length <= 16; ++length) {
       for (int i = 0; i < table.bits[length]; ++i, ++meaning) {
-        const uint8_t value_bits = *meaning & 15;
-        const bool ends_block = ac && value_bits == 0 && *meaning != 0xF0;
-        const Symbol symbol = {static_cast<uint8_t>(length + value_bits), length, value_bits,
-                               static_cast<uint8_t>(ends_block ? DCTSIZE2 : (*meaning >> 4) + 1)};
-        if (length <= kShortBits)
-          std::fill_n(&short_[code >> (16 - kShortBits)], 1 << (kShortBits - length), symbol);
-        code += 1 << (16 - length);
-        if (length > kShortBits) long_.emplace_back(code, symbol);
+        const int size = *meaning & 15;
+        const bool ends_block = ac && size == 0 && *meaning != 0xF0;
+        Symbol symbol = {static_cast<uint8_t>(length + size),
+                         static_cast<uint8_t>(ends_block ? DCTSIZE2 : (*meaning >> 4) + 1)};
+        const uint32_t code = start >> (kWidest - length) << size;
+        const int told = size == 0 ? length : length + 1;
+        // A value that begins with a 0 is negative.
+        for (int sign = size == 0 ? 1 : 0; sign < 2; ++sign, start += 1 << (kWidest - told)) {
+          symbol.bias = (sign == 0 ? 1 - (1U << size) : 0) - code;
+          if (length < kNarrow) {
+            std::fill_n(&narrow_[start >> (kWidest - kNarrow)], 1 << (kNarrow - told), symbol);
+          } else {
+            if (wide_.empty()) first_wide_ = start;
+            wide_.insert(wide_.end(), 1 << (kWidest - told), symbol);
+          }
+        }
       }
     }
   }
 
   /// Of the code at the top of `window`.
   Symbol find(uint64_t window) const {
-    const Symbol symbol = short_[window >> (64 - kShortBits)];
+    const Symbol symbol = narrow_[window >> (64 - kNarrow)];
     if (symbol.bits != 0) [[likely]]
       return symbol;
-    return find_long(window >> 48);
+    const uint64_t index = (window >> (64 - kWidest)) - first_wide_;
+    if (index >= wide_.size()) fail_damaged();
+    return wide_[index];
   }
 
  private:
-  static constexpr int kShortBits = 11;
+  static constexpr int kNarrow = 11, kWidest = 17;
 
-  [[gnu::noinline]] Symbol find_long(uint32_t code) const {
-    for (const auto& [end, symbol] : long_) {
-      if (code < end) return symbol;
-    }
-    fail_damaged();
-  }
-
-  std::array<Symbol, 1 << kShortBits> short_;
-  std::vector<std::pair<uint32_t, Symbol>> long_;
+  std::array<Symbol, 1 << kNarrow> narrow_;
+  std::vector<Symbol> wide_;  // the long codes, which come last and take little of the range
+  uint32_t first_wide_ = 0;
 };
 
 /// Reads without a branch, from bytes that have been unstuffed and padded.
@@ -100,17 +104,14 @@ struct BitReader {
 
   /// A symbol takes at most 31 bits, so the next code is always in the window, and need not wait for the
   /// refill.
-  [[gnu::always_inline]] int read(const CodeTable& table, int& index) {
+  [[gnu::always_inline]] JCOEF read(const CodeTable& table, int64_t& index) {
     const Symbol symbol = table.find(window);
     refill();
-    const uint64_t rest = window << symbol.code_bits;
+    const uint64_t both = window >> (64 - symbol.bits);
     window <<= symbol.bits;
     held -= symbol.bits;
     index += symbol.advance;
-    // A value that begins with a 0 is negative, and stored inverted.
-    const auto negative = static_cast<uint64_t>(static_cast<int64_t>(~rest) >> 63);
-    const uint64_t size = (rest ^ negative) >> 1 >> (63 - symbol.value_bits);
-    return static_cast<int>((size ^ negative) - negative);
+    return static_cast<JCOEF>(both + symbol.bias);
   }
 
   bool has_passed(const uint8_t* end) const { return 8 * (next - end) > static_cast<int64_t>(held); }
@@ -162,7 +163,7 @@ class ScanDecoder {
     BitReader reader = reader_;
     for (size_t i = 0; i < blocks_.size(); ++i) {
       const auto [dc, ac, component] = blocks_[i];
-      int index = -1;
+      int64_t index = -1;
       means_[component] = static_cast<JCOEF>(means_[component] + reader.read(*dc, index));
       if (out == nullptr) {
         while (index < DCTSIZE2 - 1) reader.read(*ac, index);
@@ -171,8 +172,8 @@ class ScanDecoder {
       JCOEF* block = *out[i];
       block[0] = means_[component];
       while (index < DCTSIZE2 - 1) {
-        const int value = reader.read(*ac, index);
-        block[kPlaces[index]] = static_cast<JCOEF>(value);
+        const JCOEF value = reader.read(*ac, index);
+        block[kPlaces[index]] = value;
       }
     }
     if (reader.has_passed(bytes_.data() + ends_[intervals_begun_ - 1])) fail_damaged();
