@@ -61,7 +61,7 @@ def main() -> None:
         "photos", type=Path, help="any folder of JPEG photos, from which the requests are made"
     )
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=5, help="of each turn")
+    parser.add_argument("--seconds", type=float, default=10, help="of each turn")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         make_photos(options.photos, Path(scratch, "photos"), 100)

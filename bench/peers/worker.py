@@ -131,6 +131,7 @@ def main() -> None:
         step()
     print("ready", flush=True)
     for line in sys.stdin:
+        step()  # untimed, as ours is in each turn
         print(statistics.median(timed(step) for _ in range(int(line))), flush=True)
 
 

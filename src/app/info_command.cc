@@ -4,10 +4,13 @@
 #include "app/console.h"
 #include "app/device_flags.h"
 #include "app/model_flags.h"
+#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/xla/xla_backend.h"
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/machine.h"
 #include "nn/network.h"
+#include "serve/grpc_server.h"
 
 namespace resnet {
 namespace {
@@ -18,6 +21,14 @@ void print_fact(std::string_view label, std::string_view value) {
 
 void print_machine(const DeviceOptions& options, bool json) {
   const std::vector<DeviceStatus> devices = list_devices(options);
+  JsonObject built_with;
+  std::string build;
+  for (const auto& [name, present] : {std::pair("oneDNN", cpu::built_with_onednn()),
+                                      {"XLA", kBuiltWithXla},
+                                      {"gRPC", serve::kBuiltWithGrpc}}) {
+    built_with.boolean(lower_ascii(name), present);
+    build += fmt::format("{}{} {}", build.empty() ? "" : ", ", present ? "with" : "without", name);
+  }
   if (json) {
     std::vector<std::string> entries;
     entries.reserve(devices.size());
@@ -27,12 +38,14 @@ void print_machine(const DeviceOptions& options, bool json) {
     }
     return print_line(JsonObject()
                           .text("version", version())
+                          .raw("built_with", built_with.str())
                           .integer("cores", available_cores())
                           .integer("available_memory_bytes", available_memory())
                           .raw("devices", json_array(entries))
                           .str());
   }
   print_fact("Version", version());
+  print_fact("Build", build);
   print_fact("Machine", fmt::format("{} cores, {} of memory available", available_cores(),
                                     format_bytes(available_memory())));
   for (const auto& [name, available, detail] : devices) {

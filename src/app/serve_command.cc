@@ -35,7 +35,7 @@ void add_server_flags(Flags& flags, serve::Options& o, std::string& token_file) 
   flags.add("tls_key_file", o.tls_key_file, "Its PEM key.").path();
   flags
       .add("max_batch_size", o.max_batch_size,
-           "The most images that run at once; by default 4 on a processor, and 32 on each GPU or TPU.")
+           "The most images that run at once; by default 16 on a processor, and 32 on each GPU or TPU.")
       .range(1, 4096);
   flags
       .add("file_system_poll_wait_seconds", o.file_system_poll_wait_seconds,

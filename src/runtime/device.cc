@@ -1,6 +1,7 @@
 #include "runtime/device.h"
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/simd/target.h"
 #include "backends/xla/xla_backend.h"
 #include "core/error.h"
 #include "core/machine.h"
@@ -97,7 +98,8 @@ std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
 }
 
 std::vector<DeviceStatus> list_devices(const DeviceOptions& options) {
-  std::vector<DeviceStatus> devices = {{"cpu", true, fmt::format("{} cores", available_cores())}};
+  std::vector<DeviceStatus> devices = {
+      {"cpu", true, fmt::format("{} cores, {}", available_cores(), cpu::instruction_set_in_use())}};
   for (Platform platform : kPlatforms) devices.push_back(status_of(platform, options));
   return devices;
 }

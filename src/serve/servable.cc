@@ -22,13 +22,16 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
 
   std::unique_ptr<Backend> backend = open_device(options.device);
   device_ = backend->description();
-  // A processor pays for padding in full, and gains little from large batches.
+  // A processor pays for padding in full, and holds a copy of the weights for each size. So it has few sizes,
+  // and leaves what does not fill one for the next batch.
   pads_ = device_.starts_with("gpu") || device_.starts_with("tpu");
-  largest_batch_ = options.max_batch_size.value_or(pads_ ? 32 * backend->replicas() : 4);
-  if (!pads_) largest_batch_ = std::bit_floor(largest_batch_);
+  const size_t largest = options.max_batch_size.value_or(pads_ ? 32 * backend->replicas() : 16);
+  for (size_t size = pads_ ? largest : std::bit_floor(largest); size > 1;
+       size = pads_ ? std::bit_floor(size - 1) : size / 4)
+    sizes_.push_back(size);
+  sizes_.push_back(1);
   predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend));
-  for (size_t size = largest_batch_; size > 0; size = std::bit_floor(size - 1))
-    predictor_->run(blank_batch(static_cast<int64_t>(size)));
+  for (const size_t size : sizes_) predictor_->run(blank_batch(static_cast<int64_t>(size)));
   worker_ = std::thread([this] {
     for (std::vector<Job> jobs = next_batch(); !jobs.empty(); jobs = next_batch()) run_batch(jobs);
   });
@@ -66,8 +69,9 @@ Tensor Servable::blank_batch(int64_t count) const {
 std::vector<Servable::Job> Servable::next_batch() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return stopping_ || !waiting_.empty(); });
-  const size_t available = std::min(waiting_.size(), largest_batch_);
-  const auto end = waiting_.begin() + static_cast<int64_t>(pads_ ? available : std::bit_floor(available));
+  size_t count = std::min(waiting_.size(), sizes_[0]);
+  if (!pads_ && count > 0) count = *std::ranges::find_if(sizes_, [&](size_t size) { return size <= count; });
+  const auto end = waiting_.begin() + static_cast<int64_t>(count);
   std::vector<Job> jobs(std::make_move_iterator(waiting_.begin()), std::make_move_iterator(end));
   waiting_.erase(waiting_.begin(), end);
   return jobs;

@@ -44,7 +44,7 @@ class Servable {
   Telemetry& telemetry_;
   std::string device_;
   bool pads_ = false;
-  size_t largest_batch_ = 1;
+  std::vector<size_t> sizes_;  ///< of the batches that are compiled, largest first
   std::unique_ptr<Predictor> predictor_;
   std::vector<Signature> signatures_;
 

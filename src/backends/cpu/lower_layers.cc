@@ -94,8 +94,10 @@ void LayerLowering::lower_product(const Node& node) {
 }
 
 Pooling LayerLowering::add_pool(const Node& node, ValueId x, Buffer* y) {
-  const Pooling pooling = {shape(x)[0], node.as<WindowAttrs>(),
-                           node.op == Op::AvgPool ? nullptr : plan_.allocate(y->size)};
+  const bool average = node.op == Op::AvgPool;
+  const bool has_gradient = !average && std::ranges::count(graph_.nodes(), Op::MaxPoolGrad, &Node::op) > 0;
+  const Pooling pooling = {shape(x)[0], node.as<WindowAttrs>(), average,
+                           has_gradient ? plan_.allocate(y->size) : nullptr};
   add_pooling(plan_, pooling, values_.source(x), y);
   if (pooling.winners != nullptr) max_pools_.emplace(x, pooling);
   return pooling;
@@ -107,7 +109,7 @@ void LayerLowering::lower_pool(const Node& node) {
     return;
   }
   Buffer* dy = values_.buffer(node.inputs[0]);
-  Pooling pooling = {shape(node.inputs[0])[0], node.as<WindowAttrs>()};
+  Pooling pooling = {shape(node.inputs[0])[0], node.as<WindowAttrs>(), node.op == Op::AvgPoolGrad};
   if (node.op == Op::MaxPoolGrad) {
     for (auto [earlier, end] = max_pools_.equal_range(node.inputs[1]); earlier != end; ++earlier) {
       if (same_window(earlier->second.window, pooling.window)) pooling = earlier->second;

@@ -114,7 +114,10 @@ class DirectCorrelation {
     const int64_t depth = c.depth();
     if (results.size() == 0) return;
     float* sums = scratch + slab_rows_ * patch_stride_;
-    if (depth > 0) gather_patches(c, x, results, {0, depth}, scratch, patch_stride_);
+    // A stored input is its own patches, unless its rows would crowd one set of the cache.
+    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && depth <= kDepthAtOnce;
+    const float* patches = in_place ? x.x->data + results.begin * depth : scratch;
+    if (depth > 0 && !in_place) gather_patches(c, x, results, {0, depth}, scratch, patch_stride_);
     if (depth == 0) std::fill_n(sums, results.size() * sum_stride_, 0.0F);
 
     Lookahead lookahead;
@@ -133,8 +136,8 @@ class DirectCorrelation {
         multiply({.rows = results.size(),
                   .depth = slice.size(),
                   .blocks = ceil_div(chunk.size(), kBlock),
-                  .a = scratch + slice.begin,
-                  .a_row = patch_stride_,
+                  .a = patches + slice.begin,
+                  .a_row = in_place ? depth : patch_stride_,
                   .b = packed_[phase]->data + chunk.begin * depth + slice.begin * kBlock,
                   .b_block = depth * kBlock,
                   .c = sums,

@@ -14,7 +14,11 @@ namespace {
 class LinePooling {
  public:
   LinePooling(const Pooling& pooling, int64_t channels)
-      : w_(pooling.window), winners_(pooling.winners), channels_(channels), pixel_(whole_blocks(channels)) {}
+      : w_(pooling.window),
+        average_(pooling.average),
+        winners_(pooling.winners),
+        channels_(channels),
+        pixel_(whole_blocks(channels)) {}
 
   int64_t scratch() const { return (w_.image_width + 2 * w_.output_width()) * pixel_; }
 
@@ -23,9 +27,9 @@ class LinePooling {
     float* results = line + w_.image_width * pixel_;
     float* taps = results + size;
     const Range rows = window_at(y, w_.padding.top, w_.height, w_.image_height);
-    std::fill_n(results, size, winners_ != nullptr ? -INFINITY : 0.0F);
+    std::fill_n(results, size, average_ ? 0.0F : -INFINITY);
     // A window that holds only minus infinity still has a first cell.
-    for (int64_t column = 0; column < w_.output_width(); ++column) {
+    for (int64_t column = 0; winners_ != nullptr && column < w_.output_width(); ++column) {
       std::fill_n(taps + column * pixel_, pixel_,
                   tap_number(y, rows.begin, std::max<int64_t>(0, w_.padding.left - column * w_.stride)));
     }
@@ -33,11 +37,12 @@ class LinePooling {
       for_each_phase(image, row, line,
                      [&](Rows pixels, float* at) { load_rows(x, pixels, {0, channels_}, at, pixel_); });
       for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, const float* cells) {
-        if (winners_ == nullptr) return add_scaled(cells, 1, results + first, count);
+        if (winners_ == nullptr)
+          return reduce_into(average_ ? Op::ReduceSum : Op::ReduceMax, cells, results + first, count);
         keep_larger(cells, tap_number(y, row, tap), results + first, taps + first, count);
       });
     }
-    if (winners_ == nullptr) divide_by_cells(y, results);
+    if (average_) divide_by_cells(y, results);
     finish_rows({.channels = channels_, .out = out}, 0, output_line(image, y), {0, channels_}, results,
                 pixel_);
     if (winners_ == nullptr) return;
@@ -53,14 +58,14 @@ class LinePooling {
     const int64_t first_y = ceil_div(std::max<int64_t>(0, padded_row - w_.height + 1), w_.stride);
     for (int64_t y = first_y; y <= std::min(padded_row / w_.stride, w_.output_height() - 1); ++y) {
       load_rows({.channels = channels_, .x = dy}, output_line(image, y), {0, channels_}, gradients, pixel_);
-      if (winners_ == nullptr) {
+      if (average_) {
         divide_by_cells(y, gradients);
       } else {
         load_rows({.channels = channels_, .x = winners_}, output_line(image, y), {0, channels_}, taps,
                   pixel_);
       }
       for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, float* cells) {
-        if (winners_ == nullptr) return add_scaled(gradients + first, 1, cells, count);
+        if (average_) return add_scaled(gradients + first, 1, cells, count);
         add_where_won(gradients + first, taps + first, tap_number(y, row, tap), cells, count);
       });
     }
@@ -124,6 +129,7 @@ class LinePooling {
   }
 
   WindowAttrs w_;
+  bool average_;
   Buffer* winners_;
   int64_t channels_, pixel_;
 };

@@ -5,11 +5,11 @@
 
 namespace resnet::cpu {
 
-/// A maximum if `winners` is given, which then receives each result's tap for the gradient; else an average.
 struct Pooling {
   int64_t batch = 0;
   WindowAttrs window;
-  Buffer* winners = nullptr;
+  bool average = false;
+  Buffer* winners = nullptr;  ///< if given, each maximum's tap, which its gradient needs
 };
 
 void add_pooling(Plan& plan, const Pooling& pooling, const Source& x, Buffer* y);

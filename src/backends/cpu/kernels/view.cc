@@ -1,5 +1,7 @@
 #include "backends/cpu/kernels/view.h"
 
+#include <algorithm>
+
 namespace resnet::cpu {
 
 View::View(const Shape& shape, const Shape& strides, int64_t first) : first_(first) {
@@ -50,9 +52,15 @@ void View::for_each_run(Range elements, const Visit& visit) const {
 }
 
 void View::gather(const float* buffer, Range elements, float* to) const {
-  for_each_run(elements, [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) to[done + i] = buffer[place + i * stride];
-  });
+  // A value for each channel repeats, and three channels would make very short runs.
+  const bool repeats = rank_ == 2 && strides_[1] == 0;
+  const int64_t distinct = repeats ? std::min(sizes_[0], elements.size()) : elements.size();
+  for_each_run({elements.begin, elements.begin + distinct},
+               [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {
+                 for (int64_t i = 0; i < count; ++i) to[done + i] = buffer[place + i * stride];
+               });
+  for (int64_t done = distinct; done < elements.size(); done *= 2)
+    std::copy_n(to, std::min(done, elements.size() - done), to + done);
 }
 
 void View::scatter(const float* from, Range elements, float* buffer) const {

@@ -1,0 +1,4 @@
+// The stand-in has one target, so nothing is included again.
+#pragma once
+
+#include <hwy/highway.h>
