@@ -76,14 +76,14 @@ def compare_classifiers(options: argparse.Namespace) -> None:
 
 
 def compare_full_runs(options: argparse.Namespace) -> None:
-    pairs = []
+    scores = []
     for seed in options.seeds:
         result = ours(options, options.data, f"--seed={seed}")
-        top1 = show(f"resnet, seed {seed}", result)
-        schedule = [f"--{name}={result['settings'][name]}" for name in SCHEDULE]
-        pairs.append((top1, show(f"PyTorch, seed {seed}", pytorch(options, f"--seed={seed}", *schedule))))
-    means = [100 * statistics.mean(side) for side in zip(*pairs, strict=True)]
-    print(f"Mean top-1: resnet {means[0]:.2f}%, PyTorch {means[1]:.2f}%, with {' '.join(schedule)}")
+        scores.append(show(f"resnet, seed {seed}", result))
+        if seed in options.pytorch_seeds:
+            schedule = [f"--{name}={result['settings'][name]}" for name in SCHEDULE]
+            show(f"PyTorch, seed {seed}", pytorch(options, f"--seed={seed}", *schedule))
+    print(f"resnet's mean top-1: {100 * statistics.mean(scores):.2f}%")
 
 
 def enlarge(photo: Path, target: Path) -> None:
@@ -118,6 +118,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument(
+        "--pytorch_seeds", nargs="+", type=int, default=[0], help="those that PyTorch runs too"
+    )
     parser.add_argument("--pretrained", default="timm/resnet18.a1_in1k", help="a timm ResNet on the hub")
     parser.add_argument("--resnet", type=Path, default=RESNET)
     options = parser.parse_args()

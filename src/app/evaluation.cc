@@ -89,6 +89,10 @@ class Scorer {
         single_pass(split_, {model.preprocessing, pass_->batch_size(), data_.loader_threads});
     Evaluation evaluation = evaluate(*pass_, batches, split_.size(), model.step, monitor_);
     monitor_.hide_progress();
+    if (!request_.report.empty()) {
+      write_file(request_.report, evaluation_report(model.path, model, evaluation, split_,
+                                                    decode_run_state(model.progress).curves));
+    }
     print(model, evaluation);
     return evaluation;
   }
@@ -124,9 +128,6 @@ class Scorer {
     } else {
       print_scores(evaluation, model.classes);
     }
-    if (request_.report.empty()) return;
-    write_file(request_.report, evaluation_report(model.path, model, evaluation, split_,
-                                                  decode_run_state(model.progress).curves));
   }
 
   const EvaluationRequest& request_;

@@ -103,7 +103,7 @@ void print_result(const TrainResult& result, const Plan& plan, const std::string
     return print_line(object.boolean("synthetic", plan.input.dataset.synthetic).str());
   }
   print_line(result.evaluation
-                 ? describe(*result.evaluation) + "."
+                 ? "Result: " + describe(*result.evaluation) + "."
                  : fmt::format("Step {}: training loss {:.4g}.", result.step, result.train_loss));
   if (plan.input.dataset.synthetic) print_line("The data was synthetic, so this means nothing.");
   print_line("Model:  " + printable(checkpoint_path(model_dir, result.step)));

@@ -95,7 +95,8 @@ ListDialect find_dialect(const std::string& path, std::string_view text, PathFin
       }
     }
     const int64_t* top = std::ranges::max_element(scores);
-    if (*top <= best_score) continue;
+    // What follows a space may be only the rest of a path.
+    if (*top <= best_score || (delimiter == ' ' && top != scores)) continue;
     best = {delimiter, static_cast<size_t>(top - scores)};
     best_score = *top;
   }

@@ -108,8 +108,8 @@ std::string printable(std::string_view bytes) {
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpaces[] = {" ",      "\t",     "\r",     "\n",    "\u00A0",
-                                          "\u200B", "\u202F", "\u3000", "\uFEFF"};
+  constexpr std::string_view kSpaces[] = {" ",      "\t",     "\r",     "\n",     "\u00A0",
+                                          "\u200B", "\u202F", "\u3000", "\uFEFF", {"\0", 1}};
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (std::string_view space : kSpaces) {

@@ -19,7 +19,7 @@ std::string normalize_name(std::string_view bytes);
 /// Safe to show on one line of a terminal: control characters and stray bytes become \xNN.
 std::string printable(std::string_view bytes);
 
-/// Without the white space at either end, no-break and zero-width spaces included.
+/// Without the white space at either end, no-break and zero-width spaces and padding zeros included.
 std::string_view trim(std::string_view text);
 
 std::string lower_ascii(std::string_view text);

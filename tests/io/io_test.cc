@@ -52,7 +52,7 @@ TEST(Text, EveryUsualEncodingGivesTheSameUtf8) {
 
 TEST(Text, LinesSpacesAndControlCharacters) {
   EXPECT_THAT(split_lines("a\r\nb\rc\n\nd"), ElementsAre("a", "b", "c", "", "d"));
-  EXPECT_EQ(trim("\xC2\xA0 a b\t"), "a b");
+  EXPECT_EQ(trim("\xC2\xA0 a b\t\0"sv), "a b");
   EXPECT_THAT(printable("a\x1B[2J\n"), testing::StrCaseEq("a\\x1b[2J\\x0a"));
 }
 
