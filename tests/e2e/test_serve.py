@@ -34,7 +34,7 @@ def curl(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize("on_xla", [False, True])
+@pytest.mark.parametrize("on_xla", [False, True], ids=["cpu", "xla"])
 def test_rows_and_columns_of_files_and_tensors_agree_with_predict(serve, request, photos, expected, on_xla):
     server = serve(*(["--device", request.getfixturevalue("xla")] if on_xla else []))
     files = [b64(path.read_bytes()) for path in photos]

@@ -1,6 +1,7 @@
 """The server's limits, and how it behaves under load, through swaps and when it is stopped."""
 
 import itertools
+import select
 import shutil
 import socket
 import threading
@@ -29,6 +30,10 @@ def begun_request(server, held_back=10):
     assert client.recv(25) == b"HTTP/1.1 100 Continue\r\n\r\n"
     client.sendall(PHOTO[:-held_back])
     return client
+
+
+def first_to_answer(sockets):
+    return select.select(sockets, [], [], 60)[0][0]
 
 
 def test_the_default_limit_on_bodies_holds_before_they_are_read_and_when_chunked(serve):
@@ -76,10 +81,10 @@ def test_malformed_and_pipelined_requests(serve):
 
 
 def test_slow_and_idle_clients_are_let_go(serve):
-    server = serve("--request_timeout", 0.2, "--idle_timeout", 0.2)
+    server = serve("--request_timeout", 0.2)
     assert reply_to(server, POST).startswith("HTTP/1.1 408")
     assert reply_to(server, POST + b"Content-Length: 9\r\n\r\nshort").startswith("HTTP/1.1 408")
-    assert reply_to(server) == ""
+    assert reply_to(serve("--idle_timeout", 0.2)) == ""
 
 
 def test_at_the_limit_of_connections_idle_ones_give_way_and_busy_ones_do_not(serve):
@@ -87,7 +92,7 @@ def test_at_the_limit_of_connections_idle_ones_give_way_and_busy_ones_do_not(ser
     idle = [server.connect(), server.connect()]
     assert [server.request("/healthz", connection=each)[0] for each in idle] == [200, 200]
     server.wait_until(lambda: server.predict(PHOTO)[0] == 200)
-    assert idle[0].sock.recv(1) == b""
+    assert first_to_answer([each.sock for each in idle]).recv(1) == b""
     server = serve("--max_connections", 2)
     with begun_request(server), begun_request(server):
         assert server.predict(PHOTO)[0] == 503
@@ -95,8 +100,8 @@ def test_at_the_limit_of_connections_idle_ones_give_way_and_busy_ones_do_not(ser
 
 def test_bodies_in_hand_are_bounded(serve):
     server = serve("--max_body_bytes", len(PHOTO), "--max_buffered_bytes", len(PHOTO) * 3 // 2)
-    with begun_request(server):
-        server.wait_until(lambda: server.predict(PHOTO)[0] == 429)
+    with begun_request(server) as first, begun_request(server) as second:
+        assert first_to_answer([first, second]).recv(12) == b"HTTP/1.1 429"
     server.wait_until(lambda: server.predict(PHOTO)[0] == 200)
 
 

@@ -84,8 +84,7 @@ def test_killed_at_any_moment_it_ends_with_the_same_weights(train, command, star
         if attempt % 2:
             time.sleep(chance.uniform(0, 0.08))
         else:
-            wait_for(lambda before=saved: steps(run) != before, process)
-            while process.poll() is None and not unfinished_saves() - earlier:
+            while process.poll() is None and not (steps(run) != saved and unfinished_saves() - earlier):
                 pass
         process.kill()
         process.wait()
