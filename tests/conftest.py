@@ -146,7 +146,7 @@ def exported(resnet, tmp_path_factory):
 
 @pytest.fixture
 def serve(exported, tmp_path):
-    """serve("--flag", ...) is a Server of `exported`, or of `base`. RESNET_TEST_SERVER names another build."""
+    """serve("--flag", ...) is a Server of `exported` or `base`. RESNET_TEST_SERVER names another build."""
     servers = []
 
     def launch(*flags, base=exported / "export", env=None):

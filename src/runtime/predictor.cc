@@ -42,7 +42,8 @@ Probe Predictor::make_probe() {
   Random random({hash_name("probe")});
   // A slope under the noise, so that an image turned over gives another answer.
   for (int64_t i = 0; i < images.size(); ++i)
-    images.set(i, static_cast<double>(192 * i / images.size() + random.below(64)));
+    images.set(i, std::floor(192.0 * static_cast<double>(i) / static_cast<double>(images.size()) +
+                             random.uniform(0, 63)));
   return {images, run(images).logits};
 }
 

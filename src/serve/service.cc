@@ -139,7 +139,8 @@ Tensor Service::decode(std::string_view file, const Preprocessing& preprocessing
   return converted(image, DType::F32);
 }
 
-std::vector<Tensor> Service::decode_all(std::vector<std::string> files, const Preprocessing& preprocessing) {
+std::vector<Tensor> Service::decode_all(const std::vector<std::string>& files,
+                                        const Preprocessing& preprocessing) {
   std::vector<Tensor> images;
   for (const std::string& file : files) {
     try {
@@ -168,7 +169,7 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input) {
     refuse(Code::ResourceExhausted, "the queue of {} images is full; try again soon", limits.max_queue);
 
   result.logits = servable->logits(kind == InputKind::ImageBytes
-                                       ? decode_all(std::move(input.files), preprocessing)
+                                       ? decode_all(input.files, preprocessing)
                                        : split_numbers(std::move(input.numbers), kind, preprocessing));
   for (const std::vector<float>& logits : result.logits) {
     try {

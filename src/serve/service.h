@@ -47,7 +47,7 @@ class Service {
 
  private:
   Tensor decode(std::string_view file, const Preprocessing& preprocessing);
-  std::vector<Tensor> decode_all(std::vector<std::string> files, const Preprocessing& preprocessing);
+  std::vector<Tensor> decode_all(const std::vector<std::string>& files, const Preprocessing& preprocessing);
 
   const Options& options_;
   Telemetry telemetry_;

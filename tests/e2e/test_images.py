@@ -60,6 +60,19 @@ def test_each_format_is_known_by_its_content(our_pixels, scene, tmp_path, format
     assert difference(our_pixels("decode", [path])[0][path], pillow_pixels(path)) == 0
 
 
+def test_ycck(our_pixels, scene, tmp_path):
+    # Pillow writes none, but this byte of Adobe's marker makes both decoders take the channels for YCCK.
+    content = bytearray(encoded(scene.convert("CMYK")))
+    plain = pillow_pixels(write(tmp_path / "cmyk.jpg", content))
+    content[content.index(b"Adobe") + 11] = 2
+    path = write(tmp_path / "ycck.jpg", content)
+    assert (
+        difference(our_pixels("decode", [path])[0][path], pillow_pixels(path))
+        == 0
+        < difference(plain, pillow_pixels(path))
+    )
+
+
 def test_our_huffman_decoder_on_real_photos_saved_in_every_way(our_pixels, shared_data, tmp_path):
     files = sorted(shared_data("flowers/train").glob("*/*"))[::10]
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (67, 93, 3), np.uint8))

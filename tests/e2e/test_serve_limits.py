@@ -210,9 +210,7 @@ def test_load_with_corrupt_bodies_idle_connections_and_twenty_swaps(
             stop.set()
     for each in clients:
         each.result()
-    print(
-        f"{next(tickets)} requests; {first / 2**20:.1f} MiB after the first swap, {last / 2**20:.1f} after the last"
-    )
+    print(f"{next(tickets)} requests; {first / 2**20:.1f} MiB after one swap, {last / 2**20:.1f} after all")
     assert versions >= set(range(1, 21)) - {10} and 10 not in versions
     assert set(corrupt) == {400}
     assert server.metric("model_load_failures_total") == 1
