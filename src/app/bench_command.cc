@@ -140,6 +140,10 @@ int run_bench(Invocation& invocation) {
     return 0;
   }
 
+  for (const char* name : {"data_dir", "train_csv", "train_data_path", "recipe", "reduced_decoding"}) {
+    if (flags[name].given()) print_status(fmt::format("--{} has no effect without --input_only.", name));
+  }
+
   ArchitectureRequest& request = options.architecture;
   request.classes = 2;
   const bool small = resolve_architecture(request).stages() == 3;

@@ -62,7 +62,7 @@ int64_t count_images(const PredictInput& input, InputKind kind, const ImageShape
 }
 
 // The graph normalises, so that is undone first. Standardising an image twice changes nothing.
-std::vector<Tensor> split_numbers(std::vector<float> numbers, InputKind kind,
+std::vector<Tensor> split_numbers(std::span<float> numbers, InputKind kind,
                                   const Preprocessing& preprocessing) {
   if (!std::ranges::all_of(numbers, [](float value) { return std::isfinite(value); }))
     refuse(Code::InvalidArgument, "the input holds NaN or an infinite value");
@@ -168,9 +168,9 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input) {
   if (!places.try_add(count))
     refuse(Code::ResourceExhausted, "the queue of {} images is full; try again soon", limits.max_queue);
 
-  result.logits = servable->logits(kind == InputKind::ImageBytes
-                                       ? decode_all(input.files, preprocessing)
-                                       : split_numbers(std::move(input.numbers), kind, preprocessing));
+  result.logits =
+      servable->logits(kind == InputKind::ImageBytes ? decode_all(input.files, preprocessing)
+                                                     : split_numbers(input.numbers, kind, preprocessing));
   for (const std::vector<float>& logits : result.logits) {
     try {
       result.probabilities.push_back(probabilities_of(logits));
