@@ -1,0 +1,23 @@
+#include <gtest/gtest.h>
+
+#include "fuzz/targets.h"
+#include "io/file.h"
+#include "support/errors.h"
+
+namespace resnet {
+namespace {
+
+// Each file is named TARGET-FAULT, and once crashed that target or made it throw what is no Error.
+TEST(Findings, EachIsReadOrRefusedWithAnError) {
+  const std::vector<std::string> paths = match_paths("tests/fuzz/findings/*");
+  ASSERT_FALSE(paths.empty());
+  for (const std::string& path : paths) {
+    const std::string name = base_name(path);
+    const FuzzTarget target = fuzz_targets().at(name.substr(0, name.find('-')));
+    const std::string bytes = read_file(path);
+    EXPECT_NO_THROW(error_of([&] { target(bytes); })) << path;
+  }
+}
+
+}  // namespace
+}  // namespace resnet

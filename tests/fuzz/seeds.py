@@ -1,0 +1,88 @@
+"""Writes the inputs that each fuzz target starts from. Usage: seeds.py FOLDER"""
+
+import gzip
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from safetensors import safe_open
+from safetensors.numpy import save
+from support.data import cifar_records, encoded, field, idx, masked_crc, photo, record, write
+
+PART = b"\n--\n"
+CHECKPOINT = Path(__file__).parents[1] / "fixtures/version1/export/1/model.safetensors"
+
+
+def tfrecord():
+    records = [record(encoded(photo((99, 99, 99), label, (8, 8))), label) for label in (0, 1)]
+    shard = b"".join(records)
+    return [shard, gzip.compress(shard), b"!" + PART.join(framed[12:-4] for framed in records)]
+
+
+def tensor_bundle():
+    data = np.arange(6, dtype=np.float32).tobytes()
+    tensor = b"\x08\x01" + field(2, field(2, b"\x08\x02") + field(2, b"\x08\x03")) + b"\x28\x18\x35" + masked_crc(data)
+    entries = b"".join(
+        bytes([0, len(key), len(value)]) + key + value for key, value in [(b"", b"\x08\x01"), (b"kernel", tensor)]
+    )
+    return [b"!" + entries + bytes(4) + PART + data]
+
+
+def safetensors():
+    with safe_open(CHECKPOINT, "np") as stored:
+        metadata = stored.metadata()
+    tensors = {"a": np.ones((2, 3), np.float32), "b": np.ones(1, np.int64)}
+    texts = b"!" + metadata["graph"].encode() + PART + metadata["preprocessing"].encode()
+    return [texts, save(tensors, {"resnet_format_version": "1", "checksum": "0"})]
+
+
+def csv():
+    lists = ["path,label\na.jpg,cat\n", 'Title\r\nlabel;file;n\r\n"x ""y""";a.jpg;1\r\n', "a.jpg 3\n", "a.jpg\tb"]
+    settings = ['!a: "b\\x41" # c\n--d=1\n--e\n', '!{"a": [1], "b": null}', "!a=1,b=30,60"]
+    return [text.encode() for text in lists + settings] + [lists[0].encode("utf-16")]
+
+
+def idx_files():
+    labels, images = idx(np.arange(3)), idx(np.ones((3, 2, 4)))
+    return [labels + PART + images, gzip.compress(labels) + PART + gzip.compress(images)]
+
+
+def cifar():
+    names = [b"\n".join(b"c%d" % number for number in range(count)) for count in (10, 100)]
+    return [names[0] + PART + cifar_records(2, 10), b"!" + names[1] + PART + cifar_records(2, 100, 2)]
+
+
+def exif():
+    tags = Image.Exif()
+    tags[0x0112] = 6
+    image = photo((99, 150, 99), 0, (19, 17))
+    jpegs = [{}, {"progressive": True}, {"subsampling": 0, "restart_marker_blocks": 2}, {"optimize": True}]
+    return [
+        tags.tobytes(),
+        *(encoded(image, exif=tags, **options) for options in jpegs),
+        *(encoded(image.convert(mode), exif=tags) for mode in ("L", "CMYK")),
+        *(encoded(image, kind, exif=tags) for kind in ("PNG", "WEBP", "GIF")),
+        *(encoded(image.convert(mode), "BMP") for mode in ("1", "P", "RGB", "RGBA")),
+    ]
+
+
+def request():
+    bodies = [
+        {"instances": [{"b64": "AAEC"}, {"b64": "_-8="}], "signature_name": "classify"},
+        {"instances": [{"image_bytes": {"b64": "AAEC"}}]},
+        {"inputs": {"input": [[[[1, 2.5, -3e2]], [[4, 5, 6]]]]}},
+    ]
+    head = b"!POST /v1/models/m:predict HTTP/1.1\r\nAuthorization: Bearer t\r\n"
+    return [
+        *(json.dumps(body).encode() for body in bodies),
+        head + b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n{}GET / HTTP/1.0\r\n\r\n",
+        head + b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n",
+    ]
+
+
+if __name__ == "__main__":
+    for make in (tfrecord, tensor_bundle, safetensors, csv, idx_files, cifar, exif, request):
+        for number, seed in enumerate(make()):
+            write(Path(sys.argv[1], make.__name__.removesuffix("_files"), f"seed{number}"), seed)

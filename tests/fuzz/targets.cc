@@ -1,0 +1,220 @@
+// A fuzzer cannot guess a checksum, so where a format has them, inputs that begin with '!' get right ones.
+#include "fuzz/targets.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "app/config.h"
+#include "checkpoint/checkpoint.h"
+#include "core/notice.h"
+#include "core/random.h"
+#include "data/contents.h"
+#include "data/listing.h"
+#include "data/shard_index.h"
+#include "formats/crc32c.h"
+#include "formats/safetensors.h"
+#include "formats/tensor_bundle.h"
+#include "formats/tfrecord.h"
+#include "graph/passes.h"
+#include "graph/serialize.h"
+#include "image/codecs.h"
+#include "io/file.h"
+#include "serve/http.h"
+#include "serve/predict_body.h"
+
+namespace resnet {
+namespace {
+
+// An empty folder for one input.
+class Scratch {
+ public:
+  Scratch() {
+    std::filesystem::create_directories(path_);
+    setenv("RESNET_CACHE_DIR", "/dev/null/none", 1);
+    set_notice_handler([](std::string_view) {});
+  }
+  ~Scratch() { std::filesystem::remove_all(path_); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  const std::string& path() const { return path_; }
+  std::string write(const std::string& name, std::string_view bytes) const {
+    std::string file = join_path(path_, name);
+    std::ofstream(file, std::ios::binary) << bytes;
+    return file;
+  }
+
+ private:
+  std::string path_ = std::filesystem::temp_directory_path() / fmt::format("resnet-fuzz-{}", getpid());
+};
+
+// Takes what comes before the next "\n--\n" off `bytes`.
+std::string_view take_part(std::string_view& bytes) {
+  const std::string_view part = bytes.substr(0, bytes.find("\n--\n"));
+  bytes.remove_prefix(std::min(bytes.size(), part.size() + 4));
+  return part;
+}
+
+void read_examples(const std::optional<Contents>& contents) {
+  if (!contents) return;
+  for (const Split* split : {&contents->dataset.train, &contents->dataset.validation}) {
+    if (split->empty()) continue;
+    const Example last = split->source->read(split->size() - 1);
+    if (last.pixels) with_channels(*last.pixels, 4 - last.pixels->channels());
+  }
+}
+
+void fuzz_tfrecord(std::string_view bytes) {
+  std::string shard(bytes);
+  if (bytes.starts_with('!')) {
+    shard.clear();
+    for (bytes.remove_prefix(1); !bytes.empty();) shard += frame_record(take_part(bytes));
+  }
+  const Scratch folder;
+  folder.write("train-0", shard);
+  read_examples(open_shards({{.data_dir = folder.path()}}));
+}
+
+std::string varint(uint64_t value) {
+  return value < 0x80 ? std::string(1, static_cast<char>(value))
+                      : static_cast<char>(value | 0x80) + varint(value >> 7);
+}
+
+// Appends a block to a table, and returns its handle.
+std::string add_block(std::string& table, std::string_view block) {
+  const std::string handle = varint(table.size()) + varint(block.size());
+  const std::string stored = std::string(block) + '\0';
+  const uint32_t crc = mask_crc(crc32c(stored));
+  table.append(stored).append(reinterpret_cast<const char*>(&crc), sizeof crc);
+  return handle;
+}
+
+void fuzz_tensor_bundle(std::string_view bytes) {
+  std::string table(take_part(bytes));
+  if (table.starts_with('!')) {
+    const std::string entries = std::exchange(table, {}).substr(1);
+    const std::string data = add_block(table, entries);
+    std::string footer = std::string(2, '\0');
+    footer += add_block(table, footer + varint(data.size()) + data + std::string(4, '\0'));
+    footer.resize(40);
+    table += footer + "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
+  }
+  const Scratch folder;
+  folder.write("m.index", table);
+  folder.write("m.data-00000-of-00001", bytes);
+  const TensorBundle bundle(join_path(folder.path(), "m"));
+  for (const auto& [name, entry] : bundle.entries()) bundle.read(name);
+}
+
+// A file, or after '!' the graph and the preprocessing that its metadata would hold.
+void fuzz_safetensors(std::string_view bytes) {
+  if (bytes.starts_with('!')) {
+    bytes.remove_prefix(1);
+    const Graph graph = parse_graph(take_part(bytes));
+    const std::string text = serialize(graph);
+    if (serialize(parse_graph(text)) != text) std::abort();
+    bind_batch(graph, 3);
+    parse_preprocessing(bytes).shape();
+    return;
+  }
+  const Scratch folder;
+  const std::string path = folder.write("m.safetensors", bytes);
+  read_safetensors_metadata(path);
+  read_checkpoint(path);
+}
+
+// A list, or after '!' a file of settings.
+void fuzz_csv(std::string_view bytes) {
+  if (bytes.starts_with('!')) {
+    format_config(parse_config(commas_to_lines(std::string(bytes.substr(1)))));
+    return;
+  }
+  // A row may name any path, and only those in the scratch folder are the test's own to look at.
+  if (bytes.find_first_of("/\\") != std::string_view::npos) return;
+  const Scratch folder;
+  folder.write("a.jpg", "");
+  read_list(folder.write("train.csv", bytes), "");
+}
+
+void fuzz_idx(std::string_view bytes) {
+  const Scratch folder;
+  const std::string_view labels = take_part(bytes);
+  for (const std::string split : {"train", "t10k"}) {
+    folder.write(split + "-labels-idx1-ubyte", labels);
+    folder.write(split + "-images-idx3-ubyte", bytes);
+  }
+  read_examples(open_idx({{.data_dir = folder.path()}}));
+}
+
+void fuzz_cifar(std::string_view bytes) {
+  const Scratch folder;
+  const bool hundred = bytes.starts_with('!');
+  folder.write(hundred ? "fine_label_names.txt" : "batches.meta.txt", take_part(bytes));
+  if (hundred) {
+    for (const char* name : {"train.bin", "test.bin"}) folder.write(name, bytes);
+  } else {
+    for (int batch = 1; batch <= 5; ++batch) folder.write(fmt::format("data_batch_{}.bin", batch), bytes);
+    folder.write("test_batch.bin", bytes);
+  }
+  read_examples(open_cifar({{.data_dir = folder.path()}}));
+}
+
+// EXIF alone, and in each container. JPEG's Huffman decoder and BMP's are ours too.
+void fuzz_exif(std::string_view bytes) {
+  if (const int orientation = exif_orientation(bytes); orientation < 1 || orientation > 8) std::abort();
+  const std::optional<ImageFormat> format = sniff_format(bytes);
+  if (format == ImageFormat::Heif || format == ImageFormat::Tiff) return;  // libraries read all of these
+  const ImageShape shape = read_header(bytes).shape;
+  if (shape.pixels() > 1 << 16) return;
+  Random random({hash_name(bytes)});
+  const int top = static_cast<int>(random.below(shape.height));
+  const int left = static_cast<int>(random.below(shape.width));
+  decode_image(bytes, {.method = static_cast<JpegMethod>(random.below(3)),
+                       .region = Rect{top, left, shape.height - top, shape.width - left},
+                       .shrink = 1 << random.below(4)});
+}
+
+class BodyReader : public serve::HttpHandler {
+ public:
+  std::optional<serve::HttpResponse> screen(const serve::HttpRequest&) override { return std::nullopt; }
+  serve::HttpResponse answer(serve::HttpRequest request) override { return {.body = request.target}; }
+  serve::HttpResponse reject(int status, std::string_view) override { return {.status = status}; }
+};
+
+// The JSON of a request, or after '!' all that a client sends.
+void fuzz_request(std::string_view bytes) {
+  const serve::Limits limits;
+  if (!bytes.starts_with('!')) {
+    serve::parse_predict_body(bytes, limits);
+    return;
+  }
+  int ends[2] = {};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0) std::abort();
+  if (write(ends[0], bytes.data() + 1, bytes.size() - 1) < 0) std::abort();
+  shutdown(ends[0], SHUT_WR);
+  serve::Connection connection(ends[1], nullptr);
+  serve::Budget buffered(limits.max_buffered_bytes);
+  BodyReader handler;
+  serve::HttpSession session(connection, handler, limits, buffered);
+  try {
+    for (int request = 0; request < 8 && session.await_request() && session.serve_request();) ++request;
+  } catch (const serve::Disconnected&) {
+    connection.dismiss();
+  }
+  close(ends[0]);
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzTarget>& fuzz_targets() {
+  static const std::map<std::string, FuzzTarget> kTargets = {
+      {"tfrecord", fuzz_tfrecord}, {"tensor_bundle", fuzz_tensor_bundle}, {"safetensors", fuzz_safetensors},
+      {"csv", fuzz_csv}, {"idx", fuzz_idx}, {"cifar", fuzz_cifar}, {"exif", fuzz_exif}, {"request", fuzz_request}};
+  return kTargets;
+}
+
+}  // namespace resnet
