@@ -13,6 +13,10 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf REQUIRED)
+pkg_check_modules(GRPC IMPORTED_TARGET grpc++)
+find_program(RESNET_GRPC_PLUGIN grpc_cpp_plugin)
+include(CMakeDependentOption)
+cmake_dependent_option(RESNET_GRPC "Serve gRPC, and use Bigtable" ON "GRPC_FOUND;RESNET_GRPC_PLUGIN" OFF)
 if(RESNET_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)
@@ -21,16 +25,17 @@ endif()
 # One entry a layer, lowest first. A folder may use only folders of earlier layers.
 resnet_add_layers(
   "core"
-  "io"
+  "io cluster"
   "formats image graph"
   "backends/reference backends/cpu backends/xla nn data checkpoint"
   "runtime models export"
   "train serve"
   "app")
 
-if(RESNET_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
-  add_subdirectory(examples)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
 endif()
 if(RESNET_TESTS)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -1,6 +1,6 @@
 // A network that is no ResNet, with all the commands and flags of `resnet`:
-//   build/examples/small_cnn train --data_dir /usr/share/datasets/fashion-mnist --model_dir run
-//   --train_epochs 1 build/resnet eval --model_dir run
+//   small_cnn train --data_dir /usr/share/datasets/fashion-mnist --model_dir run --train_epochs 1
+//   resnet eval --model_dir run
 
 #include <resnet/model.h>
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.data import TINY, split_folders
+from support.ranks import Job, has_mpi
 from support.serving import Server
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,6 +17,11 @@ BUILD = Path(os.environ.get("RESNET_BUILD", ROOT / "build"))
 # The peers must neither look for a cloud nor report home.
 os.environ.update(
     NO_GCE_CHECK="true",
+    CLOUDSDK_CONFIG="/nonexistent",
+    GCE_METADATA_HOST="",
+    GOOGLE_APPLICATION_CREDENTIALS="",
+    STORAGE_EMULATOR_HOST="127.0.0.1:1",
+    BIGTABLE_EMULATOR_HOST="127.0.0.1:1",
     TPU_SKIP_MDS_QUERY="1",
     JAX_PLATFORMS="cpu",
     HF_HUB_DISABLE_TELEMETRY="1",
@@ -72,9 +78,9 @@ def private_cache(tmp_path_factory):
 def resnet():
     """resnet("train", ...) runs the command and checks its exit status; status=None accepts any."""
 
-    def run(*arguments, status=0, program="resnet", env=None, **options):
+    def run(*arguments, status=0, program="resnet", env=None, prefix=(), **options):
         done = subprocess.run(
-            [BUILD / program, *map(str, arguments)],
+            [*prefix, BUILD / program, *map(str, arguments)],
             capture_output=True,
             text=True,
             errors="replace",
@@ -167,3 +173,26 @@ def certificate(tmp_path_factory):
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", key, "-out", public], check=True, capture_output=True)
     return ["--tls_certificate_file", public, "--tls_key_file", key]
+
+
+@pytest.fixture
+def mpirun(resnet, tmp_path):
+    """mpirun(2, "train", ...) is a running Job. `each` adds flags to each rank in turn."""
+    if not has_mpi(resnet):
+        missing("MPI")
+    jobs = []
+
+    def launch(ranks, *arguments, each=None, program="resnet", **options):
+        commands = [[BUILD / program, *arguments, *own] for own in each or [[]] * ranks]
+        jobs.append(Job(tmp_path / f"job{len(jobs)}.log", commands, **options))
+        return jobs[-1]
+
+    yield launch
+    for job in jobs:
+        job.stop()
+
+
+@pytest.fixture(scope="session")
+def absent():
+    """absent("a thing") skips the test, or fails it in CI."""
+    return missing

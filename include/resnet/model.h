@@ -1,8 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <span>
 #include <string>
+#include <variant>
+#include <vector>
 
+#include "resnet/input.h"
 #include "resnet/layers.h"
 
 /// Defining a model, and running the `resnet` commands on it.
@@ -20,16 +25,58 @@ struct ModelOutputs {
   Value logits;  ///< [kBatch, classes]
   /// Optional: [kBatch, width], the values that the classifier reads. Embeddings and --fine_tune need them.
   Value features;
+  /// Optional: a float32 scalar that training adds to the loss, such as a penalty on activations.
+  Value penalty;
 };
 
 /// Builds a network on normalised float32 images [kBatch, H, W, C]. It is called several times, for training
 /// and for inference (see `Scope::training`), and must name the same variables each time.
 using ModelFunction = std::function<ModelOutputs(Scope scope, Value images, const ModelContext& context)>;
 
+/// Gives each example's training loss, [kBatch], from logits and targets of [kBatch, classes]. The targets
+/// are one-hot, after any label smoothing. Evaluation's `loss` stays the cross-entropy.
+using LossFunction = std::function<Value(Value logits, Value targets)>;
+
+/// Scores one validation example. Its mean over all of them is printed, logged and in --json.
+using MetricFunction = std::function<double(std::span<const float> logits, int label)>;
+
+/// What a hook is told.
+struct Event {
+  enum class Kind { Step, Evaluation };
+  Kind kind = Kind::Step;
+  int64_t step = 0;  ///< how many steps were done
+  /// After a step: loss, accuracy and learning_rate. After an evaluation: loss, accuracy, accuracy_top_5 and
+  /// the model's metrics.
+  std::map<std::string, double> values;
+  /// Set it to end the run with an evaluation and a checkpoint. A GPU or TPU first finishes the steps it has
+  /// begun.
+  bool stop = false;
+};
+/// Called in order, on the training thread of every rank. An exception fails the run.
+using Hook = std::function<void(Event& event)>;
+
+/// A flag of your own, for the commands that call your functions. It sets `*target` before any is called.
+/// A run records it, and refuses to resume with another value.
+struct Option {
+  std::string name;
+  std::variant<bool*, int*, double*, std::string*> target;
+  std::string help;
+};
+
+/// All but the first two are optional.
 struct Model {
   /// Recorded in checkpoints, so that one model never resumes another's run.
   std::string name;
   ModelFunction function;
+  /// In place of the data that the flags name.
+  InputFunction input;
+  /// In place of the softmax cross-entropy.
+  LossFunction loss;
+  std::map<std::string, MetricFunction> metrics;
+  std::vector<Hook> hooks;
+  std::vector<Option> options;
+  /// Values for flags of `train` that a new run leaves out, such as {"optimizer", "adam"}.
+  std::map<std::string, std::string> defaults;
 };
 
 /// Runs a `resnet` command line with the built-in ResNets. Prints its own messages, throws nothing, and

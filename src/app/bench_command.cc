@@ -9,6 +9,7 @@
 #include "app/device_flags.h"
 #include "core/error.h"
 #include "core/machine.h"
+#include "core/notice.h"
 #include "core/random.h"
 #include "graph/mixed_precision.h"
 #include "models/resnet.h"
@@ -74,16 +75,16 @@ Tensor noise_images(const Network& network, int64_t batch) {
 Workload inference_workload(Backend& backend, const Network& network, const BenchOptions& options,
                             int64_t batch) {
   const Graph graph = with_mixed_precision(inference_graph(network), options.compute_type());
-  const std::shared_ptr program = backend.compile(graph, batch / backend.replicas());
+  const std::shared_ptr program = backend.compile(graph, batch / backend.all_replicas());
   initialize_variables(backend, graph.variables(), 0);
-  const TensorMap inputs = {{kImagesInput, noise_images(network, batch)}};
+  const TensorMap inputs = {{kImagesInput, noise_images(network, batch / backend.group().size())}};
   return {[=] { return program->start(inputs); }, [=] { return program->profile(inputs); }};
 }
 
 Workload training_workload(Backend& backend, const Network& network, const BenchOptions& options,
                            int64_t batch) {
   constexpr double kRate = 1e-3;  // low enough that noise does not diverge
-  const int64_t per_replica = batch / backend.replicas();
+  const int64_t per_replica = batch / backend.all_replicas();
   const int64_t micro_batch = options.micro_batch_size.value_or(per_replica);
   if (per_replica % micro_batch != 0) {
     fail_usage("--micro_batch_size {} does not divide the {} examples of a device", micro_batch, per_replica);
@@ -92,25 +93,24 @@ Workload training_workload(Backend& backend, const Network& network, const Bench
       network,
       {.optimizer = {.kind = Optimizer::Nesterov, .weight_decay = 1e-4, .decay_scope = DecayScope::All},
        .micro_batches = static_cast<int>(per_replica / micro_batch),
-       .replicas = backend.replicas(),
+       .replicas = backend.all_replicas(),
        .dtype = options.compute_type()});
   const auto step = std::make_shared<TrainStep>(backend, graphs, micro_batch);
   initialize_variables(backend, graphs.variables, 0);
-  const StepBatch examples = {noise_images(network, batch),
-                              noise(DType::I32, {batch}, network.context.classes),
-                              Tensor(DType::F32, {batch}, std::vector<double>(batch, 1))};
+  const int64_t own = batch / backend.group().size();
+  const StepBatch examples = {noise_images(network, own), noise(DType::I32, {own}, network.context.classes),
+                              Tensor(DType::F32, {own}, std::vector<double>(own, 1))};
   return {[=] { return step->start(examples, kRate, 0, 0); }, [=] { return step->profile(examples, kRate); }};
 }
 
 // Each step starts before the one before it is waited for, as in training.
-std::vector<double> time_steps(const Workload& workload, const BenchOptions& options) {
-  using Clock = std::chrono::steady_clock;
+std::vector<double> time_steps(const Workload& workload, const BenchOptions& options, Group& group) {
   std::vector<double> times;
   PendingOutputs running = workload.start();
   double total = 0;
   auto last = Clock::now();
-  for (int64_t step = 1 - options.warmup_steps; options.steps ? step < *options.steps : step < 3 || total < 5;
-       ++step) {
+  for (int64_t step = 1 - options.warmup_steps;
+       options.steps ? step < *options.steps : group.any(step < 3 || total < 5); ++step) {
     std::exchange(running, workload.start())();
     const auto now = Clock::now();
     const double seconds = std::chrono::duration<double>(now - std::exchange(last, now)).count();
@@ -135,6 +135,8 @@ int run_bench(Invocation& invocation) {
   input.add_to(flags);
   data.add_to(flags);
   flags.parse();
+  data.apply(flags, invocation.custom_model);
+  complete_bigtable(flags, data.options.bigtable);
   if (input.input_only) {
     input.run(data, options.batch_size, options.steps, flags.json());
     return 0;
@@ -158,19 +160,19 @@ int run_bench(Invocation& invocation) {
                            {DType::U8, {kBatch, request.image_size, request.image_size, 3}},
                            imagenet_normalization()};
 
-  const auto backend = open_device(device.options());
+  const auto backend = open_device(device.options(*invocation.group));
   const int64_t batch = options.batch_size.value_or(small ? 128 : 32);
-  if (batch % backend->replicas() != 0)
-    fail_usage("--batch_size {} does not divide over {} devices", batch, backend->replicas());
+  if (batch % backend->all_replicas() != 0)
+    fail_usage("--batch_size {} does not divide over {} devices", batch, backend->all_replicas());
   if (options.compute_type() != DType::F32 && !backend->accelerates(options.compute_type())) {
     print_status(fmt::format("--dtype {} is not faster than fp32 on this device.", options.dtype));
   }
   const Workload workload =
       (options.inference ? inference_workload : training_workload)(*backend, network, options, batch);
-  print_status(fmt::format("Timing {} of {} at {} pixels, batch {}, on {}, with synthetic data.",
-                           options.inference ? "inference" : "training", model.name, request.image_size,
-                           batch, backend->description()));
-  const std::vector<double> times = time_steps(workload, options);
+  post_notice(fmt::format("Timing {} of {} at {} pixels, batch {}, on {}, with synthetic data.",
+                          options.inference ? "inference" : "training", model.name, request.image_size, batch,
+                          backend->description()));
+  const std::vector<double> times = time_steps(workload, options, *invocation.group);
   const double speed = static_cast<double>(batch) / median(times);
   const int64_t peak_memory = peak_resident_memory();
 

@@ -7,6 +7,7 @@
 #include "app/console.h"
 #include "core/machine.h"
 #include "data/loader.h"
+#include "train/recipes.h"
 
 namespace resnet {
 
@@ -14,15 +15,13 @@ void InputBench::add_to(Flags& flags) {
   flags.heading("The loader alone");
   flags.add("input_only", input_only, "Time reading, decoding and augmenting --data_dir, with no model.")
       .prominent();
-  flags.add("recipe", recipe, "Whose augmentation to time.")
-      .choices({"fast", "finetune", "tpu", "official", "cifar10"});
+  flags.add("recipe", recipe, "Whose augmentation to time.").choices(recipe_names());
   flags.add("reduced_decoding", reduced_decoding,
             "Off, the fast recipe decodes JPEGs at full scale and accuracy.");
 }
 
 void InputBench::run(const DataFlags& data, std::optional<int64_t> batch_size, std::optional<int64_t> steps,
                      bool json) const {
-  using Clock = std::chrono::steady_clock;
   const Dataset dataset = open_training_data(data.options);
   InputRecipe input = input_recipe(recipe, model_input_shape(dataset, data.options.image_size),
                                    dataset.image_shape, resize_mode_named(data.resize_mode));

@@ -68,7 +68,10 @@ int run_check(Invocation& invocation) {
   Flags& flags = invocation.flags;
   DataFlags data;
   data.add_source_to(flags);
+  add_bigtable_flags(flags, data.options.bigtable);
   flags.parse();
+  data.apply(flags, invocation.custom_model);
+  complete_bigtable(flags, data.options.bigtable);
 
   const Contents contents = audit_data(data.options, progress_bar("Checking", "images"));
   const int64_t unusable = std::ranges::count_if(contents.problems, &Problem::fatal);

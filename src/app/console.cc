@@ -9,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/machine.h"
 
@@ -20,11 +21,10 @@ constexpr std::string_view kEraseLine = "\r\033[K";
 
 std::mutex status_mutex;
 std::string bar_on_screen;
+bool muted = false;
 
 bool on_terminal() {
-  const char* term = std::getenv("TERM");
-  static const bool terminal =
-      isatty(STDERR_FILENO) != 0 && (term == nullptr || term != std::string_view("dumb"));
+  static const bool terminal = isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
   return terminal;
 }
 
@@ -50,7 +50,10 @@ std::string format_amount(double amount, const std::string& unit) {
 
 }  // namespace
 
+void mute_console() { muted = true; }
+
 void print_line(std::string_view line) {
+  if (muted) return;
   const std::scoped_lock lock(status_mutex);
   if (!bar_on_screen.empty()) write_status(std::string(kEraseLine));
   if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fputc('\n', stdout) == EOF ||
@@ -82,7 +85,7 @@ ProgressBar::~ProgressBar() { show_bar({}); }
 void ProgressBar::update(int64_t done, std::string_view detail) {
   using namespace std::chrono_literals;
   const Clock::time_point now = Clock::now();
-  if (now - shown_ < (on_terminal() ? 200ms : 10s)) return;
+  if (muted || now - shown_ < (on_terminal() ? 200ms : 10s)) return;
   shown_ = now;
   const double rate =
       static_cast<double>(done - first_) / std::chrono::duration<double>(now - started_).count();

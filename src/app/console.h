@@ -1,11 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/clock.h"
 #include "io/json_text.h"
 #include "io/text.h"
 
@@ -16,6 +16,9 @@ void print_line(std::string_view line);
 
 /// Writes a printable line to standard error, above any progress bar. Notices come here too.
 void print_status(std::string_view line);
+
+/// Drops later results and progress, which another rank shows.
+void mute_console();
 
 /// Such as "42 s", "3 min 05 s" or "2 h 10 min".
 std::string format_duration(double seconds);
@@ -34,7 +37,6 @@ class ProgressBar {
   void update(int64_t done, std::string_view detail = {});
 
  private:
-  using Clock = std::chrono::steady_clock;
   std::string label_, unit_;
   int64_t total_, first_;
   Clock::time_point started_ = Clock::now(), shown_ = started_;

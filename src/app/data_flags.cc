@@ -1,8 +1,52 @@
 #include "app/data_flags.h"
 
+#include "core/environment.h"
+#include "core/error.h"
+#include "core/notice.h"
 #include "data/classes.h"
 
 namespace resnet {
+
+void add_bigtable_flags(Flags& flags, BigtableOptions& table) {
+  flags.heading("Bigtable");
+  const auto add = [&](const char* name, std::string& target, const char* help) -> Flag& {
+    return flags.add(name, target, help).rerun(Rerun::Inherits);
+  };
+  add("bigtable_instance", table.instance, "The examples are rows of a table in this instance.");
+  add("bigtable_project", table.project, "Its project; by default --gcp_project, or $GOOGLE_CLOUD_PROJECT.");
+  add("bigtable_table", table.table, "The table.");
+  add("bigtable_train_prefix", table.train_prefix, "What the keys of training rows begin with.");
+  add("bigtable_eval_prefix", table.eval_prefix, "What the keys of validation rows begin with.");
+  add("bigtable_column_family", table.column_family, "The family of the column that holds each tf.Example.");
+  add("bigtable_column_qualifier", table.column_qualifier, "That column's name.");
+}
+
+void complete_bigtable(Flags& flags, BigtableOptions& table) {
+  if (table.instance.empty()) {
+    for (const Flag& flag : flags.all()) {
+      if (flag.given() && flag.name().starts_with("bigtable_") && flag.name() != "bigtable_instance")
+        notice("--{} has no effect without --bigtable_instance.", flag.name());
+    }
+  } else if (table.project.empty()) {
+    const Flag* project = flags.find("project");
+    table.project =
+        (project != nullptr ? project->text() : std::nullopt).value_or(environment("GOOGLE_CLOUD_PROJECT"));
+  }
+}
+
+void DataFlags::apply(Flags& flags, const Model* custom) {
+  if (!cache_dir.empty()) setenv("RESNET_CACHE_DIR", cache_dir.c_str(), 1);
+  if (custom == nullptr || !custom->input) return;
+  options.input = custom->input;
+  if (!options.bigtable.instance.empty())
+    fail_usage("'{}' reads its data with a function of its own; leave out --bigtable_instance", custom->name);
+  for (const char* name :
+       {"train_csv", "validation_csv", "train_data_path", "eval_data_path", "labels_file"}) {
+    if (flags[name].given())
+      fail_usage("--{}: '{}' reads its data with a function of its own; leave the flag out", name,
+                 custom->name);
+  }
+}
 
 void DataFlags::add_source_to(Flags& flags) {
   const auto add_path = [&](const char* name, std::string& target, const char* help) -> Flag& {
@@ -35,6 +79,13 @@ void DataFlags::add_source_to(Flags& flags) {
            "The number of classes of synthetic data, or of labels without names.")
       .range(2, kMaxClasses)
       .rerun(Rerun::Requires);
+  flags
+      .add("cache_dir", cache_dir,
+           "A local folder for all caches; by default $RESNET_CACHE_DIR, or ~/.cache/resnet.")
+      .path();
+  flags.add("cache_gib", options.cache_gib, "The most that remote shards and rows may take there.")
+      .range(1e-4, 1e6)
+      .rerun(Rerun::Inherits);
 }
 
 void DataFlags::add_evaluation_to(Flags& flags) {
@@ -54,10 +105,12 @@ void DataFlags::add_evaluation_to(Flags& flags) {
       .range(0, 1024)
       .alias("num_parallel_calls")
       .alias("datasets_num_private_threads");
+  add_bigtable_flags(flags, options.bigtable);
 }
 
 void DataFlags::add_to(Flags& flags) {
   add_evaluation_to(flags);
+  flags.heading("Images");
   flags
       .add("image_size", options.image_size,
            "The side of the model's input. If not given: the pretrained model's, else the data's if uniform "

@@ -4,6 +4,7 @@
 
 #include "app/flags.h"
 #include "data/dataset.h"
+#include "resnet/model.h"
 
 namespace resnet {
 
@@ -15,6 +16,10 @@ struct DataFlags {
   bool random_flip = true;
   int loader_threads = 0;
   double max_bad_fraction = 0.01;
+  std::string cache_dir;
+
+  /// After parsing: puts --cache_dir into effect, and takes `custom`'s input function if it has one.
+  void apply(Flags& flags, const Model* custom);
 
   /// Only where the data is and what its labels mean: all that `check` and `convert` need.
   void add_source_to(Flags& flags);
@@ -23,5 +28,11 @@ struct DataFlags {
   /// Those, and what shapes the training examples.
   void add_to(Flags& flags);
 };
+
+/// The flags that name a table and the layout of its rows.
+void add_bigtable_flags(Flags& flags, BigtableOptions& table);
+/// After parsing: takes the project from --gcp_project if need be, and says which of those flags have no
+/// effect.
+void complete_bigtable(Flags& flags, BigtableOptions& table);
 
 }  // namespace resnet

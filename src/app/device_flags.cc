@@ -44,7 +44,10 @@ void DeviceFlags::add_to(Flags& flags) {
   flags.add("use_tpu", use_tpu_, "Use this machine's TPU; with --nouse_tpu, a GPU or the processor.");
   flags.add("tpu", tpu_, "Use this machine's TPU, or print the steps to get one of this name.");
   flags.add("tpu_zone", tpu_zone_, "The zone in those steps.").alias("zone");
-  flags.add("gcp_project", gcp_project_, "The Google Cloud project in those steps.").alias("project");
+  flags
+      .add("gcp_project", gcp_project_,
+           "The Google Cloud project in those steps, and of a Bigtable instance.")
+      .alias("project");
   flags
       .add("pjrt_plugin", options_.pjrt_plugin,
            "The device's PJRT plugin; by default the one that pip installed.")
@@ -55,7 +58,7 @@ void DeviceFlags::add_to(Flags& flags) {
             "Send images to the device batch-last; by default on a TPU.");
 }
 
-bool DeviceFlags::names_a_tpu() const { return !tpu_.empty() || !tpu_zone_.empty() || !gcp_project_.empty(); }
+bool DeviceFlags::names_a_tpu() const { return !tpu_.empty() || !tpu_zone_.empty(); }
 
 void DeviceFlags::require_local_tpu() const {
   if (machine_has_tpu()) {
@@ -78,8 +81,9 @@ void DeviceFlags::require_local_tpu() const {
       "cpu");
 }
 
-DeviceOptions DeviceFlags::options() const {
+DeviceOptions DeviceFlags::options(Group& group) const {
   DeviceOptions options = options_;
+  options.group = &group;
   if (lower_ascii(tpu_).starts_with("grpc://")) {
     fail_usage(
         "--tpu {}: TPU nodes, which had grpc:// addresses, are retired; run resnet on a TPU VM itself, with "
@@ -98,8 +102,7 @@ DeviceOptions DeviceFlags::options() const {
   }
   if (options.device == "auto" && use_tpu_ != false && names_a_tpu()) options.device = "tpu";
   if (options.device == "auto" && use_tpu_ == false && machine_has_tpu()) options.device = "cpu";
-  if (options.device != "tpu" && names_a_tpu())
-    notice("--tpu, --tpu_zone and --gcp_project have no effect without a TPU");
+  if (options.device != "tpu" && names_a_tpu()) notice("--tpu and --tpu_zone have no effect without a TPU");
 
   const int gpus = std::max(num_gpus_.value_or(0), 0);
   options.replicas = num_cores_.value_or(gpus);

@@ -11,7 +11,7 @@ class DeviceFlags {
   void add_to(Flags& flags);
   /// Call it after `Flags::parse`. Throws UsageError if flags contradict each other, and an Error with the
   /// steps to get a TPU if they ask for one that this machine lacks.
-  DeviceOptions options() const;
+  DeviceOptions options(Group& group = solo()) const;
 
  private:
   bool names_a_tpu() const;

@@ -34,7 +34,10 @@ int run_eval(Invocation& invocation) {
   device.add_to(flags);
   flags.parse();
   if (request.timeout && !request.watch) fail_usage("--eval_timeout needs --watch");
-  request.device = device.options();
+  data.apply(flags, invocation.custom_model);
+  complete_bigtable(flags, data.options.bigtable);
+  request.custom = invocation.custom_model;
+  request.device = device.options(*invocation.group);
   evaluate_models(request, flags, data);
   return 0;
 }

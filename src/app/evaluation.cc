@@ -12,6 +12,7 @@
 #include "core/shape.h"
 #include "formats/events.h"
 #include "graph/serialize.h"
+#include "io/text.h"
 #include "train/plan.h"
 #include "train/run_folder.h"
 #include "train/run_state.h"
@@ -56,24 +57,35 @@ void print_scores(const Evaluation& evaluation, const std::vector<std::string>& 
 }
 
 // With no data named, the run's own.
-void default_to_data_of_run(Flags& flags, const Checkpoint& model) {
-  const std::vector<std::string> sources =
-      split_list("data_dir train_data_path eval_data_path train_csv validation_csv use_synthetic_data");
+void default_to_data_of_run(Flags& flags, const Checkpoint& model, const Model* custom) {
+  const auto inherit = [&](const std::string& name) {
+    if (model.settings.contains(name)) flags.set_default(name, model.settings.at(name));
+  };
+  for (const Option& option : custom != nullptr ? custom->options : std::vector<Option>())
+    inherit(option.name);
+  const std::vector<std::string> sources = split_list(
+      "data_dir train_data_path eval_data_path train_csv validation_csv use_synthetic_data "
+      "bigtable_instance");
   if (std::ranges::any_of(sources, [&](const std::string& name) { return flags[name].given(); })) return;
-  if (model.settings.empty()) fail_usage("--data_dir is required: the images to score the model on");
-  std::vector<std::string> names =
-      split_list("labels_file label_offset validation_fraction num_label_classes");
+  if (model.settings.empty() && !(custom != nullptr && custom->input))
+    fail_usage("--data_dir is required: the images to score the model on");
+  std::vector<std::string> names = split_list(
+      "labels_file label_offset validation_fraction num_label_classes bigtable_project bigtable_table "
+      "bigtable_train_prefix bigtable_eval_prefix bigtable_column_family bigtable_column_qualifier");
   names.insert(names.end(), sources.begin(), sources.end());
-  for (const std::string& name : names) {
-    if (!flags[name].given() && model.settings.contains(name)) flags[name].set(model.settings.at(name));
-  }
+  std::ranges::for_each(names, inherit);
 }
 
 // Scores one checkpoint after another, and keeps what they have in common.
 class Scorer {
  public:
   Scorer(const EvaluationRequest& request, Flags& flags, DataFlags& data)
-      : request_(request), flags_(flags), data_(data), dtype_(compute_type_named(request.dtype)) {}
+      : request_(request),
+        flags_(flags),
+        data_(data),
+        dtype_(compute_type_named(request.dtype)),
+        group_(*request.device.group),
+        monitor_(group_) {}
 
   Evaluation score(Checkpoint& model) {
     if (const std::string graph = serialize(model.inference); graph != graph_ || model.classes != classes_) {
@@ -81,15 +93,21 @@ class Scorer {
       graph_ = graph;
       classes_ = model.classes;
     }
+    if (group_.size() > 1) {
+      group_.require_agreement({{"the weights' digest", weights_sha256(model)},
+                                {"the data's fingerprint", split_.fingerprint},
+                                {"the batch size", std::to_string(pass_->batch_size())},
+                                {"--dtype", request_.dtype}});
+    }
     for (const Variable& variable : model.inference.variables()) {
       backend_->set_variable(variable.name, model.tensors.at(variable.name));
     }
     model.tensors.clear();
-    const BatchSource batches =
-        single_pass(split_, {model.preprocessing, pass_->batch_size(), data_.loader_threads});
-    Evaluation evaluation = evaluate(*pass_, batches, split_.size(), model.step, monitor_);
+    const BatchSource batches = single_pass(split_, {model.preprocessing, pass_->batch_size(),
+                                                     data_.loader_threads, group_.rank(), group_.size()});
+    Evaluation evaluation = evaluate(*pass_, batches, split_.size(), model.step, monitor_, request_.custom);
     monitor_.hide_progress();
-    if (!request_.report.empty()) {
+    if (!request_.report.empty() && group_.leads()) {
       write_file(request_.report, evaluation_report(model.path, model, evaluation, split_,
                                                     decode_run_state(model.progress).curves));
     }
@@ -101,7 +119,8 @@ class Scorer {
   void prepare(const Checkpoint& model) {
     const ImageShape shape = model.preprocessing.shape();
     if (shape.height == shape.width) data_.options.image_size = shape.height;
-    default_to_data_of_run(flags_, model);
+    default_to_data_of_run(flags_, model, request_.custom);
+    data_.options.index_dir = request_.model.model_dir;
     split_ = open_evaluation_data(data_.options, model.classes, model.data_record);
     pass_.reset();
     backend_ = open_device(request_.device);
@@ -109,10 +128,10 @@ class Scorer {
            backend_->description());
     notice_if_not_faster(*backend_, dtype_);
     constexpr int64_t kUsualBatch = 128;
-    const int64_t most =
-        std::min<int64_t>(split_.size(), request_.batch_size.value_or(kUsualBatch * backend_->replicas()));
-    const int64_t size =
-        std::min(ceil_div(most, backend_->replicas()), comfortable_batch_size(model.inference, *backend_));
+    const int64_t most = std::min<int64_t>(
+        split_.size(), request_.batch_size.value_or(kUsualBatch * backend_->all_replicas()));
+    const int64_t size = std::min(ceil_div(most, backend_->all_replicas()),
+                                  comfortable_batch_size(model.inference, *backend_));
     pass_ = std::make_unique<ForwardPass>(*backend_, model.inference, kLogitsOutput, size, dtype_);
   }
 
@@ -134,6 +153,7 @@ class Scorer {
   Flags& flags_;
   DataFlags& data_;
   DType dtype_;
+  Group& group_;
   TerminalMonitor monitor_;
   std::string graph_;
   std::vector<std::string> classes_;
@@ -142,13 +162,13 @@ class Scorer {
   std::unique_ptr<ForwardPass> pass_;
 };
 
-// The step that follows `scored`, or at first the newest. Nothing once the timeout has passed.
+// The step that follows `scored`, or at first the newest or oldest. Nothing once the timeout has passed.
 std::optional<int64_t> await_checkpoint(const EvaluationRequest& request, int64_t scored) {
   const auto began = std::chrono::steady_clock::now();
   for (bool first = true;; first = false) {
     const std::vector<int64_t> steps = checkpoint_steps(request.model.model_dir);
     if (const auto next = std::ranges::upper_bound(steps, scored); next != steps.end())
-      return scored < 0 ? steps.back() : *next;
+      return scored < 0 && !request.from_oldest ? steps.back() : *next;
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - began;
     if (request.timeout && waited.count() >= *request.timeout) return std::nullopt;
     if (first && scored < 0) notice("Waiting for a checkpoint in {}.", request.model.model_dir);
@@ -157,12 +177,13 @@ std::optional<int64_t> await_checkpoint(const EvaluationRequest& request, int64_
 }
 
 void log_watched(const std::string& model_dir, const Evaluation& evaluation,
-                 std::optional<EventWriter>& events) {
+                 std::optional<EventWriter>& events, const std::vector<ResultRow>& results) {
   try {
     if (!events) events.emplace(join_path(model_dir, RunFolder::kWatchEvents), evaluation.step);
     events->write_scalars(evaluation.step, summaries(evaluation));
+    if (!results.empty()) RunFolder(model_dir, false).write_results(results);
   } catch (const IoError& error) {
-    notice("TensorBoard will not show this score: {}.", error.what());
+    notice("TensorBoard and results.tsv will not show this score: {}.", error.what());
   }
 }
 
@@ -173,7 +194,10 @@ void watch_run(const EvaluationRequest& request, Scorer& scorer) {
     fail_usage(
         "--watch follows the folder that --model_dir names, and takes no --checkpoint or --pretrained");
   }
+  if (request.device.group->size() > 1)
+    fail_usage("--watch runs in one process; start it without mpirun or srun");
   std::optional<EventWriter> events;
+  std::vector<ResultRow> results;
   bool scored_any = false;
   for (int64_t seen = -1; const std::optional<int64_t> step = await_checkpoint(request, seen);) {
     seen = *step;
@@ -186,9 +210,16 @@ void watch_run(const EvaluationRequest& request, Scorer& scorer) {
       notice("{}. Passing over it.", error.what());
       continue;
     }
-    log_watched(folder, scorer.score(model), events);
-    scored_any = true;
+    const Evaluation evaluation = scorer.score(model);
     const RunState state = decode_run_state(model.progress);
+    const int64_t batch_size = std::max<int64_t>(state.examples_seen / std::max<int64_t>(model.step, 1), 1);
+    // A trainer that evaluates keeps results.tsv itself.
+    if (state.results.empty()) {
+      results.push_back({contest_epoch(model.step, state.data_examples, batch_size), state.train_seconds,
+                         evaluation.metrics.top1, evaluation.metrics.top5});
+    }
+    log_watched(folder, evaluation, events, results);
+    scored_any = true;
     if (state.finished && checkpoint_steps(folder).back() == seen) return;
   }
   if (!scored_any)
@@ -234,6 +265,9 @@ void add_evaluation_fields(JsonObject& json, const Evaluation& evaluation,
       .number("majority_share", m.majority_share)
       .number("calibration_error", m.calibration_error)
       .raw("per_class", json_array(rows));
+  JsonObject custom;
+  for (const auto& [name, value] : evaluation.custom) custom.number(name, value);
+  if (!evaluation.custom.empty()) json.raw("metrics", custom.str());
 }
 
 void notice_if_not_faster(const Backend& backend, DType dtype) {

@@ -19,7 +19,10 @@ struct EvaluationRequest {
   std::string dtype = "fp32";
   std::string report;
   bool watch = false;
+  bool from_oldest = false;  ///< `watch` scores the checkpoints that are there already too
   std::optional<double> timeout;
+  /// For its metrics.
+  const Model* custom = nullptr;
 };
 
 /// Scores and prints. Flags of `data` that were left out are taken from the run, unless other data is named.

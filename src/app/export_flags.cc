@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "io/text.h"
 #include "runtime/device.h"
 #include "runtime/predictor.h"
 #include "train/optimization.h"

@@ -280,6 +280,11 @@ void Flags::parse() {
   for (const Flag& flag : flags_) {
     if (flag.required_ && !flag.given_) fail_usage("--{} is required; see `{} --help`", flag.name_, usage_);
   }
+  if (after_parse_) after_parse_();
+}
+
+void Flags::set_default(const std::string& name, std::string_view text) {
+  if (Flag& flag = (*this)[name]; !flag.given_ && given_rivals(flag).empty()) flag.set(text);
 }
 
 void Flags::read_config(std::string_view text, const std::string& origin) {

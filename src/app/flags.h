@@ -39,6 +39,7 @@ class Flag {
 
   const std::string& name() const { return name_; }
   Rerun rerun() const { return rerun_; }
+  bool is_path() const { return path_; }
   /// True if the command line or a --config file set it.
   bool given() const { return given_; }
   /// The name or alias that it was given under, with underscores.
@@ -85,6 +86,11 @@ class Flags {
   /// HelpShown.
   void parse();
 
+  /// `parse` calls this last.
+  void after_parse(std::function<void()> action) { after_parse_ = std::move(action); }
+  /// Sets a flag that was not given, unless a rival of it was.
+  void set_default(const std::string& name, std::string_view text);
+
   /// --json, which every command takes.
   bool json() const { return json_; }
   /// Throws Error if the table has no such flag.
@@ -116,6 +122,7 @@ class Flags {
   std::vector<std::string> arguments_;
   std::vector<std::string>* positional_ = nullptr;
   std::deque<Flag> flags_;
+  std::function<void()> after_parse_;
   bool json_ = false;
 };
 

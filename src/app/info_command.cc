@@ -4,13 +4,11 @@
 #include "app/console.h"
 #include "app/device_flags.h"
 #include "app/model_flags.h"
-#include "backends/cpu/kernels/onednn_conv.h"
-#include "backends/xla/xla_backend.h"
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/machine.h"
 #include "nn/network.h"
-#include "serve/grpc_server.h"
+#include "train/model_facts.h"
 
 namespace resnet {
 namespace {
@@ -22,13 +20,7 @@ void print_fact(std::string_view label, std::string_view value) {
 void print_machine(const DeviceOptions& options, bool json) {
   const std::vector<DeviceStatus> devices = list_devices(options);
   JsonObject built_with;
-  std::string build;
-  for (const auto& [name, present] : {std::pair("oneDNN", cpu::built_with_onednn()),
-                                      {"XLA", kBuiltWithXla},
-                                      {"gRPC", serve::kBuiltWithGrpc}}) {
-    built_with.boolean(lower_ascii(name), present);
-    build += fmt::format("{}{} {}", build.empty() ? "" : ", ", present ? "with" : "without", name);
-  }
+  for (const auto& [name, present] : build_options()) built_with.boolean(lower_ascii(name), present);
   if (json) {
     std::vector<std::string> entries;
     entries.reserve(devices.size());
@@ -38,14 +30,15 @@ void print_machine(const DeviceOptions& options, bool json) {
     }
     return print_line(JsonObject()
                           .text("version", version())
+                          .text("commit", commit())
                           .raw("built_with", built_with.str())
                           .integer("cores", available_cores())
                           .integer("available_memory_bytes", available_memory())
                           .raw("devices", json_array(entries))
                           .str());
   }
-  print_fact("Version", version());
-  print_fact("Build", build);
+  print_fact("Version", fmt::format("{}, commit {}", version(), commit()));
+  print_fact("Build", describe_build());
   print_fact("Machine", fmt::format("{} cores, {} of memory available", available_cores(),
                                     format_bytes(available_memory())));
   for (const auto& [name, available, detail] : devices) {

@@ -3,9 +3,12 @@
 
 #include <csignal>
 #include <new>
+#include <thread>
 
 #include "app/commands.h"
 #include "app/console.h"
+#include "cluster/job.h"
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
@@ -14,21 +17,29 @@ namespace resnet {
 namespace {
 
 struct Command {
+  enum Trait {
+    kUsesModel = 1,  ///< calls a custom model's functions, and so takes its options
+    kJoinsJob = 2,   ///< shares its work among the ranks of a launcher
+  };
   std::string_view name;
   std::string_view summary;
   int (*run)(Invocation& invocation);
+  int traits = 0;
 };
 
 constexpr Command kCommands[] = {
-    {"train", "Train or fine-tune a model, or resume the run in --model_dir.", run_train},
-    {"eval", "Score a model on every validation image.", run_eval},
+    {"train", "Train or fine-tune a model, or resume the run in --model_dir.", run_train,
+     Command::kUsesModel | Command::kJoinsJob},
+    {"eval", "Score a model on every validation image.", run_eval, Command::kUsesModel | Command::kJoinsJob},
     {"predict", "Classify image files and folders.", run_predict},
     {"export", "Write a model as a SavedModel, an ONNX file and our serving file.", run_export},
     {"serve", "Serve an export to TensorFlow Serving's clients, over REST and gRPC.", run_serve},
-    {"check", "Count the images of a data set, and list every problem by file.", run_check},
-    {"convert", "Write class folders or CSV lists as TFRecord shards.", run_convert},
+    {"check", "Count the images of a data set, and list every problem by file.", run_check,
+     Command::kUsesModel},
+    {"convert", "Write class folders or CSV lists as TFRecord shards or a Bigtable table.", run_convert,
+     Command::kUsesModel | Command::kJoinsJob},
     {"download", "Fetch, verify and unpack a public data set.", run_download},
-    {"bench", "Measure the speed and memory of a step.", run_bench},
+    {"bench", "Measure the speed and memory of a step.", run_bench, Command::kUsesModel | Command::kJoinsJob},
     {"info", "List the devices, or summarise a model.", run_info},
 };
 
@@ -39,7 +50,43 @@ void print_commands(const std::string& program) {
   print_line(fmt::format("\n`{} COMMAND --help` lists a command's flags.", program));
 }
 
-int dispatch(const std::string& program, std::vector<std::string> arguments, const Model* model) {
+void add_model_options(Flags& flags, const Model& model) {
+  for (const char* taken : {"loss", "accuracy", "accuracy_top_5"}) {
+    if (model.metrics.contains(taken)) fail("the metric '{}' is built in; give yours another name", taken);
+  }
+  flags.heading(model.name);
+  for (const Option& option : model.options)
+    std::visit(
+        [&](auto* target) {
+          flags.add(option.name, *target, option.help).prominent().rerun(Rerun::Requires);
+        },
+        option.target);
+}
+
+using Job = std::unique_ptr<LaunchedGroup>;
+
+int run_command(const Command& command, Flags& flags, const Model* model, Job& job) {
+  Invocation invocation = {flags, model};
+  double rank_timeout = 300;
+  if ((command.traits & Command::kJoinsJob) != 0) {
+    flags
+        .add("rank_timeout", rank_timeout,
+             "Under mpirun or srun: seconds after which a silent or stalled rank ends the job.")
+        .range(2);
+    flags.after_parse([&] {
+      job = join_job(rank_timeout);
+      if (job) invocation.group = job.get();
+      if (!invocation.group->leads()) mute_console();
+    });
+  }
+  if (model != nullptr && (command.traits & Command::kUsesModel) != 0) add_model_options(flags, *model);
+  flags.heading("");
+  const int status = command.run(invocation);
+  if (job) job->leave();
+  return status;
+}
+
+int dispatch(const std::string& program, std::vector<std::string> arguments, const Model* model, Job& job) {
   if (arguments.empty()) fail_usage("no command given; see `{} --help`", program);
   if (arguments[0] == "help" && arguments.size() > 1) arguments = {arguments[1], "--help"};
   const std::string name = arguments[0];
@@ -48,14 +95,13 @@ int dispatch(const std::string& program, std::vector<std::string> arguments, con
     return 0;
   }
   if (name == "--version") {
-    print_line(fmt::format("resnet {}", version()));
+    print_line(fmt::format("resnet {} (commit {}; {})", version(), commit(), describe_build()));
     return 0;
   }
   for (const Command& command : kCommands) {
     if (command.name != name) continue;
     Flags flags(program + " " + name, std::string(command.summary), {arguments.begin() + 1, arguments.end()});
-    Invocation invocation = {flags, model};
-    return command.run(invocation);
+    return run_command(command, flags, model, job);
   }
   if (name.starts_with('-'))
     fail_usage("a command comes before its flags, as in `{} train {}`", program, name);
@@ -76,13 +122,17 @@ int run_command_line(int argc, const char* const* argv, const Model* model) {
   std::signal(SIGXFSZ, SIG_IGN);
   const std::string program = argc > 0 ? base_name(argv[0]) : "resnet";
   const NoticeHandler previous = set_notice_handler(print_status);
+  Job job;
   const auto report = [&](std::string_view message, int status) {
-    print_status(fmt::format("{}: {}", program, message));
+    // Where all ranks fail alike, the first says so and ends the others.
+    if (job && !job->leads()) std::this_thread::sleep_for(Seconds(1));
+    print_status(fmt::format("{}: {}{}", program, job ? fmt::format("rank {}: ", job->rank()) : "", message));
+    if (job) job->abort(status);
     return status;
   };
   int status = 0;
   try {
-    status = dispatch(program, {argv + std::min(argc, 1), argv + argc}, model);
+    status = dispatch(program, {argv + std::min(argc, 1), argv + argc}, model, job);
   } catch (const HelpShown&) {
     status = 0;
   } catch (const UsageError& error) {
@@ -97,8 +147,6 @@ int run_command_line(int argc, const char* const* argv, const Model* model) {
 }
 
 }  // namespace
-
-std::string_view version() { return RESNET_VERSION; }
 
 int main(int argc, const char* const* argv) { return run_command_line(argc, argv, nullptr); }
 

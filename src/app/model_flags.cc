@@ -38,8 +38,7 @@ void ModelFlags::add_to(Flags& flags) {
 
 Checkpoint ModelFlags::open() const {
   if (model_dir.empty() == pretrained.empty()) fail_usage("name one model, with --model_dir or --pretrained");
-  std::string source = model_dir.empty() ? pretrained : model_dir;
-  if (checkpoint_steps(source).empty()) source = find_serving_file(source).value_or(source);
+  const std::string source = model_source(model_dir.empty() ? pretrained : model_dir);
   const bool ours = model_dir.empty() ? !checkpoint_steps(source).empty() : !holds_foreign_weights(source);
   if (!ours && !checkpoint.empty()) {
     fail_usage("--checkpoint chooses within the folder of a `resnet train` run, and {} is none", source);

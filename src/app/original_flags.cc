@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "app/config.h"
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
+#include "io/text.h"
 #include "train/optimization.h"
 
 namespace resnet {
@@ -22,8 +24,6 @@ constexpr FlagsWithoutEffect kWithoutEffect[] = {
     {"inter_op_parallelism_threads|inter per_gpu_thread_count|pgtc tf_gpu_thread_mode|gt_mode",
      "there is one pool of threads, which --threads sizes"},
     {"?tf_data_experimental_slack", "the input always runs ahead, on --loader_threads threads"},
-    {"?use_async_checkpointing",
-     "checkpoints are written between steps, so that no second copy of the state is held"},
     {"?skip_host_call", "summaries cost the device nothing, and --log_steps spaces them"},
     {"?use_train_and_evaluate", "there is one loop, which --mode chooses"},
     {"hooks|hk profile_every_n_steps",
@@ -34,25 +34,17 @@ constexpr FlagsWithoutEffect kWithoutEffect[] = {
     {"benchmark_logger_type benchmark_log_dir benchmark_test_id bigquery_data_set bigquery_run_table "
      "bigquery_run_status_table bigquery_metric_table",
      "results go to TensorBoard and --json"},
-    {"job_dir", "everything is written in --model_dir"},
     {"?export_to_tpu ?inference_with_all_cores ?add_warmup_requests model_name inference_batch_sizes",
      "an export takes any batch size, and `resnet serve` names it, chooses its device and warms it up"},
-    {"bigtable_project bigtable_table bigtable_train_prefix bigtable_eval_prefix bigtable_column_family "
-     "bigtable_column_qualifier",
-     "Bigtable is not read"},
-    {"dropblock_keep_prob dropblock_size", "DropBlock is off"},
-    {"task_index", "there is one host"},
-    {"data_dir_small", "images keep one size"},
+    {"task_index", "mpirun or srun numbers the ranks"},
+    {"data_dir_small", "small images are made from the same data"},
 };
 
 // These are refused unless they are empty or false.
 constexpr FlagsWithoutEffect kUnsupported[] = {
-    {"bigtable_instance", "this release does not read Bigtable"},
-    {"dropblock_groups", "this release has no DropBlock"},
-    {"worker_hosts", "this release trains on one host"},
-    {"?use_fast_lr", "this release has no progressive resizing"},
+    {"worker_hosts", "start the hosts with mpirun or srun"},
     {"ksize1 ksize2 nfil1 nfil2 dprob ?batch_norm",
-     "it shapes a network that is no ResNet; write that as a model function, as in examples/"},
+     "it shapes a network that is no ResNet; examples/flowers is that program"},
 };
 
 struct OriginalProgram {
@@ -63,7 +55,7 @@ struct OriginalProgram {
 // The flags that one program alone has, leaving out those that are also our own usual names.
 constexpr OriginalProgram kOriginalPrograms[] = {
     {"resnet_depth base_learning_rate precision poly_rate steps_per_eval iterations_per_loop num_cores "
-     "num_parallel_calls skip_host_call transpose_input use_async_checkpointing log_step_count_steps",
+     "num_parallel_calls skip_host_call transpose_input log_step_count_steps",
      "resnet_main.py, which --recipe tpu reproduces"},
     {"epochs_between_evals pretrained_model_checkpoint_path eval_only num_gpus hooks distribution_strategy "
      "use_train_and_evaluate inter_op_parallelism_threads intra_op_parallelism_threads",
@@ -80,6 +72,8 @@ std::string plain_name(std::string_view listed) {
 void OriginalFlags::add_to(Flags& flags) {
   flags.heading("Flags of the original programs");
   flags.add("enable_lars", enable_lars_, "The same as --optimizer lars.");
+  flags.add("use_fast_lr", use_fast_lr_, "The same as --recipe dawnbench.");
+  flags.add("job_dir", job_dir_, "Stands in for --model_dir, as $AIP_MODEL_DIR does after it.").path();
   flags.add("poly_rate", poly_rate_, "With LARS and above 0, the same as --learning_rate.").range(0);
   flags
       .add("num_eval_images", num_eval_images_,
@@ -94,9 +88,11 @@ void OriginalFlags::add_to(Flags& flags) {
       .path();
   const auto declare = [&](const FlagsWithoutEffect& group, std::string_view verdict) {
     for (const std::string& listed : split_list(group.names)) {
+      if (flags.find(plain_name(listed)) != nullptr) continue;  // a custom model has given it a meaning
       const std::string help = fmt::format("{}: {}.", verdict, group.reason);
       Flag& flag = listed.starts_with('?') ? flags.add(plain_name(listed), switches_.emplace_back(), help)
                                            : flags.add(plain_name(listed), texts_.emplace_back(), help);
+      declared_.insert(flag.name());
       if (const size_t bar = listed.find('|'); bar != std::string::npos) flag.alias(listed.substr(bar + 1));
     }
   };
@@ -111,15 +107,28 @@ void OriginalFlags::apply(Flags& flags) const {
   for (const FlagsWithoutEffect& group : kUnsupported) {
     for (const std::string& listed : split_list(group.names)) {
       const Flag& flag = flags[plain_name(listed)];
-      if (flag.text().value_or("false") != "false")
+      if (declared_.contains(flag.name()) && flag.text().value_or("false") != "false")
         fail_usage("--{}: {}; leave the flag out", flag.name(), group.reason);
     }
   }
   for (const FlagsWithoutEffect& group : kWithoutEffect) {
     for (const std::string& listed : split_list(group.names)) {
-      if (flags[plain_name(listed)].given())
+      if (declared_.contains(plain_name(listed)) && flags[plain_name(listed)].given())
         notice("--{} has no effect: {}.", plain_name(listed), group.reason);
     }
+  }
+  if (Flag& folder = flags["model_dir"]; !folder.given()) {
+    const std::string managed = job_dir_.empty() ? environment("AIP_MODEL_DIR") : job_dir_;
+    if (managed.empty()) fail_usage("--model_dir is required; see `resnet train --help`");
+    folder.give(managed);
+  } else if (!job_dir_.empty()) {
+    notice("--job_dir has no effect beside --model_dir.");
+  }
+  if (use_fast_lr_) {
+    const std::string recipe = flags["recipe"].text().value_or("tpu");
+    if (recipe != "tpu" && recipe != "dawnbench")
+      fail_usage("--use_fast_lr contradicts --recipe {}; leave one out", recipe);
+    flags["recipe"].give("dawnbench");
   }
   Flag& optimizer = flags["optimizer"];
   if (enable_lars_ && optimizer.text().value_or("lars") != "lars")

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "app/flags.h"
@@ -23,10 +24,11 @@ class OriginalFlags {
   void check_eval_images(int64_t count) const;
 
  private:
-  bool enable_lars_ = false;
+  bool enable_lars_ = false, use_fast_lr_ = false;
   double poly_rate_ = 0;
   std::optional<int64_t> num_eval_images_;
-  std::string params_override_, default_hparams_file_;
+  std::string params_override_, default_hparams_file_, job_dir_;
+  std::set<std::string> declared_;
   std::deque<std::string> texts_;
   std::deque<std::optional<bool>> switches_;
 };

@@ -4,6 +4,7 @@
 #include "app/commands.h"
 #include "app/device_flags.h"
 #include "app/terminal_monitor.h"
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
@@ -63,11 +64,6 @@ void add_limit_flags(Flags& flags, serve::Limits& l) {
            "Seconds that a client has to send a request, or to take the reply.")
       .range(0.01, 1e6);
   flags.add("idle_timeout", l.idle_timeout, "Seconds until an idle connection is closed.").range(0.01, 1e6);
-}
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 void follow_vertex_ai(Flags& flags, serve::Options& options) {

@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "core/notice.h"
+
 namespace resnet {
 namespace {
 
@@ -20,10 +22,10 @@ void note_signal(int number) {
 
 }  // namespace
 
-TerminalMonitor::TerminalMonitor() {
+TerminalMonitor::TerminalMonitor(Group& group) : group_(group) {
   signals_deferred = false;
   signal_received = 0;
-  for (int number : {SIGINT, SIGTERM, SIGHUP}) {
+  for (int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) {
     struct sigaction before = {};
     sigaction(number, nullptr, &before);
     if (number == SIGHUP && before.sa_handler == SIG_IGN) continue;  // under nohup
@@ -40,15 +42,17 @@ TerminalMonitor::~TerminalMonitor() {
 }
 
 void TerminalMonitor::defer_signals() { signals_deferred = true; }
-bool TerminalMonitor::interrupted() const { return signal_received != 0; }
-int TerminalMonitor::interrupted_status() const { return kSignalStatus + signal_received; }
+bool TerminalMonitor::interrupted() const { return group_.any(signal_received != 0); }
+int TerminalMonitor::interrupted_status() const {
+  return kSignalStatus + (signal_received != 0 ? signal_received.load() : SIGTERM);
+}
 
 void TerminalMonitor::progress(std::string_view activity, int64_t done, int64_t total,
                                std::string_view detail) {
   if (!bar_ || activity != activity_ || done < done_) {
     activity_ = activity;
     // A log's first line of progress is ten seconds away.
-    if (begun_.insert(activity_).second && isatty(STDERR_FILENO) == 0) print_status(activity_ + "...");
+    if (begun_.insert(activity_).second && isatty(STDERR_FILENO) == 0) notice("{}...", activity_);
     bar_.emplace(activity_, "images", total, done);
   }
   done_ = done;

@@ -7,15 +7,17 @@
 #include <vector>
 
 #include "app/console.h"
+#include "cluster/group.h"
 #include "train/monitor.h"
 
 namespace resnet {
 
-/// Shows progress on standard error. While it lives, SIGINT, SIGTERM and SIGHUP end the process at once with
-/// 128 plus their number, or after `defer_signals` only mark it as interrupted.
+/// Shows progress on standard error. While it lives, SIGINT, SIGTERM, SIGHUP and SIGUSR1 end the process at
+/// once with 128 plus their number, or after `defer_signals` only mark it as interrupted. `interrupted` is
+/// collective, and true on all of `group` once any rank has had a signal.
 class TerminalMonitor : public Monitor {
  public:
-  TerminalMonitor();
+  explicit TerminalMonitor(Group& group = solo());
   ~TerminalMonitor() override;
   TerminalMonitor(const TerminalMonitor&) = delete;
   TerminalMonitor& operator=(const TerminalMonitor&) = delete;
@@ -30,6 +32,7 @@ class TerminalMonitor : public Monitor {
   void hide_progress() { bar_.reset(); }
 
  private:
+  Group& group_;
   std::vector<std::pair<int, struct sigaction>> replaced_;
   std::string activity_;
   std::set<std::string> begun_;

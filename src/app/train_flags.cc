@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "app/method_flags.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "io/text.h"
 #include "train/optimization.h"
 
 namespace resnet {
@@ -17,7 +19,7 @@ constexpr double kMostSteps = 2e9;
 constexpr std::pair<std::string_view, std::string_view> kFollowers[] = {
     {"recipe",
      "optimizer weight_decay weight_decay_scope label_smoothing batch_norm_decay learning_rate_schedule "
-     "learning_rate base_learning_rate"},
+     "learning_rate base_learning_rate progressive_sizes"},
     {"optimizer", "learning_rate base_learning_rate weight_decay"},
     {"batch_size", "micro_batch_size"},
 };
@@ -87,6 +89,8 @@ void add_length_flags(Flags& flags, TrainSettings& s) {
       .range(1, kMostSteps)
       .rerun(Rerun::Inherits)
       .yields_to("train_epochs");
+  flags.add("time_budget", s.time_budget, "Such as 20m: time a few steps, and choose the length that fits.")
+      .rerun(Rerun::Requires);
   flags.add("max_train_steps", s.max_train_steps, "Stop at this step, without changing the schedule.")
       .range(0)
       .alias("mts");
@@ -123,7 +127,7 @@ void add_optimizer_flags(Flags& flags, TrainSettings& s) {
     return flags.add(name, target, help).rerun(Rerun::Requires);
   };
   add("optimizer", s.optimizer, "The rule that updates the weights.")
-      .choices({"momentum", "nesterov", "adam", "adamw", "lars"});
+      .choices({"momentum", "nesterov", "adam", "adamw", "lars", "muon"});
   add("learning_rate", s.learning_rate, "The peak rate. By default the recipe's.")
       .range(0)
       .prominent()
@@ -133,7 +137,7 @@ void add_optimizer_flags(Flags& flags, TrainSettings& s) {
       .range(0)
       .yields_to("learning_rate");
   add("learning_rate_schedule", s.learning_rate_schedule, "How the rate falls after the warm-up.")
-      .choices({"linear", "steps", "polynomial", "constant"});
+      .choices({"linear", "cosine", "steps", "polynomial", "constant"});
   add("warmup_epochs", s.warmup_epochs, "How long the rate rises. By default it stretches with the run.")
       .range(0);
   add("decay_epochs", s.decay_epochs,
@@ -189,6 +193,10 @@ void add_loop_flags(Flags& flags, TrainFlags& f) {
       .range(0)
       .rerun(Rerun::Inherits);
   flags
+      .add("use_async_checkpointing", s.use_async_checkpointing,
+           "Write checkpoints from a copy while training goes on; by default only to Cloud Storage.")
+      .rerun(Rerun::Inherits);
+  flags
       .add("log_steps", s.log_steps,
            "Steps between TensorBoard summaries. By default a hundredth of the run, and at most 100.")
       .range(1)
@@ -204,7 +212,8 @@ void add_loop_flags(Flags& flags, TrainFlags& f) {
 }
 
 void prefer_given_data(Flags& flags) {
-  const std::vector<std::string> sources = {"data_dir", "train_data_path", "train_csv", "use_synthetic_data"};
+  const std::vector<std::string> sources = {"data_dir", "train_data_path", "train_csv", "use_synthetic_data",
+                                            "bigtable_instance"};
   for (const std::string& source : sources) {
     for (const std::string& rival : sources) flags[source].yields_to(rival);
   }
@@ -222,19 +231,20 @@ void require_one_rate(const TrainSettings& s) {
 
 }  // namespace
 
-void TrainFlags::parse(Flags& flags) {
+void TrainFlags::parse(Flags& flags, const Model* custom) {
   flags.heading("Run");
   flags
       .add("model_dir", model_dir,
            "The run's folder: checkpoints, settings, TensorBoard events and a report.")
       .path()
-      .required()
+      .prominent()
       .alias("md")
       .alias("output_dir");
   data.add_to(flags);
   add_model_flags(flags, settings);
   add_length_flags(flags, settings);
   add_optimizer_flags(flags, settings);
+  add_method_flags(flags, settings);
   add_loop_flags(flags, *this);
   exporting.add_to(flags);
   device.add_to(flags);
@@ -242,6 +252,8 @@ void TrainFlags::parse(Flags& flags) {
   prefer_given_data(flags);
   flags.parse();
   original.apply(flags);
+  data.apply(flags, custom);
+  complete_bigtable(flags, data.options.bigtable);
 
   const DType dtype = compute_type_named(settings.dtype);
   settings.dtype = dtype == DType::F32 ? "fp32" : dtype == DType::BF16 ? "bf16" : "fp16";

@@ -24,7 +24,7 @@ struct TrainFlags {
   OriginalFlags original;
 
   /// Adds the flags, parses, and gives each setting that has several spellings its recorded one.
-  void parse(Flags& flags);
+  void parse(Flags& flags, const Model* custom);
 };
 
 /// Takes from the settings of an earlier run what the user has left open. Returns a line such as

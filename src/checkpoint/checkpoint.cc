@@ -7,9 +7,9 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/json.h"
-#include "formats/crc32c.h"
 #include "formats/safetensors.h"
 #include "graph/serialize.h"
+#include "io/crc32c.h"
 #include "io/sha256.h"
 #include "io/text.h"
 
@@ -199,6 +199,11 @@ std::string weights_sha256(const Checkpoint& checkpoint) {
     hash.add(checkpoint.tensors.at(name).bytes());
   }
   return hash.finish();
+}
+
+bool trained_on_synthetic_data(const CheckpointInfo& checkpoint) {
+  const auto found = checkpoint.settings.find("use_synthetic_data");
+  return found != checkpoint.settings.end() && found->second == "true";
 }
 
 }  // namespace resnet

@@ -60,4 +60,6 @@ void write_checkpoint(const std::string& path, const CheckpointInfo& info,
 /// its little-endian elements.
 std::string weights_sha256(const Checkpoint& checkpoint);
 
+bool trained_on_synthetic_data(const CheckpointInfo& checkpoint);
+
 }  // namespace resnet

@@ -1,9 +1,10 @@
 #include "checkpoint/serving_file.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "checkpoint/model_dir.h"
 #include "io/file.h"
+#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -38,11 +39,8 @@ std::vector<ExportedVersion> exported_versions(const std::string& base) {
   std::vector<ExportedVersion> versions;
   if (!is_folder(base)) return versions;
   for (const std::string& name : list_folder(base)) {
-    ExportedVersion version = {.folder = join_path(base, name)};
-    const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), version.number);
-    if (error == std::errc() && end == name.data() + name.size() && version.number >= 0 &&
-        is_folder(version.folder))
-      versions.push_back(std::move(version));
+    ExportedVersion version = {parse_integer(name).value_or(-1), join_path(base, name)};
+    if (version.number >= 0 && is_folder(version.folder)) versions.push_back(std::move(version));
   }
   std::ranges::stable_sort(versions, {}, &ExportedVersion::number);
   return versions;
@@ -54,6 +52,10 @@ std::optional<std::string> find_serving_file(const std::string& folder) {
   const std::vector<ExportedVersion> versions = exported_versions(folder);
   if (!is_file(path) && !versions.empty()) path = join_path(versions.back().folder, kServingFile);
   return is_file(path) && is_checkpoint_file(path) ? std::optional(path) : std::nullopt;
+}
+
+std::string model_source(const std::string& path) {
+  return checkpoint_steps(path).empty() ? find_serving_file(path).value_or(path) : path;
 }
 
 }  // namespace resnet

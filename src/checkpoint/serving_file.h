@@ -32,4 +32,7 @@ std::vector<ExportedVersion> exported_versions(const std::string& base);
 /// The serving file in `folder`, or in its highest version. Nothing if that is absent or another program's.
 std::optional<std::string> find_serving_file(const std::string& folder);
 
+/// `path` itself, unless it is an export rather than a run: then its serving file.
+std::string model_source(const std::string& path);
+
 }  // namespace resnet

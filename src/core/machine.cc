@@ -4,13 +4,17 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <unistd.h>
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <fstream>
 #include <thread>
 
 namespace resnet {
 namespace {
+
+int core_limit = INT_MAX;
 
 // The size on the line "`key` 123 kB" of a file in /proc.
 std::optional<int64_t> proc_bytes(const char* path, std::string_view key) {
@@ -64,8 +68,10 @@ int available_cores() {
                   ? CPU_COUNT(&mask)
                   : static_cast<int>(std::thread::hardware_concurrency());
   if (const auto quota = cgroup_limits().cores) cores = std::min(cores, static_cast<int>(std::ceil(*quota)));
-  return std::max(cores, 1);
+  return std::max(std::min(cores, core_limit), 1);
 }
+
+void limit_cores(int cores) { core_limit = cores; }
 
 int64_t available_memory() {
   int64_t bytes = proc_bytes("/proc/meminfo", "MemAvailable:").value_or(INT64_MAX);
@@ -91,6 +97,12 @@ std::string format_bytes(int64_t bytes) {
     ++unit;
   }
   return fmt::format("{:.1f} {}iB", size, *unit);
+}
+
+std::string host_name() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
 }
 
 }  // namespace resnet

@@ -8,6 +8,8 @@ namespace resnet {
 
 /// Cores that this process may use: its affinity mask, capped by its cgroup's CPU quota.
 int available_cores();
+/// Caps that from now on, so as to leave the rest to other processes.
+void limit_cores(int cores);
 
 /// Bytes that this process could still take: the system's available memory, capped by what its cgroup's
 /// limit and its address-space limit leave.
@@ -26,5 +28,7 @@ CgroupLimits cgroup_limits(const std::string& membership_file = "/proc/self/cgro
 
 /// Such as "2.8 GiB".
 std::string format_bytes(int64_t bytes);
+
+std::string host_name();
 
 }  // namespace resnet

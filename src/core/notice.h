@@ -22,4 +22,15 @@ void notice(fmt::format_string<Args...> format, Args&&... args) {
   post_notice(fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// Drops later notices, since another process of the job shows the same ones. Warnings still get through.
+void mute_notices();
+
+void post_warning(std::string_view line);
+
+/// A notice of what no other process of the job may have seen, such as a damaged image in this one's share.
+template <class... Args>
+void warn(fmt::format_string<Args...> format, Args&&... args) {
+  post_warning(fmt::format(format, std::forward<Args>(args)...));
+}
+
 }  // namespace resnet

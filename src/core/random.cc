@@ -19,4 +19,20 @@ double Random::normal() {
   }
 }
 
+// The ratio of two gamma variates (Marsaglia and Tsang 2000), as logarithms so that a small alpha cannot
+// underflow.
+double Random::symmetric_beta(double alpha) {
+  const auto log_gamma_variate = [&] {
+    const double d = alpha + 2.0 / 3;
+    for (;;) {
+      const double x = normal();
+      const double v = std::pow(1 + x / std::sqrt(9 * d), 3);
+      if (v > 0 && std::log(1 - uniform()) < x * x / 2 + d - d * v + d * std::log(v))
+        return std::log(d * v) + std::log(1 - uniform()) / alpha;
+    }
+  };
+  const double first = log_gamma_variate();
+  return 1 / (1 + std::exp(log_gamma_variate() - first));
+}
+
 }  // namespace resnet

@@ -59,6 +59,8 @@ class Random {
   }
   /// Mean 0, deviation 1.
   double normal();
+  /// From the beta distribution with both parameters `alpha`, which is above 0.
+  double symmetric_beta(double alpha);
 
  private:
   static constexpr uint64_t kStep = 0x9E3779B97F4A7C15U;

@@ -9,8 +9,8 @@
 
 #include "core/random.h"
 #include "core/thread_pool.h"
-#include "formats/crc32c.h"
 #include "image/view.h"
+#include "io/crc32c.h"
 #include "io/file.h"
 
 namespace resnet {

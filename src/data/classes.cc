@@ -1,7 +1,6 @@
 #include "data/classes.h"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 
 #include "core/error.h"
@@ -46,12 +45,6 @@ std::vector<int32_t> match_classes(const std::vector<std::string>& from, const s
 
 std::string class_name(std::string_view text) { return std::string(trim(normalize_name(text))); }
 
-std::optional<int64_t> parse_integer(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 std::vector<std::string> numbered_classes(int64_t count) {
   if (count < 0 || count > kMaxClasses)
     fail_usage("{} classes are outside the limit of {}", count, kMaxClasses);
@@ -71,7 +64,7 @@ bool are_official_imagenet(const std::vector<std::string>& names) {
 std::vector<std::string> ordered_classes(const std::set<std::string>& names) {
   std::vector<std::string> ordered(names.begin(), names.end());
   if (std::ranges::all_of(names, [](const std::string& name) { return parse_integer(name).has_value(); }))
-    std::ranges::stable_sort(ordered, {}, parse_integer);
+    std::ranges::stable_sort(ordered, {}, [](const std::string& name) { return parse_integer(name); });
   return ordered;
 }
 

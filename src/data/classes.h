@@ -17,9 +17,6 @@ inline constexpr int64_t kMaxClasses = 1'000'000;
 /// The one spelling under which a class is known.
 std::string class_name(std::string_view text);
 
-/// The whole of `text` as an integer.
-std::optional<int64_t> parse_integer(std::string_view text);
-
 /// "0", "1" and so on.
 std::vector<std::string> numbered_classes(int64_t count);
 bool are_numbered(const std::vector<std::string>& names);

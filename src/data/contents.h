@@ -46,6 +46,8 @@ std::optional<Contents> open_idx(const DataRequest& request);
 std::optional<Contents> open_shards(const DataRequest& request);
 
 Contents open_synthetic(const DataRequest& request);
+Contents open_custom_input(const DataRequest& request);
+Contents open_bigtable(const DataRequest& request);
 /// Class folders and CSV lists.
 Contents open_image_files(const DataRequest& request);
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "cluster/group.h"
 #include "data/dataset.h"
 #include "io/progress.h"
 
@@ -10,6 +11,8 @@ namespace resnet {
 
 struct ConvertOptions {
   std::string output_dir;
+  /// Written in place of shards, if it names an instance.
+  BigtableOptions bigtable;
   /// Images with a longer side are shrunk to it.
   std::optional<int> max_side;
   /// By default, one for each 1,024 images.
@@ -24,7 +27,9 @@ struct ConvertCounts {
 
 /// Writes the data as shuffled TFRecord shards of ImageNet's schema, labelled from 1, and labels.txt.
 /// Called again with the same data and options, it keeps the shards that are finished. It overwrites nothing
-/// else. Unusable images are named and skipped. `progress` is in images.
-ConvertCounts convert_data(const DataOptions& data, const ConvertOptions& options, const Progress& progress);
+/// else. Unusable images are named and skipped. `progress` is in this rank's images.
+/// Collective: the ranks share the work.
+ConvertCounts convert_data(const DataOptions& data, const ConvertOptions& options, const Progress& progress,
+                           Group& group);
 
 }  // namespace resnet

@@ -16,8 +16,8 @@ namespace resnet {
 namespace {
 
 void require_data_dir(const std::string& path) {
-  if (path.find("://") != std::string::npos && !file_info(path))
-    fail("{}: only local paths can be read; copy the data here first", path);
+  if (path.find("://") != std::string::npos && !is_remote(path) && !file_info(path))
+    fail("{}: only local and gs:// paths can be read; copy the data to one first", path);
   if (!file_info(path)) fail("{}: there is no such folder; check --data_dir", path);
   const std::string extension = extension_of(path);
   if (!is_folder(path) && extension != "csv" && extension != "tsv" && extension != "txt")
@@ -27,6 +27,8 @@ void require_data_dir(const std::string& path) {
 Contents recognise(const DataRequest& request) {
   const DataOptions& options = request.options;
   if (options.use_synthetic_data) return open_synthetic(request);
+  if (options.input) return open_custom_input(request);
+  if (!options.bigtable.instance.empty()) return open_bigtable(request);
   const bool names_shards = !options.train_data_path.empty() || !options.eval_data_path.empty();
   const bool names_lists = !options.train_csv.empty() || !options.validation_csv.empty();
   if (names_shards && names_lists) fail_usage("both TFRecord shards and CSV lists are given; use one kind");
@@ -63,6 +65,11 @@ void add_cache(const DataOptions& options, Dataset& dataset) {
 }
 
 }  // namespace
+
+bool DataOptions::is_remote() const {
+  return !bigtable.instance.empty() || resnet::is_remote(data_dir) || resnet::is_remote(train_data_path) ||
+         resnet::is_remote(eval_data_path);
+}
 
 Contents open_contents(const DataRequest& request) {
   Contents contents = recognise(request);

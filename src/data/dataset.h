@@ -5,8 +5,17 @@
 #include <vector>
 
 #include "data/split.h"
+#include "resnet/input.h"
 
 namespace resnet {
+
+/// Rows of a Bigtable table, each a tf.Example. Without an instance, there is none.
+struct BigtableOptions {
+  std::string project, instance;
+  std::string table = "imagenet";
+  std::string train_prefix = "train_", eval_prefix = "validation_";
+  std::string column_family = "tfexample", column_qualifier = "example";
+};
 
 /// Where the data is. The fields are the command's flags; an empty or absent one was not given.
 struct DataOptions {
@@ -27,6 +36,18 @@ struct DataOptions {
   bool use_synthetic_data = false;
   /// Keeps reduced copies of large photos in memory. Results are the same without.
   bool use_cache = true;
+  BigtableOptions bigtable;
+  /// The most local disk that pieces of remote shards and tables may take.
+  double cache_gib = 32;
+  /// A run's folder, where the index of remote data is looked for, and with `writes_index` kept.
+  std::string index_dir;
+  bool writes_index = false;
+  /// A program's own source, in place of all others.
+  InputFunction input;
+
+  int64_t cache_bytes() const { return static_cast<int64_t>(cache_gib * (1 << 30)); }
+  /// True if the data may be shards or a table that must come over the network.
+  bool is_remote() const;
 };
 
 struct Dataset {

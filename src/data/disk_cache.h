@@ -17,10 +17,13 @@ class CacheEntry {
   /// `subject` is whatever tells this entry from others in `folder`, the version of its layout included.
   CacheEntry(std::string folder, std::string_view subject);
 
-  std::string read() const;
-  void write(std::string content) const;
+  /// Given `run_folder`, both use the copy there instead, which other machines can find.
+  std::string read(const std::string& run_folder = {}) const;
+  void write(std::string content, const std::string& run_folder = {}) const;
 
  private:
+  std::string path(const std::string& run_folder) const;
+
   std::string folder_, name_;
 };
 

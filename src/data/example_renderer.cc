@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "data/pixel_cache.h"
+#include "image/trivial_augment.h"
 #include "image/view.h"
 
 namespace resnet {
@@ -30,6 +31,31 @@ Image ExampleRenderer::reduced_copy(std::string_view file, const ImageShape& pho
 }
 
 void ExampleRenderer::render_for_training(int64_t index, Random random, std::span<std::byte> row) const {
+  render_view(index, random, row);
+  if (recipe_.augmentation.trivial_augment) retouch(random, row);
+}
+
+// TrivialAugment works on whole levels, to which a float row is rounded.
+void ExampleRenderer::retouch(Random& random, std::span<std::byte> row) const {
+  Image image(recipe_.preprocessing.shape());
+  const int64_t count = image.shape().values();
+  const bool floats = recipe_.preprocessing.dtype() == DType::F32;
+  auto* values = reinterpret_cast<float*>(row.data());
+  if (floats) {
+    std::transform(values, values + count, image.row(0),
+                   [](float x) { return std::clamp(x, 0.0F, 255.0F) + 0.5F; });
+  } else {
+    std::memcpy(image.row(0), row.data(), count);
+  }
+  image = trivial_augment(image, random);
+  if (floats) {
+    std::copy_n(image.row(0), count, values);
+  } else {
+    std::memcpy(row.data(), image.row(0), count);
+  }
+}
+
+void ExampleRenderer::render_view(int64_t index, Random& random, std::span<std::byte> row) const {
   const bool reduces = recipe_.augmentation.reduced_decoding;
   std::optional<Image> pixels = reduces ? cache_->find(reduced_keys_ + index) : std::nullopt;
   if (!pixels) {

@@ -18,6 +18,8 @@ class ExampleRenderer {
   void render_for_evaluation(int64_t index, std::span<std::byte> row) const;
 
  private:
+  void render_view(int64_t index, Random& random, std::span<std::byte> row) const;
+  void retouch(Random& random, std::span<std::byte> row) const;
   bool is_large(const ImageShape& photo) const;
   Image reduced_copy(std::string_view file, const ImageShape& photo) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -11,6 +12,14 @@ std::string conversion_state(const std::string& folder) {
   const std::string path = join_path(folder, kConversionFile);
   const std::string text = is_file(path) ? read_file(path) : "";
   return text.starts_with(kConversionHeading) ? text : "";
+}
+
+void require_finished_conversion(const std::string& place, const std::string& state) {
+  if (state.empty() || state.ends_with(kConversionFinished)) return;
+  fail(
+      "{}: its conversion is unfinished; run the same `resnet convert` again, and it will go on where it "
+      "stopped",
+      place);
 }
 
 std::string extension_of(std::string_view name) {

@@ -14,6 +14,9 @@ inline constexpr std::string_view kSplitNames[] = {"train", "validation", "val",
 /// Whoever writes a run or a conversion holds this file in its folder.
 inline constexpr std::string_view kLockFile = ".resnet-lock";
 
+/// A run keeps the indexes of remote data under names that begin so.
+inline constexpr std::string_view kIndexPrefix = ".resnet-index-";
+
 /// `convert` keeps its state in this file beside the shards. It ends with `kConversionFinished` once they are
 /// whole.
 inline constexpr std::string_view kConversionFile = "conversion.txt";
@@ -21,6 +24,8 @@ inline constexpr std::string_view kConversionHeading = "resnet conversion 1\n";
 inline constexpr std::string_view kConversionFinished = "finished\n";
 /// That file's text; empty if `folder` has none of ours.
 std::string conversion_state(const std::string& folder);
+/// Throws an Error about `place` if `state` is that of a conversion that stopped early.
+void require_finished_conversion(const std::string& place, const std::string& state);
 
 /// In lower case and without its dot; empty if there is none.
 std::string extension_of(std::string_view name);

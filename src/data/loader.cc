@@ -12,6 +12,7 @@
 #include "core/machine.h"
 #include "core/shape.h"
 #include "data/example_renderer.h"
+#include "data/read_ahead.h"
 #include "data/sampler.h"
 
 namespace resnet {
@@ -104,6 +105,7 @@ class Loader::Pipeline {
     rows_per_claim_ = std::clamp<int64_t>((1 << 16) / options_.preprocessing.shape().pixels(), 1,
                                           ceil_div(options_.batch_size, threads));
     depth_ = std::max<int64_t>(2, ceil_div(4 * threads, options_.batch_size));
+    if (order && split_.remote_bytes > 0) start_reading_ahead(*order);
     top_up();
     try {
       for (int i = 0; i < threads; ++i) workers_.emplace_back([this] { work(); });
@@ -123,6 +125,7 @@ class Loader::Pipeline {
     pending_.pop_front();
     lock.unlock();
     top_up();
+    if (read_ahead_) read_ahead_->consumed(done.rows);
     // Settled here and in order, so that what is said and when a run stops depend on no thread's timing.
     for (int64_t row = 0; row < done.rows; ++row) {
       for (const Rejection& rejection : done.rejections[row]) {
@@ -140,6 +143,18 @@ class Loader::Pipeline {
   int64_t skipped() const { return ledger_.count(); }
 
  private:
+  // One window ahead, so that the next is on the disk when this one ends.
+  void start_reading_ahead(const TrainingOrder& order) {
+    const int64_t size = options_.batch_size;
+    const auto prefetch = [this, order, size](int64_t row) {
+      const int64_t position =
+          order.position + (row / size * options_.ranks + options_.rank) * size + row % size;
+      split_.source->prefetch(windowed_index(split_.size(), order.shuffle_window, order.seed, position));
+    };
+    read_ahead_.emplace(prefetch,
+                        (order.shuffle_window > 0 ? order.shuffle_window : split_.size()) / options_.ranks);
+  }
+
   std::optional<Batch> end_of_pass() const {
     if (!split_.empty() && skipped() == split_.size())
       fail("none of the {} images is usable, from {} on; `resnet check` gives the causes", split_.size(),
@@ -164,14 +179,14 @@ class Loader::Pipeline {
                       Tensor(DType::I32, {size}), Tensor(DType::F32, {size}), std::vector<int64_t>(size, -1)},
             .rejections = std::vector<std::vector<Rejection>>(size),
             .errors = std::vector<std::exception_ptr>(size),
-            .rows = std::min(size, end_position_ - first_position)};
+            .rows = std::clamp<int64_t>(end_position_ - first_position, 0, size)};
   }
 
   /// Only the consumer changes the queue's length, so it may read that without the lock.
   void top_up() {
     while (std::ssize(pending_) < depth_ && next_position_ < end_position_) {
-      PendingBatch blank = blank_batch(next_position_);
-      next_position_ += blank.rows;
+      PendingBatch blank = blank_batch(next_position_ + options_.rank * options_.batch_size);
+      next_position_ += options_.ranks * options_.batch_size;
       const std::lock_guard lock(mutex_);
       pending_.push_back(std::move(blank));
     }
@@ -199,6 +214,11 @@ class Loader::Pipeline {
         }
       }
       lock.lock();
+      if (pending.finished + last - first == pending.rows && order_ && order_->mixing.enabled()) {
+        lock.unlock();
+        mix_batch(pending.batch, order_->mixing, order_->seed, pending.first_position);
+        lock.lock();
+      }
       pending.finished += last - first;
       if (pending.finished == pending.rows) finished_.notify_one();
     }
@@ -212,7 +232,7 @@ class Loader::Pipeline {
     }
     constexpr int kMaxReplacements = 1000;
     Random replacements({hash_name("replace"), order_->seed, static_cast<uint64_t>(position)});
-    int64_t index = shuffled_index(split_.size(), order_->seed, position);
+    int64_t index = windowed_index(split_.size(), order_->shuffle_window, order_->seed, position);
     for (int attempt = 0; !try_example(pending, row, index) && !stopping_; ++attempt) {
       if (attempt == kMaxReplacements)
         fail("hardly any training image is usable; `resnet check` gives the causes");
@@ -257,6 +277,7 @@ class Loader::Pipeline {
   std::deque<PendingBatch> pending_;
   std::atomic<bool> stopping_ = false;
   std::vector<std::thread> workers_;
+  std::optional<ReadAhead> read_ahead_;
 };
 
 Loader::Loader(Split split, LoaderOptions options, const TrainingOrder& order)

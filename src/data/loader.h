@@ -4,34 +4,31 @@
 #include <optional>
 #include <vector>
 
+#include "data/mixing.h"
 #include "data/split.h"
 #include "image/augmentation.h"
-#include "resnet/tensor.h"
 
 namespace resnet {
-
-/// The loader never touches a batch again while any copy of its tensors lives.
-struct Batch {
-  Tensor images;   ///< [N, H, W, C] of the preprocessing's type, from 0 to 255: not yet normalised
-  Tensor labels;   ///< I32 [N]; 0 where the weight is
-  Tensor weights;  ///< F32 [N]: 1, or 0 for padding and for an example that a single pass skipped
-  std::vector<int64_t> indices;  ///< each row's example in the split; -1 where the weight is 0
-};
 
 struct LoaderOptions {
   Preprocessing preprocessing;
   int64_t batch_size = 1;
   /// 0 means one for each available core. The batches are the same for any number.
   int threads = 0;
+  /// The examples are dealt out to so many loaders, a batch to each in turn. All get as many batches.
+  int rank = 0, ranks = 1;
 };
 
 struct TrainingOrder {
   Augmentation augmentation;
   uint64_t seed = 0;
-  /// How many examples came before the first batch, over all epochs.
+  /// How many examples came before rank 0's first batch, over all epochs.
   int64_t position = 0;
   /// The run stops once more than this share of the examples, and at least ten, have proved unusable.
   double max_bad_fraction = 0.01;
+  /// See `windowed_index`.
+  int64_t shuffle_window = 0;
+  Mixing mixing;
 };
 
 /// Throws Error unless memory can hold the batches that a loader keeps at once.

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "core/json.h"
 #include "core/random.h"
-#include "formats/crc32c.h"
+#include "io/crc32c.h"
 #include "io/sha256.h"
 
 namespace resnet {

@@ -26,4 +26,18 @@ int64_t shuffled_index(int64_t count, uint64_t seed, int64_t position) {
   return static_cast<int64_t>(index);
 }
 
+int64_t windowed_index(int64_t count, int64_t window, uint64_t seed, int64_t position) {
+  constexpr int64_t kStretches = 64;
+  if (window == 0 || window >= count) return shuffled_index(count, seed, position);
+  const int64_t stretch = std::max<int64_t>(window / kStretches, 1);
+  window -= window % stretch;
+  const int64_t epoch = position / count, first = position % count / window * window;
+  const uint64_t key = Random({seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(first)}).bits();
+  const int64_t slot = first + shuffled_index(std::min(window, count - first), key, position % count - first);
+  // What is left after the last whole stretch stays in the last window.
+  const int64_t stretches = count / stretch;
+  if (slot / stretch == stretches) return slot;
+  return shuffled_index(stretches, seed, epoch * stretches + slot / stretch) * stretch + slot % stretch;
+}
+
 }  // namespace resnet

@@ -1,15 +1,14 @@
 #include "data/scan.h"
 
-#include <chrono>
 #include <mutex>
 
+#include "core/clock.h"
 #include "core/notice.h"
 #include "core/thread_pool.h"
 
 namespace resnet {
 
 void scan_in_parallel(std::string_view activity, int64_t count, FunctionRef<void(int64_t index)> visit) {
-  using Clock = std::chrono::steady_clock;
   if (count == 0) return;
   std::mutex mutex;
   int64_t done = 0;

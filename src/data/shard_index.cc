@@ -10,8 +10,10 @@
 #include "formats/tfrecord.h"
 #include "image/decode.h"
 #include "io/file.h"
+#include "io/google/storage.h"
 #include "io/inflate.h"
 #include "io/sha256.h"
+#include "io/writer_lock.h"
 
 namespace resnet {
 namespace {
@@ -41,9 +43,16 @@ int64_t record_end(const FileReader& file, int64_t begin) {
   return find_header(file, begin + 1);
 }
 
+/// Every start asks this of every shard, so a remote one is read without a FileReader's look-ahead.
+std::string first_header(const std::string& path) {
+  const auto object = is_remote(path) ? cloud::find_object(canonical_path(path)) : std::nullopt;
+  return object ? cloud::read_object(*object, 0, std::min(kRecordHeaderBytes, object->size))
+                : header_at(FileReader(path), 0);
+}
+
 /// The file itself, or if it is compressed, a copy in the cache that is not.
 std::string unpacked_path(const std::string& path, uint64_t version) {
-  const std::string start = header_at(FileReader(path), 0);
+  const std::string start = first_header(path);
   if (record_length(start) || !looks_compressed(start)) return path;  // a record, too, may begin as gzip does
   const std::string folder = join_path(cache_folder("unpacked"), sha256(canonical_path(path)).substr(0, 32));
   const std::string name = fmt::format("{:016x}", version);
@@ -77,7 +86,8 @@ struct ShardScan {
 };
 
 ShardScan scan_shard(Shard& shard) {
-  const FileReader file(shard.plain_path);
+  const std::shared_ptr<const FileReader> opened = shard.open();
+  const FileReader& file = *opened;
   if (file.size() > kRecordHeaderBytes && !record_length(header_at(file, 0)) &&
       find_header(file, 1) == file.size())
     fail("{}: is no TFRecord file, plain or compressed; copy it again, or move it away from the shards",
@@ -167,26 +177,47 @@ ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end
   return std::move(*record);
 }
 
-ShardIndex index_shards(const std::vector<std::string>& paths) {
-  if (paths.empty()) return {};
-  ShardIndex index = {.shards = std::vector<Shard>(paths.size())};
-  std::vector<uint64_t> versions(paths.size());
+std::vector<Shard> shards_of_files(const std::vector<std::string>& paths,
+                                   const std::shared_ptr<PieceCache>& cache) {
+  std::vector<Shard> shards(paths.size());
   scan_in_parallel("unpacking shards", std::ssize(paths), [&](int64_t i) {
-    versions[i] = file_info(paths[i]).value_or(FileInfo{}).version;
-    index.shards[i] = {paths[i], unpacked_path(paths[i], versions[i])};
+    const FileInfo info = file_info(paths[i]).value_or(FileInfo{});
+    const std::string plain = unpacked_path(paths[i], info.version);
+    shards[i] = {paths[i], info.version, is_remote(plain),
+                 [plain] { return std::make_shared<const FileReader>(plain); }};
+    if (is_remote(plain)) shards[i].open = [file = cache->open_remote(plain, info)] { return file; };
   });
-  const CacheEntry entry("indexes", fmt::format("shards 1 {} {}", paths.size(), canonical_path(paths[0])));
-  const std::string cached = entry.read();
-  Unpacker in{cached};
-  if (in.take_list<std::vector<uint64_t>>() == versions) {
+  return shards;
+}
+
+ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options) {
+  if (shards.empty()) return {};
+  std::vector<uint64_t> versions(shards.size());
+  std::ranges::transform(shards, versions.begin(), &Shard::version);
+  const bool remote = shards[0].remote;
+  const CacheEntry entry("indexes", fmt::format("shards 1 {} {}", shards.size(),
+                                                remote ? shards[0].path : canonical_path(shards[0].path)));
+  const auto is_current = [&](const std::string& packed) {
+    return Unpacker{packed}.take_list<std::vector<uint64_t>>() == versions;
+  };
+  ShardIndex index = {.shards = std::move(shards)};
+  const bool run_has_one = remote && !options.index_dir.empty();
+  std::string packed = run_has_one ? entry.read(options.index_dir) : "";
+  const bool run_lacks_it = run_has_one && !is_current(packed);
+  if (!is_current(packed)) packed = entry.read();
+  if (is_current(packed)) {
+    Unpacker in{packed};
+    in.take_list<std::vector<uint64_t>>();
     unpack_index(index, in);
-    return index;
+  } else {
+    scan_shards(index);
+    Packer out;
+    out.put_list(versions);
+    pack_index(index, out);
+    packed = std::move(out.bytes);
+    entry.write(packed);
   }
-  scan_shards(index);
-  Packer out;
-  out.put_list(versions);
-  pack_index(index, out);
-  entry.write(std::move(out.bytes));
+  if (run_lacks_it && options.writes_index) entry.write(std::move(packed), options.index_dir);
   return index;
 }
 

@@ -1,22 +1,32 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "data/contents.h"
 #include "formats/image_record.h"
+#include "io/piece_cache.h"
 
 namespace resnet {
 
-/// One TFRecord file. A damaged stretch counts as one record, so that it is reported and the rest is still
-/// used.
+/// One TFRecord file, or rows of a table made into one. A damaged stretch counts as one record, so that it is
+/// reported and the rest is still used.
 struct Shard {
   std::string path;
-  std::string plain_path;  ///< of the unpacked copy, if the file is compressed
+  uint64_t version = 0;  ///< changes with the content
+  bool remote = false;
+  /// Gives the uncompressed bytes. Called for each read, since a process may hold fewer files than there are
+  /// shards.
+  std::function<std::shared_ptr<const FileReader>()> open;
   /// Of each record, and last of the file's end.
   std::vector<int64_t> offsets;
 };
+
+/// Remote files are read through `cache`.
+std::vector<Shard> shards_of_files(const std::vector<std::string>& paths,
+                                   const std::shared_ptr<PieceCache>& cache);
 
 /// What some records have in common.
 struct RecordSummary {
@@ -39,10 +49,14 @@ struct ShardIndex {
   RecordSummary summary;
 };
 
-/// Reads the files through, unless the cache knows them as they now are.
-ShardIndex index_shards(const std::vector<std::string>& paths);
+/// Reads the shards through, unless the cache or the options' `index_dir` knows them as they now are.
+ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options);
 
-class FileReader;
+/// The data that two splits' shards hold. `train` is called only if needed, and `folder` is looked in for
+/// labels.txt.
+Contents read_shards(const DataRequest& request, const std::string& folder,
+                     const std::function<std::vector<Shard>()>& train, std::vector<Shard> validation);
+
 /// The record that takes up this stretch of a file. Throws BadImage unless it has an image and a label.
 ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end);
 

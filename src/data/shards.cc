@@ -5,10 +5,8 @@
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/contents.h"
-#include "data/layout.h"
 #include "data/shard_index.h"
 #include "io/file.h"
-#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -21,8 +19,8 @@ class ShardSource : public Source {
 
   Example read(int64_t index) const override {
     const Shard& shard = find(index);
-    const FileReader file(
-        shard.plain_path);  // opened anew, since a process may hold fewer files than there are shards
+    const std::shared_ptr<const FileReader> opened = shard.open();
+    const FileReader& file = *opened;
     if (file.size() != shard.offsets.back())
       throw IoError(fmt::format("{}: changed while in use; start again", shard.path));
     ImageRecord record = read_image_record(file, shard.offsets[index], shard.offsets[index + 1]);
@@ -33,6 +31,13 @@ class ShardSource : public Source {
       example.boxes.push_back(
           {edge(record.ymin[i]), edge(record.xmin[i]), edge(record.ymax[i]), edge(record.xmax[i])});
     return example;
+  }
+
+  void prefetch(int64_t index) const override {
+    const Shard& shard = find(index);
+    if (!shard.remote) return;
+    for (const int64_t offset : {shard.offsets[index], shard.offsets[index + 1] - 1})
+      shard.open()->read(offset, 1);
   }
 
   std::string name(int64_t index) const override {
@@ -51,85 +56,6 @@ class ShardSource : public Source {
   std::vector<Shard> shards_;
   std::vector<int64_t> starts_ = {0};
 };
-
-/// Lists, checksums and indexes often lie beside shards, under names like theirs.
-bool could_be_shard(const std::string& path) {
-  constexpr std::string_view kOthers[] = {"csv", "tsv", "txt",    "json", "md",  "idx", "index",
-                                          "crc", "md5", "sha256", "zip",  "tar", "log"};
-  return std::ranges::count(kOthers, extension_of(path)) == 0 && !has_image_extension(path) &&
-         !is_clutter(base_name(path)) && is_file(path);
-}
-
-bool is_shard_name(std::string_view name, std::string_view split) {
-  const std::string lower = lower_ascii(name);
-  if (!lower.starts_with(split)) return false;
-  const std::string_view rest = std::string_view(lower).substr(split.size());
-  const bool says_so = rest.find(".tfrec") != std::string_view::npos;
-  return rest.starts_with('-') || (says_so && (rest.starts_with('.') || rest.starts_with('_')));
-}
-
-std::vector<std::string> shards_in(const std::string& folder, std::span<const std::string_view> split_names) {
-  std::vector<std::string> paths;
-  if (!is_folder(folder)) return paths;
-  const std::vector<std::string> names = list_folder(folder);
-  for (const std::string_view split : split_names) {
-    for (const std::string& name : names) {
-      if (is_shard_name(name, split) && could_be_shard(join_path(folder, name)))
-        paths.push_back(join_path(folder, name));
-    }
-    if (!paths.empty()) break;
-  }
-  return paths;
-}
-
-std::vector<std::string> shards_matching(const std::string& pattern, std::string_view flag) {
-  std::vector<std::string> paths = match_paths(is_folder(pattern) ? join_path(pattern, "*") : pattern);
-  std::erase_if(paths, [](const std::string& path) { return !could_be_shard(path); });
-  if (paths.empty()) fail("{}: matches no TFRecord file; check --{}", pattern, flag);
-  return paths;
-}
-
-/// Of files named like train-00007-of-01024, all must be there, and each once.
-void require_complete_sets(const std::vector<std::string>& paths) {
-  constexpr std::string_view kDigits = "0123456789";
-  std::map<std::string, std::pair<int64_t, std::set<int64_t>>> sets;
-  for (const std::string& path : paths) {
-    const std::string name = base_name(path);
-    const size_t of = name.rfind("-of-");
-    if (of == std::string::npos || of == 0) continue;
-    const size_t first_digit = name.find_last_not_of(kDigits, of - 1) + 1;
-    const auto number = parse_integer(name.substr(first_digit, of - first_digit));
-    const auto total = parse_integer(name.substr(of + 4, name.find_first_not_of(kDigits, of + 4) - of - 4));
-    if (!number || !total) continue;
-    auto& [expected, present] = sets.try_emplace(join_path(parent_path(path), name.substr(0, first_digit)),
-                                                 *total, std::set<int64_t>{})
-                                    .first->second;
-    if (expected != *total || !present.insert(*number).second)
-      fail(
-          "{}: belongs to a second set of shards under the same name, so images would count twice; move one "
-          "set away",
-          path);
-  }
-  for (const auto& [prefix, set] : sets) {
-    const auto& [expected, present] = set;
-    if (std::ssize(present) >= expected) continue;
-    int64_t missing = present.contains(expected) ? 1 : 0;
-    while (present.contains(missing)) ++missing;
-    fail(
-        "{}*: the set is incomplete, with {} of its {} shards, and the first missing is {:05}; copy the rest "
-        "or convert again",
-        prefix, present.size(), expected, missing);
-  }
-}
-
-void require_finished_conversion(const std::string& folder) {
-  const std::string state = conversion_state(folder);
-  if (!state.empty() && !state.ends_with(kConversionFinished))
-    fail(
-        "{}: its conversion is unfinished; run the same `resnet convert` again, and it will go on where it "
-        "stopped",
-        folder);
-}
 
 /// Works out the classes, and which of them each stored label means.
 class LabelReading {
@@ -239,12 +165,15 @@ class LabelReading {
 };
 
 Split shard_split(ShardIndex index, const LabelReading& reading, std::vector<Problem>& problems) {
+  int64_t remote_bytes = 0;
   for (const Shard& shard : index.shards) {
+    if (shard.remote) remote_bytes += shard.offsets.back();
     if (shard.offsets.size() == 1)
       problems.push_back({shard.path, "empty_shard", "it holds no records; copy it again if it should"});
   }
   Split split = {.source = std::make_shared<ShardSource>(std::move(index.shards)),
-                 .labels = std::move(index.labels)};
+                 .labels = std::move(index.labels),
+                 .remote_bytes = remote_bytes};
   reading.apply(split, problems);
   split.fingerprint = split_fingerprint(split.labels, index.digests);
   return split;
@@ -265,18 +194,20 @@ void require_usable_record(const ShardIndex& index) {
   fail("{}: is empty, as are any other shards of its split; copy them again", index.shards[0].path);
 }
 
-Contents read_shards(const DataRequest& request, const std::vector<std::string>& train_paths,
-                     const std::vector<std::string>& validation_paths) {
-  const std::string folder = parent_path(train_paths.empty() ? validation_paths[0] : train_paths[0]);
-  ShardIndex validation = index_shards(validation_paths);
-  ShardIndex train = request.for_evaluation() ? ShardIndex{} : index_shards(train_paths);
+}  // namespace
+
+Contents read_shards(const DataRequest& request, const std::string& folder,
+                     const std::function<std::vector<Shard>()>& train_shards,
+                     std::vector<Shard> validation_shards) {
+  ShardIndex validation = index_shards(std::move(validation_shards), request.options);
+  ShardIndex train = request.for_evaluation() ? ShardIndex{} : index_shards(train_shards(), request.options);
   require_usable_record(train);
   require_usable_record(validation);
   RecordSummary summary = validation.summary;
   summary.add(train.summary);
   LabelReading reading(request, folder, find_labels_file(request.options, folder));
   if (!reading.settle(summary)) {
-    if (request.for_evaluation()) summary.add(index_shards(train_paths).summary);
+    if (request.for_evaluation()) summary.add(index_shards(train_shards(), request.options).summary);
     if (!reading.settle(summary)) reading.fail_unsettled(summary);
   }
   if (reading.offset()) notice("{}: the records' labels count from {}", folder, *reading.offset());
@@ -289,31 +220,6 @@ Contents read_shards(const DataRequest& request, const std::vector<std::string>&
   contents.dataset.train = shard_split(std::move(train), reading, contents.problems);
   contents.dataset.validation = shard_split(std::move(validation), reading, contents.problems);
   return contents;
-}
-
-}  // namespace
-
-std::optional<Contents> open_shards(const DataRequest& request) {
-  const DataOptions& options = request.options;
-  const std::span<const std::string_view> names = kSplitNames;
-  if (!options.data_dir.empty()) require_finished_conversion(options.data_dir);
-  const auto find = [&](const std::string& pattern, std::string_view flag,
-                        std::span<const std::string_view> split) {
-    std::vector<std::string> paths =
-        pattern.empty() ? shards_in(options.data_dir, split) : shards_matching(pattern, flag);
-    if (!paths.empty()) require_finished_conversion(parent_path(paths[0]));
-    return paths;
-  };
-  const std::vector<std::string> train = find(options.train_data_path, "train_data_path", names.first(1));
-  const std::vector<std::string> validation =
-      find(options.eval_data_path, "eval_data_path", names.subspan(1));
-  if (train.empty() && validation.empty()) return std::nullopt;
-  if (!request.for_evaluation()) require_complete_sets(train);
-  require_complete_sets(validation);
-  if (request.for_evaluation() && validation.empty())
-    fail("{}: has no validation-* shards beside it; name the shards to score with --eval_data_path",
-         train[0]);
-  return read_shards(request, train, validation);
 }
 
 }  // namespace resnet

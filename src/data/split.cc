@@ -22,7 +22,7 @@ Example Source::read_patiently(int64_t index) const {
 
 void Source::report_unusable(int64_t index, std::string_view cause) const {
   const std::lock_guard lock(mutex_);
-  if (reported_.insert(index).second) notice("skipping {}: {}", name(index), cause);
+  if (reported_.insert(index).second) warn("skipping {}: {}", name(index), cause);
 }
 
 std::vector<int64_t> class_counts(const Split& split, int64_t classes) {

@@ -27,6 +27,9 @@ class Source {
   /// For people: a file's path, or a shard and an offset.
   virtual std::string name(int64_t index) const = 0;
 
+  /// Brings a remote example to the local disk, ahead of `read`.
+  virtual void prefetch(int64_t /*index*/) const {}
+
   /// `read`, tried again a few times before an IoError is let through.
   Example read_patiently(int64_t index) const;
   /// Posts a notice that the example is unusable, unless that has been said.
@@ -48,6 +51,8 @@ struct Split {
   std::string fingerprint;
   /// Keeps what large photos were reduced to, from one loader to the next. May be null.
   std::shared_ptr<PixelCache> cache;
+  /// What must come over the network for one pass; 0 for local data.
+  int64_t remote_bytes = 0;
 
   int64_t size() const { return std::ssize(labels); }
   bool empty() const { return labels.empty(); }

@@ -22,7 +22,8 @@ class Draft {
  public:
   explicit Draft(std::string base)
       : base_(std::move(base)),
-        path_(join_path(base_, fmt::format("temp-{}-{}", std::time(nullptr), getpid()))) {
+        path_(join_path(is_remote(base_) ? cache_folder("uploads") : base_,
+                        fmt::format("temp-{}-{}", std::time(nullptr), getpid()))) {
     make_folders(path_);
   }
   ~Draft() {
@@ -44,6 +45,10 @@ class Draft {
     const int64_t highest = versions.empty() ? 0 : versions.back().number;
     for (int64_t last = std::max<int64_t>(std::time(nullptr) - 1, highest); last < INT64_MAX; ++last) {
       std::string folder = join_path(base_, std::to_string(last + 1));
+      if (is_remote(folder)) {
+        if (upload_to(folder)) return folder;
+        continue;
+      }
       try {
         rename_file(path_, folder);
         return folder;
@@ -56,6 +61,15 @@ class Draft {
   }
 
  private:
+  // Cloud Storage renames no folder, but each file is a whole model. The first claims the number, and it is
+  // the serving file if there is one.
+  bool upload_to(const std::string& folder) const {
+    std::vector<std::string> names = list_folder(path_);
+    std::ranges::stable_partition(names, [](const std::string& name) { return name == kServingFile; });
+    return std::ranges::all_of(
+        names, [&](const std::string& name) { return upload_new_file(file(name), join_path(folder, name)); });
+  }
+
   std::string base_, path_;
 };
 
@@ -83,9 +97,7 @@ std::string export_model(const Checkpoint& model, const Probe& probe, const Expo
   if (options.onnx) write_file(draft.file("model.onnx"), onnx_file(model));
   if (options.safetensors) {
     std::map<std::string, std::string> settings;
-    if (const auto mark = model.settings.find("use_synthetic_data");
-        mark != model.settings.end() && mark->second == "true")
-      settings.insert(*mark);
+    if (trained_on_synthetic_data(model)) settings["use_synthetic_data"] = "true";
     if (options.predict_takes_bytes) settings[kPredictTakesBytes] = "true";
     write_serving_file(draft.file(kServingFile), model, probe, settings);
   }

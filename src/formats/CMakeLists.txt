@@ -1,3 +1,2 @@
-pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-resnet_module(USES core io LIBRARIES PkgConfig::ISAL)
+resnet_module(USES core io)
 resnet_protos(resnet_formats PRIVATE)

@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "core/notice.h"
 #include "events.pb.h"
 #include "formats/tfrecord.h"
 #include "io/file.h"
@@ -18,6 +19,15 @@ constexpr int kSessionStart = 1;
 int64_t unix_microseconds() {
   using namespace std::chrono;
   return duration_cast<microseconds>(system_clock::now().time_since_epoch()).count();
+}
+
+// The curves are no reason to end a run.
+void upload_events(const std::string& path, const std::string& content) {
+  try {
+    write_file(path, content);
+  } catch (const Error& error) {
+    notice("TensorBoard's events were not stored: {}.", error.what());
+  }
 }
 
 proto::Event event_at(int64_t step) {
@@ -39,18 +49,31 @@ EventWriter::EventWriter(const std::string& folder, int64_t first_step) {
   proto::Event start = event_at(first_step);
   start.mutable_session_log()->set_status(kSessionStart);
   make_folders(folder);
-  append_file(path_, frame_record(version.SerializeAsString()) + frame_record(start.SerializeAsString()));
+  append(frame_record(version.SerializeAsString()) + frame_record(start.SerializeAsString()));
 }
 
-void EventWriter::write_scalars(int64_t step,
-                                const std::vector<std::pair<std::string, double>>& values) const {
+EventWriter::~EventWriter() {
+  if (upload_.valid()) upload_.wait();
+  if (is_remote(path_)) upload_events(path_, remote_content_);
+}
+
+void EventWriter::append(const std::string& records) {
+  if (!is_remote(path_)) return append_file(path_, records);
+  remote_content_ += records;
+  const bool busy = upload_.valid() && upload_.wait_for(Seconds(0)) != std::future_status::ready;
+  if (busy || seconds_since(uploaded_at_) < 30) return;
+  uploaded_at_ = Clock::now();
+  upload_ = std::async(std::launch::async, upload_events, path_, remote_content_);
+}
+
+void EventWriter::write_scalars(int64_t step, const std::vector<std::pair<std::string, double>>& values) {
   proto::Event event = event_at(step);
   for (const auto& [tag, value] : values) {
     proto::Event::Summary::Scalar& scalar = *event.mutable_summary()->add_value();
     scalar.set_tag(tag);
     scalar.set_simple_value(static_cast<float>(value));
   }
-  append_file(path_, frame_record(event.SerializeAsString()));
+  append(frame_record(event.SerializeAsString()));
 }
 
 bool EventWriter::owns(std::string_view file_name) {

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "core/function_ref.h"
 #include "core/shape.h"
-#include "formats/crc32c.h"
+#include "io/crc32c.h"
 #include "io/file.h"
 #include "io/text.h"
 #include "tensor_bundle.pb.h"

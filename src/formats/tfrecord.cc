@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "formats/crc32c.h"
+#include "io/crc32c.h"
 
 namespace resnet {
 namespace {

@@ -1,1 +1,1 @@
-resnet_module(USES core)
+resnet_module(USES core cluster)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/group.h"
 #include "graph/graph.h"
 
 namespace resnet {
@@ -53,7 +54,13 @@ class Backend {
 
   /// For people, such as "cpu (AVX2, 2 threads)".
   virtual std::string description() const = 0;
+  /// This process's devices.
   virtual int replicas() const { return 1; }
+  /// The processes whose devices run each program together. `all_reduce` sums over all their replicas.
+  virtual Group& group() const { return solo(); }
+  int all_replicas() const { return replicas() * group().size(); }
+  /// True for a GPU or a TPU.
+  virtual bool is_accelerator() const { return false; }
   /// True if arithmetic in this half-precision type is faster here than in float32.
   virtual bool accelerates(DType /*dtype*/) const { return false; }
   virtual std::optional<DevicePeaks> measure_peaks() { return std::nullopt; }

@@ -11,6 +11,8 @@ namespace resnet {
 /// Inputs that a graph gains when it draws random numbers.
 inline constexpr const char* kRandomKeyInput = "random_key";        ///< I32[2]: seed and step
 inline constexpr const char* kExampleIndexInput = "example_index";  ///< I32[batch]: place in the global batch
+/// F32 scalar, for a graph that asks: the share of the run's steps that came before this one.
+inline constexpr const char* kProgressInput = "progress";
 
 /// What `Scope::track_average` asked for.
 struct TrackedAverage {

@@ -145,11 +145,12 @@ InputRecipe own_recipe(ImageShape input, std::optional<ImageShape> data) {
 InputRecipe named_recipe(std::string_view name, ImageShape input, std::optional<ImageShape> data) {
   const int size = std::min(input.height, input.width);
   if (name == "fast" || name == "finetune") return own_recipe(input, data);
-  if (name == "tpu") return {tpu_preprocessing(size), {.crop = Augmentation::Crop::Tpu, .flip = true}};
+  if (name == "tpu" || name == "dawnbench")
+    return {tpu_preprocessing(size), {.crop = Augmentation::Crop::Tpu, .flip = true}};
   if (name == "official")
     return {official_preprocessing(size), {.crop = Augmentation::Crop::Official, .flip = true}};
   if (name == "cifar10") return {cifar10_preprocessing(input), {.shift = 4, .flip = true}};
-  fail_usage("there is no recipe '{}'; use fast, finetune, tpu, official or cifar10", name);
+  fail_usage("there is no recipe '{}'; use fast, finetune, tpu, official, cifar10 or dawnbench", name);
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ struct Augmentation {
   bool reduced_decoding = false;
   /// Whether a random crop is padded to the model's proportions, and how much of the image it keeps.
   ResizeMode resize_mode = ResizeMode::Crop;
+  bool trivial_augment = false;
 };
 
 /// The input side of a recipe.
@@ -35,9 +36,9 @@ struct InputRecipe {
   Augmentation augmentation;
 };
 
-/// For the recipe "tpu", "official", "cifar10", "fast" or "finetune" and a model that takes `input`.
-/// `data` is the shape that all the data's images have, if they have one. With pretrained weights, replace
-/// the result's preprocessing by theirs, passed through `with_size` and `with_resize_mode`.
+/// For the recipe "tpu", "official", "cifar10", "dawnbench", "fast" or "finetune" and a model that takes
+/// `input`. `data` is the shape that all the data's images have, if they have one. With pretrained weights,
+/// replace the result's preprocessing by theirs, passed through `with_size` and `with_resize_mode`.
 InputRecipe input_recipe(std::string_view recipe, ImageShape input, std::optional<ImageShape> data,
                          ResizeMode mode = ResizeMode::Crop);
 

@@ -1,83 +1,30 @@
 #include "io/file.h"
 
-#include <fcntl.h>
 #include <glob.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <filesystem>
-#include <system_error>
 #include <utility>
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/machine.h"
 #include "core/random.h"
+#include "io/descriptor.h"
+#include "io/google/folders.h"
 
 namespace resnet {
 namespace {
 
 constexpr std::string_view kUnfinishedPrefix = ".resnet-unfinished-";
 
-std::string_view way_out(int code) {
-  switch (code) {
-    case ENOENT:
-    case ENOTDIR:
-    case EISDIR: return "; check the path";
-    case EACCES:
-    case EPERM:
-    case EROFS: return "; change its permissions or use another place";
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG: return "; free some space or use another disk";
-    default: return "";
-  }
-}
-
-[[noreturn]] void fail_io(const std::string& path, std::string_view action, int code = errno) {
-  throw IoError(
-      fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), way_out(code)));
-}
-
-/// An open file that closes with its scope, unless released.
-class Descriptor {
- public:
-  Descriptor(const std::string& path, int flags, std::string_view action)
-      : number_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-    if (number_ < 0) fail_io(path, action);
-  }
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int number() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
-
- private:
-  int number_;
-};
-
 struct stat status_of(const Descriptor& file, const std::string& path) {
   struct stat status = {};
   if (fstat(file.number(), &status) != 0) fail_io(path, "read");
   if (S_ISDIR(status.st_mode)) fail_io(path, "read", EISDIR);
   return status;
-}
-
-void write_all(int descriptor, std::string_view bytes, const std::string& path) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(written);
-    } else if (errno != EINTR) {
-      fail_io(path, "write");
-    }
-  }
 }
 
 /// Makes a rename last. Some file systems cannot sync a folder, and the file is in place by now anyway.
@@ -88,42 +35,32 @@ void sync_folder(const std::string& folder) {
   close(descriptor);
 }
 
-std::string_view without_trailing_slashes(std::string_view path) {
-  while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
-  return path;
+int64_t nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
+
+std::string unfinished_path(const std::string& folder, uint64_t attempt) {
+  timespec now = {};
+  clock_gettime(CLOCK_REALTIME, &now);
+  const uint64_t tag =
+      Random({static_cast<uint64_t>(getpid()), static_cast<uint64_t>(nanoseconds(now)), attempt}).bits();
+  return join_path(folder, fmt::format("{}{:016x}", kUnfinishedPrefix, tag));
 }
 
-int64_t nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
+[[noreturn]] void fail_too_large(const std::string& path, int64_t max_bytes) {
+  fail("{}: is larger than the limit of {}", path, format_bytes(max_bytes));
+}
+
+bool upload_from(const FileReader& file, const std::string& to, int64_t replaced_generation) {
+  const auto bytes = [&](int64_t offset, int64_t size) { return file.read(offset, size); };
+  const bool stored =
+      cloud::upload_object(cloud::normalized(to), file.size(), bytes, replaced_generation).has_value();
+  cloud::forget_listings();
+  return stored;
+}
 
 }  // namespace
 
-std::string join_path(std::string_view folder, std::string_view name) {
-  if (folder.empty() || name.starts_with('/')) return std::string(name);
-  folder = without_trailing_slashes(folder);
-  return std::string(folder).append(folder == "/" ? "" : "/").append(name);
-}
-
-std::string base_name(std::string_view path) {
-  path = without_trailing_slashes(path);
-  return std::string(path.substr(path.rfind('/') + 1));
-}
-
-std::string parent_path(std::string_view path) {
-  path = without_trailing_slashes(path);
-  const size_t slash = path.rfind('/');
-  if (slash == std::string_view::npos) return ".";
-  return std::string(without_trailing_slashes(path.substr(0, slash + 1)));
-}
-
-std::string canonical_path(const std::string& path) {
-  std::error_code code;
-  std::filesystem::path result = std::filesystem::absolute(path, code);
-  if (!code) result = std::filesystem::weakly_canonical(result, code);
-  if (code) fail_io(path, "resolve", code.value());
-  return std::string(without_trailing_slashes(result.native()));
-}
-
 std::optional<FileInfo> file_info(const std::string& path) {
+  if (is_remote(path)) return cloud::remote_file_info(path);
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) {
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG) return std::nullopt;
@@ -153,6 +90,7 @@ bool is_folder(const std::string& path) {
 }
 
 std::vector<std::string> list_folder(const std::string& folder) {
+  if (is_remote(folder)) return cloud::list_remote_folder(folder);
   std::vector<std::string> names;
   std::error_code code;
   for (std::filesystem::directory_iterator entry(folder, code), end; !code && entry != end;
@@ -165,6 +103,7 @@ std::vector<std::string> list_folder(const std::string& folder) {
 
 std::vector<std::string> match_paths(const std::string& pattern) {
   if (file_info(pattern)) return {pattern};
+  if (is_remote(pattern)) return cloud::match_remote_paths(pattern);
   glob_t found = {};
   std::vector<std::string> paths;
   if (glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, nullptr, &found) == 0)
@@ -175,12 +114,17 @@ std::vector<std::string> match_paths(const std::string& pattern) {
 }
 
 std::string read_file(const std::string& path, int64_t max_bytes) {
+  if (is_remote(path)) {
+    const FileReader file(path);
+    if (file.size() > max_bytes) fail_too_large(path, max_bytes);
+    return file.read(0, file.size());
+  }
   const Descriptor file(path, O_RDONLY, "read");
   std::string bytes;
   int64_t filled = 0;
   // One byte more than the size shows the end, or that this is a pipe, which has no size.
   for (int64_t expected = status_of(file, path).st_size;; expected = filled) {
-    if (expected > max_bytes) fail("{}: is larger than the limit of {}", path, format_bytes(max_bytes));
+    if (expected > max_bytes) fail_too_large(path, max_bytes);
     if (filled == std::ssize(bytes)) bytes.resize(filled == 0 ? expected + 1 : filled + (1 << 16));
     const ssize_t count = ::read(file.number(), bytes.data() + filled, bytes.size() - filled);
     if (count == 0) break;
@@ -192,16 +136,29 @@ std::string read_file(const std::string& path, int64_t max_bytes) {
 }
 
 FileReader::FileReader(std::string path) : path_(std::move(path)) {
+  if (is_remote(path_)) {
+    const std::optional<cloud::Object> object = cloud::find_object(cloud::normalized(path_));
+    if (!object) {
+      cloud::forget_listings();
+      fail_io(path_, "read", ENOENT);
+    }
+    size_ = object->size;
+    ranges_ = cloud::ranges_of(*object);
+    return;
+  }
   Descriptor file(path_, O_RDONLY | O_NONBLOCK, "read");  // a named pipe would wait for a writer
   size_ = status_of(file, path_).st_size;
   descriptor_ = file.release();
 }
 
-FileReader::~FileReader() { close(descriptor_); }
+FileReader::~FileReader() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
 void FileReader::read(int64_t offset, std::span<std::byte> out) const {
+  if (ranges_ && offset >= 0 && offset <= size_ - std::ssize(out)) return ranges_(offset, out);
   while (!out.empty()) {
-    const ssize_t count = pread(descriptor_, out.data(), out.size(), offset);
+    const ssize_t count = ranges_ ? 0 : pread(descriptor_, out.data(), out.size(), offset);
     if (count == 0)
       throw IoError(fmt::format("{}: is cut short, with no byte {}; copy it again", path_, offset));
     if (count < 0) {
@@ -225,28 +182,34 @@ std::string FileReader::read(int64_t offset, int64_t size) const {
 }
 
 void make_folders(const std::string& folder) {
+  if (is_remote(folder)) return;
   std::error_code code;
   std::filesystem::create_directories(folder, code);
   if (code && !is_folder(folder)) fail_io(folder, "make the folder", code.value());
 }
 
 void require_writable_folder(const std::string& folder) {
+  if (is_remote(folder)) {
+    const auto probe = cloud::upload_object(unfinished_path(cloud::normalized(folder), 0), "", 0);
+    if (probe) cloud::remove_object(*probe);
+    return;
+  }
   make_folders(folder);
   AtomicWriter(join_path(folder, ".")).write("a full disk refuses this");
 }
 
 AtomicWriter::AtomicWriter(std::string path) : path_(std::move(path)) {
-  const std::string folder = parent_path(path_);
+  const bool remote = is_remote(path_);
+  if (remote)
+    replaced_generation_ = cloud::find_object(cloud::normalized(path_)).value_or(cloud::Object()).generation;
+  const std::string folder = remote ? cache_folder("uploads") : parent_path(path_);
   // Unlike mkstemp, open() gives the file the permissions that the umask asks for.
   for (uint64_t attempt = 0; descriptor_ < 0; ++attempt) {
-    timespec now = {};
-    clock_gettime(CLOCK_REALTIME, &now);
-    const uint64_t tag =
-        Random({static_cast<uint64_t>(getpid()), static_cast<uint64_t>(nanoseconds(now)), attempt}).bits();
-    temporary_ = join_path(folder, fmt::format("{}{:016x}", kUnfinishedPrefix, tag));
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    temporary_ = unfinished_path(folder, attempt);
+    descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor_ < 0 && errno != EEXIST) fail_io(folder, "write in this folder");
   }
+  if (remote) unlink(temporary_.c_str());  // so that a kill leaves nothing behind
 }
 
 AtomicWriter::~AtomicWriter() {
@@ -254,13 +217,21 @@ AtomicWriter::~AtomicWriter() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void AtomicWriter::write(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
+void AtomicWriter::write(std::string_view bytes) {
+  write_all(descriptor_, bytes, is_remote(path_) ? parent_path(temporary_) : path_);
+}
 
 void AtomicWriter::write(std::span<const std::byte> bytes) {
   write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
+void AtomicWriter::upload() const {
+  if (!upload_from(FileReader(fmt::format("/proc/self/fd/{}", descriptor_)), path_, replaced_generation_))
+    throw IoError(path_ + ": another program wrote it at the same time; stop that one, or use another place");
+}
+
 void AtomicWriter::commit() {
+  if (is_remote(path_)) return upload();
   if (fsync(descriptor_) != 0 && errno != EINVAL) fail_io(path_, "write");
   if (close(std::exchange(descriptor_, -1)) != 0) fail_io(path_, "write");
   // A rename would replace a device or a pipe, such as /dev/null, with a plain file.
@@ -290,60 +261,40 @@ void sync_file(const std::string& path) {
   if (fsync(Descriptor(path, O_WRONLY, "write").number()) != 0 && errno != EINVAL) fail_io(path, "write");
 }
 
+bool upload_new_file(const std::string& from, const std::string& to) {
+  return upload_from(FileReader(from), to, 0);
+}
+
 void rename_file(const std::string& from, const std::string& to) {
+  if (is_remote(from) || is_remote(to)) {
+    constexpr int64_t kPiece = 16 << 20;
+    const FileReader file(from);
+    AtomicWriter copy(to);
+    for (int64_t at = 0; at < file.size(); at += kPiece)
+      copy.write(file.read(at, std::min(kPiece, file.size() - at)));
+    copy.commit();
+    return remove_file(from);
+  }
   if (rename(from.c_str(), to.c_str()) != 0) fail_io(to, "write");
   sync_folder(parent_path(to));
 }
 
 void remove_file(const std::string& path) {
+  if (is_remote(path)) {
+    if (const auto object = cloud::find_object(cloud::normalized(path))) cloud::remove_object(*object);
+    return cloud::forget_listings();
+  }
   if (remove(path.c_str()) != 0 && errno != ENOENT) fail_io(path, "remove");
-}
-
-std::optional<WriterLock> WriterLock::lock(const std::string& path, bool wait) {
-  Descriptor file(path, O_RDWR | O_CREAT, "write");
-  while (flock(file.number(), LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
-    if (errno == EWOULDBLOCK) return std::nullopt;
-    // Some cluster file systems have no locks, and refusing to run there would help nobody.
-    if (errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP) break;
-    if (errno != EINTR) fail_io(path, "lock");
-  }
-  char host[256] = {};
-  gethostname(host, sizeof host - 1);
-  if (ftruncate(file.number(), 0) != 0) fail_io(path, "write");
-  write_all(file.number(), fmt::format("process {} on {}", getpid(), host), path);
-  return WriterLock(file.release());
-}
-
-std::optional<WriterLock> WriterLock::try_acquire(const std::string& path) { return lock(path, false); }
-
-WriterLock WriterLock::acquire(const std::string& path) {
-  for (;;) {
-    if (auto held = lock(path, true)) return std::move(*held);
-  }
-}
-
-std::string WriterLock::holder(const std::string& path) {
-  const std::string text = is_file(path) ? read_file(path) : "";
-  return text.empty() ? "another process" : text;
-}
-
-WriterLock::WriterLock(WriterLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-WriterLock& WriterLock::operator=(WriterLock&& other) noexcept {
-  std::swap(descriptor_, other.descriptor_);
-  return *this;
-}
-
-WriterLock::~WriterLock() {
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 std::string cache_folder(std::string_view name) {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"RESNET_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "resnet"}, {"HOME", ".cache/resnet"}};
   for (const auto& [variable, below] : kPlaces) {
-    const char* root = std::getenv(variable);
-    if (root == nullptr || *root == '\0') continue;
+    const std::string root = environment(variable);
+    if (root.empty()) continue;
+    if (is_remote(root))
+      throw IoError(root + ": a cache must be on a local disk; choose another --cache_dir");
     std::string folder = join_path(join_path(root, below), name);
     make_folders(folder);
     return folder;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,8 +10,8 @@
 
 #include "resnet/error.h"
 
-/// All file access goes through here, so that another file system needs no change elsewhere.
-/// Paths are bytes, and need not be UTF-8. Links are followed.
+/// All file access goes through here. A path is local, or gs://BUCKET/NAME in Cloud Storage.
+/// Paths are bytes, and local ones need not be UTF-8. Links are followed.
 namespace resnet {
 
 /// The file system refused or failed, as opposed to a file holding the wrong bytes.
@@ -18,6 +19,9 @@ class IoError : public Error {
  public:
   using Error::Error;
 };
+
+inline constexpr std::string_view kRemotePrefix = "gs://";
+inline bool is_remote(std::string_view path) { return path.starts_with(kRemotePrefix); }
 
 /// `name` below `folder`, or `name` itself if it is absolute or `folder` is empty.
 std::string join_path(std::string_view folder, std::string_view name);
@@ -34,6 +38,7 @@ struct FileInfo {
   int64_t size = 0;
   int64_t modified_ns = 0;
   /// Changes whenever the file is written or replaced, even if its time is set back. For keying caches.
+  /// In Cloud Storage it is the generation.
   uint64_t version = 0;
 };
 /// Nothing if there is no such file, or it is a link to none.
@@ -49,10 +54,17 @@ std::vector<std::string> match_paths(const std::string& pattern);
 /// The whole file, or pipe. One of more than `max_bytes` is an Error, before anything is allocated for it.
 std::string read_file(const std::string& path, int64_t max_bytes = int64_t{1} << 30);
 
-/// Reads ranges of a file, which may meanwhile be removed or replaced. Safe from several threads.
+/// Reads ranges of a file. If that is meanwhile removed or replaced, a local file still gives its old bytes,
+/// and a remote one an IoError. Safe from several threads.
 class FileReader {
  public:
+  /// Fills `out` from a range that lies inside the file.
+  using Ranges = std::function<void(int64_t offset, std::span<std::byte> out)>;
+
   explicit FileReader(std::string path);
+  /// For bytes that come from elsewhere. `path` is for messages.
+  FileReader(std::string path, int64_t size, Ranges ranges)
+      : path_(std::move(path)), size_(size), ranges_(std::move(ranges)) {}
   ~FileReader();
   FileReader(const FileReader&) = delete;
   FileReader& operator=(const FileReader&) = delete;
@@ -66,8 +78,9 @@ class FileReader {
 
  private:
   std::string path_;
-  int descriptor_;
-  int64_t size_;
+  int descriptor_ = -1;
+  int64_t size_ = 0;
+  Ranges ranges_;
 };
 
 /// Makes `folder` and any parents that it lacks.
@@ -76,7 +89,8 @@ void make_folders(const std::string& folder);
 void require_writable_folder(const std::string& folder);
 
 /// Writes a file that appears whole or not at all, even after a crash or a power cut.
-/// Until `commit`, the bytes are in a hidden file beside it, which goes if the object does.
+/// Until `commit`, the bytes are in a hidden file beside it, or for a remote one in the cache folder, which
+/// goes if the object does.
 class AtomicWriter {
  public:
   explicit AtomicWriter(std::string path);
@@ -86,49 +100,35 @@ class AtomicWriter {
 
   void write(std::string_view bytes);
   void write(std::span<const std::byte> bytes);
-  /// Syncs, and puts the file in place of any that had its path.
+  /// Syncs, and puts the file in place of any that had its path. A remote one is an IoError if someone else
+  /// has written it meanwhile.
   void commit();
 
  private:
+  void upload() const;
+
   std::string path_;
   std::string temporary_;
   int descriptor_ = -1;
+  int64_t replaced_generation_ = 0;
 };
 /// One `AtomicWriter` from start to end.
 void write_file(const std::string& path, std::string_view bytes);
 /// Removes the hidden files that killed `AtomicWriter`s left in `folder`. Call it holding the folder's lock.
 void remove_unfinished_writes(const std::string& folder);
 
-/// Adds to the end of a file, making it if need be. Not synced.
+/// Adds to the end of a local file, making it if need be. Not synced.
 void append_file(const std::string& path, std::string_view bytes);
 /// Returns once what was appended would survive a power cut.
 void sync_file(const std::string& path);
-/// Replaces `to` atomically.
+/// Copies to a remote path, unless that exists or someone else makes it first.
+bool upload_new_file(const std::string& from, const std::string& to);
+/// Replaces `to` atomically. With a remote path on either side, that is a copy and then a removal.
 void rename_file(const std::string& from, const std::string& to);
 /// Removes a file or an empty folder. One that is not there is no error.
 void remove_file(const std::string& path);
 
-/// Admits one writer at a time. Released with the object or with the process, however that ends.
-class WriterLock {
- public:
-  /// Locks the file `path`, making it if need be. Nothing if someone else holds it.
-  static std::optional<WriterLock> try_acquire(const std::string& path);
-  /// Waits for its turn.
-  static WriterLock acquire(const std::string& path);
-  /// Who holds or last held the lock, such as "process 412 on host7".
-  static std::string holder(const std::string& path);
-
-  WriterLock(WriterLock&& other) noexcept;
-  WriterLock& operator=(WriterLock&& other) noexcept;
-  ~WriterLock();
-
- private:
-  explicit WriterLock(int descriptor) : descriptor_(descriptor) {}
-  static std::optional<WriterLock> lock(const std::string& path, bool wait);
-  int descriptor_;
-};
-
-/// The folder `name` under $RESNET_CACHE_DIR, else $XDG_CACHE_HOME/resnet, else ~/.cache/resnet.
+/// The local folder `name` under $RESNET_CACHE_DIR, else $XDG_CACHE_HOME/resnet, else ~/.cache/resnet.
 /// Made if need be. All that it holds must be safe to delete.
 std::string cache_folder(std::string_view name);
 

@@ -4,16 +4,18 @@
 
 #include <charconv>
 #include <chrono>
-#include <cstdlib>
+#include <cmath>
 #include <exception>
 #include <memory>
 #include <thread>
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
 #include "io/sha256.h"
 #include "io/text.h"
+#include "io/writer_lock.h"
 
 namespace resnet {
 namespace {
@@ -52,14 +54,6 @@ std::string shown_url(const std::string& url) {
   return shown.empty() ? url : shown;
 }
 
-const char* first_variable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return nullptr;
-}
-
 /// Takes the next piece of a successful answer's body.
 using BodySink = std::function<void(const HttpResponse& response, std::string_view piece)>;
 
@@ -70,6 +64,7 @@ struct Exchange {
   std::string cause;     ///< if `code` is a failure
   std::string location;  ///< absolute, if this is a redirect
   const BodySink* sink = nullptr;
+  bool wants_any_body = false;
   std::exception_ptr failure;
 
   bool worth_retrying() const {
@@ -113,7 +108,8 @@ size_t on_header(char* bytes, size_t, size_t size, void* target) {
 size_t on_body(char* bytes, size_t, size_t size, void* target) {
   Exchange& exchange = *static_cast<Exchange*>(target);
   try {
-    if (exchange.response.status / 100 == 2) (*exchange.sink)(exchange.response, {bytes, size});
+    if (exchange.wants_any_body || exchange.response.status / 100 == 2)
+      (*exchange.sink)(exchange.response, {bytes, size});
     return size;
   } catch (...) {
     exchange.failure = std::current_exception();
@@ -129,35 +125,49 @@ void set_connection_options(CURL* curl) {
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
-  if (const char* file = first_variable({"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}))
-    curl_easy_setopt(curl, CURLOPT_CAINFO, file);
-  if (const char* folder = first_variable({"SSL_CERT_DIR"})) curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
+  const std::string file =
+      environment("CURL_CA_BUNDLE", environment("REQUESTS_CA_BUNDLE", environment("SSL_CERT_FILE")));
+  if (!file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
+  if (const std::string folder = environment("SSL_CERT_DIR"); !folder.empty())
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder.c_str());
 }
 
-/// A GET from byte `offset` on, or with no `sink` a HEAD.
-Exchange send(const std::string& url, const std::string& token, const BodySink* sink, int64_t offset) {
+using CurlHandle = std::unique_ptr<CURL, void (*)(CURL*)>;
+
+CurlHandle new_handle() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
+  CurlHandle handle(curl_easy_init(), curl_easy_cleanup);
   if (started != CURLE_OK || !handle) fail("libcurl cannot start: {}", curl_easy_strerror(started));
-  CURL* curl = handle.get();
-  Exchange exchange = {.sink = sink};
+  set_connection_options(handle.get());
+  return handle;
+}
+
+void perform(CURL* curl, const std::string& url, Exchange& exchange) {
   char cause[CURL_ERROR_SIZE] = {};
-  set_connection_options(curl);
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
-  curl_easy_setopt(curl, CURLOPT_NOBODY, sink == nullptr ? 1L : 0L);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+  exchange.code = curl_easy_perform(curl);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (exchange.failure) std::rethrow_exception(exchange.failure);
+  exchange.cause = cause[0] != '\0' ? cause : curl_easy_strerror(exchange.code);
+}
+
+/// A GET from byte `offset` on, or with no `sink` a HEAD.
+Exchange send(const std::string& url, const std::string& token, const BodySink* sink, int64_t offset) {
+  const CurlHandle handle = new_handle();
+  CURL* curl = handle.get();
+  Exchange exchange = {.sink = sink};
+  curl_easy_setopt(curl, CURLOPT_NOBODY, sink == nullptr ? 1L : 0L);
   if (offset > 0) curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
   if (!token.empty()) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
   }
-  exchange.code = curl_easy_perform(curl);
-  if (exchange.failure) std::rethrow_exception(exchange.failure);
-  exchange.cause = cause[0] != '\0' ? cause : curl_easy_strerror(exchange.code);
+  perform(curl, url, exchange);
   const char* location = nullptr;
   curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
   if (location != nullptr) exchange.location = location;
@@ -236,6 +246,49 @@ void fetch(const HttpRequest& request, const std::string& partial, const Downloa
 
 }  // namespace
 
+HttpAnswer http_call(const HttpCall& call) {
+  thread_local const CurlHandle handle = new_handle();
+  CURL* curl = handle.get();
+  curl_easy_reset(curl);
+  set_connection_options(curl);
+  const long patience = std::max(1L, std::lround(call.stall_seconds));
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, patience);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, patience);
+  if (call.bypasses_proxy) curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call.method.c_str());
+  if (call.method == "POST" || call.method == "PUT") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call.body.empty() ? "" : std::to_address(call.body.begin()));
+  }
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(curl_slist_append(nullptr, "Expect:"),
+                                                                   curl_slist_free_all);
+  for (const std::string& line : call.headers) curl_slist_append(headers.get(), line.c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+
+  std::string body;
+  const BodySink sink = [&](const HttpResponse&, std::string_view piece) { body += piece; };
+  Exchange exchange = {.sink = &sink, .wants_any_body = true};
+  perform(curl, call.url, exchange);
+  if (exchange.code == CURLE_OK)
+    return {exchange.response, std::move(body), {}, false, exchange.worth_retrying()};
+  const bool unreachable =
+      exchange.code == CURLE_COULDNT_CONNECT || exchange.code == CURLE_COULDNT_RESOLVE_HOST;
+  return {{},
+          {},
+          exchange.cause,
+          unreachable,
+          unreachable || exchange.code == CURLE_SSL_CONNECT_ERROR || exchange.worth_retrying()};
+}
+
+std::string url_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const bool plain = (c > 0 && std::isalnum(c) != 0) || c == '-' || c == '.' || c == '_' || c == '~';
+    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
+  }
+  return escaped;
+}
+
 HttpResponse http_head(const HttpRequest& request) {
   for (int attempt = 1;; ++attempt) {
     const Exchange exchange = follow(request, nullptr, 0);
@@ -253,6 +306,11 @@ bool DownloadOptions::accept(const std::string& path) const {
 }
 
 void download_file(const HttpRequest& request, const std::string& path, const DownloadOptions& options) {
+  if (is_remote(path)) {
+    const std::string copy = join_path(cache_folder("downloads"), sha256(path));
+    download_file(request, copy, options);
+    return rename_file(copy, path);
+  }
   const std::string partial = path + ".incomplete";
   const std::string lock_path = path + ".lock";
   make_folders(parent_path(path));

@@ -2,6 +2,8 @@
 
 #include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "io/progress.h"
 #include "resnet/error.h"
@@ -35,6 +37,31 @@ struct HttpResponse {
 /// Asks for the headers alone, and gives them whatever the status. Follows redirects only within the host,
 /// so the answer may be a redirect. Throws HttpError if none comes.
 HttpResponse http_head(const HttpRequest& request);
+
+/// Any request, made once. No redirect is followed.
+struct HttpCall {
+  std::string method = "GET";
+  std::string url;
+  std::vector<std::string> headers;  ///< whole lines
+  std::string_view body;
+  double stall_seconds = 30;  ///< gives up after so long without a byte
+  bool bypasses_proxy = false;
+};
+
+struct HttpAnswer : HttpResponse {
+  std::string body;
+  std::string failure;       ///< why no whole answer came; `status` is then 0
+  bool unreachable = false;  ///< not even a connection was made
+  bool transient = false;    ///< the same call may succeed later
+
+  bool ok() const { return status / 100 == 2; }
+};
+
+/// Each thread keeps its connections open for its later calls.
+HttpAnswer http_call(const HttpCall& call);
+
+/// Fit for one part of a URL's path or query.
+std::string url_escaped(std::string_view text);
 
 struct DownloadOptions {
   std::string sha256;  ///< checked unless empty

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,5 +28,14 @@ std::string lower_ascii(std::string_view text);
 
 /// Lines ended by LF, CRLF or CR, without their ends.
 std::vector<std::string_view> split_lines(std::string_view text);
+
+/// The parts of "a,b c", without empty ones.
+std::vector<std::string> split_list(std::string_view text);
+
+/// The whole of `text` as an integer.
+std::optional<int64_t> parse_integer(std::string_view text, int base = 10);
+
+/// With padding, in the standard alphabet.
+std::string base64(std::string_view bytes);
 
 }  // namespace resnet

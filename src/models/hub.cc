@@ -7,11 +7,13 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
 #include "io/http.h"
 #include "io/text.h"
+#include "io/writer_lock.h"
 
 namespace resnet {
 namespace {
@@ -19,11 +21,6 @@ namespace {
 constexpr size_t kSha1Digits = 40;
 constexpr size_t kSha256Digits = 64;
 constexpr int64_t kMaxOneLineFileBytes = 1 << 16;
-
-std::string environment(const char* name, const std::string& otherwise = {}) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
 
 bool environment_is_true(const char* name) {
   const std::string value = lower_ascii(environment(name));

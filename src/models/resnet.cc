@@ -1,8 +1,10 @@
 #include "models/resnet.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
+#include "nn/drop_block.h"
 #include "resnet/layers.h"
 
 namespace resnet {
@@ -46,6 +48,10 @@ std::vector<ConvShape> main_path(const Architecture& architecture, int filters, 
   return {{1, filters}, {3, filters, stride}, {1, 4 * filters}};
 }
 
+Value dropped(const Scope& scope, Value x, const BlockOptions& block) {
+  return drop_block(scope, x, block.drop_size, block.drop_rate);
+}
+
 // He et al. 2015, figure 5.
 Value post_activation_block(const Scope& scope, Value x, const Layers& layers, const BlockOptions& block) {
   const std::vector<ConvShape> path = main_path(layers.architecture, block.filters, block.stride);
@@ -58,9 +64,9 @@ Value post_activation_block(const Scope& scope, Value x, const Layers& layers, c
     const bool last = i + 1 == path.size();
     x = layers.conv(scope / numbered("conv", i), x, path[i]);
     x = layers.norm(scope / numbered("norm", i), x, last && layers.architecture.zero_gamma ? 0 : 1);
-    if (!last) x = relu(x);
+    x = dropped(scope, last ? x : relu(x), block);
   }
-  return relu(x + shortcut);
+  return relu(x + dropped(scope, shortcut, block));
 }
 
 // He et al. 2016, figure 1(b). A projection reads the activated input, an identity the raw one.
@@ -71,9 +77,9 @@ Value pre_activation_block(const Scope& scope, Value x, const Layers& layers, co
     x = relu(layers.norm(scope / numbered("norm", i), x));
     if (i == 0 && block.project)
       shortcut = layers.conv(scope / "shortcut", x, {1, path.back().filters, block.stride});
-    x = layers.conv(scope / numbered("conv", i), x, path[i]);
+    x = dropped(scope, layers.conv(scope / numbered("conv", i), x, path[i]), block);
   }
-  return x + shortcut;
+  return x + dropped(scope, shortcut, block);
 }
 
 Value stem(const Scope& scope, Value images, const Layers& layers) {
@@ -86,8 +92,11 @@ Value stem(const Scope& scope, Value images, const Layers& layers) {
   return max_pool(x, {.size = 3, .stride = 2, .padding = same ? same_padding(x, 3, 2) : Padding{1, 1, 1, 1}});
 }
 
-Value stage(const Scope& scope, Value x, const Layers& layers, int index) {
+Value stage(const Scope& scope, Value x, const Layers& layers, int index, const DropBlockOptions& dropping) {
   const Architecture& architecture = layers.architecture;
+  const double drop_rate = std::ranges::count(dropping.stages, index + 1) == 0
+                               ? 0
+                               : (1 - dropping.keep_prob) / std::pow(4, architecture.stages() - 1 - index);
   const bool resizes = index > 0 || architecture.bottleneck;
   const bool projects = resizes || architecture.projection == Architecture::Projection::EveryStage;
   for (int block = 0; block < architecture.blocks[index]; ++block) {
@@ -95,7 +104,9 @@ Value stage(const Scope& scope, Value x, const Layers& layers, int index) {
                        {.filters = architecture.filters << index,
                         .stride = block == 0 && index > 0 ? 2 : 1,
                         .project = block == 0 && projects,
-                        .batch_norm_decay = layers.batch_norm_decay});
+                        .batch_norm_decay = layers.batch_norm_decay,
+                        .drop_rate = drop_rate,
+                        .drop_size = dropping.size});
   }
   const bool last = index + 1 == architecture.stages();
   return last && architecture.version == Version::V2 ? relu(layers.norm(scope / "final_norm", x)) : x;
@@ -111,12 +122,12 @@ Value residual_block(const Scope& scope, Value x, const Architecture& architectu
 }
 
 ModelOutputs build_resnet(const Scope& root, Value images, const Architecture& architecture,
-                          double batch_norm_decay) {
+                          double batch_norm_decay, const DropBlockOptions& dropping) {
   validate(architecture);
   const Layers layers = {architecture, batch_norm_decay};
   Value x = stem(root / "stem", images, layers);
   for (int index = 0; index < architecture.stages(); ++index) {
-    x = stage(root / numbered("stage", index), x, layers, index);
+    x = stage(root / numbered("stage", index), x, layers, index, dropping);
   }
   const Value features = global_mean(x);
   DenseLayer classifier = {.units = architecture.classes};
@@ -126,16 +137,10 @@ ModelOutputs build_resnet(const Scope& root, Value images, const Architecture& a
   return {.logits = dense(root / kClassifierScope, features, classifier), .features = features};
 }
 
-ModelFunction resnet_function(const Architecture& architecture) {
-  return [architecture](const Scope& root, Value images, const ModelContext& context) {
-    return build_resnet(root, images, architecture, context.batch_norm_decay);
+ModelFunction resnet_function(const Architecture& architecture, const DropBlockOptions& dropping) {
+  return [architecture, dropping](const Scope& root, Value images, const ModelContext& context) {
+    return build_resnet(root, images, architecture, context.batch_norm_decay, dropping);
   };
-}
-
-std::vector<std::string> body_scopes(const Architecture& architecture) {
-  std::vector<std::string> scopes = {"stem"};
-  for (int index = 0; index < architecture.stages(); ++index) scopes.push_back(numbered("stage", index));
-  return scopes;
 }
 
 }  // namespace resnet

@@ -14,13 +14,21 @@ namespace resnet {
 
 inline constexpr const char* kClassifierScope = "classifier";
 
+/// DropBlock after each layer and on the shortcuts of some stages. It drops 1 - `keep_prob` in the last
+/// stage, and a quarter as much for each stage before.
+struct DropBlockOptions {
+  std::vector<int> stages;  ///< from 1
+  double keep_prob = 0.9;
+  int size = 7;
+};
+
 /// `images` are normalised floats, [batch, H, W, C]. Moving statistics keep `batch_norm_decay` of their
 /// value.
 ModelOutputs build_resnet(const Scope& root, Value images, const Architecture& architecture,
-                          double batch_norm_decay);
+                          double batch_norm_decay, const DropBlockOptions& dropping = {});
 
 /// `build_resnet` as a model function.
-ModelFunction resnet_function(const Architecture& architecture);
+ModelFunction resnet_function(const Architecture& architecture, const DropBlockOptions& dropping = {});
 
 /// One block, of which `architecture` gives the kind, epsilon and initialisers.
 struct BlockOptions {
@@ -28,11 +36,10 @@ struct BlockOptions {
   int stride = 1;
   bool project = false;
   double batch_norm_decay = 0.9;
+  double drop_rate = 0;
+  int drop_size = 7;
 };
 Value residual_block(const Scope& scope, Value x, const Architecture& architecture,
                      const BlockOptions& block);
-
-/// "stem", "stage1" and so on, in order. With kClassifierScope they hold every variable.
-std::vector<std::string> body_scopes(const Architecture& architecture);
 
 }  // namespace resnet

@@ -55,6 +55,8 @@ ModelOutputs trace_network(const Network& network, Trace& trace) {
     fail("the model function's features must be [batch, width], not {}; flatten them",
          to_string(outputs.features.shape()));
   }
+  if (outputs.penalty && Type{outputs.penalty.dtype(), outputs.penalty.shape()} != Type{DType::F32, {}})
+    fail("the model function's penalty must be a float32 scalar; take its reduce_mean");
   return outputs;
 }
 

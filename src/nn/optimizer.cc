@@ -1,17 +1,41 @@
 #include "nn/optimizer.h"
 
+#include <algorithm>
+#include <cmath>
+#include "core/shape.h"
+
 namespace resnet {
 namespace {
 
 constexpr double kAdamBeta2 = 0.999;
 constexpr double kAdamEpsilon = 1e-8;
 constexpr double kLarsTrust = 0.001;
+constexpr int kNewtonSchulzSteps = 5;
 
 Value plus_decay(Value gradient, Value variable, double decay) {
   return decay == 0 ? gradient : gradient + decay * variable;
 }
 
 Value l2_norm(Value x) { return sqrt(reduce_sum(x * x)); }
+
+// Newton-Schulz steps, which bring each singular value of [inputs, filters] to between about 0.7 and 1.2.
+Value orthogonalized(Value kernel) {
+  const Shape shape = kernel.shape();
+  const int64_t inputs = shape[0] * shape[1] * shape[2];
+  const bool tall = inputs >= shape[3];
+  Value x = reshape(kernel / (l2_norm(kernel) + 1e-12), {inputs, shape[3]});
+  for (int step = 0; step < kNewtonSchulzSteps; ++step) {
+    const Value gram = matmul(x, x, tall, !tall);
+    const Value factor = -4.775 * gram + 2.0315 * matmul(gram, gram);
+    x = 3.4445 * x + (tall ? matmul(x, factor) : matmul(factor, x));
+  }
+  return reshape(tall ? x : x * std::sqrt(static_cast<double>(shape[3]) / static_cast<double>(inputs)),
+                 shape);
+}
+
+bool takes_muon(const Variable& variable) {
+  return variable.role == Role::Kernel && variable.type.shape.size() == 4;
+}
 
 class Rules {
  public:
@@ -26,7 +50,10 @@ class Rules {
     Value change;
     switch (options_.kind) {
       case Optimizer::Momentum: change = rate_ * velocity(variable, g); break;
-      case Optimizer::Nesterov: change = rate_ * (g + options_.momentum * velocity(variable, g)); break;
+      case Optimizer::Nesterov: change = rate_ * nesterov(variable, g); break;
+      case Optimizer::Muon:
+        change = rate_ * (takes_muon(variable) ? muon(variable, w, gradient, decay) : nesterov(variable, g));
+        break;
       case Optimizer::Adam: change = adam(variable, g); break;
       case Optimizer::AdamW: change = adam(variable, g) + rate_ * decay * w; break;
       case Optimizer::Lars:
@@ -51,6 +78,14 @@ class Rules {
   Value velocity(const Variable& variable, Value push) {
     const Value v = slot("velocity/" + variable.name, variable.type);
     return update(v, options_.momentum * v + push);
+  }
+
+  Value nesterov(const Variable& variable, Value g) { return g + options_.momentum * velocity(variable, g); }
+
+  // The decay is what momentum would make of it, so that one --weight_decay suits both rules.
+  Value muon(const Variable& variable, Value w, Value g, double decay) {
+    return plus_decay(options_.muon_scale * orthogonalized(nesterov(variable, g)), w,
+                      decay / (1 - options_.momentum));
   }
 
   Value lars(Value w, Value g, double decay) {
@@ -91,6 +126,18 @@ double OptimizerOptions::decay_of(Role role) const {
   const bool decays = role == Role::Kernel || decay_scope == DecayScope::All ||
                       (role == Role::Bias && decay_scope == DecayScope::KernelsAndBiases);
   return decays ? weight_decay : 0;
+}
+
+double muon_multiplications(const std::vector<Variable>& variables) {
+  double total = 0;
+  for (const Variable& variable : variables) {
+    if (!takes_muon(variable)) continue;
+    const auto size = static_cast<double>(element_count(variable.type.shape));
+    const auto filters = static_cast<double>(variable.type.shape[3]);
+    const double side = std::min(filters, size / filters);
+    total += kNewtonSchulzSteps * side * (2 * size + side * side);
+  }
+  return total;
 }
 
 std::vector<Update> optimize(const std::vector<Gradient>& gradients, Value rate,

@@ -15,6 +15,10 @@ enum class Optimizer {
   /// With G = g + d w as the originals' loss gives it, kernels take v = momentum v + rate r (G + d w), where
   /// r = 0.001 |w| / (|G| + d |w|); the others take v = momentum v + rate G; and w -= v.
   Lars,
+  /// Muon (Jordan et al. 2024) for the kernels of convolutions, and Nesterov for the rest. With v = momentum
+  /// v + g, and u the matrix g + momentum v made nearly orthogonal: w -= rate (muon_scale u + d w / (1 -
+  /// momentum)).
+  Muon,
 };
 
 /// Which variables weight decay applies to.
@@ -25,6 +29,7 @@ struct OptimizerOptions {
   double momentum = 0.9;  ///< Adam's beta 1 too
   double weight_decay = 0;
   DecayScope decay_scope = DecayScope::Kernels;
+  double muon_scale = 0.25;
 
   double decay_of(Role role) const;
 };
@@ -38,6 +43,9 @@ struct Update {
   Value variable;
   Value next;
 };
+
+/// What Muon adds to each step, whatever the batch size.
+double muon_multiplications(const std::vector<Variable>& variables);
 
 /// One step of the optimiser: the next values of the variables and of their slots, which it adds to the graph
 /// under "optimizer/". `rate` is a scalar.

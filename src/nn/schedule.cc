@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace resnet {
 
 double Schedule::rate(int64_t step) const {
   const auto t = static_cast<double>(step);
   const auto total = static_cast<double>(total_steps);
-  if (kind == Kind::Linear) {
-    return t < warmup_steps ? peak * std::min(1.0, (t + 1) / warmup_steps)
-                            : peak * std::max(0.0, total - t) / std::max(1.0, total - warmup_steps);
+  if (kind == Kind::Linear || kind == Kind::Cosine) {
+    if (t < warmup_steps) return peak * std::min(1.0, (t + 1) / warmup_steps);
+    const double ahead = std::max(0.0, total - t), length = std::max(1.0, total - warmup_steps);
+    return kind == Kind::Linear ? peak * ahead / length
+                                : peak * (1 - std::cos(std::numbers::pi * ahead / length)) / 2;
   }
   if (warmup_steps > 0 && t <= warmup_steps) return peak * t / warmup_steps;
   if (kind == Kind::Steps) {

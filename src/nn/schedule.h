@@ -10,6 +10,7 @@ struct Schedule {
   enum class Kind {
     Constant,
     Linear,      ///< falls to reach 0 just after the last step; no step, not even the first, has rate 0
+    Cosine,      ///< half a cosine, which would reach 0 just after the last step; warms up as Linear does
     Steps,       ///< falls to a tenth at each of `drops`
     Polynomial,  ///< falls as a square to 0.0001, as the originals' LARS does
   };

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "graph/gradients.h"
 #include "graph/mixed_precision.h"
+#include "nn/averages.h"
 #include "nn/body.h"
 
 namespace resnet {
@@ -56,17 +57,31 @@ std::vector<std::string> scopes_of_body(const Graph& inference) {
   return scopes;
 }
 
-std::vector<Term> micro_batch_terms(const Trace& trace, Value logits, const StepOptions& options) {
-  Graph& graph = trace.graph;
-  const Value labels = graph.input(kLabelsInput, {DType::I32, {kBatch}});
-  const Value weights = graph.input(kWeightsInput, {DType::F32, {kBatch}});
+Value weighted_losses(Value logits, Value labels, const char* weights_input, const StepOptions& options) {
   const int64_t classes = logits.shape()[1];
   Value targets = one_hot(labels, classes);
   if (const double smoothing = options.label_smoothing; smoothing != 0) {
     targets = targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
   }
+  const Value losses = options.loss ? options.loss(logits, targets) : softmax_cross_entropy(logits, targets);
+  const Type expected = {DType::F32, {kBatch}};
+  if (!losses || Type{losses.dtype(), losses.shape()} != expected)
+    fail("the loss function must return {}, a loss for each example; reduce only over the classes",
+         to_string(expected));
+  return losses * logits.graph().input(weights_input, expected);
+}
+
+std::vector<Term> micro_batch_terms(const Trace& trace, const ModelOutputs& outputs,
+                                    const StepOptions& options) {
+  Graph& graph = trace.graph;
+  const Value logits = outputs.logits;
+  const Value labels = graph.input(kLabelsInput, {DType::I32, {kBatch}});
+  Value losses = weighted_losses(logits, labels, kWeightsInput, options);
+  if (options.mixed)
+    losses = losses + weighted_losses(logits, graph.input(kOtherLabelsInput, {DType::I32, {kBatch}}),
+                                      kOtherWeightsInput, options);
   const double share = 1.0 / (options.micro_batches * options.replicas);
-  const Value loss = reduce_mean(softmax_cross_entropy(logits, targets) * weights) * share;
+  const Value loss = (outputs.penalty ? reduce_mean(losses) + outputs.penalty : reduce_mean(losses)) * share;
   const Value hits = equal(reshape(top_k(logits, 1).indices, {kBatch}), labels);
   std::vector<Term> terms = {
       {Term::Kind::Report, kLossOutput, loss},
@@ -123,13 +138,14 @@ Value unscale(Graph& graph, std::vector<Gradient>& gradients, const LossScale& o
 }
 
 // `terms` are values of `graph`, already summed over micro-batches. `model` describes their variables.
-void add_update(Graph& graph, const Graph& model, const std::vector<Term>& terms,
-                const StepOptions& options) {
+void add_update(Graph& graph, const Graph& model, std::vector<Term> terms, const StepOptions& options) {
   const double groups = options.micro_batches * options.replicas;
   std::vector<Gradient> slopes;
   std::vector<Update> updates;
+  // Side by side, so that a back end can send them together.
+  for (Term& term : terms) term.value = options.replicas > 1 ? all_reduce(term.value) : term.value;
   for (const Term& term : terms) {
-    const Value total = options.replicas > 1 ? all_reduce(term.value) : term.value;
+    const Value total = term.value;
     if (term.kind == Term::Kind::Report) {
       graph.set_output(term.name, total);
       continue;
@@ -146,6 +162,8 @@ void add_update(Graph& graph, const Graph& model, const std::vector<Term>& terms
   const Value finite = options.loss_scale ? unscale(graph, slopes, *options.loss_scale) : Value();
   const Value rate = graph.input(kLearningRateInput, {DType::F32, {}});
   std::ranges::copy(optimize(slopes, rate, options.optimizer), std::back_inserter(updates));
+  if (options.average_decay > 0)
+    std::ranges::copy(average_updates(graph, updates), std::back_inserter(updates));
   for (const auto& [variable, next] : updates) {
     graph.set_update(variable, finite ? select(finite, next, variable) : next);
   }
@@ -188,8 +206,8 @@ StepGraphs build_step(const Network& network, const StepOptions& options) {
   if (options.classifier_only)
     std::ranges::copy(scopes_of_body(inference), std::back_inserter(trace.frozen_scopes));
   const ModelOutputs outputs = trace_network(network, trace);
-  std::vector<Term> terms = micro_batch_terms(trace, outputs.logits, options);
-  StepGraphs graphs = {.micro_batches = options.micro_batches};
+  std::vector<Term> terms = micro_batch_terms(trace, outputs, options);
+  StepGraphs graphs = {.options = options};
   Graph separate;
   Graph& apply = options.micro_batches > 1 ? separate : micro_batch;
   if (options.micro_batches > 1) graphs.accumulators = accumulate_terms(micro_batch, apply, terms);

@@ -14,9 +14,12 @@ namespace resnet {
 inline constexpr const char* kLabelsInput = "labels";               ///< I32 [batch]
 inline constexpr const char* kWeightsInput = "weights";             ///< F32 [batch]: each example's share
 inline constexpr const char* kLearningRateInput = "learning_rate";  ///< F32 scalar
+/// With `StepOptions::mixed`: the same two for the example that each was mixed with.
+inline constexpr const char* kOtherLabelsInput = "other_labels";
+inline constexpr const char* kOtherWeightsInput = "other_weights";
 
 /// What a step reports: F32 scalars over the whole batch, from before the update.
-inline constexpr const char* kLossOutput = "loss";          ///< mean weighted cross-entropy
+inline constexpr const char* kLossOutput = "loss";          ///< mean weighted loss, and the model's penalty
 inline constexpr const char* kAccuracyOutput = "accuracy";  ///< top-1
 inline constexpr const char* kDecayLossOutput = "l2_loss";  ///< decay * |w|^2 / 2, summed; only with decay
 /// Only with a loss scale: the scale that the step used, and 1 if its gradients overflowed, else 0.
@@ -35,12 +38,17 @@ struct StepOptions {
   OptimizerOptions optimizer;
   double label_smoothing = 0;
   int micro_batches = 1;  ///< on each replica
-  int replicas = 1;
+  int replicas = 1;       ///< over all ranks
   std::vector<std::string> frozen_scopes;
   /// The body is frozen and left out, and the step takes its features in place of images.
   bool classifier_only = false;
   DType dtype = DType::F32;  ///< of the convolutions and products; variables stay float32
   std::optional<LossScale> loss_scale;
+  LossFunction loss;  ///< by default the softmax cross-entropy
+  /// Each image is a mixture of two examples, and its loss the weighted sum of theirs.
+  bool mixed = false;
+  double average_decay = 0;  ///< see nn/averages.h; 0 means none
+  int64_t total_steps = 1;   ///< for `kProgressInput`
 };
 
 /// A training step: `accumulate` once for each micro-batch, then `apply`. With one micro-batch there is no
@@ -52,7 +60,7 @@ struct StepGraphs {
   std::vector<Variable> variables;
   /// Sums over micro-batches, which are zero between steps.
   std::vector<Variable> accumulators;
-  int micro_batches = 1;
+  StepOptions options;
 };
 
 /// Throws Error if the model fails to build or leaves nothing to train.
@@ -62,9 +70,11 @@ StepGraphs build_step(const Network& network, const StepOptions& options);
 void initialize_variables(Backend& backend, const std::vector<Variable>& variables, uint64_t seed,
                           int threads = 0);
 
-/// One step's examples. The first axis of each tensor runs over micro-batches, then replicas, then examples.
+/// This rank's examples of one step. The first axis of each tensor runs over micro-batches, then replicas,
+/// then examples.
 struct StepBatch {
   Tensor images, labels, weights;
+  Tensor other_labels, other_weights;
 };
 
 /// A step compiled for a back end.
@@ -88,8 +98,9 @@ class TrainStep {
                                int64_t step) const;
 
   std::unique_ptr<Program> accumulate_, apply_;
-  int micro_batches_;
+  StepOptions options_;
   int64_t rows_per_run_;
+  int rank_;
 };
 
 }  // namespace resnet

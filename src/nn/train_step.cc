@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/random.h"
 #include "core/thread_pool.h"
+#include "nn/averages.h"
 #include "nn/body.h"
 #include "nn/step.h"
 
@@ -34,7 +35,9 @@ void initialize_variables(Backend& backend, const std::vector<Variable>& variabl
 }
 
 TrainStep::TrainStep(Backend& backend, const StepGraphs& graphs, int64_t micro_batch_size)
-    : micro_batches_(graphs.micro_batches), rows_per_run_(micro_batch_size * backend.replicas()) {
+    : options_(graphs.options),
+      rows_per_run_(micro_batch_size * backend.replicas()),
+      rank_(backend.group().rank()) {
   if (graphs.accumulate) accumulate_ = backend.compile(*graphs.accumulate, micro_batch_size);
   apply_ = backend.compile(graphs.apply, micro_batch_size);
   initialize_variables(backend, graphs.accumulators, 0, 1);
@@ -42,29 +45,37 @@ TrainStep::TrainStep(Backend& backend, const StepGraphs& graphs, int64_t micro_b
 
 std::vector<TensorMap> TrainStep::feeds(const StepBatch& batch, double learning_rate, uint64_t seed,
                                         int64_t step) const {
+  const int64_t rows = rows_per_run_ * options_.micro_batches;
+  const auto scalar = [](double value) { return Tensor(DType::F32, {}, {value}); };
   for (const Tensor* part : {&batch.images, &batch.labels, &batch.weights}) {
-    if (part->shape().at(0) != rows_per_run_ * micro_batches_) {
-      fail("a step takes {} examples, not {}", rows_per_run_ * micro_batches_, part->shape()[0]);
+    if (part->shape().at(0) != rows) {
+      fail("a step takes {} examples, not {}", rows, part->shape()[0]);
     }
   }
   Tensor key(DType::I32, {2});
   key.values<int32_t>()[0] = static_cast<int32_t>(mix_bits(seed));
   key.values<int32_t>()[1] = static_cast<int32_t>(step);
   std::vector<TensorMap> runs;
-  for (int64_t first = 0; first < rows_per_run_ * micro_batches_; first += rows_per_run_) {
+  for (int64_t first = 0; first < rows; first += rows_per_run_) {
     Tensor places(DType::I32, {rows_per_run_});
     const std::span<int32_t> place = places.values<int32_t>();
-    std::iota(place.begin(), place.end(), static_cast<int32_t>(first));
+    std::iota(place.begin(), place.end(), static_cast<int32_t>(rank_ * rows + first));
     const Tensor examples = rows_of(batch.images, first, rows_per_run_);
-    runs.push_back({{kImagesInput, examples},
-                    {kFeaturesInput, examples},
-                    {kLabelsInput, rows_of(batch.labels, first, rows_per_run_)},
-                    {kWeightsInput, rows_of(batch.weights, first, rows_per_run_)},
-                    {kRandomKeyInput, key},
-                    {kExampleIndexInput, places}});
+    runs.push_back(
+        {{kImagesInput, examples},
+         {kFeaturesInput, examples},
+         {kLabelsInput, rows_of(batch.labels, first, rows_per_run_)},
+         {kWeightsInput, rows_of(batch.weights, first, rows_per_run_)},
+         {kRandomKeyInput, key},
+         {kExampleIndexInput, places},
+         {kProgressInput, scalar(static_cast<double>(step) / static_cast<double>(options_.total_steps))}});
+    if (!options_.mixed) continue;
+    runs.back()[kOtherLabelsInput] = rows_of(batch.other_labels, first, rows_per_run_);
+    runs.back()[kOtherWeightsInput] = rows_of(batch.other_weights, first, rows_per_run_);
   }
   if (accumulate_) runs.emplace_back();
-  runs.back()[kLearningRateInput] = Tensor(DType::F32, {}, {learning_rate});
+  runs.back()[kLearningRateInput] = scalar(learning_rate);
+  runs.back()[kAverageRateInput] = scalar(average_rate(options_.average_decay, step));
   return runs;
 }
 

@@ -68,7 +68,7 @@ std::unique_ptr<Backend> open_processor(const DeviceOptions& options) {
   refuse(!options.dump_stablehlo.empty(), "--dump_stablehlo");
   if (options.transpose_input == true)
     notice("--transpose_input has no effect on the cpu device, which has no transfer");
-  return make_cpu_backend({.threads = options.threads});
+  return make_cpu_backend({options.threads, options.group});
 }
 
 std::unique_ptr<Backend> open_plugin(Platform platform, const DeviceOptions& options) {
@@ -77,7 +77,7 @@ std::unique_ptr<Backend> open_plugin(Platform platform, const DeviceOptions& opt
     if (status.available) {
       try {
         return make_xla_backend({platform, status.detail, options.replicas, options.threads,
-                                 options.dump_stablehlo, options.transpose_input});
+                                 options.dump_stablehlo, options.transpose_input, options.group});
       } catch (const UsageError&) {
         throw;
       } catch (const Error& error) {

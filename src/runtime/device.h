@@ -22,6 +22,7 @@ struct DeviceOptions {
   std::string dump_stablehlo;
   /// Whether images travel to the device with the batch as their last axis. By default, only to a TPU.
   std::optional<bool> transpose_input;
+  Group* group = &solo();
 };
 
 /// Throws UsageError on options that contradict each other, and an Error that says what to install if the

@@ -1,9 +1,5 @@
 find_package(Boost REQUIRED)
 find_package(OpenSSL REQUIRED)
-pkg_check_modules(GRPC IMPORTED_TARGET grpc++)
-find_program(RESNET_GRPC_PLUGIN grpc_cpp_plugin)
-include(CMakeDependentOption)
-cmake_dependent_option(RESNET_GRPC "Serve gRPC as well as REST" ON "GRPC_FOUND;RESNET_GRPC_PLUGIN" OFF)
 
 set(uses core io graph image nn checkpoint runtime export)
 if(RESNET_GRPC)

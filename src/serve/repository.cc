@@ -73,9 +73,10 @@ bool Repository::load(const ExportedVersion& version, uint64_t file_version) {
     current_ = loaded;
     records_[version.number] = {{version.number, State::Available}, file_version};
   }
-  const bool synthetic = loaded->model().settings.contains("use_synthetic_data");
   notice("Serving version {} on {}.{}", version.number, loaded->device(),
-         synthetic ? " It was trained on synthetic data: its answers mean nothing." : "");
+         trained_on_synthetic_data(loaded->model())
+             ? " It was trained on synthetic data: its answers mean nothing."
+             : "");
   return true;
 }
 

@@ -1,7 +1,6 @@
 #include "serve/rest.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "io/json_text.h"
 #include "io/text.h"
@@ -29,10 +28,7 @@ std::string_view path_of(const HttpRequest& request) {
 }
 
 std::optional<int64_t> whole_number(std::string_view text, int base = 10) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  return error == std::errc() && end == text.data() + text.size() && text[0] != '-' ? std::optional(value)
-                                                                                    : std::nullopt;
+  return text.starts_with('-') ? std::nullopt : parse_integer(text, base);
 }
 
 std::string percent_decoded(std::string_view text) {

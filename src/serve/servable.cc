@@ -24,7 +24,7 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
   device_ = backend->description();
   // A processor pays for padding in full, and holds a copy of the weights for each size. So it has few sizes,
   // and leaves what does not fill one for the next batch.
-  pads_ = device_.starts_with("gpu") || device_.starts_with("tpu");
+  pads_ = backend->is_accelerator();
   const size_t largest = options.max_batch_size.value_or(pads_ ? 32 * backend->replicas() : 16);
   for (size_t size = pads_ ? largest : std::bit_floor(largest); size > 1;
        size = pads_ ? std::bit_floor(size - 1) : size / 4)

@@ -1,2 +1,1 @@
-find_package(OpenSSL REQUIRED)
-resnet_module(USES core io formats image graph nn data checkpoint models LIBRARIES OpenSSL::Crypto)
+resnet_module(USES core io cluster formats image graph nn data checkpoint models)

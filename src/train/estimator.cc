@@ -6,16 +6,11 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
-#include "nn/body.h"
 #include "train/model_facts.h"
 #include "train/start.h"
 
 namespace resnet {
 namespace {
-
-double seconds_since(std::chrono::steady_clock::time_point then) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - then).count();
-}
 
 RunState starting_state(const Plan& plan, const Origin& origin) {
   const Dataset& data = plan.input.dataset;
@@ -43,39 +38,38 @@ void require_decodable(const Split& split, const Preprocessing& preprocessing) {
   fail("none of the {} validation images can be decoded; repair them, or pass --mode train", split.size());
 }
 
+bool has_hooks(const Plan& plan) { return plan.custom != nullptr && !plan.custom->hooks.empty(); }
+
 }  // namespace
 
 Estimator::Estimator(const Plan& plan, Origin origin, Backend& backend, Monitor& monitor)
     : plan_(plan),
       settings_(plan.settings),
       backend_(backend),
+      group_(backend.group()),
       monitor_(monitor),
       origin_(origin.kind),
       state_(starting_state(plan, origin)),
       step_(origin_ == Origin::Kind::Resumed ? origin.checkpoint.step : 0),
       last_step_(std::min(plan.total_steps, settings_.max_train_steps.value_or(plan.total_steps))),
       saved_step_(origin_ == Origin::Kind::Resumed ? step_ : -1),
-      queue_(settings_.iterations_per_loop,
+      queue_(has_hooks(plan) && !backend.is_accelerator() ? 1 : settings_.iterations_per_loop,
              [this](int64_t step, const TensorMap& outputs) { record_step(step, outputs); }) {
-  const StepGraphs graphs = build_step(plan.network, plan.step);
-  variables_ = graphs.variables;
   // Compiling comes first: it refuses what cannot fit, and allocates little until the first run.
-  train_step_.emplace(backend, graphs, plan.micro_batch_size);
-  if (!settings_.fine_tune) require_room_for_batches({plan.info.preprocessing, plan.batch_size});
-  load_variables(backend, variables_, plan, origin);
-  const Split& validation = plan.input.dataset.validation;
-  if (!settings_.evaluate || validation.empty()) return;
-  require_decodable(validation, plan.info.preprocessing);
-  const Graph& inference = plan.info.inference;
-  scorer_ = std::make_unique<ForwardPass>(
-      backend,
-      settings_.fine_tune ? without_body(inference, inference.outputs().at(kFeaturesOutput)) : inference,
-      kLogitsOutput, plan.eval_batch_size);
+  for (const Phase& phase : plan.phases) programs_.emplace_back(plan, phase, backend);
+  load_variables(backend, programs_[0].variables(), plan, origin);
+  evaluates_ = programs_[0].scorer() != nullptr;
+  if (evaluates_) require_decodable(plan.input.dataset.validation, plan.info.preprocessing);
 }
 
 TrainResult Estimator::train(const RunFolder& folder) {
   folder_ = &folder;
-  folder.set_aside_after(saved_step_);
+  if (group_.leads()) {
+    folder.set_aside_after(saved_step_);
+    saver_.emplace(folder, backend_, programs_[0].variables(), settings_.keep_checkpoint_max,
+                   settings_.use_async_checkpointing.value_or(is_remote(folder.path())));
+  }
+  group_.meet();
   announce();
   adopt_length();
   try {
@@ -87,6 +81,8 @@ TrainResult Estimator::train(const RunFolder& folder) {
     queue_.finish_all();
     if (step_ > std::max<int64_t>(saved_step_, 0)) save();
   }
+  if (saver_) saver_->finish();
+  saver_.reset();
   result_.step = result_.evaluation && !result_.interrupted ? result_.evaluation->step : step_;
   result_.train_loss = step_ == 0 ? NAN : state_.train_loss;
   return result_;
@@ -94,7 +90,7 @@ TrainResult Estimator::train(const RunFolder& folder) {
 
 void Estimator::announce() const {
   const Dataset& data = plan_.input.dataset;
-  const ImageShape shape = plan_.info.preprocessing.shape();
+  const ImageShape shape = plan_.phases[0].training.shape();
   notice("Data: {}, {} training and {} validation images in {} classes.{}", data.kind, data.train.size(),
          data.validation.size(), data.class_names.size(),
          data.synthetic ? " It is synthetic: scores mean nothing." : "");
@@ -104,11 +100,12 @@ void Estimator::announce() const {
          : plan_.new_classifier ? " The body is pretrained, and the classifier new."
                                 : " It is pretrained, and keeps its classifier since the classes match.");
   const int64_t groups = plan_.batch_size / plan_.micro_batch_size;
-  notice("Recipe {}: {} steps ({:.4g} epochs) of {} images{}, in {} on {}.", settings_.recipe.value_or(""),
+  notice("Recipe {}: {} steps ({:.4g} epochs) of {} images{}, in {} on {}{}.", settings_.recipe.value_or(""),
          plan_.total_steps, static_cast<double>(plan_.total_steps) / plan_.steps_per_epoch, plan_.batch_size,
          groups > 1 ? fmt::format(" as {} micro-batches of {}", groups, plan_.micro_batch_size) : "",
-         settings_.dtype, backend_.description());
-  if (settings_.evaluate && !scorer_) notice("There is no validation data, so nothing will be evaluated.");
+         settings_.dtype, backend_.description(),
+         group_.size() > 1 ? fmt::format(" in each of {} ranks", group_.size()) : "");
+  if (settings_.evaluate && !evaluates_) notice("There is no validation data, so nothing will be evaluated.");
   const double unfaded =
       std::pow(settings_.batch_norm_decay.value_or(0), static_cast<double>(plan_.total_steps));
   if (unfaded > 0.01 && settings_.pretrained.empty()) {
@@ -141,51 +138,63 @@ void Estimator::adopt_length() {
     state_.kept_steps.push_back(step_);
     notice("{} is kept for good.", checkpoint_path(folder_->path(), step_));
   }
-  if (!scorer_) state_.scored_step = -1;
+  if (!evaluates_) state_.scored_step = -1;
 }
 
 void Estimator::prepare_inputs() {
   const Dataset& data = plan_.input.dataset;
-  if (step_ < last_step_ && !stops_early()) {
+  const bool trains = step_ < last_step_ && !stops_early();
+  if (trains && group_.leads()) {
     train_events_.emplace(folder_->path(), step_ + 1);
-    if (scorer_) eval_events_.emplace(join_path(folder_->path(), RunFolder::kEvalEvents), step_ + 1);
+    if (evaluates_) eval_events_.emplace(join_path(folder_->path(), RunFolder::kEvalEvents), step_ + 1);
   }
+  counted_at_ = Clock::now();
   if (settings_.fine_tune) {
     FeatureMaker maker(backend_, plan_, monitor_);
-    if (train_events_) train_features_.emplace(maker.for_training(data.train));
-    if (scorer_) validation_features_.emplace(maker.for_validation(data.validation));
+    if (trains) train_features_.emplace(maker.for_training(data.train));
+    if (evaluates_) validation_features_.emplace(maker.for_validation(data.validation));
   } else if (plan_.new_classifier && settings_.recipe == "finetune") {
     fit_classifier(backend_, plan_, monitor_);
-    std::vector<Variable> slots = variables_;
+    std::vector<Variable> slots = programs_[0].variables();
     std::erase_if(slots, [](const Variable& variable) { return variable.role != Role::State; });
     initialize_variables(backend_, slots, settings_.seed);
+    restart_averages(backend_, programs_[0].averages());
     save();
   }
 }
 
-BatchSource Estimator::training_batches() const {
-  const auto seed = static_cast<uint64_t>(settings_.seed);
-  if (train_features_) return train_features_->shuffled(plan_.batch_size, seed, state_.examples_seen);
-  const TrainInput& input = plan_.input;
-  const auto loader = std::make_shared<Loader>(
-      input.dataset.train, LoaderOptions{plan_.info.preprocessing, plan_.batch_size, input.loader_threads},
-      TrainingOrder{plan_.augmentation, seed, state_.examples_seen, input.max_bad_fraction});
-  return [loader] { return loader->next(); };
+PhasePrograms& Estimator::programs_after(int64_t steps) {
+  const auto begun =
+      std::ranges::count_if(plan_.phases, [&](const Phase& phase) { return phase.first_step <= steps; });
+  return programs_[std::max<int64_t>(begun, 1) - 1];
+}
+
+BatchSource Estimator::training_batches() {
+  if (train_features_)
+    return train_features_->shuffled(plan_.batch_size / group_.size(), plan_.order.seed,
+                                     state_.examples_seen);
+  const PhasePrograms& programs = programs_after(step_);
+  if (programs_.size() > 1)
+    notice("Training at {} pixels from step {}.", programs.phase().training.shape().height, step_);
+  return programs.training_batches(state_.examples_seen);
 }
 
 void Estimator::run_steps() {
   // A run that was stopped in an evaluation makes up for it.
-  if (scorer_ && plan_.evaluates_after(step_) && state_.evaluated_step != step_) evaluate_and_save();
+  if (evaluates_ && plan_.evaluates_after(step_) && state_.evaluated_step != step_) evaluate_and_save();
   if (step_ >= last_step_ || stops_early()) return;
-  const BatchSource batches = training_batches();
-  stepped_at_ = Clock::now();
+  BatchSource batches;
   while (step_ < last_step_ && !stops_early()) {
+    if (programs_after(step_).phase().first_step == step_) batches = nullptr;
+    if (!batches) batches = training_batches();
     take_step(batches);
-    if (scorer_ && plan_.evaluates_after(step_)) {
+    if (evaluates_ && plan_.evaluates_after(step_)) {
       evaluate_and_save();
     } else if (save_due()) {
       save();
     }
+    if (saver_) saver_->poll();
+    if (has_hooks(plan_) && group_.any(hook_stops_)) last_step_ = step_;
   }
   queue_.finish_all();
 }
@@ -200,18 +209,29 @@ void Estimator::take_step(const BatchSource& batches) {
     batch = weighted(batches().value_or(Batch()), plan_.class_weights);
   } catch (const Error&) {
     if (step_ > std::max<int64_t>(saved_step_, 0)) save();
+    if (saver_) saver_->finish();
     throw;
   }
   const double rate = plan_.schedule.rate(step_);
   const auto start = [&] {
-    return train_step_->start(batch, rate, settings_.seed, step_, [this] { return monitor_.interrupted(); });
+    return programs_after(step_).step().start(batch, rate, settings_.seed, step_,
+                                              [this] { return monitor_.interrupted(); });
   };
   if (!queue_.add(step_ + 1, start)) throw Interrupted();
   ++step_;
   ++result_.steps_taken;
   state_.examples_seen += plan_.batch_size;
   state_.learning_rate = rate;
-  state_.train_seconds += seconds_since(std::exchange(stepped_at_, Clock::now()));
+}
+
+void Estimator::count_training_time() {
+  const double seconds = seconds_since(std::exchange(counted_at_, Clock::now()));
+  if (!scoring_) state_.train_seconds += seconds;
+}
+
+void Estimator::call_hooks(Event event) {
+  for (const Hook& hook : plan_.custom->hooks) hook(event);
+  hook_stops_ |= event.stop;
 }
 
 void Estimator::record_step(int64_t step, const TensorMap& outputs) {
@@ -219,6 +239,13 @@ void Estimator::record_step(int64_t step, const TensorMap& outputs) {
   shown_loss_ = shown_loss_ == 0 ? loss : 0.95 * shown_loss_ + 0.05 * loss;
   if (outputs.contains(kSkippedOutput))
     result_.steps_overflowed += std::llround(outputs.at(kSkippedOutput).at(0));
+  if (has_hooks(plan_)) {
+    call_hooks({Event::Kind::Step,
+                step,
+                {{"loss", loss},
+                 {"accuracy", outputs.at(kAccuracyOutput).at(0)},
+                 {"learning_rate", plan_.schedule.rate(step - 1)}}});
+  }
   const auto count = static_cast<double>(++state_.window_steps);
   state_.window_loss += loss;
   state_.window_accuracy += outputs.at(kAccuracyOutput).at(0);
@@ -261,11 +288,15 @@ bool Estimator::stops_early() const {
 
 Evaluation Estimator::score(int64_t step) {
   const Split& split = plan_.input.dataset.validation;
-  const int64_t size = scorer_->batch_size();
-  const BatchSource batches =
-      validation_features_ ? validation_features_->single_pass(size)
-                           : single_pass(split, {plan_.info.preprocessing, size, plan_.input.loader_threads});
-  Evaluation evaluation = evaluate(*scorer_, batches, split.size(), step, monitor_);
+  const PhasePrograms& programs = programs_after(step - 1);
+  ForwardPass& scorer = *programs.scorer();
+  const BatchSource batches = validation_features_ ? validation_features_->single_pass(scorer.batch_size())
+                                                   : programs.validation_batches(split);
+  count_training_time();
+  scoring_ = true;
+  Evaluation evaluation = evaluate(scorer, batches, split.size(), step, monitor_, plan_.custom);
+  count_training_time();
+  scoring_ = false;
   notice("{}.", describe(evaluation));
   return evaluation;
 }
@@ -295,41 +326,53 @@ void Estimator::evaluate_and_save() {
   state_.scored_step = out_of_patience() ? state_.best_step : step_;
   extend_curve(state_.curves.validation_loss, step_, metrics.loss);
   extend_curve(state_.curves.validation_top1, step_, metrics.top1);
-  if (eval_events_) eval_events_->write_scalars(step_, summaries(*result_.evaluation));
+  state_.results.push_back({contest_epoch(step_, state_.data_examples, plan_.batch_size),
+                            state_.train_seconds, metrics.top1, metrics.top5});
+  const std::vector<std::pair<std::string, double>> scores = summaries(*result_.evaluation);
+  if (eval_events_) eval_events_->write_scalars(step_, scores);
   save();
+  if (has_hooks(plan_)) call_hooks({Event::Kind::Evaluation, step_, {scores.begin(), scores.end()}});
 }
 
 void Estimator::save() {
   queue_.finish_all();
   state_.finished = step_ >= plan_.total_steps || stops_early();
-  CheckpointInfo info = plan_.info;
-  info.step = step_;
-  info.progress = encode(state_);
-  write_checkpoint(checkpoint_path(folder_->path(), step_), info, variables_,
-                   [this](const std::string& name) { return backend_.get_variable(name); });
-  std::set<int64_t> spared(state_.kept_steps.begin(), state_.kept_steps.end());
-  spared.insert({state_.best_step, state_.scored_step});
-  folder_->rotate(settings_.keep_checkpoint_max, spared);
+  count_training_time();
+  if (saver_) {
+    const PhasePrograms& programs = programs_after(step_ - 1);
+    CheckpointInfo info = plan_.info;
+    info.step = step_;
+    info.preprocessing = programs.phase().evaluation;
+    info.inference = programs.inference();
+    info.progress = encode(state_);
+    if (info.preprocessing != plan_.preprocessing)
+      info.progress[kBasePreprocessingKey] = serialize_preprocessing(plan_.preprocessing);
+    saver_->save(std::move(info), state_);
+  }
   saved_step_ = step_;
-  saved_at_ = stepped_at_ = Clock::now();
+  saved_at_ = Clock::now();
 }
 
 void Estimator::conclude() {
-  if (scorer_ && state_.evaluated_step != step_) evaluate_and_save();
+  if (evaluates_ && state_.evaluated_step != step_) evaluate_and_save();
   if (saved_step_ != step_) save();
-  if (!scorer_) return;
+  if (saver_) saver_->finish();
+  group_.meet();
+  if (!evaluates_) return;
   if (out_of_patience()) {
     notice("Stopping early: {} evaluations have not beaten step {}, which is the model from here on.",
            state_.evaluations_since_best, state_.best_step);
     const Checkpoint best = read_checkpoint(checkpoint_path(folder_->path(), state_.best_step));
     for (const Variable& variable : best.inference.variables()) {
-      backend_.set_variable(variable.name, best.tensors.at(variable.name));
+      backend_.set_variable(programs_[0].averages().model_name(variable.name),
+                            best.tensors.at(variable.name));
     }
     result_.evaluation = score(best.step);
   } else if (stops_early() && step_ < plan_.total_steps) {
     notice("Stopping early: top-1 has reached --stop_threshold.");
   }
   if (!result_.evaluation) result_.evaluation = score(step_);
+  if (!group_.leads()) return;
   result_.report_path = folder_->write_report(evaluation_report(
       folder_->path(), plan_.info, *result_.evaluation, plan_.input.dataset.validation, state_.curves));
 }

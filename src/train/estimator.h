@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
+#include "core/clock.h"
 #include "formats/events.h"
 #include "train/features.h"
-#include "train/run_folder.h"
-#include "train/run_state.h"
+#include "train/phase_programs.h"
+#include "train/saver.h"
 #include "train/step_queue.h"
 
 namespace resnet {
@@ -23,6 +25,8 @@ struct TrainResult {
 };
 
 /// Runs a plan on a back end: trains, evaluates, and saves to a folder.
+/// With several ranks, each makes the same calls with a monitor whose answers they share, and only the first
+/// writes.
 class Estimator {
  public:
   /// Loads the variables and compiles, so whatever cannot work fails here, before any file is touched.
@@ -34,15 +38,17 @@ class Estimator {
   TrainResult train(const RunFolder& folder);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void adopt_length();
   void announce() const;
   void prepare_inputs();
-  BatchSource training_batches() const;
+  /// Those that take the step after `steps` are done.
+  PhasePrograms& programs_after(int64_t steps);
+  BatchSource training_batches();
   void run_steps();
   void take_step(const BatchSource& batches);
   void record_step(int64_t step, const TensorMap& outputs);
+  void call_hooks(Event event);
+  void count_training_time();
   bool save_due() const;
   bool out_of_patience() const;
   bool stops_early() const;
@@ -54,19 +60,20 @@ class Estimator {
   const Plan& plan_;
   const TrainSettings& settings_;
   Backend& backend_;
+  Group& group_;
   Monitor& monitor_;
   const RunFolder* folder_ = nullptr;
   const Origin::Kind origin_;
 
   RunState state_;
   int64_t step_, last_step_, saved_step_;
-  std::vector<Variable> variables_;
-  std::optional<TrainStep> train_step_;
-  std::unique_ptr<ForwardPass> scorer_;
+  std::deque<PhasePrograms> programs_;
+  bool evaluates_ = false, hook_stops_ = false, scoring_ = false;
+  std::optional<Saver> saver_;
   std::optional<FeatureTable> train_features_, validation_features_;
   std::optional<EventWriter> train_events_, eval_events_;
   StepQueue queue_;
-  Clock::time_point saved_at_ = Clock::now(), stepped_at_ = Clock::now();
+  Clock::time_point saved_at_ = Clock::now(), counted_at_ = Clock::now();
   double shown_loss_ = 0;
   TrainResult result_;
 };

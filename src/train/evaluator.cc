@@ -1,6 +1,7 @@
 #include "train/evaluator.h"
 
 #include "core/error.h"
+#include "data/disk_cache.h"
 #include "graph/mixed_precision.h"
 #include "nn/body.h"
 #include "train/model_facts.h"
@@ -13,7 +14,8 @@ BatchSource single_pass(const Split& split, const LoaderOptions& options) {
 
 ForwardPass::ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
                          DType dtype)
-    : output_(std::move(output)),
+    : group_(backend.group()),
+      output_(std::move(output)),
       batch_size_(batch_size * backend.replicas()),
       width_(graph.type(graph.outputs().at(output_)).shape.at(1)) {
   const Graph needed = with_mixed_precision(only_output(graph, output_), dtype);
@@ -28,12 +30,21 @@ void ForwardPass::run(const BatchSource& batches, const Visitor& visit, std::str
   int64_t done = 0;
   monitor.progress(activity, done, examples, {});
   const auto finish = [&](const Batch& batch, const PendingOutputs& pending) {
-    const Tensor rows = pending().at(output_);
-    for (int64_t row = 0; row < batch_size_; ++row) {
-      if (batch.indices[row] < 0) continue;
-      visit(rows.values<float>().subspan(row * width_, width_), batch.labels.values<int32_t>()[row],
-            batch.indices[row]);
-      ++done;
+    const Tensor own_rows = pending().at(output_);
+    Packer own;
+    own.put_list(batch.indices);
+    own.put_list(batch.labels.values<int32_t>());
+    own.put_list(own_rows.values<float>());
+    for (const std::string& part : group_.gather(own.bytes, Patience::Limited)) {
+      Unpacker in{part};
+      const auto indices = in.take_list<std::vector<int64_t>>();
+      const auto labels = in.take_list<std::vector<int32_t>>();
+      const auto rows = in.take_list<std::vector<float>>();
+      for (size_t row = 0; row < indices.size(); ++row) {
+        if (indices[row] < 0) continue;
+        visit(std::span(rows).subspan(row * width_, width_), labels[row], indices[row]);
+        ++done;
+      }
     }
     monitor.progress(activity, done, examples, {});
   };
@@ -51,10 +62,13 @@ void ForwardPass::run(const BatchSource& batches, const Visitor& visit, std::str
 }
 
 Evaluation evaluate(ForwardPass& pass, const BatchSource& batches, int64_t examples, int64_t step,
-                    Monitor& monitor) {
+                    Monitor& monitor, const Model* custom) {
   MetricsAccumulator scores(static_cast<int>(pass.width()));
+  std::map<std::string, double> sums;
   const auto score = [&](std::span<const float> logits, int label, int64_t index) {
     scores.add(logits, label, index);
+    if (custom == nullptr) return;
+    for (const auto& [name, metric] : custom->metrics) sums[name] += metric(logits, label);
   };
   pass.run(batches, score, "Evaluating", examples, monitor);
   Evaluation evaluation = {step, scores.result()};
@@ -62,6 +76,8 @@ Evaluation evaluate(ForwardPass& pass, const BatchSource& batches, int64_t examp
   if (evaluation.metrics.examples == 0) {
     fail("none of the {} validation images could be decoded; `resnet check` lists what is wrong", examples);
   }
+  for (const auto& [name, sum] : sums)
+    evaluation.custom[name] = sum / static_cast<double>(evaluation.metrics.examples);
   return evaluation;
 }
 
@@ -69,6 +85,7 @@ std::string describe(const Evaluation& evaluation) {
   const Metrics& m = evaluation.metrics;
   std::string line = fmt::format("Step {}: top-1 {:.2f}%", evaluation.step, 100 * m.top1);
   if (m.classes.size() > 5) line += fmt::format(", top-5 {:.2f}%", 100 * m.top5);
+  for (const auto& [name, value] : evaluation.custom) line += fmt::format(", {} {:.4g}", name, value);
   line += fmt::format(", loss {:.4g} on {} images", m.loss, m.examples);
   if (evaluation.skipped > 0) line += fmt::format("; {} more could not be decoded", evaluation.skipped);
   if (m.non_finite > 0) line += fmt::format("; the answers for {} were not finite", m.non_finite);
@@ -77,7 +94,10 @@ std::string describe(const Evaluation& evaluation) {
 
 std::vector<std::pair<std::string, double>> summaries(const Evaluation& evaluation) {
   const Metrics& m = evaluation.metrics;
-  return {{"loss", m.loss}, {"accuracy", m.top1}, {"accuracy_top_5", m.top5}};
+  std::vector<std::pair<std::string, double>> all = {
+      {"loss", m.loss}, {"accuracy", m.top1}, {"accuracy_top_5", m.top5}};
+  all.insert(all.end(), evaluation.custom.begin(), evaluation.custom.end());
+  return all;
 }
 
 std::string evaluation_report(const std::string& title, const CheckpointInfo& model,

@@ -7,6 +7,7 @@
 #include "checkpoint/checkpoint.h"
 #include "data/loader.h"
 #include "graph/backend.h"
+#include "resnet/model.h"
 #include "train/monitor.h"
 #include "train/report/report.h"
 
@@ -19,6 +20,7 @@ using BatchSource = std::function<std::optional<Batch>()>;
 BatchSource single_pass(const Split& split, const LoaderOptions& options);
 
 /// A graph of one input, compiled to give one of its outputs for every example of a pass.
+/// With several ranks, each computes its own batches and all see every row, in order.
 class ForwardPass {
  public:
   /// `row` is the output for example `index`.
@@ -28,7 +30,8 @@ class ForwardPass {
   ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
               DType dtype = DType::F32);
 
-  /// The size that batches must have.
+  Group& group() const { return group_; }
+  /// The size that this rank's batches must have.
   int64_t batch_size() const { return batch_size_; }
   /// The length of a row.
   int64_t width() const { return width_; }
@@ -38,6 +41,7 @@ class ForwardPass {
            Monitor& monitor);
 
  private:
+  Group& group_;
   std::string input_, output_;
   int64_t batch_size_, width_;
   std::unique_ptr<Program> program_;
@@ -46,12 +50,13 @@ class ForwardPass {
 struct Evaluation {
   int64_t step = 0;
   Metrics metrics;
-  int64_t skipped = 0;  ///< examples that could not be decoded
+  int64_t skipped = 0;                   ///< examples that could not be decoded
+  std::map<std::string, double> custom;  ///< the mean of each of a model's own metrics
 };
 
 /// Scores the logits that `pass` gives for a split of `examples`. Throws Error if none is usable.
 Evaluation evaluate(ForwardPass& pass, const BatchSource& batches, int64_t examples, int64_t step,
-                    Monitor& monitor);
+                    Monitor& monitor, const Model* custom = nullptr);
 
 /// One line, such as "Step 391: top-1 76.50%, top-5 98.10%, loss 0.712 on 10000 images".
 std::string describe(const Evaluation& evaluation);

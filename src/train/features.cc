@@ -37,7 +37,7 @@ std::string key_of_body(Backend& backend, const Plan& plan) {
 
 FeatureTable::FeatureTable(ForwardPass& body, const std::string& body_key, const Split& split,
                            const LoaderOptions& options, Monitor& monitor, int64_t max_bytes_in_memory)
-    : width_(body.width()) {
+    : group_(body.group()), width_(body.width()) {
   const auto compute = [&](const std::function<void(std::string_view bytes)>& append) {
     std::string row(row_bytes(), '\0');
     const auto store = [&](std::span<const float> features, int label, int64_t index) {
@@ -63,7 +63,7 @@ FeatureTable::FeatureTable(ForwardPass& body, const std::string& body_key, const
   key.add(std::as_bytes(std::span(split.labels)));
   const std::string path = join_path(cache_folder("features"), key.finish());
   notice("The features take {}, and are kept in {}.", format_bytes(bytes), path);
-  if (!is_file(path)) {
+  if (body.group().any(!is_file(path))) {
     AtomicWriter writer(path);
     compute([&](std::string_view row) { writer.write(row); });
     writer.commit();
@@ -109,9 +109,11 @@ Batch FeatureTable::gather(const std::vector<int64_t>& rows) const {
 
 BatchSource FeatureTable::single_pass(int64_t batch_size) const {
   return [this, batch_size, next = int64_t{0}]() mutable -> std::optional<Batch> {
-    if (next == size_) return std::nullopt;
+    if (next >= size_) return std::nullopt;
     std::vector<int64_t> rows(batch_size);
-    for (int64_t& row : rows) row = next < size_ ? next++ : -1;
+    std::iota(rows.begin(), rows.end(), next + group_.rank() * batch_size);
+    std::ranges::replace_if(rows, [&](int64_t row) { return row >= size_; }, -1);
+    next += group_.size() * batch_size;
     return gather(rows);
   };
 }
@@ -119,12 +121,13 @@ BatchSource FeatureTable::single_pass(int64_t batch_size) const {
 BatchSource FeatureTable::shuffled(int64_t batch_size, uint64_t seed, int64_t position) const {
   return
       [this, batch_size, seed, position, order = std::vector<int64_t>()]() mutable -> std::optional<Batch> {
-        std::vector<int64_t> rows(batch_size);
+        std::vector<int64_t> rows(group_.size() * batch_size);
         for (int64_t& row : rows) {
           if (order.empty() || position % size_ == 0) order = shuffled_rows(size_, seed, position / size_);
           row = order[position++ % size_];
         }
-        return gather(rows);
+        return gather(
+            {rows.begin() + group_.rank() * batch_size, rows.begin() + (group_.rank() + 1) * batch_size});
       };
 }
 
@@ -135,10 +138,7 @@ FeatureMaker::FeatureMaker(Backend& backend, const Plan& plan, Monitor& monitor)
       key_(key_of_body(backend, plan)) {}
 
 FeatureTable FeatureMaker::for_validation(const Split& split) {
-  return {body_,
-          key_,
-          split,
-          {plan_.info.preprocessing, body_.batch_size(), plan_.input.loader_threads},
+  return {body_, key_, split, plan_.loading(plan_.info.preprocessing, body_.batch_size(), body_.group()),
           monitor_};
 }
 

@@ -29,6 +29,7 @@ class FeatureTable {
   std::vector<int32_t> labels() const;
 
   /// As `Loader`'s two kinds of pass, with features in place of images. The table must outlive them.
+  /// `batch_size` is that of the body's rank.
   BatchSource single_pass(int64_t batch_size) const;
   BatchSource shuffled(int64_t batch_size, uint64_t seed, int64_t position) const;
 
@@ -44,6 +45,7 @@ class FeatureTable {
   /// A row of -1 is padding.
   Batch gather(const std::vector<int64_t>& rows) const;
 
+  const Group& group_;
   int64_t width_, size_ = 0;
   std::string memory_;
   std::unique_ptr<FileReader> file_;

@@ -9,9 +9,4 @@ std::string describe_model(const CheckpointInfo& checkpoint) {
                                          : describe(parse_architecture(checkpoint.architecture));
 }
 
-bool trained_on_synthetic_data(const CheckpointInfo& checkpoint) {
-  const auto found = checkpoint.settings.find("use_synthetic_data");
-  return found != checkpoint.settings.end() && found->second == "true";
-}
-
 }  // namespace resnet

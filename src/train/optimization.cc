@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/shape.h"
+#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -107,26 +108,18 @@ Schedule plan_schedule(TrainSettings& s, const Recipe& recipe, const Optimizatio
   }
   choose_peak_rate(s, recipe, plan.batch_size);
 
-  // As in the TPU program, the landmarks of a long run fall on whole epochs.
-  const double epochs = static_cast<double>(plan.total_steps) / plan.steps_per_epoch;
-  const auto stretched = [&](double epoch, double nominal) {
-    const bool whole = nominal > 1 && epochs >= 18;
-    return whole ? std::floor(epoch * std::round(epochs) / nominal + kSlack) : epoch * epochs / nominal;
-  };
   const double warmup =
-      s.warmup_epochs.value_or(lars ? stretched(lars_schedule(recipe, plan.batch_size).warmup_epochs, 90)
-                                    : stretched(recipe.warmup_epochs, recipe.nominal_epochs));
-  std::vector<double> drops;
-  for (const std::string& epoch : split_list(s.decay_epochs)) {
-    drops.push_back(parse_number(epoch, "decay_epochs", "epochs, such as 30,60,80"));
-  }
+      s.warmup_epochs.value_or(lars ? plan.stretched(lars_schedule(recipe, plan.batch_size).warmup_epochs, 90)
+                                    : plan.stretched(recipe.warmup_epochs, recipe.nominal_epochs));
+  std::vector<double> drops = parse_numbers(s.decay_epochs, "decay_epochs", "epochs, such as 30,60,80");
   if (drops.empty()) {
     const Recipe& stepped = recipe.decay_epochs.empty() ? recipe_named("tpu") : recipe;
-    for (double epoch : stepped.decay_epochs) drops.push_back(stretched(epoch, stepped.nominal_epochs));
+    for (double epoch : stepped.decay_epochs) drops.push_back(plan.stretched(epoch, stepped.nominal_epochs));
   }
 
   const std::map<std::string, Schedule::Kind> kinds = {{"constant", Schedule::Kind::Constant},
                                                        {"linear", Schedule::Kind::Linear},
+                                                       {"cosine", Schedule::Kind::Cosine},
                                                        {"steps", Schedule::Kind::Steps},
                                                        {"polynomial", Schedule::Kind::Polynomial}};
   Schedule schedule = {kinds.at(s.learning_rate_schedule.value_or("")), s.learning_rate.value_or(0),
@@ -134,8 +127,8 @@ Schedule plan_schedule(TrainSettings& s, const Recipe& recipe, const Optimizatio
   if (recipe.official_rounding) schedule.warmup_steps = std::floor(schedule.warmup_steps + kSlack);
   for (double epoch : drops) {
     const double step = std::min(epoch * plan.steps_per_epoch, kLongestRun);
-    schedule.drops.push_back(
-        std::llround(recipe.official_rounding ? std::floor(step + kSlack) + 1 : std::ceil(step - kSlack)));
+    schedule.drops.push_back(recipe.official_rounding ? std::llround(std::floor(step + kSlack)) + 1
+                                                      : plan.step_at(epoch));
   }
   return schedule;
 }
@@ -148,11 +141,9 @@ OptimizerOptions plan_optimizer(TrainSettings& s, const Recipe& recipe, int64_t 
   if (decoupled != (recipe.defaults.optimizer == "adamw")) fill(s.weight_decay, {decoupled ? 0.05 : 1e-4});
   fill(s.weight_decay, recipe.defaults.weight_decay);
   fill(s.weight_decay, {1 / static_cast<double>(examples)});
-  const std::map<std::string, Optimizer> kinds = {{"momentum", Optimizer::Momentum},
-                                                  {"nesterov", Optimizer::Nesterov},
-                                                  {"adam", Optimizer::Adam},
-                                                  {"adamw", Optimizer::AdamW},
-                                                  {"lars", Optimizer::Lars}};
+  const std::map<std::string, Optimizer> kinds = {
+      {"momentum", Optimizer::Momentum}, {"nesterov", Optimizer::Nesterov}, {"adam", Optimizer::Adam},
+      {"adamw", Optimizer::AdamW},       {"lars", Optimizer::Lars},         {"muon", Optimizer::Muon}};
   const std::map<std::string, DecayScope> scopes = {{"kernels", DecayScope::Kernels},
                                                     {"kernels_and_biases", DecayScope::KernelsAndBiases},
                                                     {"all", DecayScope::All}};
@@ -180,6 +171,24 @@ bool Optimization::evaluates_after(int64_t step) const {
   return step > 0 && rounds(step) > rounds(step - 1);
 }
 
+// As in the TPU program, the landmarks of a long run fall on whole epochs.
+double Optimization::stretched(double epoch, double nominal_epochs) const {
+  const double epochs = static_cast<double>(total_steps) / steps_per_epoch;
+  const bool whole = nominal_epochs > 1 && epochs >= 18;
+  return whole ? std::floor(epoch * std::round(epochs) / nominal_epochs + kSlack)
+               : epoch * epochs / nominal_epochs;
+}
+
+int64_t Optimization::step_at(double epoch) const {
+  return std::llround(std::ceil(std::min(epoch * steps_per_epoch, kLongestRun) - kSlack));
+}
+
+std::vector<double> parse_numbers(const std::string& list, std::string_view flag, std::string_view expected) {
+  std::vector<double> numbers;
+  for (const std::string& item : split_list(list)) numbers.push_back(parse_number(item, flag, expected));
+  return numbers;
+}
+
 Optimization plan_optimization(TrainSettings& settings, const Recipe& recipe, int64_t examples,
                                int replicas) {
   Optimization plan;
@@ -192,7 +201,10 @@ Optimization plan_optimization(TrainSettings& settings, const Recipe& recipe, in
                .label_smoothing = settings.label_smoothing.value_or(0),
                .replicas = replicas,
                .dtype = compute_type_named(settings.dtype),
-               .loss_scale = plan_loss_scale(settings)};
+               .loss_scale = plan_loss_scale(settings),
+               .total_steps = plan.total_steps};
+  // Muon's update has one size for any batch, so its rate should grow as the batch's root, not in proportion.
+  plan.step.optimizer.muon_scale *= std::sqrt(128 / static_cast<double>(plan.batch_size));
   plan.schedule = plan_schedule(settings, recipe, plan);
   return plan;
 }
@@ -202,16 +214,6 @@ DType compute_type_named(std::string_view name) {
   if (name == "bf16" || name == "bfloat16") return DType::BF16;
   if (name == "fp16" || name == "float16") return DType::F16;
   fail_usage("--dtype takes fp32, bf16 or fp16, not '{}'", name);
-}
-
-std::vector<std::string> split_list(std::string_view text) {
-  std::vector<std::string> parts;
-  for (size_t begin = 0; begin < text.size();) {
-    const size_t end = std::min(text.find_first_of(", ", begin), text.size());
-    if (end > begin) parts.emplace_back(text.substr(begin, end - begin));
-    begin = end + 1;
-  }
-  return parts;
 }
 
 }  // namespace resnet

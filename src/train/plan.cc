@@ -9,7 +9,9 @@
 #include "core/notice.h"
 #include "core/shape.h"
 #include "graph/serialize.h"
+#include "io/text.h"
 #include "models/resnet.h"
+#include "train/methods.h"
 
 namespace resnet {
 namespace {
@@ -48,11 +50,14 @@ void choose_classes(Plan& plan, const Origin& origin) {
 
 void choose_input(Plan& plan, const Origin& origin, const Recipe& recipe) {
   TrainInput& input = plan.input;
-  Preprocessing& preprocessing = plan.info.preprocessing;
+  Preprocessing& preprocessing = plan.preprocessing;
   const bool inherited =
       origin.kind != Origin::Kind::Scratch && (!plan.settings.pretrained.empty() || !origin.input_changed);
   if (inherited) {
-    preprocessing = origin.checkpoint.preprocessing;
+    const auto base = origin.checkpoint.progress.find(kBasePreprocessingKey);
+    const bool resized_in_run =
+        origin.kind == Origin::Kind::Resumed && base != origin.checkpoint.progress.end();
+    preprocessing = resized_in_run ? parse_preprocessing(base->second) : origin.checkpoint.preprocessing;
     if (origin.kind == Origin::Kind::Pretrained || origin.input_changed) {
       const bool resized = input.image_size && *input.image_size != preprocessing.shape().height;
       if (resized) preprocessing = with_size(preprocessing, *input.image_size);
@@ -63,13 +68,13 @@ void choose_input(Plan& plan, const Origin& origin, const Recipe& recipe) {
       inherited ? preprocessing.shape() : model_input_shape(input.dataset, input.image_size);
   const InputRecipe chosen = input_recipe(recipe.name, shape, input.dataset.image_shape, input.resize_mode);
   if (!inherited) preprocessing = chosen.preprocessing;
-  plan.augmentation = chosen.augmentation;
-  if (!input.random_flip) plan.augmentation.flip = false;
+  plan.order.augmentation = chosen.augmentation;
+  if (!input.random_flip) plan.order.augmentation.flip = false;
   if (shape.height == shape.width) input.image_size = shape.height;
 }
 
-Architecture new_architecture(const TrainSettings& s, const Recipe& recipe, const CheckpointInfo& info) {
-  const ImageShape shape = info.preprocessing.shape();
+Architecture new_architecture(const TrainSettings& s, const Recipe& recipe, const Plan& plan) {
+  const ImageShape shape = plan.preprocessing.shape();
   const int side = std::max(shape.height, shape.width);
   const int suitable = s.stages.value_or(side <= 64 ? 3 : 4) == 3 ? 20 : 18;
   Architecture architecture = resolve_architecture(
@@ -78,7 +83,7 @@ Architecture new_architecture(const TrainSettings& s, const Recipe& recipe, cons
        .width = s.width.value_or(1),
        .resnet_version = s.resnet_version.value_or("1"),
        .image_size = side,
-       .classes = static_cast<int>(info.classes.size())});
+       .classes = static_cast<int>(plan.info.classes.size())});
   architecture.kernel_init = recipe.kernel_init;
   architecture.classifier_init = recipe.classifier_init;
   architecture.zero_gamma = recipe.zero_gamma && architecture.version != Architecture::Version::V2;
@@ -105,7 +110,7 @@ Architecture inherited_architecture(const TrainSettings& s, const Origin& origin
 
 ModelFunction choose_resnet(Plan& plan, const Origin& origin, const Recipe& recipe) {
   TrainSettings& s = plan.settings;
-  Architecture architecture = origin.kind == Origin::Kind::Scratch ? new_architecture(s, recipe, plan.info)
+  Architecture architecture = origin.kind == Origin::Kind::Scratch ? new_architecture(s, recipe, plan)
                                                                    : inherited_architecture(s, origin);
   if (plan.new_classifier) {
     architecture.classes = static_cast<int>(plan.info.classes.size());
@@ -116,25 +121,30 @@ ModelFunction choose_resnet(Plan& plan, const Origin& origin, const Recipe& reci
   s.resnet_version = name_of(architecture.version);
   if (!s.width) s.width = static_cast<double>(architecture.filters) / nominal_filters(architecture);
   plan.info.architecture = serialize(architecture);
-  return resnet_function(architecture);
+  return resnet_function(architecture, plan_drop_block(s, architecture.stages()));
 }
 
 void choose_network(Plan& plan, const Origin& origin, const Recipe& recipe, const Model* custom) {
   const TrainSettings& s = plan.settings;
   if (custom != nullptr) {
-    if (s.resnet_size || s.stages || s.resnet_version || s.width) {
-      fail_usage("--resnet_size, --resnet_version, --stages and --width shape a ResNet, not the model '{}'",
-                 custom->name);
+    if (s.resnet_size || s.stages || s.resnet_version || s.width || !s.dropblock_groups.empty()) {
+      fail_usage(
+          "--resnet_size, --resnet_version, --stages, --width and --dropblock_groups shape a ResNet, not the "
+          "model '{}'",
+          custom->name);
     }
     plan.info.model = custom->name;
+    plan.step.loss = custom->loss;
   }
   plan.network = {custom != nullptr ? custom->function : choose_resnet(plan, origin, recipe),
                   {std::ssize(plan.info.classes), s.batch_norm_decay.value_or(0)},
-                  images_type(plan.info.preprocessing),
-                  plan.info.preprocessing.normalization};
-  plan.info.inference = inference_graph(plan.network);
+                  images_type(plan.preprocessing),
+                  plan.preprocessing.normalization};
+  plan.info.preprocessing = plan.phases.back().evaluation;
+  plan.info.inference = inference_graph(plan.network_for(plan.info.preprocessing));
   if (custom != nullptr && origin.kind == Origin::Kind::Resumed && !s.allow_changes &&
-      serialize(plan.info.inference) != serialize(origin.checkpoint.inference)) {
+      serialize(inference_graph(plan.network_for(origin.checkpoint.preprocessing))) !=
+          serialize(origin.checkpoint.inference)) {
     fail("{}: the model function of '{}' has changed since; {}, or pass --allow_changes",
          origin.checkpoint.path, custom->name, kStartElsewhere);
   }
@@ -168,15 +178,31 @@ int64_t divisor_near(int64_t number, int64_t limit) {
   return divisor;
 }
 
+// Checks on the way that the model has the same variables at every size.
+int64_t comfortable_at_every_size(const Plan& plan, const Backend& backend) {
+  int64_t least = comfortable_batch_size(plan.info.inference, backend);
+  const auto same = [](const Variable& a, const Variable& b) { return a.name == b.name && a.type == b.type; };
+  for (const Phase& phase : plan.phases) {
+    if (phase.training == plan.info.preprocessing) continue;
+    const Graph graph = inference_graph(plan.network_for(phase.training));
+    if (!std::ranges::equal(graph.variables(), plan.info.inference.variables(), same))
+      fail_usage(
+          "the model's variables depend on the size of its images; leave out --progressive_sizes and "
+          "--eval_image_size");
+    least = std::min(least, comfortable_batch_size(graph, backend));
+  }
+  return least;
+}
+
 void split_batch(Plan& plan, const Recipe& recipe, const Backend& backend) {
   TrainSettings& s = plan.settings;
-  const int replicas = backend.replicas();
+  const int replicas = backend.all_replicas();
   if (plan.batch_size % replicas != 0) {
     fail_usage("--batch_size {} cannot be shared evenly by {} devices; use a multiple of {}", plan.batch_size,
                replicas, replicas);
   }
   const int64_t share = plan.batch_size / replicas;
-  const int64_t comfortable = comfortable_batch_size(plan.info.inference, backend);
+  const int64_t comfortable = comfortable_at_every_size(plan, backend);
   const int64_t limit = recipe.largest_micro_batch > 0
                             ? std::min<int64_t>(comfortable, recipe.largest_micro_batch)
                             : comfortable;
@@ -221,6 +247,16 @@ void require_sense(const TrainSettings& s, const Dataset& data) {
 
 }  // namespace
 
+Network Plan::network_for(const Preprocessing& images) const {
+  Network sized = network;
+  sized.images = images_type(images);
+  return sized;
+}
+
+LoaderOptions Plan::loading(const Preprocessing& images, int64_t batch_size, const Group& group) const {
+  return {images, batch_size, input.loader_threads, group.rank(), group.size()};
+}
+
 Plan make_plan(TrainSettings settings, TrainInput input, const Origin& origin, const Model* custom,
                const Backend& backend) {
   const std::string recipe_name = settings.recipe.value_or(settings.pretrained.empty() ? "fast" : "finetune");
@@ -228,14 +264,19 @@ Plan make_plan(TrainSettings settings, TrainInput input, const Origin& origin, c
   require_sense(settings, input.dataset);
   if (origin.kind != Origin::Kind::Scratch) require_same_model(origin, custom);
   const Recipe recipe = recipe_named(recipe_name, settings.fine_tune);
-  Plan plan = {plan_optimization(settings, recipe, input.dataset.train.size(), backend.replicas())};
+  const bool may_take_muon = recipe.prefers_muon && !settings.optimizer && settings.pretrained.empty();
+  Plan plan = {plan_optimization(settings, recipe, input.dataset.train.size(), backend.all_replicas())};
   plan.settings = std::move(settings);
   plan.input = std::move(input);
+  plan.custom = custom;
   plan.info.data_record = plan.input.dataset.record;
   choose_classes(plan, origin);
   choose_input(plan, origin, recipe);
+  plan_phases(plan, recipe);
   choose_network(plan, origin, recipe, custom);
   split_batch(plan, recipe, backend);
+  plan_methods(plan);
+  if (may_take_muon) prefer_muon(plan);
   plan.step.frozen_scopes = frozen_scopes(plan.settings.freeze, plan.info.inference);
   plan.step.classifier_only = plan.settings.fine_tune;
   if (plan.settings.class_weights == "balanced") plan.class_weights = balanced_weights(plan.input.dataset);
@@ -245,8 +286,7 @@ Plan make_plan(TrainSettings settings, TrainInput input, const Origin& origin, c
 int64_t comfortable_batch_size(const Graph& inference, const Backend& backend) {
   // Counted in outputs of convolutions: 32 images for ResNet-50 at 224 pixels, and 256 on an accelerator.
   constexpr int64_t kActivations = 400'000'000;
-  const std::string device = backend.description();
-  const int64_t budget = kActivations * (device.starts_with("gpu") || device.starts_with("tpu") ? 8 : 1);
+  const int64_t budget = kActivations * (backend.is_accelerator() ? 8 : 1);
   int64_t per_example = 1;
   for (const Node& node : inference.nodes()) {
     const Shape& shape = inference.type(node.outputs[0]).shape;

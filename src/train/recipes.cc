@@ -14,7 +14,8 @@ Recipe fast_recipe() {
                        .label_smoothing = 0.1,
                        .learning_rate_schedule = "linear",
                        .base_learning_rate = 0.4},
-          .warmup_epochs = 0.2};
+          .warmup_epochs = 0.2,
+          .prefers_muon = true};
 }
 
 Recipe finetune_recipe() {
@@ -65,6 +66,21 @@ Recipe tpu_recipe() {
           .zero_gamma = true};
 }
 
+// The TPU program's entry, with --use_fast_lr.
+Recipe dawnbench_recipe() {
+  Recipe recipe = tpu_recipe();
+  recipe.name = "dawnbench";
+  recipe.defaults.train_steps.reset();
+  recipe.defaults.steps_per_eval.reset();
+  recipe.defaults.train_epochs = recipe.nominal_epochs = 50;
+  recipe.defaults.epochs_between_evals = 1;
+  recipe.warmup_epochs = 4;
+  recipe.decay_epochs = {21, 35, 43};
+  recipe.size_scales = {128.0 / 224, 1, 288.0 / 224};
+  recipe.size_epochs = {18, 41};
+  return recipe;
+}
+
 Recipe official_recipe(bool classifier_only) {
   return {.name = "official",
           .defaults = {.resnet_size = 50,
@@ -103,8 +119,9 @@ Recipe cifar10_recipe() {
 }
 
 std::vector<Recipe> all_recipes(bool classifier_only) {
-  return {fast_recipe(), classifier_only ? classifier_recipe() : finetune_recipe(), tpu_recipe(),
-          official_recipe(classifier_only), cifar10_recipe()};
+  return {fast_recipe(),    classifier_only ? classifier_recipe() : finetune_recipe(),
+          tpu_recipe(),     official_recipe(classifier_only),
+          cifar10_recipe(), dawnbench_recipe()};
 }
 
 }  // namespace
@@ -126,7 +143,8 @@ LarsSchedule lars_schedule(const Recipe& recipe, int64_t batch_size) {
   // The TPU program has no entry below 16,384, so the official one's stand in.
   if (batch_size < 8192) return {5, 5};
   if (batch_size < 16384) return {10, 5};
-  if (recipe.name != "tpu") return batch_size < 32768 ? LarsSchedule{25, 5} : LarsSchedule{32, 14};
+  if (recipe.name != "tpu" && recipe.name != "dawnbench")
+    return batch_size < 32768 ? LarsSchedule{25, 5} : LarsSchedule{32, 14};
   switch (batch_size) {
     case 16384: return {25, 5};
     case 32768: return {34, 12};

@@ -19,10 +19,15 @@ struct Recipe {
   double nominal_epochs = 1;
   double warmup_epochs = 0;
   std::vector<double> decay_epochs;
+  /// Progressive resizing: each phase's size as a share of --image_size, and the epochs at which the next
+  /// begins.
+  std::vector<double> size_scales, size_epochs;
   /// The official programs round each of those epochs down to a step, and drop on the step after it.
   bool official_rounding = false;
   /// The largest batch-norm group by default; 0 for no limit but the network's size.
   int largest_micro_batch = 0;
+  /// From scratch, and where it costs little, Muon takes the place of the default optimiser.
+  bool prefers_muon = false;
 
   Architecture::KernelInit kernel_init = Architecture::KernelInit::FanIn;
   Architecture::ClassifierInit classifier_init = Architecture::ClassifierInit::Glorot;

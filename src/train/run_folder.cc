@@ -7,6 +7,7 @@
 #include "core/notice.h"
 #include "data/layout.h"
 #include "formats/events.h"
+#include "io/writer_lock.h"
 
 namespace resnet {
 namespace {
@@ -18,6 +19,10 @@ struct OwnFile {
 };
 constexpr OwnFile kSettingsFile = {"settings.yaml", "# Written by resnet train. --config reads this file.\n"};
 constexpr OwnFile kReportFile = {"report.html", "\n<!-- Written by resnet train. -->\n"};
+
+bool holds_own_results(const std::string& path) {
+  return is_file(path) && FileReader(path).size() < (1 << 26) && are_own_results(read_file(path));
+}
 
 bool is_signed(const std::string& path, std::string_view signature) {
   if (!is_file(path)) return false;
@@ -50,10 +55,10 @@ void remove_checkpoint(const std::string& folder, int64_t step) {
 
 }  // namespace
 
-RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
+RunFolder::RunFolder(std::string path, bool locks) : path_(std::move(path)) {
   if (is_file(path_))
     fail("{}: is a file, but --model_dir must be a folder; to start from it, use --pretrained", path_);
-  if (!is_folder(path_)) return;
+  if (!locks || !is_folder(path_)) return;
   require_writable_folder(path_);
   lock();
 }
@@ -84,6 +89,7 @@ void RunFolder::clean() const {
     if (const std::string path = join_path(path_, file.name); is_signed(path, file.signature))
       remove_file(path);
   }
+  if (const std::string path = join_path(path_, kResultsFile); holds_own_results(path)) remove_file(path);
   for (const char* folder : {".", kEvalEvents, kWatchEvents}) remove_events(join_path(path_, folder));
 }
 
@@ -104,6 +110,20 @@ void RunFolder::rotate(int keep, const std::set<int64_t>& spared) const {
   for (int64_t index = 0; index < std::ssize(steps) - keep; ++index) {
     if (!spared.contains(steps[index])) remove_checkpoint(path_, steps[index]);
   }
+}
+
+void RunFolder::require_held() const {
+  if (lock_) lock_->require_held();
+}
+
+bool RunFolder::write_results(const std::vector<ResultRow>& rows) const {
+  const std::string path = join_path(path_, kResultsFile);
+  if (file_info(path) && !holds_own_results(path)) {
+    notice("{} is not ours, so it is left as it is; move it to get ours.", path);
+    return false;
+  }
+  write_file(path, format_results(rows));
+  return true;
 }
 
 void RunFolder::write_settings(const std::string& config) const {

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "io/file.h"
+#include "io/writer_lock.h"
+#include "train/results.h"
 
 namespace resnet {
 
@@ -14,9 +16,11 @@ class RunFolder {
   /// Folders of TensorBoard events: from the trainer's evaluations, and from `eval --watch`.
   static constexpr const char* kEvalEvents = "eval";
   static constexpr const char* kWatchEvents = "watch";
+  static constexpr const char* kResultsFile = "results.tsv";
 
   /// Locks the folder if it exists, and creates nothing. Throws Error if another trainer has it.
-  explicit RunFolder(std::string path);
+  /// Without `locks`, it is for a process that only reads there, or that adds results beside the trainer.
+  explicit RunFolder(std::string path, bool locks = true);
 
   const std::string& path() const { return path_; }
 
@@ -29,6 +33,11 @@ class RunFolder {
   /// Deletes checkpoints, but for the newest `keep` (0 means all) and those `spared`.
   void rotate(int keep, const std::set<int64_t>& spared) const;
 
+  /// Throws IoError if another trainer has taken the folder over.
+  void require_held() const;
+
+  /// Returns false if a file of the user's is in the way.
+  bool write_results(const std::vector<ResultRow>& rows) const;
   void write_settings(const std::string& config) const;
   /// Returns the path, or nothing if a file of the user's is in the way.
   std::optional<std::string> write_report(const std::string& html) const;

@@ -4,7 +4,7 @@
 
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
-#include "train/optimization.h"
+#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -29,6 +29,7 @@ void for_each_field(State& s, const Visit& visit) {
   visit("best_top1", s.best_top1);
   visit("best_loss", s.best_loss);
   visit("evaluations_since_best", s.evaluations_since_best);
+  visit("results", s.results);
   visit("kept_steps", s.kept_steps);
   visit("curve/train_loss", s.curves.train_loss);
   visit("curve/train_top1", s.curves.train_top1);
@@ -42,6 +43,9 @@ std::string field_text(const T& value) {
   return fmt::format("{}", value);
 }
 std::string field_text(const CurvePoint& point) { return fmt::format("{}:{:.5g}", point.step, point.value); }
+std::string field_text(const ResultRow& row) {
+  return fmt::format("{}:{}:{}:{}", row.epoch, row.train_seconds, row.top1, row.top5);
+}
 template <class T>
 std::string field_text(const std::vector<T>& list) {
   std::string text;
@@ -60,6 +64,13 @@ void parse_field(std::string_view text, std::string& value) { value = text; }
 void parse_field(std::string_view text, CurvePoint& point) {
   parse_field(text, point.step);
   parse_field(text.substr(text.find(':') + 1), point.value);
+}
+void parse_field(std::string_view text, ResultRow& row) {
+  parse_field(text, row.epoch);
+  for (double* value : {&row.train_seconds, &row.top1, &row.top5}) {
+    text.remove_prefix(text.find(':') + 1);
+    parse_field(text, *value);
+  }
 }
 template <class T>
 void parse_field(std::string_view text, std::vector<T>& list) {

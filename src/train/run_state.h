@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "train/report/report.h"
+#include "train/results.h"
 
 namespace resnet {
 
@@ -12,8 +13,8 @@ namespace resnet {
 struct RunState {
   int64_t examples_seen = 0;
   int64_t total_steps = 0;
-  bool finished = false;  ///< the run has reached its length, or stopped early for good
-  double train_seconds = 0;
+  bool finished = false;     ///< the run has reached its length, or stopped early for good
+  double train_seconds = 0;  ///< steps and saves, without evaluations and starting up
   double learning_rate = 0;  ///< of the last step
 
   std::string data_fingerprint;
@@ -34,6 +35,7 @@ struct RunState {
   /// The ends of runs that were later made longer. Rotation spares them.
   std::vector<int64_t> kept_steps;
   Curves curves;
+  std::vector<ResultRow> results;
 };
 
 std::map<std::string, std::string> encode(const RunState& state);

@@ -22,6 +22,7 @@ struct TrainSettings {
 
   std::optional<double> train_epochs;
   std::optional<int64_t> train_steps, max_train_steps, num_train_images;
+  std::string time_budget;
   std::optional<int> batch_size, micro_batch_size, eval_batch_size;
 
   std::optional<std::string> optimizer, weight_decay_scope;
@@ -32,6 +33,15 @@ struct TrainSettings {
   std::optional<std::string> learning_rate_schedule;
   std::optional<double> learning_rate, base_learning_rate, warmup_epochs;
   std::string decay_epochs;
+
+  double ema_decay = 0, mixup_alpha = 0, cutmix_alpha = 0;
+  bool trivial_augment = false;
+  std::optional<int> eval_image_size;
+  std::string progressive_sizes, progressive_epochs;
+  std::string dropblock_groups;
+  std::optional<double> dropblock_keep_prob;
+  std::optional<int> dropblock_size;
+  std::optional<int64_t> shuffle_window;
 
   std::string dtype = "fp32";
   std::string loss_scale;
@@ -44,6 +54,7 @@ struct TrainSettings {
   int64_t save_checkpoints_steps = 0;
   double save_checkpoints_secs = 600;
   int keep_checkpoint_max = 5;
+  std::optional<bool> use_async_checkpointing;
   std::optional<int64_t> log_steps;
   int iterations_per_loop = 100;
   bool allow_changes = false;

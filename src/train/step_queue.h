@@ -1,9 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <functional>
 
+#include "core/clock.h"
 #include "graph/backend.h"
 
 namespace resnet {
@@ -24,7 +24,6 @@ class StepQueue {
   void finish_all();
 
  private:
-  using Clock = std::chrono::steady_clock;
   struct Started {
     int64_t step;
     Clock::time_point time;

@@ -125,5 +125,26 @@ TEST(Sampler, TheFirstBatchComesFromAllOverALargeSet) {
   for (const int count : tenths) EXPECT_NEAR(count, 100, 35);
 }
 
+TEST(Sampler, AnyCountWindowAndSeedGiveEachExampleOnceAnEpoch) {
+  Random random({5});
+  for (int trial = 0; trial < 300; ++trial) {
+    const int64_t count = 1 + random.below(trial % 2 == 0 ? 70 : 5000), window = random.below(count + 9);
+    const uint64_t seed = random.bits();
+    const int64_t epoch = random.below(1000);
+    std::vector<int64_t> seen(count), all(count);
+    for (int64_t i = 0; i < count; ++i) seen[i] = windowed_index(count, window, seed, epoch * count + i);
+    std::ranges::sort(seen);
+    std::iota(all.begin(), all.end(), 0);
+    ASSERT_TRUE(seen == all) << count << " in windows of " << window << " with seed " << seed;
+  }
+}
+
+TEST(Sampler, AWindowDrawsOnSomeDozensOfStretches) {
+  std::set<int64_t> hundreds;
+  for (int64_t position = 0; position < 2000; ++position)
+    hundreds.insert(windowed_index(1'000'000, 6400, 1, position) / 100);
+  EXPECT_THAT(hundreds.size(), testing::AllOf(testing::Ge(60), testing::Le(130)));
+}
+
 }  // namespace
 }  // namespace resnet

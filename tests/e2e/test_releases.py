@@ -36,6 +36,20 @@ def test_version_1_resumes_exports_and_serves(resnet, serve, tmp_path):
 def test_every_flag_in_the_manual_exists(resnet):
     known = set(re.findall(r"--(\w+)", "".join(resnet(name, "--help_all").stdout for name in COMMANDS)))
     known |= {f"no{name}" for name in known} | {"help", "help_all", "x", "nox"}
-    of_other_programs = {"all", "xla", "bundle", "rehearse", "avx2", "rounds", "only", "logdir", "data"}
+    of_other_programs = {
+        "all",
+        "xla",
+        "bundle",
+        "rehearse",
+        "avx2",
+        "rounds",
+        "only",
+        "logdir",
+        "data",
+        "tests",
+    }
+    of_other_programs |= set(
+        "mca accelerator version worker command build region display prefix install jobs seeds".split()
+    )
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         assert set(re.findall(r"--([a-z]\w*)", page.read_text())) - of_other_programs <= known, page.name

@@ -23,9 +23,15 @@ def tfrecord():
 
 def tensor_bundle():
     data = np.arange(6, dtype=np.float32).tobytes()
-    tensor = b"\x08\x01" + field(2, field(2, b"\x08\x02") + field(2, b"\x08\x03")) + b"\x28\x18\x35" + masked_crc(data)
+    tensor = (
+        b"\x08\x01"
+        + field(2, field(2, b"\x08\x02") + field(2, b"\x08\x03"))
+        + b"\x28\x18\x35"
+        + masked_crc(data)
+    )
     entries = b"".join(
-        bytes([0, len(key), len(value)]) + key + value for key, value in [(b"", b"\x08\x01"), (b"kernel", tensor)]
+        bytes([0, len(key), len(value)]) + key + value
+        for key, value in [(b"", b"\x08\x01"), (b"kernel", tensor)]
     )
     return [b"!" + entries + bytes(4) + PART + data]
 
@@ -39,7 +45,12 @@ def safetensors():
 
 
 def csv():
-    lists = ["path,label\na.jpg,cat\n", 'Title\r\nlabel;file;n\r\n"x ""y""";a.jpg;1\r\n', "a.jpg 3\n", "a.jpg\tb"]
+    lists = [
+        "path,label\na.jpg,cat\n",
+        'Title\r\nlabel;file;n\r\n"x ""y""";a.jpg;1\r\n',
+        "a.jpg 3\n",
+        "a.jpg\tb",
+    ]
     settings = ['!a: "b\\x41" # c\n--d=1\n--e\n', '!{"a": [1], "b": null}', "!a=1,b=30,60"]
     return [text.encode() for text in lists + settings] + [lists[0].encode("utf-16")]
 

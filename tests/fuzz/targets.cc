@@ -15,13 +15,13 @@
 #include "data/contents.h"
 #include "data/listing.h"
 #include "data/shard_index.h"
-#include "formats/crc32c.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_bundle.h"
 #include "formats/tfrecord.h"
 #include "graph/passes.h"
 #include "graph/serialize.h"
 #include "image/codecs.h"
+#include "io/crc32c.h"
 #include "io/file.h"
 #include "serve/http.h"
 #include "serve/predict_body.h"
@@ -211,9 +211,14 @@ void fuzz_request(std::string_view bytes) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
-  static const std::map<std::string, FuzzTarget> kTargets = {
-      {"tfrecord", fuzz_tfrecord}, {"tensor_bundle", fuzz_tensor_bundle}, {"safetensors", fuzz_safetensors},
-      {"csv", fuzz_csv}, {"idx", fuzz_idx}, {"cifar", fuzz_cifar}, {"exif", fuzz_exif}, {"request", fuzz_request}};
+  static const std::map<std::string, FuzzTarget> kTargets = {{"tfrecord", fuzz_tfrecord},
+                                                             {"tensor_bundle", fuzz_tensor_bundle},
+                                                             {"safetensors", fuzz_safetensors},
+                                                             {"csv", fuzz_csv},
+                                                             {"idx", fuzz_idx},
+                                                             {"cifar", fuzz_cifar},
+                                                             {"exif", fuzz_exif},
+                                                             {"request", fuzz_request}};
   return kTargets;
 }
 

@@ -1,6 +1,7 @@
 #include "io/file.h"
 #include "io/sha256.h"
 #include "io/text.h"
+#include "io/writer_lock.h"
 #include "support/errors.h"
 #include "support/files.h"
 

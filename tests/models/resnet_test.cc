@@ -71,7 +71,9 @@ TEST(ResNet, EveryVariableIsInAStageThatCanBeFrozenOrInTheClassifier) {
     for (const Variable& variable : graph.variables())
       scopes.insert(variable.name.substr(0, variable.name.find('/')));
     EXPECT_EQ(scopes.erase(kClassifierScope), 1);
-    EXPECT_THAT(scopes, testing::UnorderedElementsAreArray(body_scopes(architecture)));
+    for (int stage = 1; stage <= architecture.stages(); ++stage)
+      EXPECT_EQ(scopes.erase("stage" + std::to_string(stage)), 1);
+    EXPECT_THAT(scopes, testing::ElementsAre("stem"));
   }
 }
 

@@ -73,6 +73,36 @@ TEST(Optimizer, EachFollowsItsDefinition) {
   }
 }
 
+// A kernel with singular values 3 and 4 in known places, whose iteration can thus be done on numbers.
+TEST(Optimizer, MuonIteratesOnEachSingularValueAndTreatsTheRestAsNesterov) {
+  const OptimizerOptions options = {Optimizer::Muon, kMomentum, kDecay, DecayScope::All, 0.25};
+  expect_close(trained_by_graph(options, Role::Bias), trained_by_definition(Optimizer::Nesterov, kDecay));
+  const auto iterated = [](double s) {
+    for (int step = 0; step < 5; ++step) s = 3.4445 * s - 4.775 * std::pow(s, 3) + 2.0315 * std::pow(s, 5);
+    return s;
+  };
+  const auto matrix = [](double a, double b, bool tall) {
+    return tall ? Values{0.6 * a, 0, 0.8 * a, 0, 0, -b} : Values{0.6 * a, 0.8 * a, 0, 0, 0, -b};
+  };
+  for (const bool tall : {true, false}) {
+    Graph graph;
+    const Type type = {DType::F32, tall ? Shape{3, 1, 1, 2} : Shape{1, 1, 2, 3}};
+    const Value w =
+        graph.variable({.name = "w", .type = type, .initializer = {.scale = 1}, .role = Role::Kernel});
+    for (const auto& [variable, next] : optimize({{w, graph.input("g", type)}}, graph.scalar(kRate), options))
+      graph.set_update(variable, next);
+    const auto backend = make_reference_backend();
+    for (const Variable& variable : graph.variables())
+      backend->set_variable(variable.name, initial_value(variable, 0));
+    backend->compile(graph, 1)->run({{"g", Tensor(DType::F32, type.shape, matrix(3, 4, tall))}});
+    const Values direction = matrix(iterated(0.6), iterated(0.8), tall);
+    for (int i = 0; i < 6; ++i) {
+      const double change = 0.25 * (tall ? 1 : std::sqrt(1.5)) * direction[i] + kDecay / (1 - kMomentum);
+      EXPECT_NEAR(backend->get_variable("w").at(i), 1 - kRate * change, 3e-6) << i;
+    }
+  }
+}
+
 TEST(Optimizer, DecayReachesOnlyItsScope) {
   const auto decays = [](DecayScope scope, Role role) {
     return trained_by_graph({Optimizer::Momentum, kMomentum, kDecay, scope}, role) !=

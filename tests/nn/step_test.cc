@@ -2,10 +2,15 @@
 
 #include <cmath>
 
+#include <algorithm>
+#include <numeric>
+#include <set>
 #include "backends/cases/case.h"
 #include "backends/reference/reference_backend.h"
 #include "core/random.h"
+#include "nn/averages.h"
 #include "nn/body.h"
+#include "nn/drop_block.h"
 #include "support/errors.h"
 
 namespace resnet {
@@ -179,6 +184,67 @@ TEST(Network, WrongLogitsAreRefusedWithBothShapes) {
   };
   EXPECT_THAT(error_of([&] { inference_graph(network_of(five_classes)); }),
               HasSubstr("[batch, 3], not F32[batch, 5]"));
+}
+
+TEST(Step, AnAverageFollowsWeightsAndStatisticsAsInTensorFlow) {
+  Trainee trainee({.average_decay = 0.2});
+  for (const char* name : {"top/kernel", "body/norm/moving_mean"}) {
+    const std::string averaged = Averages(trainee.graphs.variables).model_name(name);
+    ASSERT_NE(averaged, name);
+    for (int step = 0; step < 3; ++step) {
+      const double before = trainee.state().at(averaged).at(1), t = static_cast<double>(trainee.steps_taken);
+      const double decay = std::min(0.2, (1 + t) / (10 + t));
+      trainee.take();
+      EXPECT_NEAR(trainee.state().at(averaged).at(1),
+                  decay * before + (1 - decay) * trainee.state().at(name).at(1), 1e-6);
+    }
+  }
+}
+
+TEST(Step, AMixedLossIsTheWeightedSumOfBothLabels) {
+  StepBatch first = some_batch(0.7F), second = some_batch(0.3F);
+  for (int32_t& label : second.labels.values<int32_t>()) label = (label + 1) % 3;
+  const auto loss = [](bool mixed, const StepBatch& batch) {
+    return Trainee({.label_smoothing = 0.1, .mixed = mixed}).take(batch).at(kLossOutput).at(0);
+  };
+  EXPECT_NEAR(loss(true, {first.images, first.labels, first.weights, second.labels, second.weights}),
+              loss(false, first) + loss(false, second), 1e-6);
+}
+
+TEST(Layers, DropBlockZeroesWholeSquaresMoreAndMoreAndKeepsTheMean) {
+  constexpr int64_t kHeight = 14, kWidth = 11, kChannels = 200, kSize = 4;
+  const ModelFunction keeps_the_mask = [](const Scope& scope, Value images, const ModelContext& context) {
+    const Value zero = 0 * reduce_mean(images, {1, 2, 3}, true);
+    const Value mask =
+        drop_block(scope, broadcast_to(zero + 1, {kBatch, kHeight, kWidth, kChannels}), kSize, 0.1);
+    const Value seen = reduce_sum(mask, {0});
+    scope.track_average(scope.variable("mask", seen.shape(), {}, Role::Statistic), seen, 0);
+    return without_norm(scope, images, context);
+  };
+  const auto backend = make_reference_backend();
+  const StepGraphs graphs = build_step(network_of(keeps_the_mask), {.total_steps = 100});
+  initialize_variables(*backend, graphs.variables, 1);
+  TrainStep step(*backend, graphs, 1);
+  for (const int done : {0, 50, 100}) {
+    step.start({Tensor(DType::U8, {1, 6, 4, 2}), Tensor(DType::I32, {1}), Tensor(DType::F32, {1})}, 0, 1,
+               done)();
+    const Tensor mask = backend->get_variable("mask");
+    std::set<int64_t> in_squares;
+    for (int64_t corner = 0; corner < mask.size(); ++corner) {
+      if (corner / kChannels / kWidth > kHeight - kSize || corner / kChannels % kWidth > kWidth - kSize)
+        continue;
+      std::vector<int64_t> square(kSize * kSize);
+      for (int64_t i = 0; i < kSize * kSize; ++i)
+        square[i] = corner + (i / kSize * kWidth + i % kSize) * kChannels;
+      if (std::ranges::all_of(square, [&](int64_t at) { return mask.at(at) == 0; }))
+        in_squares.insert(square.begin(), square.end());
+    }
+    const std::span<const float> values = mask.values<float>();
+    const auto size = static_cast<double>(mask.size());
+    EXPECT_EQ(std::ranges::count(values, 0.0F), in_squares.size());
+    EXPECT_NEAR(static_cast<double>(in_squares.size()) / size, 0.001 * done, 0.0002 * done);
+    EXPECT_NEAR(std::accumulate(values.begin(), values.end(), 0.0) / size, 1, 1e-4);
+  }
 }
 
 }  // namespace

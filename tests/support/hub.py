@@ -42,7 +42,7 @@ class Hub:
 
     def __init__(self, folder, home):
         self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
-        self.commit = "1" * 40
+        self.name, self.commit = NAME, "1" * 40
         self.token = None  # required, if set
         self.corrupt = None  # the name of a file to damage on its way
         self.cut_at = None  # bytes of the weights after which the storage hangs up, and then refuses
@@ -57,7 +57,9 @@ class Hub:
     def resolve(self, request):
         repository, _, rest = request.path[1:].partition("/resolve/")
         revision, _, name = rest.partition("/")
-        if repository != NAME or (self.token and request.headers["Authorization"] != f"Bearer {self.token}"):
+        if repository != self.name or (
+            self.token and request.headers["Authorization"] != f"Bearer {self.token}"
+        ):
             return 401, {"X-Error-Code": "RepoNotFound"}, b""
         if revision not in ("main", self.commit):
             return 404, {"X-Error-Code": "RevisionNotFound"}, b""

@@ -2,6 +2,7 @@
 // OUT is a safetensors file with a tensor for each file, and in its metadata why any was refused.
 #include "formats/safetensors.h"
 #include "image/preprocessing.h"
+#include "image/trivial_augment.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -16,13 +17,16 @@ Preprocessing pipeline_named(const std::string& name, int size) {
 }
 
 Tensor pixels_of(const std::string& file, const std::string& pipeline, int size) {
-  if (pipeline != "decode") {
+  const bool retouches = pipeline.starts_with("operation");
+  if (pipeline != "decode" && !retouches) {
     const Preprocessing preprocessing = pipeline_named(pipeline, size);
     Tensor pixels(preprocessing.dtype(), {size, size, 3});
     preprocess(file, preprocessing, pixels.bytes());
     return pixels;
   }
-  const Image image = decode_image(file);
+  Image image = decode_image(file);
+  if (retouches)  // "operation5" is TrivialAugment's sixth, at `size` thirtieths of its strength
+    image = apply_operation(image, static_cast<ImageOperation>(std::stoi(pipeline.substr(9))), size / 30.0);
   Tensor pixels(DType::U8, {image.height(), image.width(), 3});
   for (int y = 0; y < image.height(); ++y)
     std::copy_n(image.row(y), image.row_bytes(), pixels.values<uint8_t>().data() + y * image.row_bytes());

@@ -45,6 +45,26 @@ TEST(Recipes, Cifar10HasTheOriginalsRates) {
   expect_drops(schedule, 0.1, {35547, 53126, 71094});
 }
 
+TEST(Recipes, DawnbenchHasTheOriginalsRates) {
+  const Optimization plan = planned("dawnbench", {}, 1024'000);
+  EXPECT_EQ(plan.total_steps, 50'000);
+  EXPECT_DOUBLE_EQ(plan.schedule.rate(1000), 0.1);
+  expect_drops(plan.schedule, 0.4, {21'000, 35'000, 43'000});
+}
+
+TEST(Recipes, ACosineFallsThroughHalfAPeriodAfterTheWarmUp) {
+  const Schedule schedule = planned("fast",
+                                    {.train_steps = 130,
+                                     .batch_size = 10,
+                                     .learning_rate_schedule = "cosine",
+                                     .learning_rate = 2,
+                                     .warmup_epochs = 1},
+                                    100)
+                                .schedule;
+  for (const auto& [step, rate] : {std::pair(10, 2.0), {50, 1.5}, {70, 1.0}, {90, 0.5}, {130, 0.0}})
+    EXPECT_NEAR(schedule.rate(step), rate, 1e-12) << step;
+}
+
 TEST(Recipes, LarsFollowsEachProgramsTable) {
   const Schedule tpu =
       planned("tpu", {.train_steps = 3558, .batch_size = 32768, .optimizer = "lars"}).schedule;

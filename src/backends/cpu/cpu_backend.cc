@@ -1,24 +1,18 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include <cstdlib>
-
 #include "backends/cpu/kernels/onednn_conv.h"
 #include "backends/cpu/peaks.h"
 #include "backends/cpu/program.h"
 #include "backends/cpu/simd/target.h"
+#include "core/environment.h"
 #include "core/error.h"
 #include "graph/passes.h"
 
 namespace resnet {
 namespace {
 
-std::string environment_setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 bool onednn_requested() {
-  const std::string library = environment_setting("RESNET_CPU_CONV");
+  const std::string library = environment("RESNET_CPU_CONV");
   if (library.empty()) return false;
   if (library != "onednn") fail_usage("RESNET_CPU_CONV is '{}'; set it to onednn, or unset it", library);
   if (!cpu::built_with_onednn()) {
@@ -30,9 +24,8 @@ bool onednn_requested() {
 class CpuBackend : public Backend {
  public:
   explicit CpuBackend(const CpuOptions& options)
-      : state_(options.threads), prefers_onednn_(onednn_requested()) {
-    if (const std::string name = environment_setting("RESNET_CPU_ISA"); !name.empty())
-      cpu::use_instruction_set(name);
+      : state_(options.threads, *options.group), prefers_onednn_(onednn_requested()) {
+    if (const std::string name = environment("RESNET_CPU_ISA"); !name.empty()) cpu::use_instruction_set(name);
   }
 
   std::string description() const override {
@@ -41,6 +34,7 @@ class CpuBackend : public Backend {
                        threads == 1 ? "" : "s", prefers_onednn_ ? ", oneDNN" : "");
   }
 
+  Group& group() const override { return state_.group; }
   bool accelerates(DType dtype) const override {
     return dtype == DType::BF16 && cpu::onednn_has_native_bf16();
   }

@@ -8,6 +8,7 @@ namespace resnet {
 
 struct CpuOptions {
   int threads = 0;  ///< 0 means every core that the process may use
+  Group* group = &solo();
 };
 
 /// The back end for this machine's processor. Results are bit-exact for one build, instruction set and

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/all_reduce.h"
 #include "backends/cpu/kernels/small_ops.h"
 #include "backends/cpu/lower_layers.h"
 #include "backends/cpu/updates.h"
@@ -27,9 +28,11 @@ class Lowering {
         fail("the CPU back end computes in F32, but {} in '{}' is F64; cast to F32", name_of(node.op),
              node.scope);
       }
+      if (node.op != Op::AllReduce) finish_reductions();
       plan_.scope = node.scope;
       if (!values_.is_alias(node) && !layers_.lower(node)) lower_plain(node);
     }
+    finish_reductions();
     plan_.scope.clear();
     for (const auto& [name, id] : graph_.outputs()) ports_.outputs[name] = result_of(id);
     // In the graph's order, so that what reads an old value mostly runs before what overwrites it.
@@ -40,12 +43,24 @@ class Lowering {
     updates.reserve(order.size());
     for (const auto& [id, name] : order)
       updates.push_back({values_.buffer(graph_.variable_id(name)), result_of(id)});
+    // Last, and from the back, since they move the steps that follow them.
+    for (auto round = rounds_.rbegin(); round != rounds_.rend(); ++round)
+      add_reductions(plan_, round->second, round->first);
     add_updates(plan_, updates);
     return std::move(ports_);
   }
 
  private:
   const Shape& shape(ValueId id) const { return graph_.type(id).shape; }
+
+  // Neighbouring all-reduces travel together, in the order in which the graph computes their parts.
+  void finish_reductions() {
+    if (waiting_.empty()) return;
+    std::vector<Reduction> reductions;
+    for (const auto& [part, total] : std::exchange(waiting_, {}))
+      reductions.push_back({values_.buffer(part), values_.define(total)});
+    rounds_.emplace_back(plan_.steps.size(), std::move(reductions));
+  }
 
   // A buffer that still holds the value once the variables have been updated.
   Buffer* result_of(ValueId id) {
@@ -57,7 +72,7 @@ class Lowering {
   }
 
   void lower_plain(const Node& node) {
-    if (is_elementwise(node.op)) return values_.add_elementwise(node);
+    if (is_elementwise(node.op) && node.op != Op::AllReduce) return values_.add_elementwise(node);
     const ValueId y = node.outputs[0];
     const auto x = [&](size_t i) { return values_.buffer(node.inputs[i]); };
     switch (node.op) {
@@ -69,6 +84,13 @@ class Lowering {
       case Op::Constant:
         values_.define(y)->home = Buffer::Home::Constant;
         ports_.constants.emplace_back(values_.buffer(y), node.as<ConstantAttrs>().value);
+        return;
+      case Op::AllReduce:
+        if (graph_.type(y).dtype != DType::F32)
+          fail("in '{}': ranks can sum only F32; cast to it", node.scope);
+        if (std::ranges::any_of(waiting_, [&](const auto& pair) { return pair.second == node.inputs[0]; }))
+          finish_reductions();
+        waiting_.emplace(node.inputs[0], y);
         return;
       case Op::Reshape: return values_.define(y, x(0));
       case Op::Broadcast:
@@ -139,6 +161,8 @@ class Lowering {
   Values values_;
   LayerLowering layers_;
   Ports ports_;
+  std::multimap<ValueId, ValueId> waiting_;  // each part, and its total
+  std::vector<std::pair<size_t, std::vector<Reduction>>> rounds_;
 };
 
 }  // namespace

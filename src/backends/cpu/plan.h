@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/buffer.h"
+#include "cluster/group.h"
 
 namespace resnet::cpu {
 
@@ -32,6 +33,7 @@ struct Plan {
   /// Whether steps that depend only on variables will run once rather than in every run.
   bool caches_weights = false;
   bool prefers_onednn = false;
+  Group* group = &solo();
   std::string scope;  ///< given to the steps being added
   std::deque<Buffer> buffers;
   std::vector<Step> steps;

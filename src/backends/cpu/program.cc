@@ -52,7 +52,8 @@ class CpuProgram : public Program {
         graph_(std::move(graph)),
         plan_{.threads = state.pool.size(),
               .caches_weights = graph_.updates().empty(),
-              .prefers_onednn = prefers_onednn},
+              .prefers_onednn = prefers_onednn,
+              .group = &state.group},
         ports_(lower(graph_, plan_)),
         memory_(plan_memory(plan_, ports_)) {
     require_memory(batch);

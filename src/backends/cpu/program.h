@@ -11,7 +11,7 @@ namespace resnet::cpu {
 
 /// What a back end's programs share.
 struct SharedState {
-  explicit SharedState(int threads) : pool(threads) {}
+  SharedState(int threads, Group& ranks) : pool(threads), group(ranks) {}
 
   struct StoredVariable {
     Type type;
@@ -21,6 +21,7 @@ struct SharedState {
   const StoredVariable& variable(const std::string& name) const;
 
   ThreadPool pool;
+  Group& group;
   std::map<std::string, StoredVariable> variables;
   Storage arena;
   /// Each program's folded and packed weights. Emptied whenever a variable changes.

@@ -23,9 +23,10 @@ Values::Values(const Graph& graph, Plan& plan)
   for (const auto& [name, id] : graph.updates()) ++slot(id).uses;
 }
 
-// There is one replica, and all types but I32 are held as floats.
+// A process is one replica, and all types but I32 are held as floats.
 bool Values::is_alias(const Node& node) const {
-  if (node.op != Op::Cast) return node.op == Op::StopGradient || node.op == Op::AllReduce;
+  if (node.op == Op::AllReduce) return plan_.group->size() == 1;
+  if (node.op != Op::Cast) return node.op == Op::StopGradient;
   return node.as<CastAttrs>().dtype == DType::F32 && graph_.type(node.inputs[0]).dtype != DType::I32;
 }
 

@@ -1,6 +1,6 @@
 option(RESNET_XLA "Build the back end for GPUs and TPUs, if PJRT's header is found" ON)
 
-# Where scripts/build --xla installs. Plugins are looked for there at run time too.
+# Where scripts/build --xla installs.
 if(NOT "$ENV{XDG_CACHE_HOME}" STREQUAL "")
   set(cache $ENV{XDG_CACHE_HOME})
 else()
@@ -20,4 +20,3 @@ else()
   resnet_module(USES graph io EXCLUDE "/(pjrt|program_cache|startup|xla_backend)\\.cc$")
   target_compile_definitions(resnet_xla PUBLIC RESNET_WITH_XLA=false)
 endif()
-target_compile_definitions(resnet_xla PRIVATE RESNET_XLA_PACKAGES="${RESNET_XLA_PACKAGES}")

@@ -143,6 +143,49 @@ std::optional<MemoryNeed> memory_need_of(const PJRT_Api* api, PJRT_Executable* e
                     stats.temp_size_in_bytes, stats.generated_code_size_in_bytes};
 }
 
+// Exceptions must not cross the plugin's code.
+template <class Args, class Action>
+PJRT_Error* store_callback(Args* args, PJRT_Error_Code if_absent, const Action& action) {
+  const std::string key(args->key, args->key_size);
+  try {
+    if (action(*static_cast<Group*>(args->user_arg), key)) return nullptr;
+    const std::string message = fmt::format("no rank has stored '{}'", key);
+    return (*args->callback_error)(if_absent, message.data(), message.size());
+  } catch (const std::exception& error) {
+    return (*args->callback_error)(PJRT_Error_Code_INTERNAL, error.what(), std::strlen(error.what()));
+  }
+}
+
+template <class Args>
+PJRT_Error* get_value(Args* args, double wait_seconds, PJRT_Error_Code if_absent) {
+  return store_callback(args, if_absent, [&](Group& group, const std::string& key) {
+    const std::optional<std::string> value = group.get(key, wait_seconds);
+    if (!value) return false;
+    args->value = new char[value->size()];
+    args->value_size = value->copy(args->value, value->size());
+    args->value_deleter_callback = [](char* bytes) { delete[] bytes; };
+    return true;
+  });
+}
+
+void offer_store(Group& group, PJRT_Client_Create_Args& create) {
+  create.kv_get_user_arg = create.kv_try_get_user_arg = create.kv_put_user_arg = &group;
+  create.kv_get_callback = [](PJRT_KeyValueGetCallback_Args* args) {
+    // An endless timeout arrives as whatever an int makes of it.
+    return get_value(args, args->timeout_in_ms < 0 ? 1e9 : args->timeout_in_ms / 1e3,
+                     PJRT_Error_Code_DEADLINE_EXCEEDED);
+  };
+  create.kv_try_get_callback = [](PJRT_KeyValueTryGetCallback_Args* args) {
+    return get_value(args, 0, PJRT_Error_Code_NOT_FOUND);
+  };
+  create.kv_put_callback = [](PJRT_KeyValuePutCallback_Args* args) {
+    return store_callback(args, PJRT_Error_Code_INTERNAL, [&](Group& ranks, const std::string& key) {
+      ranks.put(key, {args->value, args->value_size});
+      return true;
+    });
+  };
+}
+
 }  // namespace
 
 const PJRT_Api* load_plugin(const std::string& path) {
@@ -192,11 +235,12 @@ MemoryNeed compile_for_topology(const PJRT_Api* api, const std::string& topology
   return *need;
 }
 
-Client::Client(const PJRT_Api* api, const PluginOptions& options) : api_(api) {
+Client::Client(const PJRT_Api* api, const PluginOptions& options, Group& group) : api_(api) {
   const std::vector<PJRT_NamedValue> values = named_values(options);
   Padded<PJRT_Client_Create_Args> args;
   args.create_options = values.data();
   args.num_options = values.size();
+  if (group.size() > 1) offer_store(group, args);
   check(api, api->PJRT_Client_Create(&args));
   client_ = owned(api, api->PJRT_Client_Destroy, &PJRT_Client_Destroy_Args::client, args.client);
   const auto local = ask(api, api->PJRT_Client_AddressableDevices,

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "cluster/group.h"
 #include "graph/node.h"
 
 struct PJRT_Api;
@@ -60,7 +61,8 @@ struct HostView {
 /// A plugin's devices on this machine. A replica's number is that of its device.
 class Client {
  public:
-  Client(const PJRT_Api* api, const PluginOptions& options);
+  /// With several ranks, the plugins find each other through `group`'s store.
+  Client(const PJRT_Api* api, const PluginOptions& options, Group& group = solo());
 
   /// Such as "cpu", "cuda" or "tpu".
   std::string platform() const;

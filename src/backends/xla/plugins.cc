@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "core/environment.h"
 #include "io/file.h"
 
 namespace resnet::xla {
@@ -58,8 +59,7 @@ bool gpu_present(const std::string& root) {
 }
 
 Paths absolute_paths_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  std::istringstream list(value == nullptr ? "" : value);
+  std::istringstream list(environment(variable));
   Paths paths;
   for (std::string path; std::getline(list, path, ':');) {
     if (path.starts_with('/')) paths.push_back(path);
@@ -112,7 +112,10 @@ Paths package_folders() {
       }
     }
   }
-  folders.emplace_back(RESNET_XLA_PACKAGES);
+  // Where scripts/build --xla installs.
+  if (const std::string cache = environment("XDG_CACHE_HOME", environment("HOME") + "/.cache");
+      cache.starts_with('/'))
+    folders.push_back(join_path(cache, "resnet/xla"));
   return folders;
 }
 

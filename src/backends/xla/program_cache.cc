@@ -1,8 +1,8 @@
 #include "backends/xla/program_cache.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "core/environment.h"
 #include "core/notice.h"
 #include "io/file.h"
 #include "io/sha256.h"
@@ -32,10 +32,7 @@ std::string cache_key(const Client& client, const std::string& plugin, const Sou
   add(client.platform_version());
   add(client.device_kind());
   add(client.platform() == "cpu" ? processor_features() : "");
-  for (const char* variable : {"XLA_FLAGS", "LIBTPU_INIT_ARGS", "PJRT_NPROC"}) {
-    const char* value = std::getenv(variable);
-    add(value == nullptr ? "" : value);
-  }
+  for (const char* variable : {"XLA_FLAGS", "LIBTPU_INIT_ARGS", "PJRT_NPROC"}) add(environment(variable));
   add(source.options);
   add(source.stablehlo);
   return hash.finish();

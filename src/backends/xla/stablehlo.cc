@@ -1,6 +1,7 @@
 #include "backends/xla/stablehlo.h"
 
 #include "backends/xla/lowering.h"
+#include "core/dtype.h"
 #include "core/error.h"
 #include "graph/passes.h"
 
@@ -77,6 +78,9 @@ class ModuleWriter {
     emitter_.set_location(fmt::format("{}/{}", node.scope, name_of(node.op)));
     Ssas inputs;
     for (ValueId id : node.inputs) inputs.push_back(values_[id]);
+    // On a GPU, XLA would drop a rounding to half precision that is widened again at once.
+    if (node.op == Op::Cast && graph_.producer(node.inputs[0]).op == Op::Cast && is_half(inputs[0].dtype()))
+      inputs = emitter_.emit({"optimization_barrier", inputs, {inputs[0].type}});
     const Ssas outputs = node.op == Op::Constant
                              ? Ssas{emitter_.constant(node.as<ConstantAttrs>().value)}
                              : lower_operator(node, inputs, graph_.type(node.outputs[0]), options_.replicas);

@@ -2,9 +2,13 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
+#include "core/environment.h"
 #include "core/error.h"
+#include "core/machine.h"
 #include "io/file.h"
 
 namespace resnet::xla {
@@ -28,8 +32,7 @@ void point_at_cuda_toolkit(const std::string& plugin) {
   const bool older = base_name(parent_path(plugin)) == "xla_cuda12";
   const std::string toolkit =
       join_path(parent_path(parent_path(parent_path(plugin))), older ? "nvidia/cuda_nvcc" : "nvidia/cu13");
-  const char* given = std::getenv("XLA_FLAGS");
-  const std::string flags = given == nullptr ? "" : given;
+  const std::string flags = environment("XLA_FLAGS");
   // XLA_FLAGS may also name a file of flags.
   const bool extensible = flags.empty() || flags.find("--") != std::string::npos;
   if (!extensible || flags.find("xla_gpu_cuda_data_dir") != std::string::npos) return;
@@ -39,7 +42,7 @@ void point_at_cuda_toolkit(const std::string& plugin) {
 
 const PJRT_Api* load_quietly(const std::string& path) {
   if (!is_file(path)) fail("{}: there is no such PJRT plugin; `resnet info` lists the plugins", path);
-  set_unless_given("TF_CPP_MIN_LOG_LEVEL", "1");
+  set_unless_given("TF_CPP_MIN_LOG_LEVEL", "2");
   // Whatever its name, the file may be libtpu, which would ask the cloud's metadata server for a TPU.
   if (!hardware_present(Platform::Tpu)) setenv("TPU_SKIP_MDS_QUERY", "1", 1);
   return load_plugin(canonical_path(path));
@@ -48,9 +51,23 @@ const PJRT_Api* load_quietly(const std::string& path) {
 PluginOptions client_options(const XlaOptions& options) {
   if (options.platform == Platform::Cpu)
     return {{"cpu_device_count", int64_t{std::max(options.replicas, 1)}}};
+  if (options.platform == Platform::Tpu) return {};
   // Memory is taken as needed, so that `eval --watch` can share a GPU with the trainer.
-  if (options.platform == Platform::Gpu) return {{"preallocate", false}, {"memory_fraction", 0.92F}};
-  return {};
+  PluginOptions chosen = {{"preallocate", false}, {"memory_fraction", 0.92F}};
+  const Group& group = *options.group;
+  if (group.size() == 1) return chosen;
+  chosen.insert({{"node_id", int64_t{group.rank()}}, {"num_nodes", int64_t{group.size()}}});
+  // Ranks on one host take a GPU each, or as many as asked, unless the launcher has shown each its own.
+  const std::vector<std::string> shown =
+      options.group->gather(host_name() + " " + environment("CUDA_VISIBLE_DEVICES"), Patience::Unlimited);
+  const std::string& mine = shown[group.rank()];
+  if (std::ranges::count(shown, mine) > 1) {
+    Shape devices(std::max(options.replicas, 1));
+    std::iota(devices.begin(), devices.end(),
+              std::count(shown.begin(), shown.begin() + group.rank(), mine) * std::ssize(devices));
+    chosen["visible_devices"] = devices;
+  }
+  return chosen;
 }
 
 std::string varint(uint64_t value) {
@@ -84,7 +101,7 @@ Client open_client(const XlaOptions& options) {
   }
   if (options.platform == Platform::Cpu && options.threads > 0)
     setenv("PJRT_NPROC", std::to_string(options.threads).c_str(), 1);
-  Client client(load_quietly(options.plugin), client_options(options));
+  Client client(load_quietly(options.plugin), client_options(options), *options.group);
   const std::string name = client.platform();
   const Platform actual = name == "cpu" ? Platform::Cpu : name == "tpu" ? Platform::Tpu : Platform::Gpu;
   if (actual != options.platform) {

@@ -1,6 +1,7 @@
 #include "backends/xla/xla_backend.h"
 
 #include <deque>
+#include <set>
 
 #include "backends/xla/program_cache.h"
 #include "backends/xla/stablehlo.h"
@@ -12,6 +13,7 @@
 #include "core/shape.h"
 #include "io/file.h"
 #include "io/sha256.h"
+#include "io/text.h"
 
 namespace resnet::xla {
 namespace {
@@ -192,6 +194,7 @@ class XlaBackend : public Backend {
       fail("{} devices were asked for, but this machine has {} ({}); lower --num_gpus or --num_cores",
            devices_.replicas, present, devices_.client.device_kind());
     }
+    learn_device_ids();
   }
 
   std::string description() const override {
@@ -199,6 +202,8 @@ class XlaBackend : public Backend {
                        devices_.client.device_kind());
   }
   int replicas() const override { return devices_.replicas; }
+  Group& group() const override { return *options_.group; }
+  bool is_accelerator() const override { return options_.platform != Platform::Cpu; }
   bool accelerates(DType dtype) const override {
     return options_.platform == Platform::Gpu ? is_half(dtype)
                                               : options_.platform == Platform::Tpu && dtype == DType::BF16;
@@ -229,18 +234,33 @@ class XlaBackend : public Backend {
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
     const bool transpose = options_.transpose_input.value_or(options_.platform == Platform::Tpu);
-    Module module = lower_to_stablehlo(graph, {batch, replicas(), transpose});
+    Module module = lower_to_stablehlo(graph, {batch, all_replicas(), transpose});
     if (!options_.dump_folder.empty()) dump(module);
-    std::vector<int> ids(replicas());
-    for (int replica = 0; replica < replicas(); ++replica) ids[replica] = devices_.client.device_id(replica);
-    Executable executable = compile_cached(devices_.client, options_.plugin,
-                                           {module.text, compile_options(options_.platform, ids)});
+    const std::string options = compile_options(options_.platform, device_ids_);
+    // Plugins compile together across hosts, so one with the program in its cache would leave the others
+    // waiting.
+    Executable executable = group().size() > 1
+                                ? devices_.client.compile({module.text, options})
+                                : compile_cached(devices_.client, options_.plugin, {module.text, options});
     require_memory(executable, batch);
     module.text = {};
     return std::make_unique<XlaProgram>(devices_, std::move(module), std::move(executable));
   }
 
  private:
+  void learn_device_ids() {
+    std::string own;
+    for (int replica = 0; replica < replicas(); ++replica)
+      own += fmt::format("{} ", devices_.client.device_id(replica));
+    group().require_agreement({{"the number of devices", std::to_string(replicas())}});
+    for (const std::string& ids : group().gather(own, Patience::Unlimited)) {
+      for (const std::string& id : split_list(ids)) device_ids_.push_back(std::stoi(id));
+    }
+    // Each rank would otherwise train a model of its own.
+    if (std::set(device_ids_.begin(), device_ids_.end()).size() != device_ids_.size())
+      fail("the plugin {} does not join the devices of several ranks; run one process", options_.plugin);
+  }
+
   // Named by content, so that a program never replaces another.
   void dump(const Module& module) const {
     make_folders(options_.dump_folder);
@@ -265,6 +285,7 @@ class XlaBackend : public Backend {
 
   XlaOptions options_;
   Devices devices_;
+  std::vector<int> device_ids_;  // of every rank, in order
 };
 
 }  // namespace

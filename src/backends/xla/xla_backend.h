@@ -19,6 +19,7 @@ struct XlaOptions {
   int threads = 0;                      ///< for the CPU plugin; 0 means every core
   std::string dump_folder;              ///< receives each program's StableHLO text
   std::optional<bool> transpose_input;  ///< by default, only on a TPU
+  Group* group = &solo();
 };
 
 /// The back end that compiles whole graphs through a PJRT plugin. Variables stay on the devices, and a run

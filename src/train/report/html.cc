@@ -1,7 +1,6 @@
 #include "train/report/html.h"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include "io/text.h"
 
@@ -19,12 +18,6 @@ std::string escape_html(std::string_view bytes) {
   return html;
 }
 
-std::string jpeg_data_url(std::string_view jpeg) {
-  std::string base64((jpeg.size() + 2) / 3 * 4 + 1, '\0');
-  base64.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(base64.data()),
-                                reinterpret_cast<const unsigned char*>(jpeg.data()),
-                                static_cast<int>(jpeg.size())));
-  return "data:image/jpeg;base64," + base64;
-}
+std::string jpeg_data_url(std::string_view jpeg) { return "data:image/jpeg;base64," + base64(jpeg); }
 
 }  // namespace resnet

@@ -130,6 +130,7 @@ const std::vector<StepCase>& step_cases() {
       resnet_case(20, "2", Optimizer::Lars),
       resnet_case(50, "1", Optimizer::Momentum),
       resnet_case(50, "2", Optimizer::Momentum),
+      described_case("muon", plain_network, {kBatch, 10, 9, 3}, Optimizer::Muon),
       described_case("dropout", plain_network, {kBatch, 10, 9, 3}, Optimizer::Adam),
       described_case("dropout_adamw", plain_network, {kBatch, 10, 9, 3}, Optimizer::AdamW)};
   return cases;

@@ -65,7 +65,7 @@ class LinePooling {
                   pixel_);
       }
       for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, float* cells) {
-        if (average_) return add_scaled(gradients + first, 1, cells, count);
+        if (average_) return reduce_into(Op::ReduceSum, gradients + first, cells, count);
         add_where_won(gradients + first, taps + first, tap_number(y, row, tap), cells, count);
       });
     }

@@ -77,11 +77,6 @@ float sum_of(const float* from, int64_t count) {
   return sum;
 }
 
-void add_scaled(const float* from, float factor, float* to, int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes)
-    store(hn::MulAdd(load(from + i), splat(factor), load(to + i)), to + i);
-}
-
 void keep_larger(const float* from, float tap, float* best, float* winners, int64_t count) {
   for (int64_t i = 0; i < count; i += kLanes) {
     const Vec value = load(from + i);
@@ -108,7 +103,6 @@ namespace resnet::cpu {
 HWY_EXPORT(apply_elementwise);
 HWY_EXPORT(reduce_into);
 HWY_EXPORT(sum_of);
-HWY_EXPORT(add_scaled);
 HWY_EXPORT(keep_larger);
 HWY_EXPORT(add_where_won);
 
@@ -121,10 +115,6 @@ void reduce_into(Op op, const float* from, float* to, int64_t count) {
 }
 
 float sum_of(const float* from, int64_t count) { return HWY_DYNAMIC_DISPATCH(sum_of)(from, count); }
-
-void add_scaled(const float* from, float factor, float* to, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(add_scaled)(from, factor, to, count);
-}
 
 void keep_larger(const float* from, float tap, float* best, float* winners, int64_t count) {
   HWY_DYNAMIC_DISPATCH(keep_larger)(from, tap, best, winners, count);

@@ -1,4 +1,4 @@
-#include "formats/crc32c.h"
+#include "io/crc32c.h"
 
 #include <isa-l/crc.h>
 

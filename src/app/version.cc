@@ -1,0 +1,27 @@
+#include <fmt/core.h>
+
+#include "app/commands.h"
+#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/xla/xla_backend.h"
+#include "cluster/job.h"
+#include "serve/grpc_server.h"
+
+namespace resnet {
+
+std::string_view version() { return RESNET_VERSION; }
+
+std::vector<std::pair<std::string, bool>> build_options() {
+  return {{"oneDNN", cpu::built_with_onednn()},
+          {"XLA", kBuiltWithXla},
+          {"gRPC", serve::kBuiltWithGrpc},
+          {"MPI", kBuiltWithMpi}};
+}
+
+std::string describe_build() {
+  std::string text;
+  for (const auto& [name, present] : build_options())
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", present ? "with" : "without", name);
+  return text;
+}
+
+}  // namespace resnet

@@ -1,0 +1,10 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX QUIET)
+cmake_dependent_option(RESNET_MPI "Train across machines under mpirun or srun" ON MPI_CXX_FOUND OFF)
+
+if(RESNET_MPI)
+  resnet_module(USES core LIBRARIES MPI::MPI_CXX)
+else()
+  resnet_module(USES core EXCLUDE "/mpi_group\\.cc$")
+endif()
+target_compile_definitions(resnet_cluster PUBLIC RESNET_WITH_MPI=$<IF:$<BOOL:${RESNET_MPI}>,true,false>)

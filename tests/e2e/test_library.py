@@ -1,0 +1,122 @@
+"""The examples, and each optional part of a custom model."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.data import idx_folder, result
+from support.serving import b64
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_the_examples_stay_short():
+    assert len((EXAMPLES / "flowers/flowers.cc").read_text().splitlines()) < 80
+    assert len((EXAMPLES / "embed/embed.cc").read_text().splitlines()) < 20
+
+
+@pytest.mark.parametrize("on_xla", [False, True])
+def test_flowers_go_from_jpegs_to_an_endpoint(
+    resnet, serve, shared_data, build_dir, request, tmp_path, on_xla
+):
+    device = request.getfixturevalue("xla") if on_xla else "cpu"
+    flowers = shared_data("flowers")
+    arguments = [flowers, tmp_path, "--json", "--device", device]
+    done = resnet(
+        *arguments, program=EXAMPLES / "flowers/run", env={"FLOWERS": str(build_dir / "examples/flowers")}
+    )
+    assert "TFRecord" in done.stderr
+    assert result(done)["examples"] == 400 and result(done)["top1"] > 0.45  # chance is 0.2
+    photo = min(flowers.glob("validation/*/*"))
+    status, answer = serve(base=tmp_path / "export").predict({"instances": [b64(photo.read_bytes())]})
+    predicted = result(resnet("predict", "--json", "--model_dir", tmp_path / "run", photo))
+    assert status == 200
+    assert max(answer["predictions"][0]["probabilities"]) == pytest.approx(
+        predicted["probabilities"][0], abs=1e-4
+    )
+
+
+def test_flowers_has_the_originals_shape_and_records_its_options(resnet, tmp_path):
+    flags = [
+        "train",
+        "--use_synthetic_data",
+        "--num_label_classes",
+        5,
+        "--model_dir",
+        tmp_path,
+        "--mode=train",
+    ]
+    done = resnet(*flags, "--batch_size", 2, "--train_steps", 1, program="examples/flowers")
+    parameters = (75 + 1) * 10 + (250 + 1) * 20 + (109_520 + 1) * 300 + 301 * 5
+    assert f"{parameters} parameters, on 299x299" in done.stderr
+    assert (
+        "--nfil1 was 10 and is now 12"
+        in resnet(*flags, "--nfil1", 12, program="examples/flowers", status=1).stderr
+    )
+
+
+def test_embed_answers_as_predict_does(resnet, exported):
+    photo = exported / "data/val/green/100.jpg"
+    expected = result(resnet("predict", "--json", "--model_dir", exported / "run", photo))
+    lines = resnet(exported / "export", photo, program="examples/embed").stdout.splitlines()
+    assert [line.split("\t")[0] for line in lines] == expected["labels"]
+    assert [float(line.split("\t")[1]) for line in lines] == pytest.approx(
+        expected["probabilities"], abs=1e-5
+    )
+    notes = exported / "run/settings.yaml"
+    assert str(notes) in resnet(exported / "export", notes, program="examples/embed", status=1).stderr
+
+
+@pytest.mark.parametrize("on_xla", [False, True])
+def test_squeeze_and_excitation_learns(resnet, request, tmp_path, on_xla):
+    flags = [
+        "--data_dir",
+        idx_folder(tmp_path / "data"),
+        "--model_dir",
+        tmp_path / "run",
+        "--train_steps",
+        60,
+    ]
+    flags += ["--device", request.getfixturevalue("xla") if on_xla else "cpu"]
+    assert result(resnet("train", "--json", *flags, program="examples/squeeze_excite"))["top1"] == 1
+
+
+@pytest.fixture
+def custom(resnet, tmp_path):
+    def run(command, *flags, **options):
+        return resnet(
+            command, "--json", "--model_dir", tmp_path, *flags, program="tests/custom_parts", **options
+        )
+
+    return run
+
+
+def test_own_input_loss_penalty_metric_and_hook(custom):
+    done = custom("train", "--penalty", 3)
+    # From zero weights, the squared error against a one-hot target is 1.
+    assert re.search(r"hook step 1 accuracy=\S+ learning_rate=\S+ loss=4\n", done.stderr)
+    assert re.findall(r"hook step (\d+)", done.stderr) == [str(step) for step in range(1, 61)]
+    assert re.search(r"hook evaluation 60 .*mean_label=0.428571", done.stderr)
+    for scores in (result(done), result(custom("eval"))):
+        assert (scores["examples"], scores["top1"]) == (7, 1)
+        assert scores["metrics"] == {"mean_label": pytest.approx(3 / 7)}
+
+
+def test_a_hook_ends_the_run_with_an_evaluation(custom, tmp_path):
+    assert result(custom("train", "--stop_at", 17))["step"] == 17
+    assert (tmp_path / "model-17.safetensors").exists()
+
+
+def test_a_failing_input_function_is_named_and_the_run_saves(custom, tmp_path):
+    assert "training example 101: the database is away" in custom("train", "--failing", 101, status=1).stderr
+    assert list(tmp_path.glob("model-*"))
+
+
+def test_the_public_headers_stand_alone():
+    root = EXAMPLES.parent / "include"
+    headers = sorted(root.glob("resnet/*"))
+    for header in headers:
+        for name in re.findall(r"#include (\S+)", header.read_text()):
+            assert re.fullmatch(r'<[a-z_]+>|"resnet/[a-z]+\.h"', name), f"{header} includes {name}"
+    subprocess.run(["c++", "-std=c++20", "-fsyntax-only", "-xc++", f"-I{root}", *headers], check=True)
