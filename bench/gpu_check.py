@@ -68,7 +68,10 @@ def check_agreement(setup: Setup) -> str:
         return int(output.split("[  PASSED  ]")[1].split()[0])
 
     with ThreadPoolExecutor(shards) as pool:
-        count = sum(pool.map(passed, range(shards)))
+        runs = [pool.submit(passed, shard) for shard in range(shards)]
+    if failures := [str(each.exception()) for each in runs if each.exception()]:
+        raise subprocess.SubprocessError("\n".join(failures))
+    count = sum(each.result() for each in runs)
     return f"{count} tests pass" + ("" if several_devices else "; those of several devices need four")
 
 
