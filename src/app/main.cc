@@ -69,6 +69,7 @@ int run_command(const Command& command, Flags& flags, const Model* model, Job& j
   Invocation invocation = {flags, model};
   double rank_timeout = 300;
   if ((command.traits & Command::kJoinsJob) != 0) {
+    flags.heading("Many hosts");
     flags
         .add("rank_timeout", rank_timeout,
              "Under mpirun or srun: seconds after which a silent or stalled rank ends the job.")

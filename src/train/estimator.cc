@@ -339,6 +339,7 @@ void Estimator::save() {
   state_.finished = step_ >= plan_.total_steps || stops_early();
   count_training_time();
   if (saver_) {
+    Saver& saver = *saver_;
     const PhasePrograms& programs = programs_after(step_ - 1);
     CheckpointInfo info = plan_.info;
     info.step = step_;
@@ -347,7 +348,7 @@ void Estimator::save() {
     info.progress = encode(state_);
     if (info.preprocessing != plan_.preprocessing)
       info.progress[kBasePreprocessingKey] = serialize_preprocessing(plan_.preprocessing);
-    saver_->save(std::move(info), state_);
+    saver.save(std::move(info), state_);
   }
   saved_step_ = step_;
   saved_at_ = Clock::now();
