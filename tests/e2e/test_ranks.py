@@ -156,9 +156,9 @@ def hosts(tmp_path):
     def ip(command):
         return subprocess.run(["ip", *command.split()], capture_output=True).returncode
 
-    if ip(f"netns add {names[0]}") != 0:
-        pytest.skip("this user may not make network namespaces")
     try:
+        if ip(f"netns add {names[0]}") != 0 or ip(f"netns exec {names[0]} true") != 0:
+            pytest.skip("network namespaces need root, outside a chroot")
         script = [f"-n {names[0]} link add net type bridge"]
         for number, name in enumerate(names[1:]):
             script += [
