@@ -49,7 +49,7 @@ def test_every_flag_in_the_manual_exists(resnet):
         "tests",
     }
     of_other_programs |= set(
-        "mca accelerator version worker command build region display prefix install jobs seeds".split()
+        "accelerator version worker command build region display prefix install jobs seeds".split()
     )
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         assert set(re.findall(r"--([a-z]\w*)", page.read_text())) - of_other_programs <= known, page.name
