@@ -6,6 +6,7 @@
 
 #include "app/terminal_monitor.h"
 #include "checkpoint/model_dir.h"
+#include "core/clock.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/notice.h"
@@ -164,13 +165,12 @@ class Scorer {
 
 // The step that follows `scored`, or at first the newest or oldest. Nothing once the timeout has passed.
 std::optional<int64_t> await_checkpoint(const EvaluationRequest& request, int64_t scored) {
-  const auto began = std::chrono::steady_clock::now();
+  const Clock::time_point began = Clock::now();
   for (bool first = true;; first = false) {
     const std::vector<int64_t> steps = checkpoint_steps(request.model.model_dir);
     if (const auto next = std::ranges::upper_bound(steps, scored); next != steps.end())
       return scored < 0 && !request.from_oldest ? steps.back() : *next;
-    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - began;
-    if (request.timeout && waited.count() >= *request.timeout) return std::nullopt;
+    if (request.timeout && seconds_since(began) >= *request.timeout) return std::nullopt;
     if (first && scored < 0) notice("Waiting for a checkpoint in {}.", request.model.model_dir);
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }
