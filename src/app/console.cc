@@ -69,6 +69,10 @@ void print_status(std::string_view line) {
   write_status(text + printable(line) + "\n" + bar_on_screen);
 }
 
+void print_notice(Severity severity, std::string_view line) {
+  if (!muted || severity == Severity::Warning) print_status(line);
+}
+
 std::string format_duration(double seconds) {
   const int64_t whole = std::llround(std::min(seconds, 1e12));
   if (whole < 60) return fmt::format("{} s", whole);

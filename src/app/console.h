@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/clock.h"
+#include "core/context.h"
 #include "io/json_text.h"
 #include "io/text.h"
 
@@ -14,8 +15,10 @@ namespace resnet {
 /// Writes a result and a newline to standard output, as it is. Throws Error if that fails.
 void print_line(std::string_view line);
 
-/// Writes a printable line to standard error, above any progress bar. Notices come here too.
+/// Writes a printable line to standard error, above any progress bar.
 void print_status(std::string_view line);
+/// The same for a line from the library. A muted console shows only warnings.
+void print_notice(Severity severity, std::string_view line);
 
 /// Drops later results and progress, which another rank shows.
 void mute_console();

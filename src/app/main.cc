@@ -9,8 +9,8 @@
 #include "app/console.h"
 #include "cluster/job.h"
 #include "core/clock.h"
+#include "core/context.h"
 #include "core/error.h"
-#include "core/notice.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -122,7 +122,7 @@ int run_command_line(int argc, const char* const* argv, const Model* model) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const std::string program = argc > 0 ? base_name(argv[0]) : "resnet";
-  const NoticeHandler previous = set_notice_handler(print_status);
+  const ContextScope context({.on_notice = print_notice});
   Job job;
   const auto report = [&](std::string_view message, int status) {
     // Where all ranks fail alike, the first says so and ends the others.
@@ -143,7 +143,6 @@ int run_command_line(int argc, const char* const* argv, const Model* model) {
   } catch (const std::exception& error) {
     status = report(error.what(), 1);
   }
-  set_notice_handler(previous);
   return status;
 }
 

@@ -9,7 +9,6 @@
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/machine.h"
-#include "core/notice.h"
 
 namespace resnet {
 namespace {
@@ -70,7 +69,6 @@ std::unique_ptr<LaunchedGroup> join_job(double timeout_seconds) {
            ranks, group->size());
     }
     take_share_of_cores(*group);
-    if (!group->leads()) mute_notices();
     return group;
   }
   fail("{} ranks were started, but this build has no MPI; install libopenmpi-dev and build again", ranks);

@@ -17,10 +17,9 @@ class LaunchedGroup : public Group {
   [[noreturn]] virtual void abort(int status) = 0;
 };
 
-/// Joins the other ranks if mpirun or srun started several, takes this rank's share of the host's cores, and
-/// mutes the notices of all but the first. Null for a process alone. Call it once, before starting any
-/// thread. A rank that is silent for `timeout_seconds`, or keeps the others waiting for as long, ends the
-/// job.
+/// Joins the other ranks if mpirun or srun started several, and takes this rank's share of the host's cores.
+/// Null for a process alone. Call it once, before starting any thread. A rank that is silent for
+/// `timeout_seconds`, or keeps the others waiting for as long, ends the job.
 std::unique_ptr<LaunchedGroup> join_job(double timeout_seconds);
 
 /// Defined only if `kBuiltWithMpi`.

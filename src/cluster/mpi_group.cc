@@ -52,7 +52,7 @@ class MpiGroup : public LaunchedGroup {
     check(MPI_Comm_free(&host));
     hosts_ = gather_bytes(host_name(), Patience::Limited);
     heard_at_ = Clock::now();
-    attendant_ = std::thread([this] { attend(); });
+    attendant_ = std::thread(in_current_context([this] { attend(); }));
   }
   ~MpiGroup() override { stop_attending(); }
   MpiGroup(const MpiGroup&) = delete;

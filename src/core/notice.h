@@ -2,19 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <functional>
 #include <string_view>
 #include <utility>
 
+#include "core/context.h"
+
 namespace resnet {
 
-using NoticeHandler = std::function<void(std::string_view line)>;
-
-/// Sends later notices to `handler` and returns the previous one. An empty handler means standard error.
-NoticeHandler set_notice_handler(NoticeHandler handler);
-
-/// Hands one line to the handler. Safe from any thread; calls never overlap.
-void post_notice(std::string_view line);
+/// Hands one line to the listener of this thread's context.
+inline void post_notice(std::string_view line, Severity severity = Severity::Notice) {
+  if (const Context context = current_context(); context.on_notice) context.on_notice(severity, line);
+}
 
 /// Tells the user something that is no failure, such as a choice made for them or a file passed over.
 template <class... Args>
@@ -22,15 +20,10 @@ void notice(fmt::format_string<Args...> format, Args&&... args) {
   post_notice(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Drops later notices, since another process of the job shows the same ones. Warnings still get through.
-void mute_notices();
-
-void post_warning(std::string_view line);
-
 /// A notice of what no other process of the job may have seen, such as a damaged image in this one's share.
 template <class... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {
-  post_warning(fmt::format(format, std::forward<Args>(args)...));
+  post_notice(fmt::format(format, std::forward<Args>(args)...), Severity::Warning);
 }
 
 }  // namespace resnet

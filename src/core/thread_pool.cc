@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/context.h"
 #include "core/machine.h"
 
 namespace resnet {
@@ -19,7 +20,8 @@ void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
 
 ThreadPool::ThreadPool(int threads) {
   if (threads <= 0) threads = available_cores();
-  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { work(thread); });
+  for (int thread = 1; thread < threads; ++thread)
+    workers_.emplace_back(in_current_context([this, thread] { work(thread); }));
 }
 
 ThreadPool::~ThreadPool() {

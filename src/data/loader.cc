@@ -7,6 +7,7 @@
 #include <limits>
 #include <thread>
 
+#include "core/context.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/machine.h"
@@ -108,7 +109,7 @@ class Loader::Pipeline {
     if (order && split_.remote_bytes > 0) start_reading_ahead(*order);
     top_up();
     try {
-      for (int i = 0; i < threads; ++i) workers_.emplace_back([this] { work(); });
+      for (int i = 0; i < threads; ++i) workers_.emplace_back(in_current_context([this] { work(); }));
     } catch (const std::system_error& error) {
       stop();
       fail("cannot start {} loader threads: {}; lower --loader_threads", threads, error.what());

@@ -1,5 +1,6 @@
 #include "data/read_ahead.h"
 
+#include "core/context.h"
 #include "resnet/error.h"
 
 namespace resnet {
@@ -7,7 +8,7 @@ namespace resnet {
 ReadAhead::ReadAhead(std::function<void(int64_t)> prefetch, int64_t lead)
     : prefetch_(std::move(prefetch)), lead_(lead) {
   constexpr int kConnections = 8;
-  for (int i = 0; i < kConnections; ++i) threads_.emplace_back([this] { work(); });
+  for (int i = 0; i < kConnections; ++i) threads_.emplace_back(in_current_context([this] { work(); }));
 }
 
 ReadAhead::~ReadAhead() {

@@ -63,7 +63,7 @@ void EventWriter::append(const std::string& records) {
   const bool busy = upload_.valid() && upload_.wait_for(Seconds(0)) != std::future_status::ready;
   if (busy || seconds_since(uploaded_at_) < 30) return;
   uploaded_at_ = Clock::now();
-  upload_ = std::async(std::launch::async, upload_events, path_, remote_content_);
+  upload_ = std::async(std::launch::async, in_current_context(upload_events), path_, remote_content_);
 }
 
 void EventWriter::write_scalars(int64_t step, const std::vector<std::pair<std::string, double>>& values) {

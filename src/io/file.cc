@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "core/context.h"
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/machine.h"
@@ -288,10 +289,11 @@ void remove_file(const std::string& path) {
 }
 
 std::string cache_folder(std::string_view name) {
-  constexpr std::pair<const char*, const char*> kPlaces[] = {
-      {"RESNET_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "resnet"}, {"HOME", ".cache/resnet"}};
-  for (const auto& [variable, below] : kPlaces) {
-    const std::string root = environment(variable);
+  const std::pair<std::string, const char*> places[] = {{current_context().cache_dir, ""},
+                                                        {environment("RESNET_CACHE_DIR"), ""},
+                                                        {environment("XDG_CACHE_HOME"), "resnet"},
+                                                        {environment("HOME"), ".cache/resnet"}};
+  for (const auto& [root, below] : places) {
     if (root.empty()) continue;
     if (is_remote(root))
       throw IoError(root + ": a cache must be on a local disk; choose another --cache_dir");

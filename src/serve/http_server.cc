@@ -30,7 +30,7 @@ HttpServer::HttpServer(const Options& options, HttpHandler& handler)
       buffered_(std::max(limits_.max_buffered_bytes, limits_.max_body_bytes)),
       listener_(std::make_unique<Listener>(options)) {
   allow_all_descriptors();
-  acceptor_ = std::thread([this] { accept_until_stopped(); });
+  acceptor_ = std::thread(in_current_context([this] { accept_until_stopped(); }));
 }
 
 HttpServer::~HttpServer() {
@@ -62,7 +62,7 @@ bool HttpServer::accept_one(std::chrono::milliseconds patience) {
     std::list<Client> added(1);
     Client& client = added.front();
     client.connection = std::move(connection);
-    client.thread = std::thread([this, &client, admitted] { converse(client, admitted); });
+    client.thread = std::thread(in_current_context([this, &client, admitted] { converse(client, admitted); }));
     clients_.splice(clients_.end(), added);
   } catch (const std::exception& error) {
     notice("A connection was dropped: {}; lower --max_connections.", error.what());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/context.h"
 #include "core/error.h"
 #include "io/file.h"
 #include "nn/body.h"
@@ -32,9 +33,9 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
   sizes_.push_back(1);
   predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend));
   for (const size_t size : sizes_) predictor_->run(blank_batch(static_cast<int64_t>(size)));
-  worker_ = std::thread([this] {
+  worker_ = std::thread(in_current_context([this] {
     for (std::vector<Job> jobs = next_batch(); !jobs.empty(); jobs = next_batch()) run_batch(jobs);
-  });
+  }));
 }
 
 Servable::~Servable() {

@@ -1,6 +1,7 @@
 #include "train/saver.h"
 
 #include "checkpoint/model_dir.h"
+#include "core/context.h"
 
 namespace resnet {
 
@@ -28,11 +29,11 @@ void Saver::save(CheckpointInfo info, const RunState& state) {
   if (!in_background_) return store(info, state, from_device);
   TensorMap copy;
   for (const Variable& variable : stored_) copy[variable.name] = from_device(variable.name);
-  storing_ =
-      std::async(std::launch::async, [this, info = std::move(info), state, copy = std::move(copy)]() mutable {
-        const TensorMap held = std::move(copy);  // freed now, rather than with the future
-        store(info, state, [&](const std::string& name) { return held.at(name); });
-      });
+  auto store_copy = [this, info = std::move(info), state, copy = std::move(copy)]() mutable {
+    const TensorMap held = std::move(copy);  // freed now, rather than with the future
+    store(info, state, [&](const std::string& name) { return held.at(name); });
+  };
+  storing_ = std::async(std::launch::async, in_current_context(std::move(store_copy)));
 }
 
 void Saver::poll() {

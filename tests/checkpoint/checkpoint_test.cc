@@ -2,13 +2,15 @@
 
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "checkpoint/model_dir.h"
-#include "core/notice.h"
 #include "formats/safetensors.h"
 #include "graph/serialize.h"
 #include "io/file.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/notices.h"
 
 namespace resnet {
 namespace {
@@ -81,11 +83,10 @@ TEST(ModelDir, ADamagedNewestCheckpointGivesWayWithANotice) {
   save(dir, tiny_info(9));
   dir.write("model-10.safetensors", "cut");
   dir.write("model-011.safetensors", "not our name");
-  std::string said;
-  const NoticeHandler previous = set_notice_handler([&](std::string_view line) { said += line; });
+  const Notices notices;
   EXPECT_EQ(open_checkpoint(dir.path()).step, 9);
-  set_notice_handler(previous);
-  EXPECT_THAT(said, testing::AllOf(HasSubstr("model-10.safetensors"), HasSubstr("Falling back to step 9")));
+  EXPECT_THAT(fmt::to_string(fmt::join(notices.lines(), "\n")),
+              testing::AllOf(HasSubstr("model-10.safetensors"), HasSubstr("Falling back to step 9")));
   remove_file(checkpoint_path(dir.path(), 9));
   EXPECT_THAT(error_of([&] { newest_checkpoint(dir.path()); }), HasSubstr("no earlier checkpoint"));
 }

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <numeric>
 
-#include "core/notice.h"
 #include "core/random.h"
 #include "data/sampler.h"
 #include "io/file.h"
 #include "support/errors.h"
+#include "support/notices.h"
 
 namespace resnet {
 namespace {
@@ -32,9 +32,7 @@ class Loading : public testing::Test {
  protected:
   Loading() {
     for (int index = 0; index < 50; ++index) split_.labels.push_back(index % 5);
-    set_notice_handler([this](std::string_view line) { notices_.emplace_back(line); });
   }
-  ~Loading() override { set_notice_handler({}); }
 
   // The bytes of the images and labels of `count` examples from `position` on, a row each.
   std::vector<std::string> rows(int64_t position, int count, int batch_size, int threads, uint64_t seed = 0) {
@@ -55,7 +53,7 @@ class Loading : public testing::Test {
   std::shared_ptr<NoiseSource> source_ = std::make_shared<NoiseSource>();
   Split split_ = {source_};
   InputRecipe recipe_ = input_recipe("fast", {12, 12}, std::nullopt);
-  std::vector<std::string> notices_;
+  Notices notices_;
 };
 
 TEST_F(Loading, AnExampleDependsOnSeedAndPositionAloneEvenWhereOneIsReplaced) {
@@ -64,7 +62,7 @@ TEST_F(Loading, AnExampleDependsOnSeedAndPositionAloneEvenWhereOneIsReplaced) {
   EXPECT_TRUE(rows(0, 130, 5, 7) == whole);
   EXPECT_TRUE(rows(41, 89, 16, 2) == std::vector(whole.begin() + 41, whole.end()));
   EXPECT_FALSE(rows(0, 130, 8, 1, 1) == whole);
-  EXPECT_THAT(notices_, testing::UnorderedElementsAre(HasSubstr("photo 3"), HasSubstr("photo 17")));
+  EXPECT_THAT(notices_.lines(), testing::UnorderedElementsAre(HasSubstr("photo 3"), HasSubstr("photo 17")));
 }
 
 TEST_F(Loading, ASinglePassGivesEachUsableExampleOnceAndPadsTheRest) {

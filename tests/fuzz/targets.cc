@@ -10,7 +10,6 @@
 
 #include "app/config.h"
 #include "checkpoint/checkpoint.h"
-#include "core/notice.h"
 #include "core/random.h"
 #include "data/contents.h"
 #include "data/listing.h"
@@ -35,7 +34,6 @@ class Scratch {
   Scratch() {
     std::filesystem::create_directories(path_);
     setenv("RESNET_CACHE_DIR", "/dev/null/none", 1);
-    set_notice_handler([](std::string_view) {});
   }
   ~Scratch() { std::filesystem::remove_all(path_); }
   Scratch(const Scratch&) = delete;
