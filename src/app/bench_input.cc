@@ -6,7 +6,7 @@
 
 #include "app/console.h"
 #include "core/machine.h"
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "train/recipes.h"
 
 namespace resnet {

@@ -5,7 +5,7 @@
 #include "app/commands.h"
 #include "app/data_flags.h"
 #include "app/data_progress.h"
-#include "data/audit.h"
+#include "data/tools/audit.h"
 
 namespace resnet {
 namespace {

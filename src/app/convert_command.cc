@@ -5,7 +5,7 @@
 #include "app/data_progress.h"
 #include "core/error.h"
 #include "core/notice.h"
-#include "data/convert.h"
+#include "data/tools/convert.h"
 #include "io/file.h"
 
 namespace resnet {

@@ -1,7 +1,7 @@
 #include "app/commands.h"
 #include "app/data_progress.h"
 #include "core/error.h"
-#include "data/download.h"
+#include "data/tools/download.h"
 
 namespace resnet {
 

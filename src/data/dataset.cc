@@ -6,9 +6,9 @@
 #include "core/machine.h"
 #include "core/notice.h"
 #include "data/classes.h"
-#include "data/contents.h"
-#include "data/layout.h"
-#include "data/pixel_cache.h"
+#include "data/sources/contents.h"
+#include "data/sources/layout.h"
+#include "data/cache/pixel_cache.h"
 #include "io/file.h"
 #include "io/sha256.h"
 

@@ -1,7 +1,7 @@
 #include "train/evaluator.h"
 
 #include "core/error.h"
-#include "data/disk_cache.h"
+#include "data/cache/disk_cache.h"
 #include "graph/mixed_precision.h"
 #include "nn/body.h"
 #include "train/model_facts.h"

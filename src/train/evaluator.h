@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "checkpoint/checkpoint.h"
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "graph/backend.h"
 #include "resnet/model.h"
 #include "train/monitor.h"

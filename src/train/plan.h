@@ -2,7 +2,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "data/dataset.h"
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "train/optimization.h"
 
 namespace resnet {

@@ -5,7 +5,7 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
-#include "data/layout.h"
+#include "data/sources/layout.h"
 #include "formats/events.h"
 #include "io/writer_lock.h"
 

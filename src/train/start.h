@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "nn/averages.h"
 #include "train/monitor.h"
 #include "train/plan.h"

@@ -1,11 +1,11 @@
-#include "data/loader.h"
+#include "data/loader/loader.h"
 
 #include <algorithm>
 #include <atomic>
 #include <numeric>
 
 #include "core/random.h"
-#include "data/sampler.h"
+#include "data/loader/sampler.h"
 #include "io/file.h"
 #include "support/errors.h"
 #include "support/notices.h"

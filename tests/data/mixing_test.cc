@@ -1,4 +1,4 @@
-#include "data/mixing.h"
+#include "data/loader/mixing.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 // Writes a run's first training batches, for another program to train on:
 // `write_batches OUT DATA RECIPE SIDE BATCH COUNT`. OUT is a safetensors file of images/N and labels/N.
 #include "data/dataset.h"
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "formats/safetensors.h"
 
 int main(int argc, char** argv) {

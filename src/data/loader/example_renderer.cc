@@ -1,0 +1,94 @@
+#include "data/loader/example_renderer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "data/cache/pixel_cache.h"
+#include "image/trivial_augment.h"
+#include "image/view.h"
+
+namespace resnet {
+
+ExampleRenderer::ExampleRenderer(const Split& split, InputRecipe recipe)
+    : source_(split.source),
+      cache_(split.cache ? split.cache : std::make_shared<PixelCache>(0)),
+      recipe_(std::move(recipe)),
+      input_side_(std::max(recipe_.preprocessing.shape().height, recipe_.preprocessing.shape().width)),
+      reduced_side_(static_cast<int>(input_side_ / std::sqrt(std::max(recipe_.augmentation.min_area, 0.25)))),
+      reduced_keys_(Random({hash_name(split.fingerprint), static_cast<uint64_t>(reduced_side_)}).bits()),
+      finished_keys_(
+          Random({hash_name(split.fingerprint), hash_name(serialize_preprocessing(recipe_.preprocessing))})
+              .bits()) {}
+
+bool ExampleRenderer::is_large(const ImageShape& photo) const {
+  return photo.pixels() >= 1'000'000 && std::min(photo.height, photo.width) > 3 * input_side_;
+}
+
+Image ExampleRenderer::reduced_copy(std::string_view file, const ImageShape& photo) const {
+  const auto [short_side, long_side] = std::minmax(photo.height, photo.width);
+  return decode_shrunk(file, static_cast<int>(int64_t{long_side} * reduced_side_ / short_side));
+}
+
+void ExampleRenderer::render_for_training(int64_t index, Random random, std::span<std::byte> row) const {
+  render_view(index, random, row);
+  if (recipe_.augmentation.trivial_augment) retouch(random, row);
+}
+
+// TrivialAugment works on whole levels, to which a float row is rounded.
+void ExampleRenderer::retouch(Random& random, std::span<std::byte> row) const {
+  Image image(recipe_.preprocessing.shape());
+  const int64_t count = image.shape().values();
+  const bool floats = recipe_.preprocessing.dtype() == DType::F32;
+  auto* values = reinterpret_cast<float*>(row.data());
+  if (floats) {
+    std::transform(values, values + count, image.row(0),
+                   [](float x) { return std::clamp(x, 0.0F, 255.0F) + 0.5F; });
+  } else {
+    std::memcpy(image.row(0), row.data(), count);
+  }
+  image = trivial_augment(image, random);
+  if (floats) {
+    std::copy_n(image.row(0), count, values);
+  } else {
+    std::memcpy(row.data(), image.row(0), count);
+  }
+}
+
+void ExampleRenderer::render_view(int64_t index, Random& random, std::span<std::byte> row) const {
+  const bool reduces = recipe_.augmentation.reduced_decoding;
+  std::optional<Image> pixels = reduces ? cache_->find(reduced_keys_ + index) : std::nullopt;
+  if (!pixels) {
+    const Example example = source_->read_patiently(index);
+    pixels = example.pixels;
+    if (!pixels) {
+      const ImageHeader header = read_header(example.file);
+      if (!reduces || !is_large(header.shape))
+        return render(example.file, header, training_view(header.shape, example.boxes, recipe_, random),
+                      recipe_.preprocessing, row);
+      pixels = reduced_copy(example.file, header.shape);
+      cache_->keep(reduced_keys_ + index, *pixels);
+    }
+  }
+  render(*pixels, training_view(pixels->shape(), {}, recipe_, random), recipe_.preprocessing, row);
+}
+
+void ExampleRenderer::render_for_evaluation(int64_t index, std::span<std::byte> row) const {
+  if (const std::optional<Image> finished = cache_->find(finished_keys_ + index)) {
+    std::memcpy(row.data(), finished->row(0), row.size());
+    return;
+  }
+  const Preprocessing& preprocessing = recipe_.preprocessing;
+  const Example example = source_->read_patiently(index);
+  if (example.pixels) return preprocess(*example.pixels, preprocessing, row);
+  const ImageHeader header = read_header(example.file);
+  render(example.file, header, evaluation_view(header.shape, preprocessing), preprocessing, row);
+  if (!is_large(header.shape)) return;
+  const int height = preprocessing.shape().height;
+  Image finished(
+      {height, static_cast<int>(std::ssize(row) / height), 1});  // the row's bytes, whatever their type
+  std::memcpy(finished.row(0), row.data(), row.size());
+  cache_->keep(finished_keys_ + index, finished);
+}
+
+}  // namespace resnet

@@ -1,0 +1,70 @@
+// Runs of rows become shards, so that a table is indexed, cached, shuffled and resumed as TFRecords are.
+#include "core/error.h"
+#include "core/random.h"
+#include "data/sources/bigtable/example_table.h"
+#include "data/sources/layout.h"
+#include "data/sources/shards/shard_index.h"
+#include "formats/tfrecord.h"
+
+namespace resnet {
+namespace {
+
+using bigtable::Row;
+
+constexpr size_t kRowsInShard = 64;
+
+uint64_t version_of(std::span<const Row> rows) {
+  uint64_t version = 0;
+  for (const Row& row : rows)
+    version = Random({version, hash_name(row.key), static_cast<uint64_t>(row.timestamp)}).bits();
+  return version;
+}
+
+std::vector<Shard> shards_of_rows(const bigtable::ExampleTable& examples, const BigtableOptions& options,
+                                  const std::string& prefix, const std::shared_ptr<PieceCache>& cache) {
+  const std::vector<Row> all = examples.list(prefix);
+  std::vector<Shard> shards;
+  for (size_t first = 0; first < all.size(); first += kRowsInShard) {
+    const std::span<const Row> rows =
+        std::span(all).subspan(first, std::min(kRowsInShard, all.size() - first));
+    const bigtable::KeyRange range = {rows.front().key, rows.back().key + '\0'};
+    const std::string name = fmt::format("{}/{}:{}/{}..{}", examples.name(), options.column_family,
+                                         options.column_qualifier, rows.front().key, rows.back().key);
+    const uint64_t version = version_of(rows);
+    const auto open = [=, table = examples.table()] {
+      return cache->open(fmt::format("{} {}", name, version), [&] {
+        const std::vector<Row> fetched = table->read(range, true);
+        if (version_of(fetched) != version) throw IoError(name + ": changed while in use; start again");
+        std::string records;
+        for (const Row& row : fetched) records += frame_record(row.value);
+        return records;
+      });
+    };
+    shards.push_back({name, version, true, open});
+  }
+  return shards;
+}
+
+}  // namespace
+
+Contents open_bigtable(const DataRequest& request) {
+  const BigtableOptions& options = request.options.bigtable;
+  const bigtable::ExampleTable examples(options);
+  require_finished_conversion(examples.name(), examples.conversion_state());
+  const auto cache = std::make_shared<PieceCache>(request.options.cache_bytes());
+  const auto shards = [&](const std::string& prefix, bool needed) {
+    std::vector<Shard> found = shards_of_rows(examples, options, prefix, cache);
+    if (needed && found.empty()) {
+      fail("{}: has no row '{}...' with the column {}:{}; check the --bigtable flags", examples.name(),
+           prefix, options.column_family, options.column_qualifier);
+    }
+    return found;
+  };
+  Contents contents = read_shards(
+      request, examples.name(), [&] { return shards(options.train_prefix, !request.for_evaluation()); },
+      shards(options.eval_prefix, request.for_evaluation()));
+  contents.dataset.kind = "Bigtable rows";
+  return contents;
+}
+
+}  // namespace resnet

@@ -1,0 +1,56 @@
+#include "data/sources/layout.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "io/file.h"
+#include "io/text.h"
+
+namespace resnet {
+
+std::string conversion_state(const std::string& folder) {
+  const std::string path = join_path(folder, kConversionFile);
+  const std::string text = is_file(path) ? read_file(path) : "";
+  return text.starts_with(kConversionHeading) ? text : "";
+}
+
+void require_finished_conversion(const std::string& place, const std::string& state) {
+  if (state.empty() || state.ends_with(kConversionFinished)) return;
+  fail(
+      "{}: its conversion is unfinished; run the same `resnet convert` again, and it will go on where it "
+      "stopped",
+      place);
+}
+
+std::string extension_of(std::string_view name) {
+  const size_t dot = name.find_last_of("./");
+  return dot == std::string_view::npos || name[dot] == '/' ? "" : lower_ascii(name.substr(dot + 1));
+}
+
+bool has_image_extension(std::string_view name) {
+  constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "jpe",  "jfif", "png",  "webp", "bmp",
+                                              "gif", "tif",  "tiff", "heic", "heif", "avif"};
+  return std::ranges::count(kExtensions, extension_of(name)) > 0;
+}
+
+bool is_clutter(std::string_view name) {
+  constexpr std::string_view kNames[] = {
+      "thumbs.db", "desktop.ini",  "__macosx",   "__pycache__",
+      "@eadir",    "$recycle.bin", "lost+found", "system volume information"};
+  return name.starts_with('.') || std::ranges::count(kNames, lower_ascii(name)) > 0;
+}
+
+bool is_own_output(const std::string& folder, const std::vector<std::string>& names) {
+  // Nothing that we write is an image, so a folder that holds one is the user's.
+  if (std::ranges::any_of(names, has_image_extension)) return false;
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    if (name == kConversionFile) return !conversion_state(folder).empty();
+    const bool is_version = name.find_first_not_of("0123456789") == std::string::npos;
+    const auto exported = [&](const char* file) { return is_file(join_path(join_path(folder, name), file)); };
+    if (is_version)
+      return exported("model.safetensors") || exported("model.onnx") || exported("saved_model.pb");
+    return name == kLockFile || name.ends_with(".safetensors") || name.starts_with("events.out.tfevents.");
+  });
+}
+
+}  // namespace resnet

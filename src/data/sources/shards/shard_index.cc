@@ -1,0 +1,224 @@
+#include "data/sources/shards/shard_index.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/machine.h"
+#include "core/random.h"
+#include "data/cache/disk_cache.h"
+#include "data/sources/scan.h"
+#include "formats/tfrecord.h"
+#include "image/decode.h"
+#include "io/file.h"
+#include "io/google/storage.h"
+#include "io/inflate.h"
+#include "io/sha256.h"
+#include "io/writer_lock.h"
+
+namespace resnet {
+namespace {
+
+std::string header_at(const FileReader& file, int64_t offset) {
+  return file.read(offset, std::min(kRecordHeaderBytes, file.size() - offset));
+}
+
+/// The first record header at or after `from`, or the file's end.
+int64_t find_header(const FileReader& file, int64_t from) {
+  constexpr int64_t kWindow = 1 << 20;
+  for (int64_t start = from; start < file.size(); start += kWindow) {
+    const std::string bytes = file.read(start, std::min(kWindow + kRecordHeaderBytes, file.size() - start));
+    for (int64_t at = 0; at < kWindow && at + kRecordHeaderBytes <= std::ssize(bytes); ++at) {
+      const std::string_view rest = std::string_view(bytes).substr(at);
+      if (rest[7] == 0 && rest[6] == 0 && rest[5] == 0 && record_length(rest)) return start + at;
+    }
+  }
+  return file.size();
+}
+
+int64_t record_end(const FileReader& file, int64_t begin) {
+  const std::optional<uint64_t> length = record_length(header_at(file, begin));
+  const int64_t room = file.size() - begin - kRecordFrameBytes;
+  if (length && room >= 0 && *length <= static_cast<uint64_t>(room))
+    return begin + kRecordFrameBytes + static_cast<int64_t>(*length);
+  return find_header(file, begin + 1);
+}
+
+/// Every start asks this of every shard, so a remote one is read without a FileReader's look-ahead.
+std::string first_header(const std::string& path) {
+  const auto object = is_remote(path) ? cloud::find_object(canonical_path(path)) : std::nullopt;
+  return object ? cloud::read_object(*object, 0, std::min(kRecordHeaderBytes, object->size))
+                : header_at(FileReader(path), 0);
+}
+
+/// The file itself, or if it is compressed, a copy in the cache that is not.
+std::string unpacked_path(const std::string& path, uint64_t version) {
+  const std::string start = first_header(path);
+  if (record_length(start) || !looks_compressed(start)) return path;  // a record, too, may begin as gzip does
+  const std::string folder = join_path(cache_folder("unpacked"), sha256(canonical_path(path)).substr(0, 32));
+  const std::string name = fmt::format("{:016x}", version);
+  std::string copy = join_path(folder, name);
+  if (is_file(copy)) return copy;
+  make_folders(folder);
+  const WriterLock lock = WriterLock::acquire(folder + ".lock");
+  if (is_file(copy)) return copy;
+  for (const std::string& stale : list_folder(folder)) remove_file(join_path(folder, stale));
+  AtomicWriter writer(copy);
+  inflate_file(path, [&](std::string_view piece) { writer.write(piece); });
+  writer.commit();
+  return copy;
+}
+
+/// What reading one shard through yields, besides its offsets.
+struct ShardScan {
+  std::vector<int32_t> labels;
+  uint64_t digest = 0;
+  RecordSummary summary;
+
+  void describe_last(const ImageRecord& record) {
+    labels.back() =
+        static_cast<int32_t>(std::clamp<int64_t>(record.label.value_or(0), -INT32_MAX, INT32_MAX));
+    summary.add_name(labels.back(), record.synset.empty() ? record.text : record.synset);
+    const uint64_t key = content_key(record.encoded);
+    digest = mix_bits(digest) ^ key;
+    summary.provenance.add_to_sample(key);
+    if (!summary.shapes.mixed()) summary.shapes.add(read_header(record.encoded).shape);
+  }
+};
+
+ShardScan scan_shard(Shard& shard) {
+  const std::shared_ptr<const FileReader> opened = shard.open();
+  const FileReader& file = *opened;
+  if (file.size() > kRecordHeaderBytes && !record_length(header_at(file, 0)) &&
+      find_header(file, 1) == file.size())
+    fail("{}: is no TFRecord file, plain or compressed; copy it again, or move it away from the shards",
+         shard.path);
+  ShardScan scan;
+  shard.offsets = {0};
+  for (int64_t begin = 0; begin < file.size(); begin = shard.offsets.back()) {
+    shard.offsets.push_back(record_end(file, begin));
+    scan.labels.push_back(ShardIndex::kNoLabel);
+    try {
+      scan.describe_last(read_image_record(file, begin, shard.offsets.back()));
+    } catch (const BadImage&) {
+      continue;  // whoever comes to read it reports it
+    }
+  }
+  shard.offsets.shrink_to_fit();
+  return scan;
+}
+
+void scan_shards(ShardIndex& index) {
+  std::vector<std::vector<int32_t>> labels(index.shards.size());
+  index.digests.resize(index.shards.size());
+  std::mutex mutex;
+  scan_in_parallel("indexing shards", std::ssize(index.shards), [&](int64_t i) {
+    ShardScan scan = scan_shard(index.shards[i]);
+    labels[i] = std::move(scan.labels);
+    index.digests[i] = scan.digest;
+    const std::lock_guard lock(mutex);
+    index.summary.add(scan.summary);
+  });
+  for (const std::vector<int32_t>& part : labels)
+    index.labels.insert(index.labels.end(), part.begin(), part.end());
+}
+
+void pack_index(const ShardIndex& index, Packer& out) {
+  for (const Shard& shard : index.shards) out.put_list(shard.offsets);
+  out.put_list(index.labels);
+  out.put_list(index.digests);
+  out.put(index.summary.shapes);
+  out.put_list(index.summary.provenance.sample);
+  for (const auto& [label, name] : index.summary.names) {
+    out.put(label);
+    out.put_list(name);
+  }
+}
+
+void unpack_index(ShardIndex& index, Unpacker& in) {
+  for (Shard& shard : index.shards) shard.offsets = in.take_list<std::vector<int64_t>>();
+  index.labels = in.take_list<std::vector<int32_t>>();
+  index.digests = in.take_list<std::vector<uint64_t>>();
+  index.summary.shapes = in.take<ShapeTally>();
+  index.summary.provenance.sample = in.take_list<std::vector<uint64_t>>();
+  while (!in.bytes.empty()) {
+    const auto label = in.take<int32_t>();
+    index.summary.names[label] = in.take_list<std::string>();
+  }
+}
+
+}  // namespace
+
+void RecordSummary::add_name(int32_t label, const std::string& name) {
+  const auto [entry, added] = names.try_emplace(label, name);
+  if (!added && entry->second != name) entry->second.clear();
+}
+
+void RecordSummary::add(const RecordSummary& other) {
+  for (const auto& [label, name] : other.names) add_name(label, name);
+  shapes.add(other.shapes);
+  for (const uint64_t key : other.provenance.sample) provenance.add_to_sample(key);
+}
+
+ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end) {
+  const std::optional<uint64_t> length = record_length(header_at(file, begin));
+  if (!length) throw BadImage("the record's header is cut short or fails its CRC");
+  if (*length > kMaxRecordBytes)
+    throw BadImage(fmt::format("the record claims {} bytes, more than the limit of {}", *length,
+                               format_bytes(kMaxRecordBytes)));
+  if (static_cast<int64_t>(*length) + kRecordFrameBytes != end - begin)
+    throw BadImage("the record is cut short");
+  const std::string bytes = file.read(begin, end - begin);
+  const std::optional<std::string_view> payload = record_payload(bytes);
+  if (!payload) throw BadImage("the record is damaged: it fails its CRC");
+  std::optional<ImageRecord> record = parse_image_record(*payload);
+  if (!record) throw BadImage("the record is no tf.Example");
+  if (record->encoded.empty()) throw BadImage("the record has no image/encoded");
+  if (!record->label) throw BadImage("the record has no image/class/label of one integer");
+  return std::move(*record);
+}
+
+std::vector<Shard> shards_of_files(const std::vector<std::string>& paths,
+                                   const std::shared_ptr<PieceCache>& cache) {
+  std::vector<Shard> shards(paths.size());
+  scan_in_parallel("unpacking shards", std::ssize(paths), [&](int64_t i) {
+    const FileInfo info = file_info(paths[i]).value_or(FileInfo{});
+    const std::string plain = unpacked_path(paths[i], info.version);
+    shards[i] = {paths[i], info.version, is_remote(plain),
+                 [plain] { return std::make_shared<const FileReader>(plain); }};
+    if (is_remote(plain)) shards[i].open = [file = cache->open_remote(plain, info)] { return file; };
+  });
+  return shards;
+}
+
+ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options) {
+  if (shards.empty()) return {};
+  std::vector<uint64_t> versions(shards.size());
+  std::ranges::transform(shards, versions.begin(), &Shard::version);
+  const bool remote = shards[0].remote;
+  const CacheEntry entry("indexes", fmt::format("shards 1 {} {}", shards.size(),
+                                                remote ? shards[0].path : canonical_path(shards[0].path)));
+  const auto is_current = [&](const std::string& packed) {
+    return Unpacker{packed}.take_list<std::vector<uint64_t>>() == versions;
+  };
+  ShardIndex index = {.shards = std::move(shards)};
+  const bool run_has_one = remote && !options.index_dir.empty();
+  std::string packed = run_has_one ? entry.read(options.index_dir) : "";
+  const bool run_lacks_it = run_has_one && !is_current(packed);
+  if (!is_current(packed)) packed = entry.read();
+  if (is_current(packed)) {
+    Unpacker in{packed};
+    in.take_list<std::vector<uint64_t>>();
+    unpack_index(index, in);
+  } else {
+    scan_shards(index);
+    Packer out;
+    out.put_list(versions);
+    pack_index(index, out);
+    packed = std::move(out.bytes);
+    entry.write(packed);
+  }
+  if (run_lacks_it && options.writes_index) entry.write(std::move(packed), options.index_dir);
+  return index;
+}
+
+}  // namespace resnet
