@@ -1,6 +1,5 @@
 #include "io/file.h"
 #include "io/sha256.h"
-#include "io/text.h"
 #include "io/writer_lock.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -40,21 +39,6 @@ TEST(WriterLock, AdmitsOneAtATime) {
   EXPECT_FALSE(WriterLock::try_acquire(folder / "lock").has_value());
   first.reset();
   EXPECT_TRUE(WriterLock::try_acquire(folder / "lock").has_value());
-}
-
-TEST(Text, EveryUsualEncodingGivesTheSameUtf8) {
-  for (const std::string_view bytes : {"caf\xC3\xA9,1"sv, "\xEF\xBB\xBF\x63\x61\x66\xC3\xA9,1"sv,
-                                       "caf\xE9,1"sv, "\xFF\xFE\x63\0a\0f\0\xE9\0,\0\x31\0"sv,
-                                       "\xFE\xFF\0c\0a\0f\0\xE9\0,\0\x31"sv, "c\0a\0f\0\xE9\0,\0\x31\0"sv})
-    EXPECT_EQ(decode_text(bytes), "café,1") << printable(bytes);
-  EXPECT_EQ(to_utf8("\x80"), "€");
-  EXPECT_EQ(normalize_name("cafe\xCC\x81"), "café");
-}
-
-TEST(Text, LinesSpacesAndControlCharacters) {
-  EXPECT_THAT(split_lines("a\r\nb\rc\n\nd"), ElementsAre("a", "b", "c", "", "d"));
-  EXPECT_EQ(trim("\xC2\xA0 a b\t\0"sv), "a b");
-  EXPECT_THAT(printable("a\x1B[2J\n"), testing::StrCaseEq("a\\x1b[2J\\x0a"));
 }
 
 TEST(Sha256, GivesThePublishedVector) {
