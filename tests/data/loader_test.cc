@@ -1,5 +1,6 @@
 #include "data/loader/loader.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <atomic>
 #include <numeric>

@@ -1,6 +1,7 @@
 // A fuzzer cannot guess a checksum, so where a format has them, inputs that begin with '!' get right ones.
 #include "fuzz/targets.h"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
