@@ -1,6 +1,6 @@
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+find_package(ICU REQUIRED COMPONENTS uc)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-resnet_module(USES core LIBRARIES CURL::libcurl OpenSSL::Crypto ZLIB::ZLIB PkgConfig::UTF8PROC PkgConfig::ISAL)
+resnet_module(USES core LIBRARIES CURL::libcurl OpenSSL::Crypto ZLIB::ZLIB ICU::uc PkgConfig::ISAL)

@@ -1,110 +1,95 @@
 #include "io/text.h"
 
 #include <fmt/core.h>
-#include <utf8proc.h>
-
 #include <openssl/evp.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/unistr.h>
+#include <unicode/ustring.h>
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <memory>
+#include <climits>
 #include <new>
 
 namespace resnet {
 namespace {
 
-struct Character {
-  int32_t code = -1;  ///< negative for a byte that is no UTF-8
-  size_t bytes = 1;
-};
-
-Character first_character(std::string_view text) {
-  int32_t code = -1;
-  const auto bytes = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
-  return bytes > 0 ? Character{code, static_cast<size_t>(bytes)} : Character{};
-}
-
-void append_character(std::string& text, int32_t code) {
-  uint8_t bytes[4];
-  text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(code, bytes));
-}
-
 bool is_utf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const Character next = first_character(bytes);
-    if (next.code < 0) return false;
-    bytes.remove_prefix(next.bytes);
-  }
-  return true;
+  UErrorCode status = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), static_cast<int32_t>(bytes.size()), &status);
+  return status != U_INVALID_CHAR_FOUND;
 }
 
-std::string from_windows_1252(std::string_view bytes) {
-  // Where it differs from Latin-1: bytes 80 to 9F.
-  constexpr std::u16string_view kUpper = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
-  static_assert(kUpper.size() == 32);
+/// `encoding` is one of ICU's names. What is no character in it becomes U+FFFD.
+std::string transcode_to_utf8(std::string_view bytes, const char* encoding) {
+  const icu::UnicodeString characters(bytes.data(), static_cast<int32_t>(bytes.size()), encoding);
+  if (characters.isBogus()) throw std::bad_alloc();
   std::string text;
-  for (const uint8_t byte : bytes)
-    append_character(text, byte >= 0x80 && byte < 0xA0 ? kUpper[byte - 0x80] : byte);
-  return text;
+  return characters.toUTF8String(text);
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> int32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    return static_cast<uint8_t>(bytes[at + !big_endian]) << 8 | static_cast<uint8_t>(bytes[at + big_endian]);
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    int32_t code = unit(at);
-    if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_character(text, code >> 11 == 0x1B ? 0xFFFD : code);
+/// ICU's name for the kind of UTF-16 that `bytes` are, or null if they are none. Without a mark, it shows by
+/// the zero half of its ASCII characters. ICU's own detector will not do: it takes such a list for
+/// Windows-1252 if its title is in Japanese.
+const char* utf16_encoding(std::string_view bytes) {
+  constexpr size_t kSampleBytes = 4096;
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
+  const std::string_view sample = bytes.substr(0, kSampleBytes);
+  size_t even_zeros = 0;
+  size_t odd_zeros = 0;
+  for (size_t at = 0; at < sample.size(); ++at) {
+    if (sample[at] == '\0') ++(at % 2 == 0 ? even_zeros : odd_zeros);
   }
-  return text;
+  const size_t most_in_other_text = sample.size() / 8;
+  if (std::max(even_zeros, odd_zeros) <= most_in_other_text) return nullptr;
+  return even_zeros > odd_zeros ? "UTF-16BE" : "UTF-16LE";
+}
+
+bool is_safe_to_print(UChar32 code) {
+  const bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+  const bool reorders_text = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return !is_control && !reorders_text;
 }
 
 }  // namespace
 
 std::string to_utf8(std::string_view bytes) {
-  return is_utf8(bytes) ? std::string(bytes) : from_windows_1252(bytes);
+  return is_utf8(bytes) ? std::string(bytes) : transcode_to_utf8(bytes, "windows-1252");
 }
 
 std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), true);
-  if (bytes.starts_with("\xEF\xBB\xBF")) return to_utf8(bytes.substr(3));
-  // Unmarked UTF-16 shows by the zero half of its ASCII characters, which no other text has.
-  size_t zeros[2] = {};
-  const size_t sample = std::min<size_t>(bytes.size(), 4096);
-  for (size_t at = 0; at < sample; ++at) zeros[at % 2] += bytes[at] == '\0';
-  if (std::max(zeros[0], zeros[1]) * 8 > sample) return from_utf16(bytes, zeros[0] > zeros[1]);
-  return to_utf8(bytes);
+  constexpr std::string_view kUtf8Mark = "\uFEFF";
+  if (bytes.starts_with(kUtf8Mark)) return to_utf8(bytes.substr(kUtf8Mark.size()));
+  const char* utf16 = utf16_encoding(bytes);
+  if (utf16 == nullptr) return to_utf8(bytes);
+  bytes.remove_suffix(bytes.size() % 2);  // half a character, such as a line end that a shell appended
+  return transcode_to_utf8(bytes, utf16);
 }
 
 std::string normalize_name(std::string_view bytes) {
-  if (std::ranges::all_of(bytes, [](uint8_t byte) { return byte < 0x80; })) return std::string(bytes);
-  const std::string text = to_utf8(bytes);
-  uint8_t* composed = nullptr;
-  const auto size = utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &composed,
-                                 static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<uint8_t, decltype(&std::free)> owner(composed, std::free);
-  if (size < 0) throw std::bad_alloc();
-  return {reinterpret_cast<const char*>(composed), static_cast<size_t>(size)};
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
+  std::string composed;
+  icu::StringByteSink sink(&composed);
+  if (U_SUCCESS(status)) nfc->normalizeUTF8(/*options=*/0, to_utf8(bytes), sink, /*edits=*/nullptr, status);
+  if (U_FAILURE(status)) throw std::bad_alloc();
+  return composed;
 }
 
 std::string printable(std::string_view bytes) {
   std::string text;
-  while (!bytes.empty()) {
-    const auto [code, size] = first_character(bytes);
-    const bool reorders_text = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    if (code < 0x20 || (code >= 0x7F && code < 0xA0) || reorders_text) {
-      for (const uint8_t byte : bytes.substr(0, size)) text += fmt::format("\\x{:02x}", byte);
+  for (size_t end = 0; end < bytes.size();) {
+    const size_t begin = end;
+    UChar32 code = 0;  // negative for stray bytes
+    U8_NEXT(bytes, end, bytes.size(), code);
+    const std::string_view character = bytes.substr(begin, end - begin);
+    if (is_safe_to_print(code)) {
+      text += character;
     } else {
-      text += bytes.substr(0, size);
+      for (const uint8_t byte : character) text += fmt::format("\\x{:02x}", byte);
     }
-    bytes.remove_prefix(size);
   }
   return text;
 }
@@ -161,6 +146,24 @@ std::string base64(std::string_view bytes) {
   EVP_EncodeBlock(reinterpret_cast<uint8_t*>(text.data()), reinterpret_cast<const uint8_t*>(bytes.data()),
                   static_cast<int>(bytes.size()));
   return text;
+}
+
+std::optional<std::string> from_base64(std::string text) {
+  // OpenSSL reads only whole groups of four letters, in the standard alphabet.
+  std::erase_if(text, [](char c) { return c == '\n' || c == '\r' || c == ' ' || c == '='; });
+  std::ranges::replace(text, '-', '+');
+  std::ranges::replace(text, '_', '/');
+  const size_t size = text.size() * 3 / 4;
+  const size_t groups = (text.size() + 3) / 4;
+  text.resize(groups * 4, 'A');  // zero bits, which are cut off again
+  if (text.size() > INT_MAX) return std::nullopt;
+  std::string bytes(groups * 3, '\0');
+  const int decoded =
+      EVP_DecodeBlock(reinterpret_cast<uint8_t*>(bytes.data()), reinterpret_cast<const uint8_t*>(text.data()),
+                      static_cast<int>(text.size()));
+  if (decoded != std::ssize(bytes)) return std::nullopt;
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace resnet

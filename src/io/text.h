@@ -38,4 +38,8 @@ std::optional<int64_t> parse_integer(std::string_view text, int base = 10);
 /// With padding, in the standard alphabet.
 std::string base64(std::string_view bytes);
 
+/// Reads the standard or the URL-safe alphabet, with or without padding, spaces and line breaks. Nothing if
+/// `text` holds another character.
+std::optional<std::string> from_base64(std::string text);
+
 }  // namespace resnet

@@ -1,43 +1,13 @@
 #include "serve/predict_body.h"
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "core/json.h"
+#include "io/text.h"
 #include "serve/refusal.h"
 
 namespace resnet::serve {
 namespace {
-
-// Either alphabet, with or without padding and line breaks.
-std::optional<std::string> from_base64(std::string_view text) {
-  static constexpr int8_t kInvalid = -1, kIgnored = -2;
-  static constexpr auto kValues = [] {
-    std::array<int8_t, 256> values = {};
-    values.fill(kInvalid);
-    const std::string_view alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (int8_t i = 0; i < 64; ++i) values[alphabet[i]] = i;
-    values['-'] = values['+'];
-    values['_'] = values['/'];
-    values['\n'] = values['\r'] = values[' '] = values['='] = kIgnored;
-    return values;
-  }();
-  std::string bytes(text.size() * 3 / 4, '\0');
-  size_t size = 0;
-  uint32_t pending = 0;
-  int bits = 0;
-  for (const uint8_t letter : text) {
-    if (kValues[letter] == kInvalid) return std::nullopt;
-    if (kValues[letter] == kIgnored) continue;
-    pending = pending << 6 | kValues[letter];
-    bits += 6;
-    if (bits < 8) continue;
-    bits -= 8;
-    bytes[size++] = static_cast<char>(pending >> bits);
-  }
-  bytes.resize(size);
-  return bytes;
-}
 
 // Under "instances" or "inputs", lists give the shape. An object either names the input or holds "b64".
 class BodyReader : public nlohmann::json_sax<Json> {
@@ -63,7 +33,7 @@ class BodyReader : public nlohmann::json_sax<Json> {
       return true;
     }
     if (!std::exchange(awaits_base64_, false)) return other_value(R"(text; send a file as {"b64": "..."})");
-    std::optional<std::string> file = from_base64(text);
+    std::optional<std::string> file = from_base64(std::move(text));
     if (!file) wrong("Unable to base64 decode");
     if (std::ssize(body_.input.files) == limits_.max_instances)
       wrong(fmt::format("there are more instances than the {} of --max_instances", limits_.max_instances));

@@ -87,6 +87,20 @@ TEST(Printable, EscapesControlsStrayBytesAndChangesOfDirection) {
   EXPECT_EQ(printable("\u0085\u2028"), "\\xc2\\x85\\xe2\\x80\\xa8");
 }
 
+TEST(Base64, ReadsEitherAlphabetWithOrWithoutPaddingAndLineBreaks) {
+  EXPECT_EQ(base64("\xFB\xFF\0a"sv), "+/8AYQ==");
+  for (const char* text : {"+/8AYQ==", "-_8AYQ", " +/8\r\nAYQ=\n"})
+    EXPECT_EQ(from_base64(text), "\xFB\xFF\0a"sv) << text;
+  EXPECT_EQ(from_base64("YWI="), "ab");
+  EXPECT_EQ(from_base64("YWJj"), "abc");
+  EXPECT_EQ(from_base64(""), "");
+}
+
+TEST(Base64, RefusesAnyOtherCharacter) {
+  for (const char* text : {"?", "YW*j", "YWJj\t\t\t\t", "YWé", "data:image/png;base64,YWJj"})
+    EXPECT_EQ(from_base64(text), std::nullopt) << text;
+}
+
 TEST(Text, LinesAndSpaces) {
   EXPECT_THAT(split_lines("a\r\nb\rc\n\nd"), ElementsAre("a", "b", "c", "", "d"));
   EXPECT_EQ(trim("\xC2\xA0 a b\t\0"sv), "a b");
