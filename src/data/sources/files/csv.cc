@@ -1,40 +1,90 @@
 #include "data/sources/files/csv.h"
 
+#include <csv.h>
+
 #include <algorithm>
-#include <optional>
+#include <new>
 
 #include "io/text.h"
 
 namespace resnet {
 namespace {
 
-/// Takes a quoted cell off the front of `text`, if there is one and the cell ends with its closing quote.
-std::optional<std::string> take_quoted(std::string_view& text, std::string_view ends) {
-  const std::string_view blanks = ends[0] == '\t' ? " " : " \t";
-  size_t at = text.find_first_not_of(blanks);
-  if (at == std::string_view::npos || text[at] != '"') return std::nullopt;
-  std::string cell;
-  for (++at;; at += 2) {
-    const size_t quote = text.find('"', at);
-    if (quote == std::string_view::npos) return std::nullopt;
-    cell += text.substr(at, quote - at);
-    at = quote;
-    if (text.substr(at, 2) != "\"\"") break;
-    cell += '"';
+/// Collects libcsv's cells into rows that know their lines.
+///
+/// Left to be lenient, libcsv lets a cell such as `"Best" cats` swallow the rows after it. So it is strict
+/// here, and a cell that it refuses is read again as plain text.
+class CsvReader {
+ public:
+  CsvReader(std::string_view text, char delimiter) : text_(text), delimiter_(delimiter) { start(CSV_QUOTE); }
+  ~CsvReader() { csv_free(&parser_); }
+  CsvReader(const CsvReader&) = delete;
+  CsvReader& operator=(const CsvReader&) = delete;
+
+  std::vector<CsvRow> read() {
+    constexpr unsigned char kNoQuote = 0xFF;  // never part of UTF-8
+    while (!parse_rest()) {
+      if (csv_error(&parser_) != CSV_EPARSE) throw std::bad_alloc();
+      position_ = cell_begin_;
+      csv_free(&parser_);
+      start(kNoQuote);
+    }
+    return std::move(rows_);
   }
-  const size_t next = std::min(text.find_first_not_of(blanks, at + 1), text.size());
-  if (next < text.size() && ends.find(text[next]) == std::string_view::npos) return std::nullopt;
-  text.remove_prefix(next);
-  return cell;
-}
 
-std::string take_cell(std::string_view& text, std::string_view ends) {
-  if (std::optional<std::string> quoted = take_quoted(text, ends)) return *quoted;
-  const std::string_view cell = text.substr(0, text.find_first_of(ends));
-  text.remove_prefix(cell.size());
-  return std::string(cell);
-}
+ private:
+  void start(unsigned char quote) {
+    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+    csv_set_delim(&parser_, delimiter_);
+    csv_set_quote(&parser_, quote);
+  }
 
+  /// False if a cell is refused. libcsv does not say where a cell ends, so each piece that it is given stops
+  /// where one might.
+  bool parse_rest() {
+    const std::string cell_ends = {delimiter_, '\r', '\n'};
+    while (position_ < text_.size()) {
+      const size_t last = std::min(text_.find_first_of(cell_ends, position_), text_.size() - 1);
+      const std::string_view piece = text_.substr(position_, last + 1 - position_);
+      position_ += piece.size();
+      if (csv_parse(&parser_, piece.data(), piece.size(), on_cell, on_row_end, this) != piece.size())
+        return false;
+    }
+    return csv_fini(&parser_, on_cell, on_row_end, this) == 0;
+  }
+
+  static void on_cell(void* bytes, size_t size, void* reader) {
+    static_cast<CsvReader*>(reader)->add_cell({static_cast<const char*>(bytes), size});
+  }
+  static void on_row_end(int /*character*/, void* reader) { static_cast<CsvReader*>(reader)->end_row(); }
+
+  void add_cell(std::string_view cell) {
+    row_.cells.emplace_back(trim(cell));
+    line_ += std::ranges::count(cell, '\n');
+    cell_begin_ = position_;
+    csv_set_quote(&parser_, CSV_QUOTE);
+  }
+
+  void end_row() {
+    while (!row_.cells.empty() && row_.cells.back().empty()) row_.cells.pop_back();
+    if (!row_.cells.empty()) rows_.push_back(std::move(row_));
+    const bool inside_crlf = text_.substr(position_ - 1, 2) == "\r\n";
+    if (!inside_crlf) ++line_;
+    row_ = {.line = line_};
+    cell_begin_ = position_;
+  }
+
+  const std::string_view text_;
+  const char delimiter_;
+  csv_parser parser_ = {};
+  size_t position_ = 0;  ///< of the first byte that the parser has not been given
+  size_t cell_begin_ = 0;
+  int64_t line_ = 1;
+  CsvRow row_ = {.line = 1};
+  std::vector<CsvRow> rows_;
+};
+
+/// Caffe's lists, which are no CSV: a path, spaces, and a label.
 std::vector<CsvRow> parse_spaced(std::string_view text) {
   std::vector<CsvRow> rows;
   int64_t number = 0;
@@ -52,22 +102,7 @@ std::vector<CsvRow> parse_spaced(std::string_view text) {
 }  // namespace
 
 std::vector<CsvRow> parse_csv(std::string_view text, char delimiter) {
-  if (delimiter == ' ') return parse_spaced(text);
-  const std::string ends = {delimiter, '\r', '\n'};
-  std::vector<CsvRow> rows;
-  for (int64_t line = 1; !text.empty(); ++line) {
-    CsvRow row = {line};
-    for (bool more = true; more;) {
-      const std::string cell = take_cell(text, ends);
-      line += std::ranges::count(cell, '\n');
-      row.cells.emplace_back(trim(cell));
-      more = text.starts_with(delimiter);
-      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-    }
-    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-    if (!row.cells.empty()) rows.push_back(std::move(row));
-  }
-  return rows;
+  return delimiter == ' ' ? parse_spaced(text) : CsvReader(text, delimiter).read();
 }
 
 }  // namespace resnet

@@ -13,8 +13,9 @@ struct CsvRow {
   std::vector<std::string> cells;
 };
 
-/// RFC 4180, forgiving any line end, spaces around quotes and a quote never closed. Blank rows are left out.
-/// With a space as the delimiter, a row is split only at its last spaces, since paths hold spaces too.
+/// RFC 4180 in UTF-8, forgiving any line end, spaces around quotes, and stray quotes, which stay in their
+/// cell. Blank rows are left out. With a space as the delimiter, a row is split only at its last spaces,
+/// since paths hold spaces too.
 std::vector<CsvRow> parse_csv(std::string_view text, char delimiter);
 
 }  // namespace resnet
