@@ -280,15 +280,6 @@ HttpAnswer http_call(const HttpCall& call) {
           unreachable || exchange.code == CURLE_SSL_CONNECT_ERROR || exchange.worth_retrying()};
 }
 
-std::string url_escaped(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const bool plain = (c > 0 && std::isalnum(c) != 0) || c == '-' || c == '.' || c == '_' || c == '~';
-    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
-  }
-  return escaped;
-}
-
 HttpResponse http_head(const HttpRequest& request) {
   for (int attempt = 1;; ++attempt) {
     const Exchange exchange = follow(request, nullptr, 0);

@@ -60,9 +60,6 @@ struct HttpAnswer : HttpResponse {
 /// Each thread keeps its connections open for its later calls.
 HttpAnswer http_call(const HttpCall& call);
 
-/// Fit for one part of a URL's path or query.
-std::string url_escaped(std::string_view text);
-
 struct DownloadOptions {
   std::string sha256;  ///< checked unless empty
   Progress progress;   ///< in bytes

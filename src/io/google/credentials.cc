@@ -16,6 +16,7 @@
 #include "io/http.h"
 #include "io/json_text.h"
 #include "io/text.h"
+#include "io/url.h"
 
 namespace resnet::cloud {
 namespace {

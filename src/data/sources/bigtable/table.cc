@@ -15,7 +15,7 @@
 #include "io/file.h"
 #include "io/google/backoff.h"
 #include "io/google/credentials.h"
-#include "io/http.h"
+#include "io/url.h"
 
 namespace resnet::bigtable {
 namespace {
