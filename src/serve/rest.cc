@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "io/json_text.h"
 #include "io/text.h"
+#include "io/url.h"
 #include "page_html.h"
 #include "serve/predict_body.h"
 #include "serve/refusal.h"
@@ -27,19 +27,8 @@ std::string_view path_of(const HttpRequest& request) {
   return std::string_view(request.target).substr(0, request.target.find('?'));
 }
 
-std::optional<int64_t> whole_number(std::string_view text, int base = 10) {
-  return text.starts_with('-') ? std::nullopt : parse_integer(text, base);
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto code =
-        text[i] == '%' && i + 2 < text.size() ? whole_number(text.substr(i + 1, 2), 16) : std::nullopt;
-    plain += code ? static_cast<char>(*code) : text[i];
-    i += code ? 2 : 0;
-  }
-  return plain;
+std::optional<int64_t> whole_number(std::string_view text) {
+  return text.starts_with('-') ? std::nullopt : parse_integer(text);
 }
 
 // /v1/models/NAME, then perhaps a version or a label, then the rest.
@@ -56,22 +45,23 @@ std::optional<ModelRoute> parse_model_route(std::string_view path) {
     path.remove_prefix(part.size());
     return part;
   };
-  ModelRoute route = {{percent_decoded(part_after("/v1/models/").value_or(""))}};
+  ModelRoute route = {{url_unescaped(part_after("/v1/models/").value_or(""))}};
   if (const auto version = part_after("/versions/")) {
     route.spec.version = whole_number(*version);
     if (!route.spec.version) return std::nullopt;
   } else if (const auto label = part_after("/labels/")) {
-    route.spec.label = percent_decoded(*label);
+    route.spec.label = url_unescaped(*label);
   }
   route.rest = lower_ascii(path);
   return route.spec.name.empty() ? std::nullopt : std::optional(route);
 }
 
 int top_k_of(const HttpRequest& request) {
+  constexpr int kDefaultTopK = 5;
   constexpr std::string_view kKey = "top_k=";
   const std::string_view query = std::string_view(request.target).substr(path_of(request).size());
   const size_t at = query.find(kKey);
-  if (at == std::string_view::npos) return 5;
+  if (at == std::string_view::npos) return kDefaultTopK;
   const std::string_view rest = query.substr(at + kKey.size());
   const int64_t count = whole_number(rest.substr(0, rest.find('&'))).value_or(0);
   if (count < 1) refuse(Code::InvalidArgument, "top_k must be a whole number from 1");
@@ -92,12 +82,7 @@ HttpResponse page(const std::string& model_name) {
 }  // namespace
 
 std::string predict_path(const std::string& model_name) {
-  std::string path = "/v1/models/";
-  for (const uint8_t c : model_name) {
-    const bool plain = c < 128 && (std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.');
-    path += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
-  }
-  return path + ":predict";
+  return "/v1/models/" + url_escaped(model_name) + ":predict";
 }
 
 std::optional<HttpResponse> RestApi::answer_anyone(const HttpRequest& request) const {
@@ -105,8 +90,7 @@ std::optional<HttpResponse> RestApi::answer_anyone(const HttpRequest& request) c
   if (request.method != "GET" && request.method != "HEAD") return std::nullopt;
   const Options& options = service_.options();
   if (path == "/healthz" || (path == options.health_route && !path.empty()))
-    return HttpResponse{200, R"({"status": "ok"})"
-                             "\n"};
+    return HttpResponse{200, health_reply()};
   return path == "/" ? std::optional(page(options.model_name)) : std::nullopt;
 }
 
@@ -133,7 +117,7 @@ HttpResponse RestApi::answer(HttpRequest request) {
 
 HttpResponse RestApi::reject(int status, std::string_view cause) {
   service_.telemetry().count_request("rest", status);
-  HttpResponse response = {status, JsonObject().text("error", cause).str() + "\n"};
+  HttpResponse response = {status, error_reply(cause)};
   if (status == 401) response.headers.emplace_back("WWW-Authenticate: Bearer");
   if (status == 429 || status == 503) response.headers.emplace_back("Retry-After: 1");
   return response;

@@ -1,127 +1,110 @@
 #include "serve/rest_replies.h"
 
-#include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
-#include "io/json_text.h"
+#include "io/text.h"
 
 namespace resnet::serve {
 namespace {
 
-using Texts = std::vector<std::string>;
+/// JSON in the order given, whose fractions are floats: as a double, 0.1F would print as 0.10000000149011612.
+using Reply =
+    nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t, uint64_t, float>;
 
-// A float stays one in clients that tell 1 from 1.0.
-std::string json_float(float value) {
-  const std::string text = fmt::format("{}", value);
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+std::string line_of(const Reply& reply) { return reply.dump() + "\n"; }
+
+std::string label_of(const Predictions& predictions, int64_t index) {
+  return to_utf8(predictions.servable->model().classes[index]);
 }
 
-std::string output_of(const Predictions& predictions, OutputKind kind, size_t image) {
+Reply output_of(const Predictions& predictions, OutputKind kind, size_t image) {
   const int best = predictions.classes[image];
-  if (kind == OutputKind::Classes) return std::to_string(best);
-  if (kind == OutputKind::Labels) return json_string(predictions.servable->model().classes[best]);
-  Texts values;
-  for (const float probability : predictions.probabilities[image]) values.push_back(json_float(probability));
-  return json_array(values);
+  if (kind == OutputKind::Classes) return best;
+  if (kind == OutputKind::Labels) return label_of(predictions, best);
+  return predictions.probabilities[image];
 }
 
-std::string tensor_info(const SignaturePort& port) {
+Reply tensor_info(const SignaturePort& port) {
   static const std::map<tf::DataType, std::string_view> kTypes = {{tf::kFloat, "DT_FLOAT"},
                                                                   {tf::kInt32, "DT_INT32"},
                                                                   {tf::kInt64, "DT_INT64"},
                                                                   {tf::kString, "DT_STRING"}};
-  Texts axes;
+  Reply axes = Reply::array();
   for (const int64_t size : port.shape.value_or(Shape()))
-    axes.push_back(JsonObject().text("size", std::to_string(size)).text("name", "").str());
-  return JsonObject()
-      .text("dtype", kTypes.at(port.dtype))
-      .raw("tensor_shape",
-           JsonObject().raw("dim", json_array(axes)).boolean("unknown_rank", !port.shape).str())
-      .text("name", port.node + ":0")
-      .str();
+    axes.push_back({{"size", std::to_string(size)}, {"name", ""}});
+  return {{"dtype", kTypes.at(port.dtype)},
+          {"tensor_shape", {{"dim", axes}, {"unknown_rank", !port.shape}}},
+          {"name", port.node + ":0"}};
 }
 
-std::string wrapped(std::string_view key, std::string_view json) { return JsonObject().raw(key, json).str(); }
+Reply signature_def(const Signature& signature) {
+  Reply definition;
+  definition["inputs"][signature.input.key] = tensor_info(signature.input);
+  for (const SignatureOutput& output : signature.outputs)
+    definition["outputs"][output.key] = tensor_info(output);
+  definition["method_name"] = kPredictMethod;
+  return definition;
+}
+
+std::string_view state_name(VersionStatus::State state) {
+  if (state == VersionStatus::State::Available) return "AVAILABLE";
+  if (state == VersionStatus::State::Loading) return "LOADING";
+  return "END";
+}
 
 }  // namespace
 
+std::string health_reply() { return line_of({{"status", "ok"}}); }
+
+std::string error_reply(std::string_view cause) { return line_of({{"error", to_utf8(cause)}}); }
+
 std::string status_reply(const std::vector<VersionStatus>& statuses) {
-  using State = VersionStatus::State;
-  Texts entries;
+  Reply entries = Reply::array();
   for (const auto& [version, state, error] : statuses) {
-    entries.push_back(JsonObject()
-                          .text("version", std::to_string(version))
-                          .text("state", state == State::Available ? "AVAILABLE"
-                                         : state == State::Loading ? "LOADING"
-                                                                   : "END")
-                          .raw("status", JsonObject()
-                                             .text("error_code", error.empty() ? "OK" : "UNKNOWN")
-                                             .text("error_message", error)
-                                             .str())
-                          .str());
+    const Reply status = {{"error_code", error.empty() ? "OK" : "UNKNOWN"},
+                          {"error_message", to_utf8(error)}};
+    entries.push_back(
+        {{"version", std::to_string(version)}, {"state", state_name(state)}, {"status", status}});
   }
-  return wrapped("model_version_status", json_array(entries)) + "\n";
+  return line_of({{"model_version_status", entries}});
 }
 
 std::string metadata_reply(const std::string& model_name, const Servable& servable) {
-  JsonObject signatures;
-  for (const Signature& signature : servable.signatures()) {
-    JsonObject outputs;
-    for (const SignatureOutput& output : signature.outputs) outputs.raw(output.key, tensor_info(output));
-    signatures.raw(signature.name,
-                   JsonObject()
-                       .raw("inputs", wrapped(signature.input.key, tensor_info(signature.input)))
-                       .raw("outputs", outputs.str())
-                       .text("method_name", kPredictMethod)
-                       .str());
-  }
-  const std::string spec = JsonObject()
-                               .text("name", model_name)
-                               .text("signature_name", "")
-                               .text("version", std::to_string(servable.version()))
-                               .str();
-  return JsonObject()
-             .raw("model_spec", spec)
-             .raw("metadata", wrapped("signature_def", wrapped("signature_def", signatures.str())))
-             .str() +
-         "\n";
+  Reply reply;
+  reply["model_spec"] = {
+      {"name", to_utf8(model_name)}, {"signature_name", ""}, {"version", std::to_string(servable.version())}};
+  for (const Signature& signature : servable.signatures())
+    reply["metadata"]["signature_def"]["signature_def"][signature.name] = signature_def(signature);
+  return line_of(reply);
 }
 
 std::string rows_reply(const Predictions& predictions) {
-  Texts rows(predictions.classes.size());
-  for (size_t image = 0; image < rows.size(); ++image) {
-    JsonObject row;
+  Reply reply;
+  for (size_t image = 0; image < predictions.classes.size(); ++image) {
     for (const SignatureOutput& output : predictions.signature->outputs)
-      row.raw(output.key, output_of(predictions, output.kind, image));
-    rows[image] = row.str();
+      reply["predictions"][image][output.key] = output_of(predictions, output.kind, image);
   }
-  return wrapped("predictions", json_array(rows)) + "\n";
+  return line_of(reply);
 }
 
 std::string columns_reply(const Predictions& predictions) {
-  JsonObject columns;
+  Reply reply;
   for (const SignatureOutput& output : predictions.signature->outputs) {
-    Texts column(predictions.classes.size());
-    for (size_t image = 0; image < column.size(); ++image)
-      column[image] = output_of(predictions, output.kind, image);
-    columns.raw(output.key, json_array(column));
+    for (size_t image = 0; image < predictions.classes.size(); ++image)
+      reply["outputs"][output.key][image] = output_of(predictions, output.kind, image);
   }
-  return wrapped("outputs", columns.str()) + "\n";
+  return line_of(reply);
 }
 
 std::string top_labels_reply(const Predictions& predictions, int top_k) {
-  Texts classes, labels, probabilities;
+  Reply reply;
   for (const auto& [index, probability] : rank_classes(predictions.logits[0], top_k)) {
-    classes.push_back(std::to_string(index));
-    labels.push_back(json_string(predictions.servable->model().classes[index]));
-    probabilities.push_back(json_float(probability));
+    reply["classes"].push_back(index);
+    reply["labels"].push_back(label_of(predictions, index));
+    reply["probabilities"].push_back(probability);
   }
-  return JsonObject()
-             .raw("classes", json_array(classes))
-             .raw("labels", json_array(labels))
-             .raw("probabilities", json_array(probabilities))
-             .text("version", std::to_string(predictions.servable->version()))
-             .str() +
-         "\n";
+  reply["version"] = std::to_string(predictions.servable->version());
+  return line_of(reply);
 }
 
 }  // namespace resnet::serve

@@ -5,6 +5,8 @@
 /// The JSON of each reply, in TensorFlow Serving's form where it has one.
 namespace resnet::serve {
 
+std::string health_reply();
+std::string error_reply(std::string_view cause);
 std::string status_reply(const std::vector<VersionStatus>& statuses);
 std::string metadata_reply(const std::string& model_name, const Servable& servable);
 std::string rows_reply(const Predictions& predictions);

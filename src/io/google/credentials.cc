@@ -14,7 +14,7 @@
 #include "io/file.h"
 #include "io/google/backoff.h"
 #include "io/http.h"
-#include "io/json_text.h"
+#include "io/json.h"
 #include "io/text.h"
 #include "io/url.h"
 
@@ -56,19 +56,15 @@ std::string rs256_signature(const std::string& pem, std::string_view message) {
 }
 
 std::string service_account_grant(const Json& file, const std::string& path, const std::string& audience) {
+  constexpr int64_t kLifeSeconds = 3600;  // the most that Google allows
   const int64_t now = std::time(nullptr);
-  const std::string header = JsonObject()
-                                 .text("alg", "RS256")
-                                 .text("typ", "JWT")
-                                 .text("kid", text_field(file, "private_key_id"))
-                                 .str();
-  const std::string claims = JsonObject()
-                                 .text("iss", text_field(file, "client_email"))
-                                 .text("scope", kScope)
-                                 .text("aud", audience)
-                                 .integer("iat", now)
-                                 .integer("exp", now + 3600)
-                                 .str();
+  const std::string header =
+      dump_json({{"alg", "RS256"}, {"typ", "JWT"}, {"kid", text_field(file, "private_key_id")}});
+  const std::string claims = dump_json({{"iss", text_field(file, "client_email")},
+                                        {"scope", kScope},
+                                        {"aud", audience},
+                                        {"iat", now},
+                                        {"exp", now + kLifeSeconds}});
   const std::string message = base64_url(header) + "." + base64_url(claims);
   const std::string signature = rs256_signature(text_field(file, "private_key"), message);
   if (signature.empty()) throw IoError(path + ": its private_key cannot be read; download the key again");

@@ -13,7 +13,7 @@
 #include "io/google/backoff.h"
 #include "io/google/credentials.h"
 #include "io/http.h"
-#include "io/json_text.h"
+#include "io/json.h"
 #include "io/text.h"
 #include "io/url.h"
 
@@ -233,7 +233,7 @@ std::optional<Object> upload_object(const std::string& path, int64_t size, ByteR
   if (to_utf8(path) != path)
     throw IoError(path + ": Cloud Storage takes only names in UTF-8; choose another");
   // With the checksum, the service refuses to finish an object whose bytes differ.
-  const std::string resource = JsonObject().text("name", location.name).text("crc32c", crc_text(crc)).str();
+  const std::string resource = dump_json({{"name", location.name}, {"crc32c", crc_text(crc)}});
   const HttpCall begin = {
       "POST",
       fmt::format("{}?uploadType=resumable&ifGenerationMatch={}", objects_url(location, "/upload"), replaced),
