@@ -4,8 +4,8 @@
 #include "core/error.h"
 #include "core/machine.h"
 #include "data/classes.h"
-#include "data/sources/contents.h"
 #include "data/sources/memory_split.h"
+#include "data/sources/readers.h"
 #include "io/file.h"
 
 namespace resnet {

@@ -40,17 +40,6 @@ Contents open_contents(const DataRequest& request);
 /// Throws the first fatal problem. If there is none, posts the others as notices.
 void refuse_fatal_problems(const Contents& contents);
 
-// These give nothing if the request is for another kind of data.
-std::optional<Contents> open_cifar(const DataRequest& request);
-std::optional<Contents> open_idx(const DataRequest& request);
-std::optional<Contents> open_shards(const DataRequest& request);
-
-Contents open_synthetic(const DataRequest& request);
-Contents open_custom_input(const DataRequest& request);
-Contents open_bigtable(const DataRequest& request);
-/// Class folders and CSV lists.
-Contents open_image_files(const DataRequest& request);
-
 /// Finds out whether all of a series of images have one size.
 class ShapeTally {
  public:

@@ -4,7 +4,7 @@
 #include "core/random.h"
 #include "core/shape.h"
 #include "data/classes.h"
-#include "data/sources/contents.h"
+#include "data/sources/readers.h"
 #include "image/decode.h"
 
 namespace resnet {
@@ -70,7 +70,7 @@ Split custom_split(const std::string& name, const Examples& examples, const Inpu
 
 }  // namespace
 
-Contents open_custom_input(const DataRequest& request) {
+std::optional<Contents> open_custom_input(const DataRequest& request) {
   const Input input = request.options.input({request.options.data_dir});
   Dataset dataset = {.kind = "the program's own"};
   for (const std::string& name : input.classes) dataset.class_names.push_back(class_name(name));
@@ -82,7 +82,7 @@ Contents open_custom_input(const DataRequest& request) {
   dataset.train = custom_split("training", input.train, input, shapes);
   dataset.validation = custom_split("validation", input.validation, input, shapes);
   dataset.image_shape = shapes.uniform();
-  return {.dataset = std::move(dataset), .origin = kOrigin};
+  return Contents{.dataset = std::move(dataset), .origin = kOrigin};
 }
 
 }  // namespace resnet

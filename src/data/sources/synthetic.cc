@@ -3,8 +3,8 @@
 
 #include "core/random.h"
 #include "data/classes.h"
-#include "data/sources/contents.h"
 #include "data/sources/memory_split.h"
+#include "data/sources/readers.h"
 
 namespace resnet {
 namespace {
@@ -26,18 +26,18 @@ Split synthetic_split(std::string_view name, int64_t count, ImageShape shape, in
 
 }  // namespace
 
-Contents open_synthetic(const DataRequest& request) {
+std::optional<Contents> open_synthetic(const DataRequest& request) {
   const int side = request.options.image_size.value_or(224);
   const int classes = request.options.num_label_classes.value_or(
       request.for_evaluation() ? std::ssize(*request.model_classes) : 1000);
   const ImageShape shape = {side, side, 3};
-  return {.dataset = {.kind = "synthetic data",
-                      .train = synthetic_split("synthetic training data", 1024, shape, classes),
-                      .validation = synthetic_split("synthetic validation data", 128, shape, classes),
-                      .class_names = numbered_classes(classes),
-                      .image_shape = shape,
-                      .synthetic = true},
-          .origin = "--use_synthetic_data"};
+  return Contents{.dataset = {.kind = "synthetic data",
+                              .train = synthetic_split("synthetic training data", 1024, shape, classes),
+                              .validation = synthetic_split("synthetic validation data", 128, shape, classes),
+                              .class_names = numbered_classes(classes),
+                              .image_shape = shape,
+                              .synthetic = true},
+                  .origin = "--use_synthetic_data"};
 }
 
 }  // namespace resnet

@@ -3,6 +3,7 @@
 #include "core/random.h"
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/layout.h"
+#include "data/sources/readers.h"
 #include "data/sources/shards/shard_index.h"
 #include "formats/tfrecord.h"
 
@@ -47,7 +48,7 @@ std::vector<Shard> shards_of_rows(const bigtable::ExampleTable& examples, const 
 
 }  // namespace
 
-Contents open_bigtable(const DataRequest& request) {
+std::optional<Contents> open_bigtable(const DataRequest& request) {
   const BigtableOptions& options = request.options.bigtable;
   const bigtable::ExampleTable examples(options);
   require_finished_conversion(examples.name(), examples.conversion_state());

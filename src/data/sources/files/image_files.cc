@@ -5,10 +5,10 @@
 #include "core/notice.h"
 #include "core/random.h"
 #include "data/classes.h"
-#include "data/sources/contents.h"
 #include "data/sources/files/file_facts.h"
-#include "data/sources/layout.h"
 #include "data/sources/files/listing.h"
+#include "data/sources/layout.h"
+#include "data/sources/readers.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -65,12 +65,8 @@ ImageFiles examine_listing(Listing& listing, std::vector<Problem>& problems) {
   }
   if (listing.passed_over > 0)
     notice("{}: passed over {} files that are hidden or no images", listing.origin, listing.passed_over);
-  if (!files.empty() || !listing.problems.empty()) return files;
-  fail(
-      "{}: holds no data that resnet knows. It reads class folders of images (also under train/ and val/), "
-      "train.csv and validation.csv, TFRecord shards named train-* and validation-*, CIFAR binaries and IDX "
-      "files",
-      listing.origin);
+  if (files.empty() && listing.problems.empty()) fail_unknown_data(listing.origin);
+  return files;
 }
 
 /// Goes by content alone, so that no copy, new name or new photo moves an image across.
@@ -241,7 +237,7 @@ void name_classes(const DataRequest& request, const Listings& listings, const Li
 
 }  // namespace
 
-Contents open_image_files(const DataRequest& request) {
+std::optional<Contents> open_image_files(const DataRequest& request) {
   Listings listings = find_listings(request);
   if (!listings.train && !listings.validation) fail_usage("no data given; use --data_dir");
   const Listing& main = listings.train ? *listings.train : *listings.validation;

@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "data/sources/layout.h"
+#include "data/sources/readers.h"
 #include "data/sources/shards/shard_index.h"
 #include "io/text.h"
 

@@ -2,8 +2,8 @@
 
 #include "core/error.h"
 #include "core/notice.h"
-#include "data/sources/layout.h"
 #include "data/sources/files/listing.h"
+#include "data/sources/layout.h"
 #include "io/file.h"
 #include "io/text.h"
 

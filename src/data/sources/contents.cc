@@ -1,0 +1,52 @@
+#include "data/sources/contents.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/notice.h"
+#include "data/sources/readers.h"
+
+namespace resnet {
+namespace {
+
+/// Says which flags this kind of data gave no use for.
+void note_unused_options(const DataRequest& request, const Contents& contents) {
+  const DataOptions& options = request.options;
+  if (options.validation_fraction.value_or(0) > 0 && contents.provenance.validation_fraction == 0 &&
+      !request.for_evaluation())
+    notice(
+        "--validation_fraction has no effect: it applies only to class folders or a list with no validation "
+        "split");
+  if (options.label_offset && !contents.provenance.label_offset)
+    notice(
+        "--label_offset has no effect: it applies only to TFRecords, and to lists that number the lines of a "
+        "labels file");
+}
+
+}  // namespace
+
+Contents open_contents(const DataRequest& request) {
+  Contents contents = open_any_kind(request);
+  note_unused_options(request, contents);
+  const std::optional<int> expected = request.options.num_label_classes;
+  const std::vector<std::string>& names = contents.dataset.class_names;
+  if (expected && *expected != std::ssize(names) && !request.for_evaluation())
+    fail(
+        "{}: has {} classes, but --num_label_classes is {}; leave the flag out, since classes come from the "
+        "data",
+        contents.origin, names.size(), *expected);
+  return contents;
+}
+
+void refuse_fatal_problems(const Contents& contents) {
+  const std::vector<Problem>& problems = contents.problems;
+  const auto first = std::ranges::find_if(problems, &Problem::fatal);
+  if (first != problems.end()) {
+    const int64_t more = std::ranges::count_if(problems, &Problem::fatal) - 1;
+    fail("{}: {}{}", first->file, first->message,
+         more > 0 ? fmt::format(" (`resnet check` lists {} more)", more) : "");
+  }
+  for (const Problem& problem : problems) notice("{}: {}", problem.file, problem.message);
+}
+
+}  // namespace resnet
