@@ -1,0 +1,80 @@
+#include "serve/rest.h"
+
+#include "serve/rest_replies.h"
+#include "support/errors.h"
+
+namespace resnet::serve {
+namespace {
+
+using testing::ElementsAre;
+
+class RestTest : public testing::Test {
+ protected:
+  HttpResponse get(const std::string& target) { return api_.answer({.method = "GET", .target = target}); }
+
+  /// Two images' worth, whatever the model would say.
+  Predictions made_up(const Signature& signature) const {
+    return {.servable = service_.find({options_.model_name}),
+            .signature = &signature,
+            .logits = {{0, 2, 1}, {3, 0, 0}},
+            .probabilities = {{0.1F, 0.7F, 0.2F}, {1, 0, 1e-10F}},
+            .classes = {1, 0}};
+  }
+
+  const Options options_ = {.model_base_path = "tests/fixtures/version1/export",
+                            .model_name = "my/modèle",
+                            .token = "secret",
+                            .max_batch_size = 1,
+                            .device = {.device = "cpu", .threads = 1}};
+  Service service_{options_};
+  RestApi api_{service_};
+};
+
+TEST_F(RestTest, AModelIsFoundUnderItsEscapedName) {
+  EXPECT_EQ(predict_path(options_.model_name), "/v1/models/my%2Fmod%C3%A8le:predict");
+  EXPECT_EQ(get("/v1/models/my%2Fmod%c3%a8le/versions/1").body,
+            R"({"model_version_status":[{"version":"1","state":"AVAILABLE",)"
+            R"("status":{"error_code":"OK","error_message":""}}]})"
+            "\n");
+  EXPECT_EQ(get("/v1/models/my%2Fmod%C3%A8le/versions/2").status, 404);
+  EXPECT_EQ(get("/v1/models/my%2Fmod%C3%A8le/versions/-1").status, 400);
+}
+
+TEST_F(RestTest, AnErrorIsJsonWhateverBytesItQuotes) {
+  const HttpResponse response = get("/v1/models/%22%E9%0A");
+  EXPECT_EQ(response.status, 404);
+  EXPECT_EQ(response.body, R"({"error":"Could not find any versions of model \"é\n"})"
+                           "\n");
+}
+
+TEST_F(RestTest, OnlyHealthAndThePageNeedNoToken) {
+  EXPECT_FALSE(api_.screen({"GET", "/healthz"}));
+  EXPECT_FALSE(api_.screen({"GET", "/"}));
+  EXPECT_FALSE(api_.screen({"GET", "/metrics", "Bearer secret"}));
+  const HttpResponse refusal = api_.screen({"GET", "/metrics", "Bearer secre"}).value_or(HttpResponse());
+  EXPECT_EQ(refusal.status, 401);
+  EXPECT_THAT(refusal.headers, ElementsAre("WWW-Authenticate: Bearer"));
+}
+
+TEST_F(RestTest, RowsAndColumnsPrintFloatsShortButNeverAsIntegers) {
+  const Signature signature = {.outputs = {{{"classes"}, OutputKind::Classes},
+                                           {{"labels"}, OutputKind::Labels},
+                                           {{"p"}, OutputKind::Probabilities}}};
+  EXPECT_EQ(rows_reply(made_up(signature)), R"({"predictions":[{"classes":1,"labels":"1","p":[0.1,0.7,0.2]},)"
+                                            R"({"classes":0,"labels":"0","p":[1.0,0.0,1e-10]}]})"
+                                            "\n");
+  EXPECT_EQ(columns_reply(made_up(signature)),
+            R"({"outputs":{"classes":[1,0],"labels":["1","0"],"p":[[0.1,0.7,0.2],[1.0,0.0,1e-10]]}})"
+            "\n");
+}
+
+TEST_F(RestTest, TopLabelsComeLikeliestFirst) {
+  const Signature unused = {};
+  EXPECT_THAT(
+      top_labels_reply(made_up(unused), 2),
+      testing::MatchesRegex(R"(\{"classes":\[1,2\],"labels":\["1","2"\],)"
+                            R"("probabilities":\[0\.66524[0-9]{0,4},0\.24472[0-9]{0,4}\],"version":"1"\}.)"));
+}
+
+}  // namespace
+}  // namespace resnet::serve
