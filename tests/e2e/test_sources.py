@@ -54,13 +54,13 @@ def test_flowers_score_the_same_as_folders_lists_and_shards(resnet, shared_data,
         )
     resnet("convert", "--data_dir", flowers, "--output_dir", tmp_path / "shards", "--train_shards", 3)
     sources = [flowers, tmp_path / "lists", tmp_path / "shards"]
-    flags = ["--resnet_size", 18, "--width", 0.25, "--image_size", 72, "--train_epochs", 2, "--json"]
+    flags = ["--resnet_size", 18, "--width", 0.25, "--image_size", 72, "--train_epochs", 8, "--json"]
     for index, source in enumerate(sources):
         trained = result(
             resnet("train", "--data_dir", source, "--model_dir", tmp_path / f"run{index}", *flags)
         )
         assert trained["examples"] == 400
-        assert trained["top1"] > 0.3
+        assert trained["top1"] > 0.5  # chance is 0.2
     for source, batch in zip(sources, (400, 7, 128), strict=True):
         scored = resnet(
             "eval", "--data_dir", source, "--model_dir", tmp_path / "run2", "--bs", batch, "--json"
