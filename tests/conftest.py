@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.data import TINY, split_folders
+from support.processes import adopt_orphans, hear_hangups, kill_descendants
 from support.ranks import Job, has_mpi
 from support.serving import Server
 
@@ -69,6 +70,14 @@ def shared_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def no_process_outlives_the_run():
+    """A test that passes its deadline is cut off anywhere, perhaps before it could stop what it started."""
+    adopt_orphans()
+    yield
+    kill_descendants()
+
+
+@pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keeps the command's caches out of the user's own."""
     os.environ["RESNET_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
@@ -107,7 +116,8 @@ def start():
 
     def launch(*arguments):
         command = [BUILD / "resnet", *map(str, arguments)]
-        processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen(command, **pipes, preexec_fn=hear_hangups))
         return processes[-1]
 
     yield launch

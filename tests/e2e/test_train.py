@@ -100,7 +100,7 @@ def test_a_signal_saves_the_step_reached(command, start, tmp_path, number):
     process = start(*command(), "--train_steps", 10**8, "--steps_per_eval", 20)
     wait_for(lambda: steps(tmp_path / "run"), process)
     process.send_signal(number)
-    messages = process.communicate()[1]
+    messages = process.communicate(timeout=120)[1]
     assert process.returncode == 128 + number
     assert f"Stopped at step {steps(tmp_path / 'run')[-1]}, and saved" in messages
 
