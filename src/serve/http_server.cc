@@ -62,7 +62,8 @@ bool HttpServer::accept_one(std::chrono::milliseconds patience) {
     std::list<Client> added(1);
     Client& client = added.front();
     client.connection = std::move(connection);
-    client.thread = std::thread(in_current_context([this, &client, admitted] { converse(client, admitted); }));
+    client.thread =
+        std::thread(in_current_context([this, &client, admitted] { converse(client, admitted); }));
     clients_.splice(clients_.end(), added);
   } catch (const std::exception& error) {
     notice("A connection was dropped: {}; lower --max_connections.", error.what());

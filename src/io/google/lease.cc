@@ -32,7 +32,9 @@ std::unique_ptr<Lease> Lease::try_acquire(const std::string& path, const std::st
 }
 
 Lease::Lease(Object held, std::string holder)
-    : holder_(std::move(holder)), held_(std::move(held)), renewer_(in_current_context([this] { keep_renewing(); })) {}
+    : holder_(std::move(holder)),
+      held_(std::move(held)),
+      renewer_(in_current_context([this] { keep_renewing(); })) {}
 
 Lease::~Lease() {
   {
