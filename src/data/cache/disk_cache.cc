@@ -9,9 +9,9 @@
 namespace resnet {
 namespace {
 
-constexpr size_t kSealBytes = 8;
+constexpr size_t kChecksumBytes = 8;
 
-std::string seal_of(std::string_view content) { return fmt::format("{:08x}", crc32c(content)); }
+std::string checksum_of(std::string_view content) { return fmt::format("{:08x}", crc32c(content)); }
 
 }  // namespace
 
@@ -26,8 +26,8 @@ std::string CacheEntry::path(const std::string& run_folder) const {
 std::string CacheEntry::read(const std::string& run_folder) const {
   try {
     const FileReader file(path(run_folder));
-    std::string content = file.read(0, file.size() - static_cast<int64_t>(kSealBytes));
-    if (file.read(std::ssize(content), kSealBytes) != seal_of(content)) content.clear();
+    std::string content = file.read(0, file.size() - static_cast<int64_t>(kChecksumBytes));
+    if (file.read(std::ssize(content), kChecksumBytes) != checksum_of(content)) content.clear();
     return content;
   } catch (const IoError&) {
     return "";
@@ -36,7 +36,7 @@ std::string CacheEntry::read(const std::string& run_folder) const {
 
 void CacheEntry::write(std::string content, const std::string& run_folder) const {
   try {
-    content += seal_of(content);
+    content += checksum_of(content);
     if (!run_folder.empty()) make_folders(run_folder);
     write_file(path(run_folder), content);
   } catch (const IoError& error) {

@@ -23,23 +23,23 @@ struct CifarLayout {
 };
 
 std::vector<CifarLayout> cifar_layouts() {
-  return {
-      {"CIFAR-10",
-       "cifar10",
-       "cifar-10-batches-bin",
-       {"data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin", "data_batch_4.bin", "data_batch_5.bin"},
-       "test_batch.bin",
-       "batches.meta.txt",
-       1,
-       10},
-      {"CIFAR-100",
-       "cifar100",
-       "cifar-100-binary",
-       {"train.bin"},
-       "test.bin",
-       "fine_label_names.txt",
-       2,
-       100}};
+  return {{.name = "CIFAR-10",
+           .download_name = "cifar10",
+           .folder = "cifar-10-batches-bin",
+           .train_files = {"data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin", "data_batch_4.bin",
+                           "data_batch_5.bin"},
+           .test_file = "test_batch.bin",
+           .names_file = "batches.meta.txt",
+           .label_bytes = 1,
+           .classes = 10},
+          {.name = "CIFAR-100",
+           .download_name = "cifar100",
+           .folder = "cifar-100-binary",
+           .train_files = {"train.bin"},
+           .test_file = "test.bin",
+           .names_file = "fine_label_names.txt",
+           .label_bytes = 2,
+           .classes = 100}};
 }
 
 void interleave_planes(char* image) {
@@ -125,17 +125,21 @@ Contents read_cifar(const DataRequest& request, const std::string& folder, const
 
 std::optional<Contents> open_cifar(const DataRequest& request) {
   const std::string& root = request.options.data_dir;
-  std::vector<std::pair<std::string, CifarLayout>> found;
+  struct Candidate {
+    std::string folder;
+    CifarLayout layout;
+  };
+  std::vector<Candidate> found;
   for (const CifarLayout& layout : cifar_layouts()) {
     for (const std::string& folder : {root, join_path(root, layout.folder)}) {
       const auto present = [&](const std::string& name) { return is_file(join_path(folder, name)); };
       if (present(layout.test_file) || std::ranges::any_of(layout.train_files, present))
-        found.emplace_back(folder, layout);
+        found.push_back({folder, layout});
     }
   }
-  if (found.size() > 1 && found[0].first != root)
-    fail("{}: holds both {} and {}; give one of them as --data_dir", root, found[0].first, found[1].first);
-  if (!found.empty()) return read_cifar(request, found[0].first, found[0].second);
+  if (found.size() > 1 && found[0].folder != root)
+    fail("{}: holds both {} and {}; give one of them as --data_dir", root, found[0].folder, found[1].folder);
+  if (!found.empty()) return read_cifar(request, found[0].folder, found[0].layout);
   for (const char* name : {"data_batch_1", "cifar-10-batches-py", "cifar-100-python"}) {
     if (file_info(join_path(root, name)))
       fail("{}: holds CIFAR's Python version; `resnet download cifar10` or `cifar100` fetches the binary one",

@@ -27,6 +27,10 @@ struct Problem {
   bool fatal = false;
 };
 
+inline Problem fatal_problem(std::string file, std::string kind, std::string message) {
+  return {std::move(file), std::move(kind), std::move(message), /*fatal=*/true};
+}
+
 /// Data as found. What is wrong with it is listed rather than thrown, as long as the rest can be read.
 struct Contents {
   Dataset dataset;

@@ -13,6 +13,13 @@
 namespace resnet {
 namespace {
 
+// A header is 00 00, the element type, the rank, and then each axis's size, big-endian.
+constexpr size_t kMagicBytes = 4;
+constexpr size_t kSizeBytes = 4;
+constexpr char kUnsignedByteType = 8;
+constexpr int kLabelsRank = 1;
+constexpr int kImagesRank = 3;
+
 /// An IDX file of bytes, taken in piece by piece so that its header is checked before its bulk is held.
 class IdxArray {
  public:
@@ -31,7 +38,7 @@ class IdxArray {
            path_, bytes.size(), std::max(total_, header_bytes()));
   }
 
-  size_t header_bytes() const { return 4 + 4 * rank_; }
+  size_t header_bytes() const { return kMagicBytes + kSizeBytes * rank_; }
 
   std::vector<int64_t> sizes;
   std::string bytes;  ///< the header's too
@@ -46,20 +53,22 @@ class IdxArray {
   }
 
   void read_sizes() {
-    if (bytes.substr(0, 4) != std::string{0, 0, 8, static_cast<char>(rank_)}) {
+    if (bytes.substr(0, kMagicBytes) != std::string{0, 0, kUnsignedByteType, static_cast<char>(rank_)}) {
       fail("{}: is no IDX file of {}, which begins 00 00 08 0{}; check that the files have the right names",
-           path_, rank_ == 1 ? "labels" : "8-bit images", rank_);
+           path_, rank_ == kLabelsRank ? "labels" : "8-bit images", rank_);
     }
     double values = 1;
     for (int axis = 0; axis < rank_; ++axis) {
       int64_t size = 0;
-      for (const uint8_t byte : bytes.substr(4 + 4 * axis, 4)) size = size << 8 | byte;
+      for (const uint8_t byte : bytes.substr(kMagicBytes + kSizeBytes * axis, kSizeBytes))
+        size = size << 8 | byte;
       sizes.push_back(size);
       values *= static_cast<double>(size);
     }
     if (values == 0) fail("{}: is empty by its header; copy or download it again", path_);
-    if (values > static_cast<double>(available_memory()) ||
-        (rank_ == 3 && values / static_cast<double>(sizes[0]) > kMaxImagePixels))
+    const bool images_too_large =
+        rank_ == kImagesRank && values / static_cast<double>(sizes[0]) > kMaxImagePixels;
+    if (images_too_large || values > static_cast<double>(available_memory()))
       fail(
           "{}: its header promises {:.0f} bytes, more than there is memory for; if it is damaged, copy or "
           "download it again",
@@ -86,7 +95,7 @@ void find_idx_files(const std::string& folder, IdxPaths& train, IdxPaths& test) 
     const auto has = [&](std::string_view part) { return lower.find(part) != std::string::npos; };
     if (lower.starts_with('.') || !(lower.ends_with("ubyte") || lower.ends_with("ubyte.gz"))) continue;
     const std::string path = join_path(folder, name);
-    const bool also_unpacked = lower.ends_with(".gz") && is_file(path.substr(0, path.size() - 3));
+    const bool also_unpacked = lower.ends_with(".gz") && is_file(path.substr(0, path.rfind('.')));
     if (also_unpacked || !is_file(path) || !(has("train") || has("t10k") || has("test"))) continue;
     IdxPaths& split = has("train") ? train : test;
     (has("label") ? split.labels : split.images).push_back(path);
@@ -102,6 +111,12 @@ const std::string& only_file(const std::vector<std::string>& paths, const std::s
   return paths[0];
 }
 
+/// IDX files hold no class names, but Fashion-MNIST's two sets of labels are known by their digests.
+bool are_fashion_mnist_labels(std::string_view labels) {
+  const std::string digest = sha256(labels);
+  return digest.starts_with("657fbd221bfc9f41") || digest.starts_with("3d0e6c6ea990b53b");
+}
+
 struct IdxSplit {
   ImageBlock block;
   std::string labels_path;
@@ -111,8 +126,8 @@ struct IdxSplit {
 IdxSplit read_idx_split(const IdxPaths& paths, const std::string& folder, const std::string& prefix) {
   const std::string& images_path = only_file(paths.images, folder, prefix + "-images-idx3-ubyte");
   const std::string& labels_path = only_file(paths.labels, folder, prefix + "-labels-idx1-ubyte");
-  const IdxArray labels(labels_path, 1);
-  IdxArray images(images_path, 3);
+  const IdxArray labels(labels_path, kLabelsRank);
+  IdxArray images(images_path, kImagesRank);
   if (images.sizes[0] != labels.sizes[0])
     fail("{}: has {} labels, but {} has {} images; check that they belong together", labels_path,
          labels.sizes[0], images_path, images.sizes[0]);
@@ -124,10 +139,7 @@ IdxSplit read_idx_split(const IdxPaths& paths, const std::string& folder, const 
   block.bytes = std::make_shared<std::string>(std::move(images.bytes));
   const std::string_view values = std::string_view(labels.bytes).substr(labels.header_bytes());
   for (const uint8_t label : values) block.labels.push_back(label);
-  // IDX files hold no class names, but Fashion-MNIST's labels are known by their digests.
-  const std::string digest = sha256(values);
-  return {std::move(block), labels_path,
-          digest.starts_with("657fbd221bfc9f41") || digest.starts_with("3d0e6c6ea990b53b")};
+  return {std::move(block), labels_path, are_fashion_mnist_labels(values)};
 }
 
 std::vector<std::string> idx_classes(const DataRequest& request, const std::vector<IdxSplit>& splits) {
@@ -154,7 +166,9 @@ void require_labels_below(const IdxSplit& split, int64_t classes) {
 void refuse_stray_label(const IdxSplit& split) {
   const std::set<int32_t> used(split.block.labels.begin(), split.block.labels.end());
   const int32_t highest = *used.rbegin();
-  if (highest < 2 * std::max<int64_t>(std::ssize(used), 10)) return;
+  constexpr int64_t kAlwaysPlausible = 20;
+  const bool over_half_are_used = highest < 2 * std::ssize(used);
+  if (highest < kAlwaysPlausible || over_half_are_used) return;
   fail(
       "{}: has the label {} but only {} different ones; copy it again, or give --num_label_classes if that "
       "is right",

@@ -8,8 +8,9 @@
 /// The names by which the parts of a data folder are known.
 namespace resnet {
 
-/// The first is training's. Of the others, which are validation's, the earliest that is present is used.
-inline constexpr std::string_view kSplitNames[] = {"train", "validation", "val", "valid", "eval", "test"};
+inline constexpr std::string_view kTrainNames[] = {"train"};
+/// The earliest that is present is used.
+inline constexpr std::string_view kValidationNames[] = {"validation", "val", "valid", "eval", "test"};
 
 /// Whoever writes a run or a conversion holds this file in its folder.
 inline constexpr std::string_view kLockFile = ".resnet-lock";

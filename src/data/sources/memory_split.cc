@@ -12,23 +12,29 @@ class MemorySource : public Source {
   explicit MemorySource(std::vector<ImageBlock> blocks) : blocks_(std::move(blocks)) {}
 
   Example read(int64_t index) const override {
-    const ImageBlock& block = find(index);
+    const auto [block, image] = locate(index);
     auto* pixels =
-        reinterpret_cast<uint8_t*>(block.bytes->data()) + block.first_offset + index * block.stride;
+        reinterpret_cast<uint8_t*>(block.bytes->data()) + block.first_offset + image * block.stride;
     return {.pixels = Image(block.shape, {block.bytes, pixels})};
   }
 
   std::string name(int64_t index) const override {
-    const ImageBlock& block = find(index);
-    return fmt::format("{}, image {}", block.path, index);
+    const auto [block, image] = locate(index);
+    return fmt::format("{}, image {}", block.path, image);
   }
 
  private:
-  /// Leaves `index` counting from the start of its block.
-  const ImageBlock& find(int64_t& index) const {
-    size_t block = 0;
-    while (index >= std::ssize(blocks_.at(block).labels)) index -= std::ssize(blocks_[block++].labels);
-    return blocks_[block];
+  struct ImagePlace {
+    const ImageBlock& block;
+    int64_t image;  ///< counted from the block's first
+  };
+
+  ImagePlace locate(int64_t index) const {
+    for (size_t block = 0;; ++block) {
+      const int64_t images = std::ssize(blocks_.at(block).labels);
+      if (index < images) return {blocks_[block], index};
+      index -= images;
+    }
   }
 
   std::vector<ImageBlock> blocks_;

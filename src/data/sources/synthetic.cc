@@ -9,6 +9,11 @@
 namespace resnet {
 namespace {
 
+constexpr int kDefaultSide = 224;
+constexpr int kDefaultClasses = 1000;
+constexpr int64_t kTrainImages = 1024;
+constexpr int64_t kValidationImages = 128;
+
 /// Noise as the official program makes it: a normal of mean 127 and deviation 60, cut at two deviations.
 /// The images overlap, each a pixel further along, so that they take the memory of one.
 Split synthetic_split(std::string_view name, int64_t count, ImageShape shape, int classes) {
@@ -27,17 +32,19 @@ Split synthetic_split(std::string_view name, int64_t count, ImageShape shape, in
 }  // namespace
 
 std::optional<Contents> open_synthetic(const DataRequest& request) {
-  const int side = request.options.image_size.value_or(224);
+  const int side = request.options.image_size.value_or(kDefaultSide);
   const int classes = request.options.num_label_classes.value_or(
-      request.for_evaluation() ? std::ssize(*request.model_classes) : 1000);
+      request.for_evaluation() ? std::ssize(*request.model_classes) : kDefaultClasses);
   const ImageShape shape = {side, side, 3};
-  return Contents{.dataset = {.kind = "synthetic data",
-                              .train = synthetic_split("synthetic training data", 1024, shape, classes),
-                              .validation = synthetic_split("synthetic validation data", 128, shape, classes),
-                              .class_names = numbered_classes(classes),
-                              .image_shape = shape,
-                              .synthetic = true},
-                  .origin = "--use_synthetic_data"};
+  return Contents{
+      .dataset = {.kind = "synthetic data",
+                  .train = synthetic_split("synthetic training data", kTrainImages, shape, classes),
+                  .validation =
+                      synthetic_split("synthetic validation data", kValidationImages, shape, classes),
+                  .class_names = numbered_classes(classes),
+                  .image_shape = shape,
+                  .synthetic = true},
+      .origin = "--use_synthetic_data"};
 }
 
 }  // namespace resnet

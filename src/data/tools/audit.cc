@@ -43,9 +43,8 @@ class Audit {
       if (fault) faults.emplace(i, std::move(*fault));
       if (progress) progress(++done, std::ssize(digests_));
     });
-    std::erase_if(contents_.problems, [](const Problem& problem) {
-      return problem.kind == "unreadable";
-    });  // found again, with its cause
+    // Each has been found again, now with its cause.
+    std::erase_if(contents_.problems, [](const Problem& problem) { return problem.kind == "unreadable"; });
     for (auto& [i, fault] : faults) contents_.problems.push_back(std::move(fault));
   }
 
@@ -67,13 +66,15 @@ class Audit {
 
   void find_missing_classes() {
     const int64_t classes = std::ssize(data_.class_names);
-    std::vector<int64_t> usable[2] = {std::vector<int64_t>(classes), std::vector<int64_t>(classes)};
+    std::vector<int64_t> usable_train(classes);
+    std::vector<int64_t> usable_validation(classes);
     for (int64_t i = 0; i < std::ssize(digests_); ++i) {
-      if (digests_[i] && label(i) >= 0) ++usable[in_training(i) ? 0 : 1][label(i)];
+      std::vector<int64_t>& usable = in_training(i) ? usable_train : usable_validation;
+      if (digests_[i] && label(i) >= 0) ++usable[label(i)];
     }
     for (int64_t c = 0; c < classes; ++c) {
-      if (usable[0][c] == 0 && !data_.train.empty()) add_missing_class(data_.class_names[c], "training");
-      if (usable[1][c] == 0 && !data_.validation.empty())
+      if (usable_train[c] == 0 && !data_.train.empty()) add_missing_class(data_.class_names[c], "training");
+      if (usable_validation[c] == 0 && !data_.validation.empty())
         add_missing_class(data_.class_names[c], "validation");
     }
   }
@@ -91,9 +92,9 @@ class Audit {
       digests_[i] = pixel_digest(example.pixels ? *example.pixels : decode_shrunk(example.file, INT32_MAX));
       return std::nullopt;
     } catch (const BadImage& error) {
-      return Problem{name(i), "unreadable", error.what(), true};
+      return fatal_problem(name(i), "unreadable", error.what());
     } catch (const IoError& error) {
-      return Problem{name(i), "unreadable", error.what(), true};
+      return fatal_problem(name(i), "unreadable", error.what());
     }
   }
 

@@ -5,10 +5,10 @@
 #include "core/error.h"
 #include "core/shape.h"
 #include "core/thread_pool.h"
+#include "data/loader/sampler.h"
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/contents.h"
 #include "data/sources/layout.h"
-#include "data/loader/sampler.h"
 #include "formats/image_record.h"
 #include "formats/tfrecord.h"
 #include "image/view.h"
@@ -20,6 +20,12 @@
 namespace resnet {
 namespace {
 
+constexpr int kFullSizeQuality = 100;
+constexpr int kShrunkQuality = 95;
+constexpr int64_t kDefaultShardRecords = 1024;
+constexpr int64_t kExamplesPerThread = 16;  // held in memory between writes
+constexpr int kFirstLabel = 1;              // as in ImageNet's shards
+
 /// A JPEG file that TensorFlow reads as we read the example.
 std::string portable_jpeg(Example example, int max_side) {
   ImageShape shape = example.pixels ? example.pixels->shape() : ImageShape{};
@@ -29,15 +35,16 @@ std::string portable_jpeg(Example example, int max_side) {
     shape = header.shape;
     plain = header.plain_jpeg;
   }
-  const bool fits = std::max(shape.height, shape.width) <= max_side;
+  const int long_side = std::max(shape.height, shape.width);
+  const bool fits = long_side <= max_side;
   if (plain && fits) {
-    decode_shrunk(example.file,
-                  1 + std::max(shape.height, shape.width) / 8);  // the cheapest way to meet any damage
+    // Decoding at JPEG's smallest scale, an eighth, is the cheapest way to meet any damage.
+    decode_shrunk(example.file, long_side / 8 + 1);
     return std::move(example.file);
   }
-  return encode_jpeg(
-      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side),
-      fits ? 100 : 95);
+  const Image image =
+      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side);
+  return encode_jpeg(image, fits ? kFullSizeQuality : kShrunkQuality);
 }
 
 int64_t count_records(const std::string& path) {
@@ -59,7 +66,8 @@ class Converter {
 
   /// Both return how many records the split has in the output.
   int64_t write_shards(const Split& split, std::string_view prefix, std::optional<int> wanted_shards) {
-    const int64_t shards = split.empty() ? 0 : wanted_shards.value_or(ceil_div(split.size(), 1024));
+    const int64_t shards =
+        split.empty() ? 0 : wanted_shards.value_or(ceil_div(split.size(), kDefaultShardRecords));
     int64_t records = 0;
     for (int64_t shard = group_.rank(); shard < shards; shard += group_.size()) {
       const std::string path =
@@ -102,11 +110,11 @@ class Converter {
   }
 
   int64_t write_shard(const Split& split, int64_t begin, int64_t end, const std::string& path) {
-    const int64_t group = 16 * pool_.size();
+    const int64_t at_once = kExamplesPerThread * pool_.size();
     AtomicWriter writer(path);
     int64_t count = 0;
-    for (int64_t first = begin; first < end; first += group) {
-      std::vector<std::string> examples(std::min(group, end - first));
+    for (int64_t first = begin; first < end; first += at_once) {
+      std::vector<std::string> examples(std::min(at_once, end - first));
       pool_.for_each(std::ssize(examples),
                      [&](int64_t i, int) { examples[i] = make_example(split, first + i); });
       std::erase(examples, "");
@@ -123,7 +131,7 @@ class Converter {
     try {
       ImageRecord record = {.encoded = portable_jpeg(split.source->read_patiently(index),
                                                      options_.max_side.value_or(INT32_MAX))};
-      record.label = split.labels[index] + 1;
+      record.label = split.labels[index] + kFirstLabel;
       record.synset = record.text = data_.class_names.at(split.labels[index]);
       record.filename = base_name(split.name(index));
       const ImageShape shape = read_header(record.encoded).shape;

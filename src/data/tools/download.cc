@@ -84,9 +84,11 @@ void read_members(const std::string& path, const PublicSet& set,
   };
   archive_read_support_filter_gzip(tar.get());
   archive_read_support_format_tar(tar.get());
+  constexpr size_t kBlockBytes = 1 << 20;
   const std::string remote = is_remote(path) ? read_file(path) : "";
-  check((is_remote(path) ? archive_read_open_memory(tar.get(), remote.data(), remote.size())
-                         : archive_read_open_filename(tar.get(), path.c_str(), 1 << 20)) == ARCHIVE_OK);
+  const int opened = is_remote(path) ? archive_read_open_memory(tar.get(), remote.data(), remote.size())
+                                     : archive_read_open_filename(tar.get(), path.c_str(), kBlockBytes);
+  check(opened == ARCHIVE_OK);
   archive_entry* entry = nullptr;
   for (int status = 0; (status = archive_read_next_header(tar.get(), &entry)) != ARCHIVE_EOF;) {
     check(status >= ARCHIVE_WARN && archive_entry_pathname(entry) != nullptr);

@@ -34,14 +34,14 @@ std::vector<Shard> shards_of_rows(const bigtable::ExampleTable& examples, const 
     const uint64_t version = version_of(rows);
     const auto open = [=, table = examples.table()] {
       return cache->open(fmt::format("{} {}", name, version), [&] {
-        const std::vector<Row> fetched = table->read(range, true);
+        const std::vector<Row> fetched = table->read(range, /*with_values=*/true);
         if (version_of(fetched) != version) throw IoError(name + ": changed while in use; start again");
         std::string records;
         for (const Row& row : fetched) records += frame_record(row.value);
         return records;
       });
     };
-    shards.push_back({name, version, true, open});
+    shards.push_back({.path = name, .version = version, .remote = true, .open = open});
   }
   return shards;
 }

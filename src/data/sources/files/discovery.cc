@@ -38,9 +38,12 @@ std::string find_named(const std::string& folder, const Names& names,
 
 Places find_splits(const std::string& folder, const Names& names,
                    std::initializer_list<std::string_view> suffixes) {
-  const std::span<const std::string_view> stems = kSplitNames;
-  return {find_named(folder, names, stems.first(1), suffixes),
-          find_named(folder, names, stems.subspan(1), suffixes)};
+  return {.train = find_named(folder, names, kTrainNames, suffixes),
+          .validation = find_named(folder, names, kValidationNames, suffixes)};
+}
+
+Places find_named_folders(const std::string& root, const Names& subfolders) {
+  return find_splits(root, subfolders, /*suffixes=*/{""});
 }
 
 Places find_lists(const std::string& folder, const Names& subfolders) {
@@ -48,12 +51,14 @@ Places find_lists(const std::string& folder, const Names& subfolders) {
   Places lists = find_splits(folder, names, {".csv", ".tsv", "_set.csv"});
   if (!lists.train.empty()) return lists;
   // Beside class folders, a stray list is more likely notes on them than the data.
-  if (!find_splits(folder, subfolders, {""}).train.empty()) return {};
+  if (!find_named_folders(folder, subfolders).train.empty()) return {};
   if (!lists.validation.empty() || subfolders.size() > 1) return lists;
-  Names others = names;
-  std::erase_if(others,
+  // A lone CSV file is the training list, whatever it is called.
+  Names csv_files = names;
+  std::erase_if(csv_files,
                 [](const std::string& name) { return is_clutter(name) || extension_of(name) != "csv"; });
-  return {others.size() == 1 && others[0] != "LOC_val_solution.csv" ? join_path(folder, others[0]) : ""};
+  if (csv_files.size() != 1 || csv_files[0] == "LOC_val_solution.csv") return {};
+  return {.train = join_path(folder, csv_files[0])};
 }
 
 bool has_class_folders(const std::string& folder) {
@@ -63,7 +68,7 @@ bool has_class_folders(const std::string& folder) {
 /// A folder called "train" or "test" may also be a class, of vehicles or of kits.
 Places find_split_folders(const std::string& root, const Names& subfolders) {
   if (list_flat_imagenet(root)) return {.validation = root};
-  Places places = find_splits(root, subfolders, {""});
+  Places places = find_named_folders(root, subfolders);
   const auto is_split = [&](const std::string& folder) {
     if (!has_class_folders(folder)) return false;
     return has_class_folders(places.validation) ||
@@ -71,7 +76,7 @@ Places find_split_folders(const std::string& root, const Names& subfolders) {
   };
   const bool flat_imagenet = !places.validation.empty() && list_flat_imagenet(places.validation);
   const bool validation_alone = subfolders.size() == 1 && has_class_folders(places.validation);
-  if (!is_split(places.train) && !validation_alone && !flat_imagenet) return {root};
+  if (!is_split(places.train) && !validation_alone && !flat_imagenet) return {.train = root};
   if (!flat_imagenet && !has_class_folders(places.validation)) places.validation.clear();
   for (const std::string& name : subfolders) {
     const std::string path = join_path(root, name);
@@ -88,14 +93,14 @@ Places find_places(const DataOptions& options) {
   std::string root = options.data_dir;
   if (root.empty() || (!named.train.empty() && !named.validation.empty())) return named;
   if (is_folder(join_path(root, "ILSVRC/Data/CLS-LOC"))) root = join_path(root, "ILSVRC/Data/CLS-LOC");
-  Places found = {root};
+  Places found = {.train = root};
   if (is_folder(root)) {
     const Names subfolders = data_subfolders(root);
     found = find_lists(root, subfolders);
     if (found.train.empty() && found.validation.empty()) {
       found = find_split_folders(root, subfolders);
     } else if (found.validation.empty()) {
-      const std::string folder = find_splits(root, subfolders, {""}).validation;
+      const std::string folder = find_named_folders(root, subfolders).validation;
       if (has_class_folders(folder)) found.validation = folder;
     }
   }
@@ -114,7 +119,8 @@ Listings find_listings(const DataRequest& request) {
                                                        : read_list(places.validation, other_base);
     if (!listings.validation) listings.validation = list_class_folders(places.validation);
   }
-  if (!places.train.empty() && !(request.for_evaluation() && listings.validation))
+  const bool needs_train = !request.for_evaluation() || !listings.validation;
+  if (needs_train && !places.train.empty())
     listings.train =
         is_folder(places.train) ? list_class_folders(places.train) : read_list(places.train, other_base);
   return listings;

@@ -70,8 +70,7 @@ std::vector<FileFacts> examine_files(const std::vector<std::string>& paths, cons
   std::vector<FileFacts> facts(files.size());
   std::ranges::transform(files, facts.begin(), &KnownFile::facts);
   if (learnt) {
-    std::erase_if(files,
-                  [](const KnownFile& file) { return file.facts.state <= FileFacts::State::Unreadable; });
+    std::erase_if(files, [](const KnownFile& file) { return !file.facts.was_read(); });
     std::ranges::sort(files, {}, &KnownFile::identity);
     Packer out;
     out.put_list(files);

@@ -19,6 +19,9 @@ struct FileFacts {
   State state = State::Missing;
   ImageShape shape;
   uint64_t key = 0;  ///< its `content_key`, if it is an image or a damaged one
+
+  bool was_read() const { return state != State::Missing && state != State::Unreadable; }
+  bool begins_like_image() const { return state == State::Image || state == State::Damaged; }
 };
 
 /// Reads those of the files that have changed since `subject`, a folder or a list, was last examined.

@@ -6,8 +6,8 @@
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/sources/files/csv.h"
-#include "data/sources/layout.h"
 #include "data/sources/files/listing.h"
+#include "data/sources/layout.h"
 #include "image/decode.h"
 #include "io/file.h"
 #include "io/text.h"
@@ -41,8 +41,9 @@ class Walk {
   /// A link may lead round in a circle, or up to where the other classes are.
   void descend(const std::string& folder) {
     const std::string real = canonical_path(folder) + "/";
-    if (real == "//" || start_.starts_with(real) || above_.starts_with(real) ||
-        !visited_.insert(real).second) {
+    const bool is_root = real == "//";
+    const bool leads_up = is_root || start_.starts_with(real) || above_.starts_with(real);
+    if (leads_up || !visited_.insert(real).second) {
       ++passed_over_;
       return;
     }

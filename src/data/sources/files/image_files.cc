@@ -53,14 +53,15 @@ ImageFiles examine_listing(Listing& listing, std::vector<Problem>& problems) {
   problems.insert(problems.end(), listing.problems.begin(), listing.problems.end());
   ImageFiles files;
   for (size_t i = 0; i < facts.size(); ++i) {
-    const FileState state = facts[i].state;
-    if (!listing.from_list && state <= FileState::NoImage && !has_image_extension(listing.paths[i])) {
+    const bool meant_as_image =
+        listing.from_list || facts[i].begins_like_image() || has_image_extension(listing.paths[i]);
+    if (!meant_as_image) {
       ++listing.passed_over;
       continue;
     }
-    if (state == FileState::Unreadable)
-      problems.push_back(
-          {listing.paths[i], "unreadable", "it cannot be read; check its permissions and its disk", true});
+    if (facts[i].state == FileState::Unreadable)
+      problems.push_back(fatal_problem(listing.paths[i], "unreadable",
+                                       "it cannot be read; check its permissions and its disk"));
     files.push_back({std::move(listing.paths[i]), std::move(listing.classes[i]), facts[i]});
   }
   if (listing.passed_over > 0)
@@ -81,7 +82,8 @@ ImageFiles take_hold_out(ImageFiles& files, double fraction) {
 }
 
 ImageFiles hold_out_for_training(const DataRequest& request, ImageFiles& files, Contents& contents) {
-  const double fraction = request.options.validation_fraction.value_or(0.1);
+  constexpr double kDefaultFraction = 0.1;
+  const double fraction = request.options.validation_fraction.value_or(kDefaultFraction);
   contents.provenance.validation_fraction = fraction;
   const size_t total = files.size();
   ImageFiles hold_out = take_hold_out(files, fraction);
@@ -98,8 +100,9 @@ ImageFiles choose_for_evaluation(const DataRequest& request, ImageFiles files, c
   for (const ImageFile& file : files) {
     if (std::ranges::binary_search(trained_on.sample, file.facts.key)) seen.insert(file.facts.key);
   }
-  const double fraction = request.options.validation_fraction.value_or(
-      2 * seen.size() > trained_on.sample.size() ? trained_on.validation_fraction : 0);
+  const bool is_training_data = seen.size() > trained_on.sample.size() / 2;
+  const double fraction =
+      request.options.validation_fraction.value_or(is_training_data ? trained_on.validation_fraction : 0);
   if (fraction == 0) {
     if (!seen.empty())
       notice("{}: holds images that the model was trained on, so its score will flatter the model", origin);
@@ -131,10 +134,8 @@ void name_numeric_labels(const DataRequest& request, const LabelsFile& file, std
       used.insert(*number);
     }
   }
-  if (used.empty() || std::ranges::any_of(file.names, [](const std::string& name) {
-        return parse_integer(name).has_value();
-      }))
-    return;
+  const auto is_number = [](const std::string& name) { return parse_integer(name).has_value(); };
+  if (used.empty() || std::ranges::any_of(file.names, is_number)) return;
   std::optional<int> offset = request.options.label_offset;
   if (!offset) offset = infer_label_offset(used, std::ssize(file.names));
   if (!offset && request.trained_on) offset = request.trained_on->label_offset;
@@ -175,12 +176,17 @@ void assign_labels(ImageFiles& files, const std::string& labels_path, Contents& 
       file.label = found->second;
     } else {
       contents.problems.push_back(
-          {file.path, "label_out_of_range",
-           fmt::format("its class '{}' is not in {}; add it there, or correct the label", file.class_name,
-                       labels_path),
-           true});
+          fatal_problem(file.path, "label_out_of_range",
+                        fmt::format("its class '{}' is not in {}; add it there, or correct the label",
+                                    file.class_name, labels_path)));
     }
   }
+}
+
+const char* advice_for_missing_class(const std::string& path, bool held_out) {
+  if (held_out) return "all of them are held out: add images or lower --validation_fraction";
+  if (is_file(path) || is_folder(path)) return "add some, check the spelling, or remove the class";
+  return "this file is missing, and paths must be relative to the list";
 }
 
 /// A class that the data has must have an image to learn it from. One that only the labels file has need not.
@@ -200,14 +206,10 @@ void require_usable_classes(const ImageFiles& train, const ImageFiles& validatio
   for (const auto& [name, path] : lacking) {
     const bool held_out = contents.provenance.validation_fraction > 0 &&
                           std::ranges::count(validation, name, &ImageFile::class_name) > 0;
-    const char* advice = held_out ? "all of them are held out: add images or lower --validation_fraction"
-                         : is_file(path) || is_folder(path)
-                             ? "add some, check the spelling, or remove the class"
-                             : "this file is missing, and paths must be relative to the list";
-    contents.problems.push_back(
-        {path, "missing_class",
-         fmt::format("the class '{}' has no usable training image in {}; {}", name, listing.origin, advice),
-         true});
+    const char* advice = advice_for_missing_class(path, held_out);
+    contents.problems.push_back(fatal_problem(
+        path, "missing_class",
+        fmt::format("the class '{}' has no usable training image in {}; {}", name, listing.origin, advice)));
   }
 }
 

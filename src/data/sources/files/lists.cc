@@ -6,8 +6,8 @@
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/sources/files/csv.h"
-#include "data/sources/layout.h"
 #include "data/sources/files/listing.h"
+#include "data/sources/layout.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -79,26 +79,35 @@ struct ListDialect {
   size_t path_column = 0;
 };
 
+/// How strongly each column looks like one of images. A row of one cell has no label, and does not count.
+std::vector<int64_t> score_path_columns(const std::vector<CsvRow>& rows, PathFinder& finder) {
+  constexpr size_t kMaxColumns = 64;
+  constexpr int64_t kExistingFileScore = 1000;
+  constexpr int64_t kImageNameScore = 1;
+  std::vector<int64_t> scores(kMaxColumns);
+  for (const CsvRow& row : rows) {
+    if (row.cells.size() < 2) continue;
+    for (size_t column = 0; column < std::min(row.cells.size(), kMaxColumns); ++column) {
+      const std::string& cell = row.cells[column];
+      if (finder.is_path(cell)) scores[column] += finder.find(cell) ? kExistingFileScore : kImageNameScore;
+    }
+  }
+  return scores;
+}
+
 /// The delimiter and the column under which most of the first rows give an image and something beside it.
 ListDialect find_dialect(const std::string& path, std::string_view text, PathFinder& finder) {
   constexpr size_t kSampleBytes = 1 << 14;
-  constexpr size_t kMaxColumns = 64;
   ListDialect best;
   int64_t best_score = 0;
   for (const char delimiter : {',', ';', '\t', '|', ' '}) {
-    int64_t scores[kMaxColumns] = {};
-    for (const CsvRow& row : parse_csv(text.substr(0, kSampleBytes), delimiter)) {
-      for (size_t column = 0; row.cells.size() > 1 && column < std::min(row.cells.size(), kMaxColumns);
-           ++column) {
-        const std::string& cell = row.cells[column];
-        if (finder.is_path(cell)) scores[column] += finder.find(cell) ? 1000 : 1;
-      }
-    }
-    const int64_t* top = std::ranges::max_element(scores);
-    // What follows a space may be only the rest of a path.
-    if (*top <= best_score || (delimiter == ' ' && top != scores)) continue;
-    best = {delimiter, static_cast<size_t>(top - scores)};
-    best_score = *top;
+    const std::vector<int64_t> scores =
+        score_path_columns(parse_csv(text.substr(0, kSampleBytes), delimiter), finder);
+    const size_t column = std::ranges::max_element(scores) - scores.begin();
+    if (delimiter == ' ' && column > 0) continue;  // what follows a space may be only the rest of a path
+    if (scores[column] <= best_score) continue;
+    best = {delimiter, column};
+    best_score = scores[column];
   }
   if (best_score == 0)
     fail(
@@ -126,8 +135,10 @@ size_t find_label_column(const std::string& path, std::span<const CsvRow> preamb
       if (column != path_column && !row.cells[column].empty()) ++filled[column];
     }
   }
-  if (filled.size() > 1)
-    std::erase_if(filled, [&](const auto& entry) { return 2 * entry.second < rows.size(); });
+  const auto is_mostly_empty = [&](const auto& column_and_count) {
+    return 2 * column_and_count.second < rows.size();
+  };
+  if (filled.size() > 1) std::erase_if(filled, is_mostly_empty);
   if (filled.size() != 1)
     fail(
         "{}: cannot tell which column holds the labels; add a header row that calls it `label`, and quote "
@@ -139,8 +150,10 @@ size_t find_label_column(const std::string& path, std::span<const CsvRow> preamb
 }  // namespace
 
 Listing read_list(const std::string& path, const std::string& other_base) {
+  constexpr std::string_view kZipMagic = "PK\3\4";  // .xlsx and .ods are zip files
+  constexpr std::string_view kXlsMagic = "\xD0\xCF\x11\xE0";
   const std::string bytes = read_file(path);
-  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
+  if (bytes.starts_with(kZipMagic) || bytes.starts_with(kXlsMagic))
     fail("{}: is a spreadsheet or an archive; save the list as CSV", path);
   const std::string text = decode_text(bytes);
   if (trim(text).empty()) fail("{}: is empty; a list needs rows like `photos/1.jpg,daisy`", path);
@@ -158,13 +171,14 @@ Listing read_list(const std::string& path, const std::string& other_base) {
 
   Listing listing = {.origin = path, .from_list = true};
   const auto refuse = [&](const CsvRow& row, const std::string& cause) {
-    listing.problems.push_back({path, "bad_row", fmt::format("line {}: {}", row.line, cause), true});
+    listing.problems.push_back(fatal_problem(path, "bad_row", fmt::format("line {}: {}", row.line, cause)));
   };
   for (const CsvRow& row : all) {
     const std::string& cell = cell_at(row, path_column);
     const std::string& label = cell_at(row, label_column);
     const std::optional<std::string> file = cell.empty() ? std::nullopt : finder.find(cell);
-    if (!file && &row < rows.data()) continue;  // titles and headers
+    const bool in_preamble = &row < rows.data();
+    if (!file && in_preamble) continue;  // titles and headers
     if (!file && !has_image_extension(cell) && cell.find_first_of("/\\") == std::string::npos) {
       notice("{}: passed over line {}, which names no image", path, row.line);
     } else if (label.empty()) {

@@ -22,8 +22,9 @@ bool is_shard_name(std::string_view name, std::string_view split) {
   const std::string lower = lower_ascii(name);
   if (!lower.starts_with(split)) return false;
   const std::string_view rest = std::string_view(lower).substr(split.size());
-  const bool says_so = rest.find(".tfrec") != std::string_view::npos;
-  return rest.starts_with('-') || (says_so && (rest.starts_with('.') || rest.starts_with('_')));
+  const bool has_tfrecord_extension = rest.find(".tfrec") != std::string_view::npos;
+  return rest.starts_with('-') ||
+         (has_tfrecord_extension && (rest.starts_with('.') || rest.starts_with('_')));
 }
 
 std::vector<std::string> shards_in(const std::string& folder, std::span<const std::string_view> split_names) {
@@ -47,31 +48,51 @@ std::vector<std::string> shards_matching(const std::string& pattern, std::string
   return paths;
 }
 
+/// The parts of a path like data/train-00007-of-01024.
+struct ShardName {
+  std::string prefix;  ///< data/train-
+  int64_t number = 0;
+  int64_t total = 0;
+};
+
+std::optional<ShardName> parse_shard_name(const std::string& path) {
+  constexpr std::string_view kDigits = "0123456789";
+  constexpr std::string_view kOf = "-of-";
+  const std::string name = base_name(path);
+  const size_t of = name.rfind(kOf);
+  if (of == std::string::npos) return std::nullopt;
+  const std::string before = name.substr(0, of);
+  const std::string after = name.substr(of + kOf.size());
+  const std::string stem = before.substr(0, before.find_last_not_of(kDigits) + 1);
+  const std::optional<int64_t> number = parse_integer(before.substr(stem.size()));
+  const std::optional<int64_t> total = parse_integer(after.substr(0, after.find_first_not_of(kDigits)));
+  if (!number || !total) return std::nullopt;
+  return ShardName{join_path(parent_path(path), stem), *number, *total};
+}
+
 /// Of files named like train-00007-of-01024, all must be there, and each once.
 void require_complete_sets(const std::vector<std::string>& paths) {
-  constexpr std::string_view kDigits = "0123456789";
-  std::map<std::string, std::pair<int64_t, std::set<int64_t>>> sets;
+  struct ShardSet {
+    int64_t expected = 0;
+    std::set<int64_t> present;
+  };
+  std::map<std::string, ShardSet> sets;
   for (const std::string& path : paths) {
-    const std::string name = base_name(path);
-    const size_t of = name.rfind("-of-");
-    if (of == std::string::npos || of == 0) continue;
-    const size_t first_digit = name.find_last_not_of(kDigits, of - 1) + 1;
-    const auto number = parse_integer(name.substr(first_digit, of - first_digit));
-    const auto total = parse_integer(name.substr(of + 4, name.find_first_not_of(kDigits, of + 4) - of - 4));
-    if (!number || !total) continue;
-    auto& [expected, present] = sets.try_emplace(join_path(parent_path(path), name.substr(0, first_digit)),
-                                                 *total, std::set<int64_t>{})
-                                    .first->second;
-    if (expected != *total || !present.insert(*number).second)
+    const std::optional<ShardName> name = parse_shard_name(path);
+    if (!name) continue;
+    ShardSet& set = sets.try_emplace(name->prefix, ShardSet{.expected = name->total}).first->second;
+    if (set.expected != name->total || set.present.contains(name->number))
       fail(
           "{}: belongs to a second set of shards under the same name, so images would count twice; move one "
           "set away",
           path);
+    set.present.insert(name->number);
   }
   for (const auto& [prefix, set] : sets) {
     const auto& [expected, present] = set;
     if (std::ssize(present) >= expected) continue;
-    int64_t missing = present.contains(expected) ? 1 : 0;
+    const bool counts_from_one = present.contains(expected);
+    int64_t missing = counts_from_one ? 1 : 0;
     while (present.contains(missing)) ++missing;
     fail(
         "{}*: the set is incomplete, with {} of its {} shards, and the first missing is {:05}; copy the rest "
@@ -84,7 +105,6 @@ void require_complete_sets(const std::vector<std::string>& paths) {
 
 std::optional<Contents> open_shards(const DataRequest& request) {
   const DataOptions& options = request.options;
-  const std::span<const std::string_view> names = kSplitNames;
   if (!options.data_dir.empty())
     require_finished_conversion(options.data_dir, conversion_state(options.data_dir));
   const auto find = [&](const std::string& pattern, std::string_view flag,
@@ -95,9 +115,9 @@ std::optional<Contents> open_shards(const DataRequest& request) {
       require_finished_conversion(parent_path(paths[0]), conversion_state(parent_path(paths[0])));
     return paths;
   };
-  const std::vector<std::string> train = find(options.train_data_path, "train_data_path", names.first(1));
+  const std::vector<std::string> train = find(options.train_data_path, "train_data_path", kTrainNames);
   const std::vector<std::string> validation =
-      find(options.eval_data_path, "eval_data_path", names.subspan(1));
+      find(options.eval_data_path, "eval_data_path", kValidationNames);
   if (train.empty() && validation.empty()) return std::nullopt;
   if (!request.for_evaluation()) require_complete_sets(train);
   require_complete_sets(validation);

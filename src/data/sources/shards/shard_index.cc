@@ -29,7 +29,9 @@ int64_t find_header(const FileReader& file, int64_t from) {
     const std::string bytes = file.read(start, std::min(kWindow + kRecordHeaderBytes, file.size() - start));
     for (int64_t at = 0; at < kWindow && at + kRecordHeaderBytes <= std::ssize(bytes); ++at) {
       const std::string_view rest = std::string_view(bytes).substr(at);
-      if (rest[7] == 0 && rest[6] == 0 && rest[5] == 0 && record_length(rest)) return start + at;
+      // A header begins with a little-endian 64-bit length. Its top bytes rule most places out without a CRC.
+      const bool plausible_length = rest[5] == 0 && rest[6] == 0 && rest[7] == 0;
+      if (plausible_length && record_length(rest)) return start + at;
     }
   }
   return file.size();
@@ -185,7 +187,7 @@ std::vector<Shard> shards_of_files(const std::vector<std::string>& paths,
     const std::string plain = unpacked_path(paths[i], info.version);
     shards[i] = {paths[i], info.version, is_remote(plain),
                  [plain] { return std::make_shared<const FileReader>(plain); }};
-    if (is_remote(plain)) shards[i].open = [file = cache->open_remote(plain, info)] { return file; };
+    if (shards[i].remote) shards[i].open = [file = cache->open_remote(plain, info)] { return file; };
   });
   return shards;
 }
@@ -201,13 +203,13 @@ ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options) {
     return Unpacker{packed}.take_list<std::vector<uint64_t>>() == versions;
   };
   ShardIndex index = {.shards = std::move(shards)};
-  const bool run_has_one = remote && !options.index_dir.empty();
-  std::string packed = run_has_one ? entry.read(options.index_dir) : "";
-  const bool run_lacks_it = run_has_one && !is_current(packed);
+  const bool uses_run_copy = remote && !options.index_dir.empty();
+  std::string packed = uses_run_copy ? entry.read(options.index_dir) : "";
+  const bool run_copy_is_stale = uses_run_copy && !is_current(packed);
   if (!is_current(packed)) packed = entry.read();
   if (is_current(packed)) {
     Unpacker in{packed};
-    in.take_list<std::vector<uint64_t>>();
+    in.take_list<std::vector<uint64_t>>();  // the versions
     unpack_index(index, in);
   } else {
     scan_shards(index);
@@ -217,7 +219,7 @@ ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options) {
     packed = std::move(out.bytes);
     entry.write(packed);
   }
-  if (run_lacks_it && options.writes_index) entry.write(std::move(packed), options.index_dir);
+  if (run_copy_is_stale && options.writes_index) entry.write(std::move(packed), options.index_dir);
   return index;
 }
 

@@ -22,6 +22,8 @@ struct Shard {
   std::function<std::shared_ptr<const FileReader>()> open;
   /// Of each record, and last of the file's end.
   std::vector<int64_t> offsets;
+
+  int64_t records() const { return std::ssize(offsets) - 1; }
 };
 
 /// Remote files are read through `cache`.

@@ -11,68 +11,84 @@
 namespace resnet {
 namespace {
 
+std::vector<Box> boxes_of(const ImageRecord& record) {
+  const auto edge = [](float value) { return std::isnan(value) ? 0 : std::clamp(value, 0.0F, 1.0F); };
+  const size_t count =
+      std::min({record.ymin.size(), record.xmin.size(), record.ymax.size(), record.xmax.size()});
+  std::vector<Box> boxes(count);
+  for (size_t i = 0; i < count; ++i)
+    boxes[i] = {edge(record.ymin[i]), edge(record.xmin[i]), edge(record.ymax[i]), edge(record.xmax[i])};
+  return boxes;
+}
+
+std::set<int64_t> labels_used(const RecordSummary& summary) {
+  std::set<int64_t> used;
+  for (const auto& [label, name] : summary.names) used.insert(label);
+  return used;
+}
+
 class ShardSource : public Source {
  public:
   explicit ShardSource(std::vector<Shard> shards) : shards_(std::move(shards)) {
-    for (const Shard& shard : shards_) starts_.push_back(starts_.back() + std::ssize(shard.offsets) - 1);
+    for (const Shard& shard : shards_) starts_.push_back(starts_.back() + shard.records());
   }
 
   Example read(int64_t index) const override {
-    const Shard& shard = find(index);
+    const auto [shard, begin, end] = locate(index);
     const std::shared_ptr<const FileReader> opened = shard.open();
     const FileReader& file = *opened;
     if (file.size() != shard.offsets.back())
       throw IoError(fmt::format("{}: changed while in use; start again", shard.path));
-    ImageRecord record = read_image_record(file, shard.offsets[index], shard.offsets[index + 1]);
-    Example example = {.file = std::move(record.encoded)};
-    const auto edge = [](float value) { return std::isnan(value) ? 0 : std::clamp(value, 0.0F, 1.0F); };
-    for (size_t i = 0;
-         i < std::min({record.ymin.size(), record.xmin.size(), record.ymax.size(), record.xmax.size()}); ++i)
-      example.boxes.push_back(
-          {edge(record.ymin[i]), edge(record.xmin[i]), edge(record.ymax[i]), edge(record.xmax[i])});
-    return example;
+    ImageRecord record = read_image_record(file, begin, end);
+    std::vector<Box> boxes = boxes_of(record);
+    return {.file = std::move(record.encoded), .boxes = std::move(boxes)};
   }
 
   void prefetch(int64_t index) const override {
-    const Shard& shard = find(index);
+    const auto [shard, begin, end] = locate(index);
     if (!shard.remote) return;
-    for (const int64_t offset : {shard.offsets[index], shard.offsets[index + 1] - 1})
-      shard.open()->read(offset, 1);
+    // Reading a byte fetches the whole piece around it, and a record may straddle two.
+    for (const int64_t offset : {begin, end - 1}) shard.open()->read(offset, 1);
   }
 
   std::string name(int64_t index) const override {
-    const Shard& shard = find(index);
-    return fmt::format("{}, offset {}", shard.path, shard.offsets[index]);
+    const RecordPlace place = locate(index);
+    return fmt::format("{}, offset {}", place.shard.path, place.begin);
   }
 
  private:
-  /// Leaves `index` counting from the start of its shard.
-  const Shard& find(int64_t& index) const {
+  struct RecordPlace {
+    const Shard& shard;
+    int64_t begin, end;  ///< in bytes
+  };
+
+  RecordPlace locate(int64_t index) const {
     const auto start = std::ranges::upper_bound(starts_, index) - 1;
-    index -= *start;
-    return shards_.at(start - starts_.begin());
+    const Shard& shard = shards_.at(start - starts_.begin());
+    const int64_t record = index - *start;
+    return {shard, shard.offsets[record], shard.offsets[record + 1]};
   }
 
   std::vector<Shard> shards_;
-  std::vector<int64_t> starts_ = {0};
+  std::vector<int64_t> starts_ = {0};  ///< the index of each shard's first record
 };
 
 /// Works out the classes, and which of them each stored label means.
 class LabelReading {
  public:
-  LabelReading(const DataRequest& request, std::string origin, std::optional<LabelsFile> file)
-      : request_(request), origin_(std::move(origin)), count_(request.options.num_label_classes) {
+  LabelReading(const DataRequest& request, std::optional<LabelsFile> file)
+      : request_(request), count_(request.options.num_label_classes) {
     if (file) known_names_ = std::move(file->names);
     if (file) count_ = std::ssize(known_names_);
     if (count_ || !request.for_evaluation()) return;
     const std::vector<std::string>& model = *request.model_classes;
-    count_ = std::ssize(model) - (are_official_imagenet(model) && !request.trained_on ? 1 : 0);
+    const bool has_background_class = are_official_imagenet(model) && !request.trained_on;
+    count_ = std::ssize(model) - (has_background_class ? 1 : 0);
   }
 
   /// False if `summary` leaves it open.
   bool settle(const RecordSummary& summary) {
-    std::set<int64_t> used;
-    for (const auto& [label, name] : summary.names) used.insert(label);
+    const std::set<int64_t> used = labels_used(summary);
     const bool named = has_distinct_names(summary);
     offset_ = request_.options.label_offset;
     if (named && !offset_ && settle_by_name(summary, used)) return true;
@@ -83,12 +99,6 @@ class LabelReading {
     return true;
   }
 
-  [[noreturn]] void fail_unsettled(const RecordSummary& summary) const {
-    std::set<int64_t> used;
-    for (const auto& [label, name] : summary.names) used.insert(label);
-    fail_ambiguous_offset(origin_, used);
-  }
-
   /// Labels out of range become -1, and problems.
   void apply(Split& split, std::vector<Problem>& problems) const {
     for (int64_t i = 0; i < split.size(); ++i) {
@@ -96,11 +106,10 @@ class LabelReading {
       const auto found = classes_of_.find(label);
       if (found == classes_of_.end() && label != ShardIndex::kNoLabel) {
         const int first = offset_.value_or(0);
-        problems.push_back({split.name(i), "label_out_of_range",
-                            fmt::format("its label {} is outside {} to {}; correct it, or check "
-                                        "--label_offset and the list of classes",
-                                        label, first, std::ssize(names_) - 1 + first),
-                            true});
+        problems.push_back(fatal_problem(split.name(i), "label_out_of_range",
+                                         fmt::format("its label {} is outside {} to {}; correct it, or check "
+                                                     "--label_offset and the list of classes",
+                                                     label, first, std::ssize(names_) - 1 + first)));
       }
       label = found == classes_of_.end() ? -1 : found->second;
     }
@@ -111,9 +120,9 @@ class LabelReading {
 
  private:
   static bool has_distinct_names(const RecordSummary& summary) {
-    std::set<std::string> names = {""};
+    std::set<std::string> names;
     for (const auto& [label, name] : summary.names) names.insert(class_name(name));
-    return names.size() == summary.names.size() + 1;
+    return !names.contains("") && names.size() == summary.names.size();
   }
 
   /// Records that name their class need no offset, if those names are the labels file's or the model's.
@@ -156,7 +165,6 @@ class LabelReading {
   }
 
   const DataRequest& request_;
-  std::string origin_;
   std::optional<int64_t> count_;
   std::vector<std::string> known_names_;
   std::optional<int> offset_;
@@ -168,7 +176,7 @@ Split shard_split(ShardIndex index, const LabelReading& reading, std::vector<Pro
   int64_t remote_bytes = 0;
   for (const Shard& shard : index.shards) {
     if (shard.remote) remote_bytes += shard.offsets.back();
-    if (shard.offsets.size() == 1)
+    if (shard.records() == 0)
       problems.push_back({shard.path, "empty_shard", "it holds no records; copy it again if it should"});
   }
   Split split = {.source = std::make_shared<ShardSource>(std::move(index.shards)),
@@ -205,10 +213,10 @@ Contents read_shards(const DataRequest& request, const std::string& folder,
   require_usable_record(validation);
   RecordSummary summary = validation.summary;
   summary.add(train.summary);
-  LabelReading reading(request, folder, find_labels_file(request.options, folder));
+  LabelReading reading(request, find_labels_file(request.options, folder));
   if (!reading.settle(summary)) {
     if (request.for_evaluation()) summary.add(index_shards(train_shards(), request.options).summary);
-    if (!reading.settle(summary)) reading.fail_unsettled(summary);
+    if (!reading.settle(summary)) fail_ambiguous_offset(folder, labels_used(summary));
   }
   if (reading.offset()) notice("{}: the records' labels count from {}", folder, *reading.offset());
   Contents contents = {
