@@ -82,8 +82,8 @@ std::string printable(std::string_view bytes) {
   std::string text;
   for (size_t end = 0; end < bytes.size();) {
     const size_t begin = end;
-    UChar32 code = 0;  // negative for stray bytes
-    U8_NEXT(bytes, end, bytes.size(), code);
+    UChar32 code = 0;                         // negative for stray bytes
+    U8_NEXT(bytes, end, bytes.size(), code);  // NOLINT(bugprone-inc-dec-in-conditions)
     const std::string_view character = bytes.substr(begin, end - begin);
     if (is_safe_to_print(code)) {
       text += character;

@@ -1,5 +1,7 @@
 #include "serve/rest.h"
 
+#include <algorithm>
+
 #include "serve/rest_replies.h"
 #include "support/errors.h"
 
@@ -13,9 +15,11 @@ class RestTest : public testing::Test {
   HttpResponse get(const std::string& target) { return api_.answer({.method = "GET", .target = target}); }
 
   /// Two images' worth, whatever the model would say.
-  Predictions made_up(const Signature& signature) const {
-    return {.servable = service_.find({options_.model_name}),
-            .signature = &signature,
+  Predictions made_up() const {
+    const std::shared_ptr<Servable> servable = service_.find({options_.model_name});
+    const std::vector<Signature>& signatures = servable->signatures();
+    return {.servable = servable,
+            .signature = &*std::ranges::find(signatures, kDefaultSignature, &Signature::name),
             .logits = {{0, 2, 1}, {3, 0, 0}},
             .probabilities = {{0.1F, 0.7F, 0.2F}, {1, 0, 1e-10F}},
             .classes = {1, 0}};
@@ -57,21 +61,18 @@ TEST_F(RestTest, OnlyHealthAndThePageNeedNoToken) {
 }
 
 TEST_F(RestTest, RowsAndColumnsPrintFloatsShortButNeverAsIntegers) {
-  const Signature signature = {.outputs = {{{"classes"}, OutputKind::Classes},
-                                           {{"labels"}, OutputKind::Labels},
-                                           {{"p"}, OutputKind::Probabilities}}};
-  EXPECT_EQ(rows_reply(made_up(signature)), R"({"predictions":[{"classes":1,"labels":"1","p":[0.1,0.7,0.2]},)"
-                                            R"({"classes":0,"labels":"0","p":[1.0,0.0,1e-10]}]})"
-                                            "\n");
-  EXPECT_EQ(columns_reply(made_up(signature)),
-            R"({"outputs":{"classes":[1,0],"labels":["1","0"],"p":[[0.1,0.7,0.2],[1.0,0.0,1e-10]]}})"
+  EXPECT_EQ(rows_reply(made_up()),
+            R"({"predictions":[{"classes":1,"labels":"1","probabilities":[0.1,0.7,0.2]},)"
+            R"({"classes":0,"labels":"0","probabilities":[1.0,0.0,1e-10]}]})"
             "\n");
+  EXPECT_EQ(columns_reply(made_up()), R"({"outputs":{"classes":[1,0],"labels":["1","0"],)"
+                                      R"("probabilities":[[0.1,0.7,0.2],[1.0,0.0,1e-10]]}})"
+                                      "\n");
 }
 
 TEST_F(RestTest, TopLabelsComeLikeliestFirst) {
-  const Signature unused = {};
   EXPECT_THAT(
-      top_labels_reply(made_up(unused), 2),
+      top_labels_reply(made_up(), 2),
       testing::MatchesRegex(R"(\{"classes":\[1,2\],"labels":\["1","2"\],)"
                             R"("probabilities":\[0\.66524[0-9]{0,4},0\.24472[0-9]{0,4}\],"version":"1"\}.)"));
 }
