@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "core/error.h"
+#include "graph/operator.h"
 
 namespace resnet {
 

@@ -5,17 +5,11 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/shape.h"
+#include "graph/operator.h"
 #include "graph/passes.h"
 
 namespace resnet {
 namespace {
-
-// How many of an operator's leading inputs share its output's type. The rest are batch norm's float32
-// vectors.
-size_t narrowable_inputs(const Node& node) {
-  if (node.op == Op::BatchNormTraining || node.op == Op::BatchNormInference) return 1;
-  return node.op == Op::BatchNormTrainingGrad ? 2 : node.inputs.size();
-}
 
 // Every value of the new graph stands for the old one in the old type. A half-precision result is followed by
 // a cast to float32, which later half-precision operators reach past and pruning removes if none else needs
@@ -28,7 +22,8 @@ class Narrower {
     if (from_.type(node.outputs[0]).dtype != DType::F32 || !runs_in_half(node, inputs)) {
       return copy_node(from_, into, node, inputs);
     }
-    for (size_t i = 0; i < narrowable_inputs(node); ++i) inputs[i] = narrowed(inputs[i]);
+    const size_t half_inputs = std::min(inputs.size(), operator_of(node.op).half_inputs);
+    for (size_t i = 0; i < half_inputs; ++i) inputs[i] = narrowed(inputs[i]);
     std::vector<Value> outputs = copy_node(from_, into, node, inputs);
     const Value narrow = outputs[0];
     outputs[0] = cast(narrow, DType::F32);
@@ -41,33 +36,16 @@ class Narrower {
   bool runs_in_half(const Node& node, const std::vector<Value>& inputs) const {
     const auto is_activation = [](Value x) { return x.dtype() == DType::F32 && has_batch(x.shape()); };
     const auto came_as_half = [&](Value x) { return half_results_.contains(x.id()); };
-    switch (node.op) {
-      case Op::MatMul:
-      case Op::Conv2d:
-      case Op::Conv2dInputGrad:
-      case Op::Conv2dKernelGrad: return std::ranges::any_of(inputs, is_activation);
-      // These follow their forward operator.
-      case Op::ReluGrad:
-      case Op::MaxPoolGrad:
-      case Op::BatchNormTrainingGrad: return came_as_half(inputs[1]);
-      case Op::Relu:
-      case Op::Add:
-      case Op::Select:
-      case Op::StopGradient:
-      case Op::Reshape:
-      case Op::Transpose:
-      case Op::Slice:
-      case Op::Pad:
-      case Op::Concat:
-      case Op::MaxPool:
-      case Op::AvgPool:
-      case Op::AvgPoolGrad:
-      case Op::BatchNormTraining:
-      case Op::BatchNormInference:
+    switch (operator_of(node.op).precision) {
+      case Precision::Half: return std::ranges::any_of(inputs, is_activation);
+      case Precision::LikeForward: return came_as_half(inputs[1]);
+      case Precision::LikeActivations:
         return std::ranges::any_of(inputs, came_as_half) &&
                std::ranges::all_of(inputs, [&](Value x) { return came_as_half(x) || !is_activation(x); });
-      default: return false;
+      case Precision::Float32:
+      case Precision::Unstated: break;
     }
+    return false;
   }
 
   Value narrowed(Value x) {
@@ -87,8 +65,11 @@ class Narrower {
 Graph with_mixed_precision(const Graph& graph, DType half) {
   if (half == DType::F32) return prune(graph);
   if (!is_half(half)) fail("mixed precision needs BF16 or F16, not {}", name_of(half));
-  Narrower narrower(graph, half);
-  return prune(rewrite(graph, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
+  const Graph decomposed = decompose(graph, [](const Graph&, const Node& node) {
+    return operator_of(node.op).precision != Precision::Unstated;
+  });
+  Narrower narrower(decomposed, half);
+  return prune(rewrite(decomposed, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
     return narrower.rewrite_node(into, node, inputs);
   }));
 }

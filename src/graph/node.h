@@ -22,7 +22,8 @@ struct Type {
 std::string to_string(const Type& type);
 
 /// The operators, with (inputs) -> outputs and attributes where the name does not say it all.
-/// What the public ones compute is in resnet/ops.h. Files store them by name, so the order is free.
+/// Each has a row in graph/operators/, and what the public ones compute is in resnet/ops.h.
+/// Nothing depends on their order.
 enum class Op {
   Input,      ///< LeafAttrs
   Variable,   ///< LeafAttrs; its value when the run began
@@ -89,34 +90,78 @@ enum class Op {
   AllReduce,
 };
 
+// Each struct's `fields` lists its members under their names in files, which are fixed for good. A member
+// that is added after a release passes a third argument, the value that older files mean by leaving it out:
+// `field("groups", groups, 1)`.
+
 struct LeafAttrs {
   std::string name;
   Type type;
+
+  void fields(auto& field) {
+    field("name", name);
+    field("dtype", type.dtype);
+    field("shape", type.shape);
+  }
 };
+
 struct ConstantAttrs {
   Tensor value;
+
+  void fields(auto& field) { field("value", value); }
 };
+
 struct CastAttrs {
   DType dtype = DType::F32;
+
+  void fields(auto& field) { field("dtype", dtype); }
 };
+
 struct AxesAttrs {
   std::vector<int> axes;
+
+  void fields(auto& field) { field("axes", axes); }
 };
+
 struct ShapeAttrs {
   Shape shape;
+
+  void fields(auto& field) { field("shape", shape); }
 };
+
 struct SliceAttrs {
   Shape begin, size;
+
+  void fields(auto& field) {
+    field("begin", begin);
+    field("size", size);
+  }
 };
+
 struct PadAttrs {
   Shape before, after;
+
+  void fields(auto& field) {
+    field("before", before);
+    field("after", after);
+  }
 };
+
 struct CountAttrs {
   int64_t count = 0;
+
+  void fields(auto& field) { field("count", count); }
 };
+
 struct MatMulAttrs {
   bool transpose_a = false, transpose_b = false;
+
+  void fields(auto& field) {
+    field("transpose_a", transpose_a);
+    field("transpose_b", transpose_b);
+  }
 };
+
 /// A window sliding over an image. The image's size is here because a gradient cannot work it out.
 struct WindowAttrs {
   int height = 1, width = 1;
@@ -128,18 +173,48 @@ struct WindowAttrs {
     return (image_height + padding.top + padding.bottom - height) / stride + 1;
   }
   int64_t output_width() const { return (image_width + padding.left + padding.right - width) / stride + 1; }
+
+  void fields(auto& field) {
+    field("height", height);
+    field("width", width);
+    field("stride", stride);
+    field("top", padding.top);
+    field("bottom", padding.bottom);
+    field("left", padding.left);
+    field("right", padding.right);
+    field("image_height", image_height);
+    field("image_width", image_width);
+  }
 };
+
 struct NormAttrs {
   double epsilon = 0;
+
+  void fields(auto& field) { field("epsilon", epsilon); }
 };
+
 struct RandomAttrs {
   uint32_t stream = 0;
   Shape shape;  ///< of one row
+
+  void fields(auto& field) {
+    field("stream", stream);
+    field("shape", shape);
+  }
 };
 
 using Attrs =
     std::variant<std::monostate, LeafAttrs, ConstantAttrs, CastAttrs, AxesAttrs, ShapeAttrs, SliceAttrs,
                  PadAttrs, CountAttrs, MatMulAttrs, WindowAttrs, NormAttrs, RandomAttrs>;
+
+/// Calls `field(name, member)` for each member of the attributes.
+void for_each_field(Attrs& attrs, auto& field) {
+  std::visit(
+      [&]<class Held>(Held& held) {
+        if constexpr (!std::is_same_v<Held, std::monostate>) held.fields(field);
+      },
+      attrs);
+}
 
 struct Node {
   Op op = Op::Constant;
@@ -156,17 +231,8 @@ struct Node {
 
 /// Such as "conv2d_input_grad".
 std::string_view name_of(Op op);
-/// Throws Error on an unknown name.
-Op op_named(std::string_view name);
-std::vector<Op> all_ops();
-
-/// Default attributes of the kind that `op` takes.
-Attrs attrs_for(Op op);
 
 /// True if each output element depends only on the same element of the broadcast inputs.
 bool is_elementwise(Op op);
-
-/// Checks an operator's inputs and attributes, and returns its output types. Throws Error.
-std::vector<Type> infer_types(Op op, const std::vector<Type>& inputs, const Attrs& attrs);
 
 }  // namespace resnet

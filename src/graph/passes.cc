@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "graph/operator.h"
 
 namespace resnet {
 namespace {
@@ -77,14 +78,44 @@ Graph prune(const Graph& graph) {
 
 Graph bind_batch(const Graph& graph, int64_t batch) {
   if (batch < 1) fail("a batch needs at least one example, not {}", batch);
-  const auto bind = [&](Shape& shape) { std::ranges::replace(shape, kBatch, batch); };
+  const auto bind_shape = [&]<class Field>(const char* /*name*/, Field& field, const auto&... /*if_absent*/) {
+    if constexpr (std::is_same_v<Field, Shape>) std::ranges::replace(field, kBatch, batch);
+  };
   return rewrite(graph, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
     if (node.op == Op::BatchSize) return std::vector{into.scalar(static_cast<double>(batch))};
     Node bound = node;
-    if (auto* leaf = std::get_if<LeafAttrs>(&bound.attrs)) bind(leaf->type.shape);
-    if (auto* target = std::get_if<ShapeAttrs>(&bound.attrs)) bind(target->shape);
-    if (auto* part = std::get_if<SliceAttrs>(&bound.attrs)) bind(part->size);
+    for_each_field(bound.attrs, bind_shape);
     return copy_node(graph, into, bound, inputs);
+  });
+}
+
+Graph decompose(const Graph& graph, const HasKernel& has_kernel) {
+  constexpr int kDeepestNesting = 16;
+  Graph result = graph;
+  Op last_decomposed = {};
+  for (int depth = 0; depth < kDeepestNesting; ++depth) {
+    bool changed = false;
+    result = rewrite(result, [&](Graph& into, const Node& node, const Values& inputs) {
+      const bool stays = operator_of(node.op).decomposition == nullptr || has_kernel(result, node);
+      if (stays) return copy_node(result, into, node, inputs);
+      changed = true;
+      last_decomposed = node.op;
+      return add_decomposition(node, inputs);
+    });
+    if (!changed) return result;
+  }
+  fail("the decomposition of {} leads back to itself; write it in simpler operators",
+       name_of(last_decomposed));
+}
+
+Graph decompose(const Graph& graph, std::span<const Op> kernels) {
+  return decompose(graph,
+                   [&](const Graph&, const Node& node) { return std::ranges::count(kernels, node.op) > 0; });
+}
+
+Graph as_single_replica(const Graph& graph) {
+  return rewrite(graph, [&](Graph& into, const Node& node, const Values& inputs) {
+    return node.op == Op::AllReduce ? inputs : copy_node(graph, into, node, inputs);
   });
 }
 

@@ -148,6 +148,13 @@ TEST(Gradients, OfAValueUsedOnSeveralPaths) {
   EXPECT_GRADIENT(block(x), {kBatch, 4, 3, 2}, {3, 3, 2, 2}, {2});
 }
 
+TEST(Gradients, OfAnOperatorWithNoRuleComeFromItsDecomposition) {
+  const auto masked = [](Value dy, Value y) { return dy.graph().add(Op::ReluGrad, {dy, y}); };
+  EXPECT_GRADIENT(masked(x[0], x[1]), {kBatch, 5}, {kBatch, 5});
+  EXPECT_GRADIENT(masked(x[0], x[0]) * x[0], {kBatch, 5});
+  EXPECT_GRADIENT(masked(exp(masked(x[0] * x[1], x[1])), -x[0]) + x[1], {kBatch, 5}, {kBatch, 5});
+}
+
 Tensor slope_of(Case& c, Value y, Value x) {
   c.graph.set_output("slope", gradients(reduce_sum(y), {x})[0]);
   return run_case(*make_reference_backend(), c).outputs.at("slope");

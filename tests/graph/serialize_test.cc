@@ -2,6 +2,7 @@
 
 #include "backends/cases/case.h"
 #include "backends/reference/reference_backend.h"
+#include "graph/stored_fields.h"
 #include "support/errors.h"
 
 namespace resnet {
@@ -59,6 +60,7 @@ TEST(Serialize, SaysWhatIsWrongWithDamagedText) {
            {R"("stride":2)", R"("stride":1.5)", "whole number"},
            {R"("stride":2)", R"("stride":18446744073709551615)", "out of range"},
            {R"("stride":2,)", "", "stride"},
+           {R"("stride":2)", R"("stride":2,"warp":3)", "unknown attribute 'warp'; a newer release"},
            {"[-1,2,2,1]", "[18446744073709551615,2,2,1]", "out of range"},
            {R"("image_width":2)", R"("image_width":3)", "expected input 1"},
            {"0000803f", "0000803", "wrong length"},
@@ -87,6 +89,33 @@ TEST(Serialize, NoCutOrChangedByteGetsPastTheChecks) {
         EXPECT_EQ(serialize(parse_graph(serialize(graph))), serialize(graph));
       }
     }
+  }
+}
+
+// Attributes as a later release would have them.
+struct GrownAttrs {
+  int stride = 0;
+  int groups = 0;
+
+  void fields(auto& field) {
+    field("stride", stride);
+    field("groups", groups, 1);
+  }
+};
+
+TEST(Serialize, AnAddedAttributeHasItsDefaultInOldFilesAndIsWrittenOnlyWhenItDiffers) {
+  for (const auto& [text, groups] : {std::pair(R"({"stride":2})", 1), {R"({"groups":4,"stride":2})", 4}}) {
+    const Json stored = Json::parse(text);
+    GrownAttrs attrs;
+    FieldReader reader(stored);
+    attrs.fields(reader);
+    EXPECT_EQ(attrs.groups, groups);
+    EXPECT_NO_THROW(reader.require_all_read());
+
+    Json written;
+    const FieldWriter writer(written);
+    attrs.fields(writer);
+    EXPECT_EQ(written.dump(), text);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/lower.h"
 #include "backends/cpu/peaks.h"
 #include "backends/cpu/program.h"
 #include "backends/cpu/simd/target.h"
@@ -57,7 +58,8 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
-    return cpu::make_program(state_, bind_batch(graph, batch), batch, prefers_onednn_);
+    const Graph runnable = decompose(graph, cpu::kCompositeKernels);
+    return cpu::make_program(state_, bind_batch(runnable, batch), batch, prefers_onednn_);
   }
 
  private:

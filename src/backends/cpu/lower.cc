@@ -72,7 +72,7 @@ class Lowering {
   }
 
   void lower_plain(const Node& node) {
-    if (is_elementwise(node.op) && node.op != Op::AllReduce) return values_.add_elementwise(node);
+    if (is_elementwise(node.op)) return values_.add_elementwise(node);
     const ValueId y = node.outputs[0];
     const auto x = [&](size_t i) { return values_.buffer(node.inputs[i]); };
     switch (node.op) {

@@ -15,7 +15,13 @@ struct Ports {
   std::vector<std::pair<Buffer*, Tensor>> constants;
 };
 
-/// Fills `plan` with the steps of `graph`, whose batch must be bound. Throws Error on F64 values.
+/// The operators that have a decomposition, and yet a kernel here.
+inline constexpr Op kCompositeKernels[] = {
+    Op::Rsqrt,  Op::IsFinite,          Op::StopGradient,       Op::ReluGrad,
+    Op::OneHot, Op::BatchNormTraining, Op::BatchNormInference, Op::SoftmaxCrossEntropy};
+
+/// Fills `plan` with the steps of `graph`, which must be decomposed down to `kCompositeKernels` and have its
+/// batch bound. Throws Error on F64 values.
 Ports lower(const Graph& graph, Plan& plan);
 
 }  // namespace resnet::cpu

@@ -26,7 +26,12 @@ using Results = std::vector<Array>;
 /// The larger of the two, or NaN if either is.
 double larger(double a, double b);
 
-/// Any operator that has inputs, except AllReduce.
+/// The operators that have a decomposition, and yet a kernel here: a second opinion to test that against.
+inline constexpr Op kCompositeKernels[] = {
+    Op::Rsqrt,  Op::IsFinite,          Op::StopGradient,       Op::ReluGrad,
+    Op::OneHot, Op::BatchNormTraining, Op::BatchNormInference, Op::SoftmaxCrossEntropy};
+
+/// Any primitive that has inputs, except AllReduce, and any of `kCompositeKernels`.
 void evaluate(const Node& node, const Operands& in, Results& out);
 
 void matrix_product(const MatMulAttrs& attrs, const Array& a, const Array& b, Array& product);

@@ -29,7 +29,9 @@ const Tensor& stored(const TensorMap& variables, const std::string& name) {
 class ReferenceProgram : public Program {
  public:
   ReferenceProgram(const Graph& graph, int64_t batch, std::vector<TensorMap>& variables)
-      : unbound_(graph), graph_(bind_batch(graph, batch)), variables_(variables) {
+      : unbound_(graph),
+        graph_(bind_batch(decompose(graph, kCompositeKernels), batch)),
+        variables_(variables) {
     verify(graph_);
   }
 

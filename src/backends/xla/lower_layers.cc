@@ -1,4 +1,4 @@
-// The coarse operators: products, convolutions, pools, batch norm and the loss.
+// The coarse operators: products, convolutions, pools and batch norm.
 #include <algorithm>
 #include <numeric>
 
@@ -205,14 +205,6 @@ Ssas lower_norm(const Node& node, const Ssas& in) {
   const Ssa mean = channel_sums(widen(in[0])) * share_of_channel(in[0]);
   const Ssa variance = channel_variance(in[0], mean);
   return {normalized(in, mean, variance, epsilon), mean, variance};
-}
-
-Ssa lower_cross_entropy(const Ssa& logits, const Ssa& targets) {
-  const Shape column = {logits.shape()[0], 1};
-  const Ssa wide = widen(logits);
-  const Ssa shifted = wide - reshaped(fold(wide, kMaximum, {1}), column);
-  const Ssa log_sum = elementwise("log", {fold(elementwise("exponential", {shifted}), kSum, {1})});
-  return convert(fold(widen(targets) * (reshaped(log_sum, column) - shifted), kSum, {1}), logits.dtype());
 }
 
 }  // namespace resnet::xla

@@ -166,7 +166,6 @@ Ssa lower_single_result(const Node& node, const Ssas& in, const Type& result) {
                    fmt::format("dimension = {} : i64", node.as<CountAttrs>().count));
     case Op::OneHot: return lower_one_hot(x, result.shape);
     case Op::MatMul: return lower_matmul(node.as<MatMulAttrs>(), in, result);
-    case Op::SoftmaxCrossEntropy: return lower_cross_entropy(x, in[1]);
     case Op::RandomUniform: return lower_random(node.as<RandomAttrs>(), x, in[1], result.shape);
     default: return elementwise(counterpart(node.op), in);
   }

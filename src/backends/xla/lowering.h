@@ -5,7 +5,13 @@
 /// Each operator of the graph in StableHLO. `result` is the type of the node's first output.
 namespace resnet::xla {
 
-/// Any operator that has inputs.
+/// The operators that have a decomposition, and yet a lowering of their own, because StableHLO has a closer
+/// form of them. Batch norm's takes one pass over half-precision data, where its decomposition takes two.
+inline constexpr Op kCompositeKernels[] = {
+    Op::Rsqrt,  Op::IsFinite,          Op::StopGradient,      Op::ReluGrad,
+    Op::OneHot, Op::BatchNormTraining, Op::BatchNormInference};
+
+/// Any primitive that has inputs, and any of `kCompositeKernels`.
 Ssas lower_operator(const Node& node, const Ssas& in, const Type& result, int replicas);
 
 Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result);
@@ -13,6 +19,5 @@ Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result);
 Ssa lower_window(const Node& node, const Ssas& in, const Type& result);
 /// The three batch-norm operators.
 Ssas lower_norm(const Node& node, const Ssas& in);
-Ssa lower_cross_entropy(const Ssa& logits, const Ssa& targets);
 
 }  // namespace resnet::xla

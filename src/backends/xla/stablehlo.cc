@@ -14,7 +14,7 @@ class ModuleWriter {
  public:
   ModuleWriter(const Graph& graph, const ModuleOptions& options)
       : unbound_(graph),
-        graph_(bind_batch(graph, options.batch)),
+        graph_(bind_batch(decompose(graph, kCompositeKernels), options.batch)),
         options_(options),
         values_(graph_.value_count()) {
     verify(graph_);

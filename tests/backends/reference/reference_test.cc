@@ -4,6 +4,7 @@
 
 #include "backends/cases/case.h"
 #include "backends/reference/reference_backend.h"
+#include "graph/operator.h"
 #include "graph/passes.h"
 
 namespace resnet {
@@ -25,7 +26,7 @@ TEST(OperatorCases, RunAndUseEveryOperator) {
     const Graph live = prune(c.graph);
     for (const Node& node : live.nodes()) used.insert(node.op);
   }
-  for (Op op : all_ops()) EXPECT_TRUE(used.contains(op)) << name_of(op);
+  for (const Operator& row : all_operators()) EXPECT_TRUE(used.contains(row.op)) << row.name;
 }
 
 TEST(CloseTo, SeesEveryKindOfDifference) {

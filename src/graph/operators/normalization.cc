@@ -1,0 +1,154 @@
+// Batch norm, softmax and its cross-entropy.
+#include <numeric>
+#include <tuple>
+
+#include "graph/operators/rules.h"
+
+namespace resnet::operators {
+namespace {
+
+// Checks `activations` inputs of one type and then `vectors` of one value a channel, whose type it returns.
+Type checked_channel_type(const Types& in, size_t activations, size_t vectors, const Attrs& attrs) {
+  expect_inputs(in, activations + vectors);
+  const Type& x = in[0];
+  expect(is_float(x.dtype) && x.shape.size() >= 2 && x.shape.back() > 0, "floats with channels last");
+  expect(std::get<NormAttrs>(attrs).epsilon > 0, "a positive epsilon");
+  Type channel = {is_half(x.dtype) ? DType::F32 : x.dtype, {x.shape.back()}};
+  for (size_t i = 1; i < in.size(); ++i) {
+    const Type& expected = i < activations ? x : channel;
+    if (in[i] != expected) fail("expected input {} to be {}", i + 1, to_string(expected));
+  }
+  return channel;
+}
+
+Types inference_norm_types(const Types& in, const Attrs& attrs) {
+  checked_channel_type(in, /*activations=*/1, /*vectors=*/4, attrs);
+  return {in[0]};
+}
+
+Value inference_norm_gradient(const Backward& b, size_t input) {
+  const Value gamma = b.x[1];
+  const Value inverse_deviation = rsqrt(b.x[4] + b.node.as<NormAttrs>().epsilon);
+  const Value dy = cast(b.dy, gamma.dtype());
+  if (input == 0) return cast(dy * (gamma * inverse_deviation), b.dy.dtype());
+  if (input == 2) return sum_to(dy, gamma);
+  if (input == 3) return -sum_to(dy, gamma) * gamma * inverse_deviation;
+  const Value dgamma = sum_to(dy * (cast(b.x[0], gamma.dtype()) - b.x[3]), gamma) * inverse_deviation;
+  return input == 1 ? dgamma : dgamma * gamma * inverse_deviation * inverse_deviation * -0.5;
+}
+
+Values decompose_inference_norm(const Values& in, const Attrs& attrs) {
+  const auto [x, gamma, beta, mean, variance] = std::tie(in[0], in[1], in[2], in[3], in[4]);
+  const double epsilon = std::get<NormAttrs>(attrs).epsilon;
+  return {cast((widened(x) - mean) * (gamma / sqrt(variance + epsilon)) + beta, x.dtype())};
+}
+
+Types training_norm_types(const Types& in, const Attrs& attrs) {
+  const Type channel = checked_channel_type(in, /*activations=*/1, /*vectors=*/2, attrs);
+  return {in[0], channel, channel};
+}
+
+Types training_norm_grad_types(const Types& in, const Attrs& attrs) {
+  const Type channel = checked_channel_type(in, /*activations=*/2, /*vectors=*/3, attrs);
+  return {in[0], channel, channel};
+}
+
+Values training_norm_gradients(const Backward& b) {
+  const Value mean = sibling(b.y, 1);
+  const Value variance = sibling(b.y, 2);
+  const Value dx = b.add(Op::BatchNormTrainingGrad, {b.dy, b.x[0], b.x[1], mean, variance});
+  return {dx, sibling(dx, 1), sibling(dx, 2)};
+}
+
+Values decompose_training_norm(const Values& in, const Attrs& attrs) {
+  const Value x = widened(in[0]);
+  std::vector<int> all_but_channels(x.shape().size() - 1);
+  std::iota(all_but_channels.begin(), all_but_channels.end(), 0);
+  const Value mean = reduce_mean(x, all_but_channels);
+  const Value centred = x - mean;
+  const Value variance = reduce_mean(centred * centred, all_but_channels);
+  const Value y = decompose_inference_norm({in[0], in[1], in[2], mean, variance}, attrs)[0];
+  return {y, mean, variance};
+}
+
+Types cross_entropy_types(const Types& in, const Attrs&) {
+  expect_one_float_type(in, 2);
+  expect(in[0] == in[1] && in[0].shape.size() == 2, "logits and targets of one shape, [N, classes]");
+  return {{in[0].dtype, {in[0].shape[0]}}};
+}
+
+Value cross_entropy_gradient(const Backward& b, size_t) {
+  const Value total = reduce_sum(b.x[1], {1}, true);
+  return (softmax(b.x[0]) * total - b.x[1]) * reshape(b.dy, total.shape());
+}
+
+Values decompose_cross_entropy(const Values& in, const Attrs&) {
+  const Value logits = widened(in[0]);
+  const Value targets = widened(in[1]);
+  const Value shifted = logits - reduce_max(logits, {1}, true);
+  const Value log_sum = log(reduce_sum(exp(shifted), {1}, true));
+  return {cast(reduce_sum(targets * (log_sum - shifted), {1}), in[0].dtype())};
+}
+
+}  // namespace
+
+std::vector<Operator> normalization() {
+  return {
+      {.op = Op::BatchNormInference,
+       .name = "batch_norm_inference",
+       .attrs = NormAttrs{},
+       .types = inference_norm_types,
+       .gradient = inference_norm_gradient,
+       .decomposition = decompose_inference_norm,
+       .precision = Precision::LikeActivations,
+       .half_inputs = 1},
+      {.op = Op::BatchNormTraining,
+       .name = "batch_norm_training",
+       .attrs = NormAttrs{},
+       .types = training_norm_types,
+       .joint_gradients = training_norm_gradients,
+       .decomposition = decompose_training_norm,
+       .precision = Precision::LikeActivations,
+       .half_inputs = 1},
+      // No decomposition: its derivative would take the mean and variance for constants, and be wrong.
+      {.op = Op::BatchNormTrainingGrad,
+       .name = "batch_norm_training_grad",
+       .attrs = NormAttrs{},
+       .types = training_norm_grad_types,
+       .precision = Precision::LikeForward,
+       .half_inputs = 2},
+      {.op = Op::SoftmaxCrossEntropy,
+       .name = "softmax_cross_entropy",
+       .types = cross_entropy_types,
+       .gradient = cross_entropy_gradient,
+       .differentiable_inputs = 1,
+       .decomposition = decompose_cross_entropy,
+       .precision = Precision::Float32},
+  };
+}
+
+}  // namespace resnet::operators
+
+namespace resnet {
+
+using operators::add_node;
+
+Normalized batch_norm_training(Value x, Value gamma, Value beta, double epsilon) {
+  const Value y = add_node(Op::BatchNormTraining, {x, gamma, beta}, NormAttrs{epsilon});
+  return {y, sibling(y, 1), sibling(y, 2)};
+}
+
+Value batch_norm_inference(Value x, Value gamma, Value beta, Value mean, Value variance, double epsilon) {
+  return add_node(Op::BatchNormInference, {x, gamma, beta, mean, variance}, NormAttrs{epsilon});
+}
+
+Value softmax(Value logits) {
+  const Value scaled = exp(logits - stop_gradient(reduce_max(logits, {-1}, true)));
+  return scaled / reduce_sum(scaled, {-1}, true);
+}
+
+Value softmax_cross_entropy(Value logits, Value targets) {
+  return add_node(Op::SoftmaxCrossEntropy, {logits, targets});
+}
+
+}  // namespace resnet
