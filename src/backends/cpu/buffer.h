@@ -15,8 +15,14 @@ constexpr int64_t whole_blocks(int64_t floats) { return round_up(floats, kBlock)
 /// A stride of at least `floats` that is an odd number of cache lines, so that rows spread over all sets.
 constexpr int64_t skewed_stride(int64_t floats) { return (ceil_div(floats, kBlock) | 1) * kBlock; }
 
-/// Memory that a program's steps read and write. Every element takes four bytes: I32 values are stored as
-/// they are, and all other types as floats.
+inline constexpr int64_t kFloatBytes = sizeof(float);
+inline constexpr int64_t kBlockBytes = kBlock * kFloatBytes;
+inline constexpr int kByteBits = 8;
+inline constexpr int kFloatBits = kFloatBytes * kByteBits;
+
+/// Memory that a program's steps read and write. A graph's values take four bytes an element: I32 values are
+/// stored as they are, and all other types as floats. What kernels pass to each other may have elements of
+/// any size, down to a bit.
 struct Buffer {
   enum class Home {
     Arena,     ///< shared with other buffers and programs; lasts from its first use in a run to its last
@@ -25,14 +31,25 @@ struct Buffer {
     Constant,  ///< the program's own
   };
 
-  int64_t size = 0;
+  int64_t size = 0;  ///< in elements
+  int element_bits = kFloatBits;
   Home home = Home::Arena;
   std::string variable;
-  int64_t offset = 0;     ///< in its home
+  int64_t offset = 0;     ///< in its home, in bytes; a multiple of `kBlockBytes`
   float* data = nullptr;  ///< set before each run
 
-  /// Storage for `size` elements. A block may be loaded from any element, so one more block follows.
-  static constexpr int64_t footprint(int64_t size) { return whole_blocks(size) + kBlock; }
+  /// `data`, for elements that are not floats.
+  template <class Element>
+  Element* data_as() const {
+    return reinterpret_cast<Element*>(data);
+  }
+
+  int64_t bytes() const { return ceil_div(size * element_bits, kByteBits); }
+  /// The bytes to set aside. A block may be loaded from any element, so one more block follows.
+  int64_t footprint() const { return round_up(bytes(), kBlockBytes) + kBlockBytes; }
 };
+
+/// The floats to set aside for `floats` of them, by the rule of `Buffer::footprint`.
+constexpr int64_t padded_floats(int64_t floats) { return whole_blocks(floats) + kBlock; }
 
 }  // namespace resnet::cpu

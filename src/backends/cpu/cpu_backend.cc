@@ -44,17 +44,17 @@ class CpuBackend : public Backend {
   void set_variable(const std::string& name, const Tensor& value) override {
     const Type type = {value.dtype(), value.shape()};
     if (!state_.variables.contains(name))
-      state_.variables[name] = {type, cpu::Storage(cpu::Buffer::footprint(value.size()))};
+      state_.variables[name] = {type, cpu::Storage(cpu::Buffer{.size = value.size()}.footprint())};
     const auto& stored = state_.variable(name);
     if (stored.type != type)
       fail("variable '{}' is {} and cannot become {}", name, to_string(stored.type), to_string(type));
-    cpu::import_tensor(value, stored.storage.data());
+    cpu::import_tensor(value, stored.storage.at(0));
     state_.caches.clear();
   }
 
   Tensor get_variable(const std::string& name) override {
     const auto& [type, storage] = state_.variable(name);
-    return cpu::export_tensor(storage.data(), type.dtype, type.shape);
+    return cpu::export_tensor(storage.at(0), type.dtype, type.shape);
   }
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {

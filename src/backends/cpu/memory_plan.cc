@@ -22,7 +22,7 @@ int64_t pack_in_order(Plan& plan, Buffer::Home home) {
   for (Buffer& buffer : plan.buffers) {
     if (buffer.home != home) continue;
     buffer.offset = size;
-    size += Buffer::footprint(buffer.size);
+    size += buffer.footprint();
   }
   return size;
 }
@@ -40,7 +40,7 @@ int64_t pack_arena(Plan& plan, const Ports& ports, int64_t start) {
   std::unordered_map<Buffer*, size_t> lifetime_of;
   const auto begin_life = [&](Buffer* buffer, int64_t first) {
     lifetime_of[buffer] = lifetimes.size();
-    lifetimes.push_back({Buffer::footprint(buffer->size), first, last_use[buffer]});
+    lifetimes.push_back({buffer->footprint(), first, last_use[buffer]});
   };
   for (const auto& [name, buffer] : ports.inputs) begin_life(buffer, -1);
   for (int64_t index = 0; index < steps; ++index) {
@@ -48,8 +48,8 @@ int64_t pack_arena(Plan& plan, const Ports& ports, int64_t start) {
     for (Buffer* result : step.writes) {
       if (!in_arena(result)) continue;
       const auto dying = std::ranges::find_if(step.overwritable, [&](Buffer* buffer) {
-        return in_arena(buffer) && buffer->size == result->size && result == step.writes[0] &&
-               last_use[buffer] == index;
+        const bool same_layout = buffer->size == result->size && buffer->element_bits == result->element_bits;
+        return in_arena(buffer) && same_layout && result == step.writes[0] && last_use[buffer] == index;
       });
       if (dying == step.overwritable.end()) {
         begin_life(result, index);
@@ -92,7 +92,7 @@ MemoryPlan plan_memory(Plan& plan, const Ports& ports) {
   MemoryPlan memory;
   if (plan.caches_weights) memory.cache_steps = move_cache_steps_first(plan);
   for (const Step& step : plan.steps)
-    memory.scratch = std::max(memory.scratch, Buffer::footprint(step.scratch));
+    memory.scratch = std::max(memory.scratch, padded_floats(step.scratch) * kFloatBytes);
   memory.cache = pack_in_order(plan, Buffer::Home::Cache);
   memory.constants = pack_in_order(plan, Buffer::Home::Constant);
   memory.arena = pack_arena(plan, ports, memory.scratch * plan.threads);

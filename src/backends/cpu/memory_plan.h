@@ -16,7 +16,7 @@ struct Lifetime {
 /// Sets the offsets so that no two that live at once overlap, and returns the size that holds them all.
 int64_t pack_lifetimes(std::vector<Lifetime>& lifetimes);
 
-/// Sizes in floats.
+/// Sizes in bytes.
 struct MemoryPlan {
   int64_t scratch = 0;  ///< for each thread, at the start of the arena
   int64_t arena = 0, cache = 0, constants = 0;

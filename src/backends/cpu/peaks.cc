@@ -27,13 +27,15 @@ double best_rate(ThreadPool& pool, const Work& work) {
 }  // namespace
 
 DevicePeaks measure_peaks(ThreadPool& pool) {
-  const Storage memory(int64_t{64} << 20);  // well past most last-level caches
-  const auto share = [&](int64_t task) { return Range{0, memory.size()}.piece(task, pool.size(), kBlock); };
+  constexpr int64_t kFloats = int64_t{64} << 20;  // well past most last-level caches
+  const Storage storage(kFloats * kFloatBytes);
+  float* memory = storage.at(0);
+  const auto share = [&](int64_t task) { return Range{0, kFloats}.piece(task, pool.size(), kBlock); };
   pool.for_each(pool.size(), [&](int64_t task, int) {
-    std::fill_n(memory.data() + share(task).begin, share(task).size(), 1.0F);
+    std::fill_n(memory + share(task).begin, share(task).size(), 1.0F);
   });
   const auto read = [&](int64_t task) {
-    sum_of(memory.data() + share(task).begin, share(task).size());
+    sum_of(memory + share(task).begin, share(task).size());
     return static_cast<double>(share(task).size() * sizeof(float));
   };
   return {best_rate(pool, [](int64_t) { return run_peak_arithmetic(10'000'000); }), best_rate(pool, read)};

@@ -38,7 +38,9 @@ struct Plan {
   std::deque<Buffer> buffers;
   std::vector<Step> steps;
 
-  Buffer* allocate(int64_t size) { return &buffers.emplace_back(Buffer{.size = size}); }
+  Buffer* allocate(int64_t size, int element_bits = kFloatBits) {
+    return &buffers.emplace_back(Buffer{.size = size, .element_bits = element_bits});
+  }
 
   void add(Step step) {
     std::erase(step.reads, nullptr);

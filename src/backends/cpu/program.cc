@@ -15,24 +15,21 @@
 namespace resnet::cpu {
 namespace {
 
-constexpr int64_t kFloatBytes = sizeof(float);
-
 #ifdef __SANITIZE_ADDRESS__
 // AddressSanitizer sees the arena as one allocation, so all that a step has not declared is fenced off.
 class ArenaFence {
  public:
   ArenaFence(const Storage& arena, const Step& step, int threads, int64_t scratch) : arena_(arena) {
-    ASAN_POISON_MEMORY_REGION(arena.data(), arena.size() * kFloatBytes);
-    for (int thread = 0; thread < threads; ++thread) open(arena.data() + thread * scratch, step.scratch);
-    for (const Buffer* buffer : step.reads) open(buffer->data, buffer->size + kBlock);
-    for (const Buffer* buffer : step.writes) open(buffer->data, buffer->size + kBlock);
+    ASAN_POISON_MEMORY_REGION(arena.at(0), arena.bytes());
+    for (int thread = 0; thread < threads; ++thread)
+      open(arena.at(thread * scratch), step.scratch * kFloatBytes);
+    for (const Buffer* buffer : step.reads) open(buffer->data, buffer->bytes() + kBlockBytes);
+    for (const Buffer* buffer : step.writes) open(buffer->data, buffer->bytes() + kBlockBytes);
   }
-  ~ArenaFence() { open(arena_.data(), arena_.size()); }
+  ~ArenaFence() { open(arena_.at(0), arena_.bytes()); }
 
  private:
-  static void open(const float* from, int64_t floats) {
-    ASAN_UNPOISON_MEMORY_REGION(from, floats * kFloatBytes);
-  }
+  static void open(const void* from, int64_t bytes) { ASAN_UNPOISON_MEMORY_REGION(from, bytes); }
   const Storage& arena_;
 };
 #endif
@@ -40,9 +37,9 @@ class ArenaFence {
 double bytes_touched(const Step& step) {
   std::set<const Buffer*> buffers(step.reads.begin(), step.reads.end());
   buffers.insert(step.writes.begin(), step.writes.end());
-  int64_t floats = 0;
-  for (const Buffer* buffer : buffers) floats += buffer->size;
-  return static_cast<double>(floats * kFloatBytes);
+  int64_t bytes = 0;
+  for (const Buffer* buffer : buffers) bytes += buffer->bytes();
+  return static_cast<double>(bytes);
 }
 
 class CpuProgram : public Program {
@@ -59,7 +56,7 @@ class CpuProgram : public Program {
     require_memory(batch);
     constants_ = Storage(memory_.constants);
     for (const auto& [buffer, tensor] : ports_.constants) {
-      buffer->data = constants_.data() + buffer->offset;
+      buffer->data = constants_.at(buffer->offset);
       import_tensor(tensor, buffer->data);
     }
   }
@@ -93,12 +90,12 @@ class CpuProgram : public Program {
 
  private:
   void require_memory(int64_t batch) const {
-    int64_t needed = (memory_.arena + memory_.cache + memory_.constants) * kFloatBytes;
+    int64_t needed = memory_.arena + memory_.cache + memory_.constants;
     for (const Variable& variable : graph_.variables()) {
       if (!state_.variables.contains(variable.name))
         needed += element_count(variable.type.shape) * kFloatBytes;
     }
-    const int64_t available = available_memory() + state_.arena.size() * kFloatBytes;
+    const int64_t available = available_memory() + state_.arena.bytes();
     if (needed > available) {
       fail(
           "{} examples at a time need {} of memory, and {} is available; use a smaller --micro_batch_size or "
@@ -116,8 +113,7 @@ class CpuProgram : public Program {
       }
     }
     for (Buffer& buffer : plan_.buffers) {
-      if (buffer.home == Buffer::Home::Variable)
-        buffer.data = state_.variable(buffer.variable).storage.data();
+      if (buffer.home == Buffer::Home::Variable) buffer.data = state_.variable(buffer.variable).storage.at(0);
     }
     variables_bound_ = true;
   }
@@ -129,14 +125,14 @@ class CpuProgram : public Program {
     if (!variables_bound_) bind_variables();
     if (!plan_.caches_weights) state_.caches.clear();
     const bool fills_cache = memory_.cache_steps > 0 && !state_.caches.contains(this);
-    if (state_.arena.size() < memory_.arena || (fills_cache && state_.caches.empty())) {
+    if (state_.arena.bytes() < memory_.arena || (fills_cache && state_.caches.empty())) {
       state_.arena = {};
       state_.arena = Storage(memory_.arena);
     }
     const Storage cache = fills_cache ? Storage(memory_.cache) : Storage();
     for (Buffer& buffer : plan_.buffers) {
-      if (buffer.home == Buffer::Home::Arena) buffer.data = state_.arena.data() + buffer.offset;
-      if (buffer.home == Buffer::Home::Cache && fills_cache) buffer.data = cache.data() + buffer.offset;
+      if (buffer.home == Buffer::Home::Arena) buffer.data = state_.arena.at(buffer.offset);
+      if (buffer.home == Buffer::Home::Cache && fills_cache) buffer.data = cache.at(buffer.offset);
     }
     if (fills_cache) {
       for (size_t index = 0; index < memory_.cache_steps; ++index) run_step(plan_.steps[index]);
@@ -151,7 +147,7 @@ class CpuProgram : public Program {
 #endif
     state_.pool.for_each(step.tasks, [&](int64_t task, int thread) {
       const FlushSubnormals flush;
-      step.run(task, state_.arena.data() + thread * memory_.scratch);
+      step.run(task, state_.arena.at(thread * memory_.scratch));
     });
   }
 

@@ -17,7 +17,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 
 bool stored_as_is(DType dtype) { return dtype == DType::F32 || dtype == DType::I32; }
 
-std::shared_ptr<float> map_huge_pages(size_t bytes) {
+std::shared_ptr<std::byte> map_huge_pages(size_t bytes) {
   const size_t mapped = bytes + kHugePage;
   void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return nullptr;
@@ -25,23 +25,23 @@ std::shared_ptr<float> map_huge_pages(size_t bytes) {
   size_t space = mapped;
   std::align(kHugePage, bytes, aligned, space);
   madvise(aligned, bytes, MADV_HUGEPAGE);  // only advice: small pages work too
-  return {static_cast<float*>(aligned), [=](float*) { munmap(start, mapped); }};
+  return {static_cast<std::byte*>(aligned), [=](std::byte*) { munmap(start, mapped); }};
 }
 
-std::shared_ptr<float> allocate_lines(size_t bytes) {
-  auto* data = static_cast<float*>(std::aligned_alloc(kBlock * sizeof(float), bytes));
+std::shared_ptr<std::byte> allocate_lines(size_t bytes) {
+  auto* data = static_cast<std::byte*>(std::aligned_alloc(kBlockBytes, bytes));
   if (data != nullptr) std::memset(data, 0, bytes);
   return {data, std::free};
 }
 
 }  // namespace
 
-Storage::Storage(int64_t size) : size_(size) {
-  const size_t bytes = whole_blocks(std::max<int64_t>(size, 1)) * sizeof(float);
-  data_ = bytes >= kHugePage ? map_huge_pages(bytes) : allocate_lines(bytes);
+Storage::Storage(int64_t bytes) : bytes_(bytes) {
+  const size_t whole_lines = round_up(std::max<int64_t>(bytes, 1), kBlockBytes);
+  data_ = whole_lines >= kHugePage ? map_huge_pages(whole_lines) : allocate_lines(whole_lines);
   if (!data_) {
     fail("the system refused {} of memory; use a smaller --micro_batch_size or --batch_size",
-         format_bytes(static_cast<int64_t>(bytes)));
+         format_bytes(bytes));
   }
 }
 

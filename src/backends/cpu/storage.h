@@ -7,19 +7,20 @@
 
 namespace resnet::cpu {
 
-/// Zeroed floats, aligned to a cache line. Large amounts are mapped on huge pages and touched only when used.
+/// Zeroed memory, aligned to a cache line. Large amounts are mapped on huge pages and touched only when used.
 class Storage {
  public:
   Storage() = default;
   /// Throws Error if the system refuses.
-  explicit Storage(int64_t size);
+  explicit Storage(int64_t bytes);
 
-  float* data() const { return data_.get(); }
-  int64_t size() const { return size_; }
+  /// What lies `offset` bytes in, as `Buffer::data` points at it.
+  float* at(int64_t offset) const { return reinterpret_cast<float*>(data_.get() + offset); }
+  int64_t bytes() const { return bytes_; }
 
  private:
-  std::shared_ptr<float> data_;
-  int64_t size_ = 0;
+  std::shared_ptr<std::byte> data_;
+  int64_t bytes_ = 0;
 };
 
 /// Between a tensor and the four-byte elements of a Buffer.

@@ -2,6 +2,7 @@
 #include "backends/cpu/everywhere.h"
 #include "backends/cpu/memory_plan.h"
 #include "backends/cpu/simd/target.h"
+#include "backends/cpu/storage.h"
 #include "core/random.h"
 #include "support/errors.h"
 
@@ -72,6 +73,32 @@ TEST(MemoryPlan, BuffersThatLiveAtOnceNeverOverlap) {
         ASSERT_TRUE(a.offset + a.size <= b.offset || b.offset + b.size <= a.offset) << "seed " << seed;
       }
     }
+  }
+}
+
+TEST(MemoryPlan, NarrowElementsTakeLessRoomAndNeverOverwriteWideOnes) {
+  constexpr int64_t kCount = 8 * 1024 + 1;
+  cpu::Plan plan;
+  cpu::Buffer* floats = plan.allocate(kCount);
+  cpu::Buffer* bytes = plan.allocate(kCount, cpu::kByteBits);
+  cpu::Buffer* bits = plan.allocate(kCount, 1);
+  plan.add({.reads = {floats}, .writes = {bytes, bits}, .overwritable = {floats}});
+  const cpu::MemoryPlan memory =
+      cpu::plan_memory(plan, {.inputs = {{"x", floats}}, .outputs = {{"bytes", bytes}, {"bits", bits}}});
+  EXPECT_EQ(bytes->bytes(), kCount);
+  EXPECT_EQ(bits->bytes(), 1025);
+  EXPECT_LT(memory.arena, kCount * (4 + 1) + 1025 + 8 * cpu::kBlockBytes);
+
+  const cpu::Storage arena(memory.arena);
+  for (cpu::Buffer& buffer : plan.buffers) {
+    ASSERT_EQ(buffer.offset % cpu::kBlockBytes, 0);
+    ASSERT_LE(buffer.offset + buffer.bytes() + cpu::kBlockBytes, memory.arena);
+    buffer.data = arena.at(buffer.offset);
+    std::fill_n(buffer.data_as<int8_t>(), buffer.bytes(), buffer.element_bits);
+  }
+  for (const cpu::Buffer& buffer : plan.buffers) {
+    const int8_t* first = buffer.data_as<int8_t>();
+    EXPECT_EQ(std::count(first, first + buffer.bytes(), buffer.element_bits), buffer.bytes());
   }
 }
 

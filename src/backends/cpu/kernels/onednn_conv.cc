@@ -112,7 +112,7 @@ class OnednnConvolution {
   }
 
   Argument allocated(int role, const Layout& layout) {
-    return {role, layout, plan_.allocate(ceil_div(static_cast<int64_t>(layout.get_size()), sizeof(float)))};
+    return {role, layout, plan_.allocate(static_cast<int64_t>(layout.get_size()), kByteBits)};
   }
 
   Argument converted(const Argument& given, const Layout& wanted) {

@@ -41,14 +41,14 @@ float long_sum_of(const float* from, int64_t count) {
 
 void add_reduction(Plan& plan, Op op, Buffer* from, int64_t size, int64_t inner, Buffer* to) {
   const Step step = {
-      .kernel = "reduce", .reads = {from}, .writes = {to}, .scratch = 2 * Buffer::footprint(inner)};
+      .kernel = "reduce", .reads = {from}, .writes = {to}, .scratch = 2 * padded_floats(inner)};
   add_row_loop(plan, step, to->size / inner, size * inner, [=](int64_t row, float* run) {
     const float* rows = from->data + row * size * inner;
     if (inner == 1) {
       to->data[row] = op == Op::ReduceSum ? long_sum_of(rows, size) : largest_of(rows, size);
       return;
     }
-    float* total = run + Buffer::footprint(inner);
+    float* total = run + padded_floats(inner);
     for (int64_t first = 0; first < size; first += kSumRun) {
       float* into = first == 0 ? total : run;
       std::copy_n(rows + first * inner, inner, into);
