@@ -25,6 +25,7 @@ Step sending_step(Group& group, const std::shared_ptr<Bucket>& bucket) {
                  }
                  bucket->wait = group.start_sum(bucket->values);
                }};
+  step.collective = true;
   for (const Reduction& member : bucket->members) step.reads.push_back(member.part);
   return step;
 }
@@ -37,6 +38,7 @@ Step receiving_step(const std::shared_ptr<Bucket>& bucket) {
                    std::copy_n(bucket->values.data() + bucket->offsets[i], total.size, total.data);
                  }
                }};
+  step.collective = true;
   for (const Reduction& member : bucket->members) step.writes.push_back(member.total);
   return step;
 }

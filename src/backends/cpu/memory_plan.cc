@@ -10,10 +10,12 @@ bool in_arena(const Buffer* buffer) { return buffer->home == Buffer::Home::Arena
 
 size_t move_cache_steps_first(Plan& plan) {
   for (const Step& step : plan.steps) {
-    if (std::ranges::any_of(step.reads, in_arena)) continue;
+    if (step.collective || std::ranges::any_of(step.reads, in_arena)) continue;
     for (Buffer* buffer : step.writes) buffer->home = Buffer::Home::Cache;
   }
-  const auto fills_cache = [](const Step& step) { return step.writes[0]->home == Buffer::Home::Cache; };
+  const auto fills_cache = [](const Step& step) {
+    return !step.collective && step.writes[0]->home == Buffer::Home::Cache;
+  };
   return std::stable_partition(plan.steps.begin(), plan.steps.end(), fills_cache) - plan.steps.begin();
 }
 

@@ -25,6 +25,8 @@ struct Step {
   std::vector<Buffer*> overwritable;
   std::function<void(int64_t task, float* scratch)> run;
   std::string scope;
+  /// It takes part in an exchange between ranks, so it runs in every run, whatever it reads.
+  bool collective = false;
 };
 
 /// The steps of a program, in order, and their buffers.
