@@ -9,6 +9,10 @@ namespace {
 // A Sink's stages in the order in which it applies them. An operator can join only after those in use.
 enum Stage { kBiasStage, kAddendStage, kReluStage, kMaskStage, kNoStage };
 
+// What a sum gains by fusing with an operand, least first: nothing; not storing the operand; not making a
+// pass of its own.
+enum class FusionPriority { None, LazySource, OpenKernel };
+
 Stage first_free_stage(const Sink& sink) {
   if (sink.mask) return kNoStage;
   if (sink.relu) return kMaskStage;
@@ -166,9 +170,12 @@ bool LayerLowering::join_add(const Node& node) {
   // The later operand is the one to join: the earlier one must be stored before it runs.
   ValueId main = std::max(node.inputs[0], node.inputs[1]);
   ValueId other = std::min(node.inputs[0], node.inputs[1]);
-  const auto appeal = [&](ValueId id) { return can_join(id, kAddendStage) ? 2 : values_.lazy(id) ? 1 : 0; };
-  if (appeal(other) > appeal(main)) std::swap(main, other);
-  if (appeal(main) == 0 || shape(main) != shape(result)) return false;
+  const auto fusion_priority = [&](ValueId id) {
+    if (can_join(id, kAddendStage)) return FusionPriority::OpenKernel;
+    return values_.lazy(id) ? FusionPriority::LazySource : FusionPriority::None;
+  };
+  if (fusion_priority(other) > fusion_priority(main)) std::swap(main, other);
+  if (fusion_priority(main) == FusionPriority::None || shape(main) != shape(result)) return false;
 
   const bool is_bias = shape(other) == Shape{shape(result).back()};
   if (!is_bias && shape(other) != shape(result)) return false;

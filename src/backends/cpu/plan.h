@@ -59,6 +59,9 @@ struct Plan {
   }
 };
 
+/// About the least work, in elements, that pays for handing a task to another thread.
+inline constexpr int64_t kLeastTaskElements = 16384;
+
 struct Range {
   int64_t begin = 0, end = 0;
 

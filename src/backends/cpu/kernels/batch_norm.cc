@@ -1,3 +1,7 @@
+// Batch norm's work on [channels]. The passes over activations happen in Sources and Sinks.
+//   task: a run of blocks of channels
+//     for each block:  add up a Sink's partials[parts, 4, channels] in double, and write a Source's
+//     coefficients
 #include "backends/cpu/kernels/batch_norm.h"
 
 #include <array>
@@ -11,7 +15,8 @@ using BlockOfSums = std::array<double, kBlock>;
 // A step with one call of `visit` for each block of channels.
 template <class Visit>
 Step channel_step(const Plan& plan, const char* name, int64_t channels, int64_t parts, Visit visit) {
-  const int64_t tasks = plan.tasks_for(ceil_div(channels, kBlock), ceil_div(256, parts));
+  constexpr int64_t kLeastTaskBlocks = 256;  // of partial sums, of which each block of channels has `parts`
+  const int64_t tasks = plan.tasks_for(ceil_div(channels, kBlock), ceil_div(kLeastTaskBlocks, parts));
   return {.kernel = name, .tasks = tasks, .run = [=](int64_t task, float*) {
             const Range own = Range{0, channels}.piece(task, tasks, kBlock);
             for (int64_t c = own.begin; c < own.end; c += kBlock)

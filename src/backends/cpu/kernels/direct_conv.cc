@@ -1,7 +1,27 @@
+// Convolution as a product of matrices, with results = batch * rows * columns and depth = taps * channels.
+// blocking.cc chooses the sizes.
+//
+// Forward, and the input's gradient:  y[results, filters] = patches[results, depth] weights[depth, filters]
+//   task: a run of slabs, and a range of filters
+//     for each slab of results, and each phase of the stride
+//       gather patches[slab, depth] from the Source
+//       for each chunk of filters
+//         for each slice of depth:  sums[slab, chunk] += patches[slab, slice] weights[slice, chunk]
+//         pass the sums through the Sink
+//
+// The kernel's gradient:  dkernel[depth, filters] = patches^T[depth, results] dy[results, filters]
+//   task: a run of results, a range of filters, and a range of depth
+//     for each slab of results
+//       load dy[slab, filters]
+//       for each slice of depth
+//         gather patches[slab, slice]
+//         the run's copy of dkernel[slice, filters] += patches^T dy
+//   A second step adds up the copies.
 #include "backends/cpu/kernels/direct_conv.h"
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/blocking.h"
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/patches.h"
 #include "backends/cpu/kernels/row_steps.h"
@@ -9,23 +29,12 @@
 namespace resnet::cpu {
 namespace {
 
-// Sizes in floats or rows, measured on caches of 32 and 512 KiB.
-constexpr int64_t kCachedWeights = 65536;
-constexpr int64_t kSlabFloats = 8192;
-constexpr int64_t kSumFloats = 12288;
-constexpr int64_t kDepthAtOnce = 512;
-constexpr int64_t kRowsWhenFew = 100;
-constexpr int64_t kGradientFilters = 512;
-constexpr int64_t kGradientDepth = 128;
-constexpr int64_t kGradientSlabFloats = 32768;
-constexpr int64_t kResultsForACopy = 1500;
-
 // Packs the taps as [block of filters][depth][kBlock], the order in which products read them.
 Buffer* add_packed_taps(Plan& plan, const Correlation& c) {
   if (c.depth() == 0) return nullptr;
   const int64_t blocks = ceil_div(c.filters, kBlock);
   Buffer* packed = plan.allocate(blocks * c.depth() * kBlock);
-  const int64_t tasks = std::min(blocks, plan.tasks_for(packed->size, 16384));
+  const int64_t tasks = std::min(blocks, plan.tasks_for(packed->size, kLeastTaskElements));
   plan.add({.kernel = "pack weights",
             .reads = {c.taps.weights, c.taps.filter_scale},
             .writes = {packed},
@@ -56,53 +65,29 @@ void for_each_output_run(const Correlation& c, Range results, const Visit& visit
   });
 }
 
-// A task takes a run of slabs and a range of filters. A slab is a few dozen results: its patches are gathered
-// once, then multiplied and finished one chunk of filters at a time.
 class DirectCorrelation {
  public:
-  DirectCorrelation(Plan& plan, std::vector<Correlation> phases) : phases_(std::move(phases)) {
-    int64_t depth = 1;
-    for (const Correlation& c : phases_) {
-      packed_.push_back(add_packed_taps(plan, c));
-      depth = std::max(depth, c.depth());
-    }
-    const Correlation& c = phases_[0];  // no phase has more results
-    const int64_t filters = whole_blocks(c.filters);
-    // Weights that do not stay in the second-level cache need taller slabs to pay for each pass over them.
-    const int64_t least_rows = depth * filters > kCachedWeights ? 48 : 24;
-    const int64_t rows = std::clamp<int64_t>(kSlabFloats / std::max(depth, filters), least_rows, 192);
-    slabs_ = std::max<int64_t>(1, c.results() / round_up(rows, kTileRows));
-    const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() / 1e6));
-    parts_ = plan.tasks_for(slabs_, ceil_div(slabs_, most_tasks));
-    slabs_ = ceil_div(slabs_, parts_) * parts_;
-    if (slabs_ < 2 * plan.threads) {
-      // With few results the threads share out the filters, so that each weight is fetched once.
-      filter_parts_ = std::clamp<int64_t>(std::min(filters / 32, most_tasks), 1, plan.threads);
-      if (filter_parts_ == plan.threads) slabs_ = parts_ = ceil_div(c.results(), kRowsWhenFew);
-    }
-    slab_rows_ = round_up(ceil_div(c.results(), slabs_), kTileRows) + kTileRows;
-    chunk_ = std::clamp<int64_t>(whole_blocks(kSumFloats / slab_rows_), 64, std::max<int64_t>(filters, 64));
-    patch_stride_ = patch_stride(depth);
-    sum_stride_ = skewed_stride(std::min(chunk_, filters));
+  DirectCorrelation(Plan& plan, std::vector<Correlation> phases)
+      : phases_(std::move(phases)), blocking_(direct_blocking(plan, phases_)) {
+    for (const Correlation& c : phases_) packed_.push_back(add_packed_taps(plan, c));
   }
 
-  int64_t parts() const { return parts_; }
-  int64_t tasks() const { return parts_ * filter_parts_; }
-  int64_t scratch() const { return slab_rows_ * (patch_stride_ + sum_stride_); }
+  const DirectBlocking& blocking() const { return blocking_; }
   const std::vector<Buffer*>& packed() const { return packed_; }
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
-    const int64_t part = task / filter_parts_;
-    const Range filters = Range{0, y.channels}.piece(task % filter_parts_, filter_parts_, kBlock);
-    const Range slabs = Range{0, slabs_}.piece(part, parts_);
+    const DirectBlocking& b = blocking_;
+    const int64_t part = task / b.filter_parts;
+    const Range filters = Range{0, y.channels}.piece(task % b.filter_parts, b.filter_parts, kBlock);
+    const Range slabs = Range{0, b.slabs}.piece(part, b.result_parts);
     clear_sums(y, part, filters);
     for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
       for (size_t phase = 0; phase < phases_.size(); ++phase) {
         const Range all = {0, phases_[phase].results()};
         // The first phase reads nearly all that the others do.
         const Range next =
-            phase == 0 && slab + 1 < slabs.end ? all.piece(slab + 1, slabs_, kTileRows) : Range{};
-        run_slab(phase, x, y, part, all.piece(slab, slabs_, kTileRows), next, filters, scratch);
+            phase == 0 && slab + 1 < slabs.end ? all.piece(slab + 1, b.slabs, kTileRows) : Range{};
+        run_slab(phase, x, y, part, all.piece(slab, b.slabs, kTileRows), next, filters, scratch);
       }
     }
   }
@@ -110,19 +95,20 @@ class DirectCorrelation {
  private:
   void run_slab(size_t phase, const Source& x, const Sink& y, int64_t part, Range results, Range next,
                 Range filters, float* scratch) const {
+    const DirectBlocking& b = blocking_;
     const Correlation& c = phases_[phase];
     const int64_t depth = c.depth();
     if (results.size() == 0) return;
-    float* sums = scratch + slab_rows_ * patch_stride_;
+    float* sums = scratch + b.slab_rows * b.patch_stride;
     // A stored input is its own patches, unless its rows would crowd one set of the cache.
-    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && depth <= kDepthAtOnce;
+    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && depth <= b.slice_depth;
     const float* patches = in_place ? x.x->data + results.begin * depth : scratch;
-    if (depth > 0 && !in_place) gather_patches(c, x, results, {0, depth}, scratch, patch_stride_);
-    if (depth == 0) std::fill_n(sums, results.size() * sum_stride_, 0.0F);
+    if (depth > 0 && !in_place) gather_patches(c, x, results, {0, depth}, scratch, b.patch_stride);
+    if (depth == 0) std::fill_n(sums, results.size() * b.sum_stride, 0.0F);
 
     Lookahead lookahead;
-    const int64_t chunks = ceil_div(filters.size(), chunk_);
-    const int64_t slices = ceil_div(depth, kDepthAtOnce);
+    const int64_t chunks = ceil_div(filters.size(), b.chunk_filters);
+    const int64_t slices = ceil_div(depth, b.slice_depth);
     for (int64_t i = 0; i < chunks; ++i) {
       const Range chunk = filters.piece(i, chunks, kBlock);
       lookahead.clear();
@@ -137,69 +123,60 @@ class DirectCorrelation {
                   .depth = slice.size(),
                   .blocks = ceil_div(chunk.size(), kBlock),
                   .a = patches + slice.begin,
-                  .a_row = in_place ? depth : patch_stride_,
+                  .a_row = in_place ? depth : b.patch_stride,
                   .b = packed_[phase]->data + chunk.begin * depth + slice.begin * kBlock,
                   .b_block = depth * kBlock,
                   .c = sums,
-                  .c_row = sum_stride_,
+                  .c_row = b.sum_stride,
                   .accumulate = j > 0},
                  lookahead);
       }
       for_each_output_run(c, results, [&](Rows rows, int64_t offset) {
-        finish_rows(y, part, rows, chunk, sums + offset * sum_stride_, sum_stride_);
+        finish_rows(y, part, rows, chunk, sums + offset * b.sum_stride, b.sum_stride);
       });
     }
   }
 
   std::vector<Correlation> phases_;
-  std::vector<Buffer*> packed_;
-  int64_t slabs_ = 1, parts_ = 1, filter_parts_ = 1;
-  int64_t slab_rows_ = 0, chunk_ = 0, patch_stride_ = 0, sum_stride_ = 0;
+  DirectBlocking blocking_;
+  std::vector<Buffer*> packed_;  // by phase
 };
 
-// dkernel = patches^T dy. A task takes a run of results and a rectangle of the gradient. For each slab of
-// results it loads dy once, and gathers the patches one slice of their columns at a time.
 class DirectKernelGradient {
  public:
-  DirectKernelGradient(const Plan& plan, const Correlation& c) : c_(c), unit_(patch_column_unit(c)) {
-    filter_parts_ = ceil_div(c.filters, kGradientFilters);
-    // Each run of results costs a copy of the gradient, which must stay small beside its products.
-    const int64_t wanted = 8 * plan.threads;
-    parts_ = std::min(plan.tasks_for(c.results(), kResultsForACopy), ceil_div(wanted, filter_parts_));
-    const int64_t most_depth_parts = std::max<int64_t>(1, c.depth() / std::max<int64_t>(unit_, 128));
-    depth_parts_ = std::min(most_depth_parts, ceil_div(2 * plan.threads, parts_ * filter_parts_));
-    const int64_t filters = whole_blocks(ceil_div(c.filters, filter_parts_)) + kBlock;
-    slice_ = round_up(std::min(c.depth(), kGradientDepth), unit_);
-    slab_rows_ = std::clamp<int64_t>(kGradientSlabFloats / (filters + slice_), 128, 256);
-    dy_size_ = filters / kBlock * skewed_stride(slab_rows_ * kBlock);
-  }
+  DirectKernelGradient(const Plan& plan, const Correlation& c)
+      : c_(c), blocking_(direct_gradient_blocking(plan, c)) {}
 
-  GradientCopies copies() const { return {c_.depth(), c_.filters, parts_, filter_parts_}; }
-  int64_t tasks() const { return parts_ * filter_parts_ * depth_parts_; }
-  int64_t scratch() const { return dy_size_ + slab_rows_ * patch_stride(slice_); }
+  GradientCopies copies() const {
+    return {c_.depth(), c_.filters, blocking_.result_parts, blocking_.filter_parts};
+  }
+  int64_t tasks() const { return blocking_.tasks(); }
+  int64_t scratch() const { return blocking_.scratch(); }
 
   void run(const Source& dy, const Source& x, float* sums, int64_t task, float* scratch) const {
-    const int64_t part = task / (filter_parts_ * depth_parts_);
-    const Range filters = copies().panel(task % filter_parts_);
-    const Range depth = Range{0, c_.depth()}.piece(task / filter_parts_ % depth_parts_, depth_parts_, unit_);
-    const Range results = Range{0, c_.results()}.piece(part, parts_);
-    const int64_t slabs = ceil_div(results.size(), slab_rows_);
-    const int64_t slices = ceil_div(depth.size(), slice_);
-    const int64_t dy_block = skewed_stride(slab_rows_ * kBlock);
-    const int64_t stride = patch_stride(slice_);
-    float* patches = scratch + dy_size_;
+    const DirectGradientBlocking& b = blocking_;
+    const int64_t filter_part = task % b.filter_parts;
+    const int64_t depth_part = task / b.filter_parts % b.depth_parts;
+    const int64_t part = task / b.filter_parts / b.depth_parts;
+    const Range filters = copies().panel(filter_part);
+    const Range depth = Range{0, c_.depth()}.piece(depth_part, b.depth_parts, b.depth_unit);
+    const Range results = Range{0, c_.results()}.piece(part, b.result_parts);
+    const int64_t slabs = ceil_div(results.size(), b.slab_rows);
+    const int64_t slices = ceil_div(depth.size(), b.slice_depth);
+    float* patches = scratch + b.dy_size;
 
     Lookahead lookahead;
     for (int64_t i = 0; i < slabs; ++i) {
       const Range slab = results.piece(i, slabs);
       const Range next = i + 1 < slabs ? results.piece(i + 1, slabs) : Range{};
-      load_rows(dy, {slab.begin, slab.size()}, filters, scratch, kBlock, dy_block);
+      load_rows(dy, {slab.begin, slab.size()}, filters, scratch, kBlock, b.dy_block_stride);
       for (int64_t j = 0; j < slices; ++j) {
-        const Range slice = depth.piece(j, slices, unit_);
-        gather_patches(c_, x, slab, slice, patches, stride);
+        const Range slice = depth.piece(j, slices, b.depth_unit);
+        gather_patches(c_, x, slab, slice, patches, b.patch_stride);
         lookahead.clear();
-        look_ahead_to_patches(c_, x, j + 1 < slices ? slab : next,
-                              depth.piece((j + 1) % slices, slices, unit_), lookahead);
+        const bool last_slice = j + 1 == slices;
+        const Range next_slice = depth.piece(last_slice ? 0 : j + 1, slices, b.depth_unit);
+        look_ahead_to_patches(c_, x, last_slice ? next : slab, next_slice, lookahead);
         const Range share = next.piece(j, slices);
         lookahead.add(dy, {share.begin, share.size()}, filters);
         lookahead.spread_over(slab.size() * slice.size() * whole_blocks(filters.size()));
@@ -208,9 +185,9 @@ class DirectKernelGradient {
                   .blocks = ceil_div(filters.size(), kBlock),
                   .a = patches,
                   .a_row = 1,
-                  .a_depth = stride,
+                  .a_depth = b.patch_stride,
                   .b = scratch,
-                  .b_block = dy_block,
+                  .b_block = b.dy_block_stride,
                   .c = sums + copies().offset(part, filters, slice.begin),
                   .c_row = whole_blocks(filters.size()),
                   .accumulate = i > 0},
@@ -221,9 +198,7 @@ class DirectKernelGradient {
 
  private:
   Correlation c_;
-  int64_t unit_;
-  int64_t parts_ = 1, filter_parts_ = 1, depth_parts_ = 1;
-  int64_t slab_rows_ = 0, slice_ = 0, dy_size_ = 0;
+  DirectGradientBlocking blocking_;
 };
 
 }  // namespace
@@ -231,11 +206,13 @@ class DirectKernelGradient {
 void add_direct_correlation(Plan& plan, const std::string& name, const std::vector<Correlation>& phases,
                             const Source& x, Sink& y) {
   const DirectCorrelation kernel(plan, phases);
-  Step step = {
-      .kernel = name, .reads = kernel.packed(), .tasks = kernel.tasks(), .scratch = kernel.scratch()};
+  Step step = {.kernel = name,
+               .reads = kernel.packed(),
+               .tasks = kernel.blocking().tasks(),
+               .scratch = kernel.blocking().scratch()};
   for (const Correlation& phase : phases) step.flops += phase.flops();
   declare(step, x);
-  declare(plan, step, y, kernel.parts());
+  declare(plan, step, y, kernel.blocking().result_parts);
   step.run = [kernel, x, y](int64_t task, float* scratch) { kernel.run(x, y, task, scratch); };
   plan.add(std::move(step));
 }

@@ -1,3 +1,8 @@
+// Elementwise operators, fused. Scratch memory is [terms, kStretch].
+//   task: a run of elements
+//     for each stretch of the run
+//       for each term:  load or compute it into its row of scratch
+//       store the terms that are outputs
 #include "backends/cpu/kernels/formula.h"
 
 #include <algorithm>
@@ -49,8 +54,10 @@ class Evaluation {
   void run(Range elements, int64_t task) {
     for (size_t t = 0; t < terms_.size(); ++t) {
       const Term& term = terms_[t];
-      if (term.view && term.view->is_one_element()) term.view->gather(term.input->data, {0, 1}, slot(t));
-      if (term.view && term.view->is_one_element()) std::fill_n(slot(t), kStretch, slot(t)[0]);
+      if (term.view && term.view->is_one_element()) {
+        term.view->gather(term.input->data, {0, 1}, slot(t));
+        std::fill_n(slot(t), kStretch, slot(t)[0]);
+      }
       if (term.sum != nullptr) total(t) = 0;
     }
     for (start_ = elements.begin; start_ < elements.end; start_ += kStretch) {
@@ -99,7 +106,7 @@ class Evaluation {
 }  // namespace
 
 void add_formula(Plan& plan, const std::vector<Term>& given_terms, int64_t count) {
-  const int64_t tasks = plan.tasks_for(count, 16384);
+  const int64_t tasks = plan.tasks_for(count, kLeastTaskElements);
   std::vector<Term> terms = given_terms;
   Step step = {.kernel = "elementwise", .tasks = tasks, .scratch = std::ssize(terms) * Evaluation::kSlot};
   std::vector<Buffer*> read_elsewhere;

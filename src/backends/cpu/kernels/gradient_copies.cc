@@ -5,7 +5,7 @@
 namespace resnet::cpu {
 
 void add_gradient_total(Plan& plan, const GradientCopies& layout, Buffer* copies, Buffer* dkernel) {
-  const int64_t tasks = std::min(layout.depth, plan.tasks_for(copies->size, 32768));
+  const int64_t tasks = std::min(layout.depth, plan.tasks_for(copies->size, 2 * kLeastTaskElements));
   const auto run = [=](int64_t task, float*) {
     const Range rows = Range{0, layout.depth}.piece(task, tasks);
     for (int64_t index = 0; index < layout.panels; ++index) {

@@ -1,3 +1,11 @@
+// Pooling, a line at a time. Scratch memory is line[image_width, channels], results[output_width, channels]
+// and, for a maximum, the winning taps in the results' shape.
+//   task: a run of output lines
+//     for each line, and each row of its windows
+//       load that row of the image
+//       for each tap across the window:  fold it into the results
+// The gradient has the same loops over lines of the image. A line's columns are held sorted by their
+// remainder over the stride, so that one tap of all the windows along it is one run of memory.
 #include "backends/cpu/kernels/pooling.h"
 
 #include <algorithm>
@@ -6,8 +14,6 @@
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/simd/arrays.h"
 
-// A line of the image is held with its columns sorted by their remainder over the stride. One tap of all the
-// windows along the line is then one run of memory.
 namespace resnet::cpu {
 namespace {
 
@@ -134,13 +140,19 @@ class LinePooling {
   int64_t channels_, pixel_;
 };
 
+int64_t line_tasks(const Plan& plan, Range lines, const Buffer& result) {
+  constexpr int64_t kLeastTaskResults = kLeastTaskElements / 4;  // each reads a window
+  const int64_t least_lines = ceil_div(kLeastTaskResults * lines.size(), result.size);
+  return plan.tasks_for(lines.size(), least_lines);
+}
+
 }  // namespace
 
 void add_pooling(Plan& plan, const Pooling& pooling, const Source& x, Buffer* y) {
   const LinePooling kernel(pooling, x.channels);
   const int64_t height = pooling.window.output_height();
   const Range lines = {0, pooling.batch * height};
-  const int64_t tasks = plan.tasks_for(lines.size(), ceil_div(4096 * lines.size(), y->size));
+  const int64_t tasks = line_tasks(plan, lines, *y);
   Step step = {.kernel = "pool", .writes = {y, pooling.winners}, .tasks = tasks, .scratch = kernel.scratch()};
   declare(step, x);
   step.run = [=](int64_t task, float* scratch) {
@@ -155,7 +167,7 @@ void add_pooling_gradient(Plan& plan, const Pooling& pooling, Buffer* dy, Sink& 
   const LinePooling kernel(pooling, dx.channels);
   const int64_t height = pooling.window.image_height;
   const Range lines = {0, pooling.batch * height};
-  const int64_t tasks = plan.tasks_for(lines.size(), ceil_div(4096 * lines.size(), dx.out->size));
+  const int64_t tasks = line_tasks(plan, lines, *dx.out);
   Step step = {
       .kernel = "pool gradient", .reads = {dy, pooling.winners}, .tasks = tasks, .scratch = kernel.scratch()};
   declare(plan, step, dx, tasks);

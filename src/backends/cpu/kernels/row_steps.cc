@@ -1,3 +1,6 @@
+// Passes over an activation [rows, channels] that no convolution or pool has taken in.
+//   task: a run of rows
+//     for each strip of rows:  load it from the Source, and pass it through the Sink
 #include "backends/cpu/kernels/row_steps.h"
 
 #include <algorithm>
@@ -5,14 +8,15 @@
 namespace resnet::cpu {
 namespace {
 
+// A strip and the rows that it is combined with all stay in L1.
 constexpr int64_t kStripFloats = 2048;
-constexpr int64_t kLeastRowTask = 16384;
+constexpr int64_t kLeastStripRows = 8;
 
 int64_t row_tasks(const Plan& plan, const Sink& sink) {
-  return plan.tasks_for(sink.out->size / sink.channels, ceil_div(kLeastRowTask, sink.channels));
+  return plan.tasks_for(sink.out->size / sink.channels, ceil_div(kLeastTaskElements, sink.channels));
 }
 
-int64_t strip_rows(const Sink& sink) { return std::max<int64_t>(8, kStripFloats / sink.channels); }
+int64_t strip_rows(const Sink& sink) { return std::max(kLeastStripRows, kStripFloats / sink.channels); }
 
 template <class Visit>
 void for_each_strip(const Sink& sink, int64_t part, const Visit& visit) {

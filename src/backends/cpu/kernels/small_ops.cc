@@ -17,7 +17,7 @@ constexpr int64_t kSumRun = 512;
 // operations.
 template <class Visit>
 void add_row_loop(Plan& plan, Step step, int64_t rows, int64_t row_cost, Visit visit) {
-  step.tasks = plan.tasks_for(rows, ceil_div(16384, row_cost));
+  step.tasks = plan.tasks_for(rows, ceil_div(kLeastTaskElements, row_cost));
   step.run = [visit, rows, tasks = step.tasks](int64_t task, float* scratch) {
     const Range own = Range{0, rows}.piece(task, tasks);
     for (int64_t row = own.begin; row < own.end; ++row) visit(row, scratch);

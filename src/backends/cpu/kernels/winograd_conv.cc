@@ -1,7 +1,26 @@
+// 3x3 convolution as one product of matrices for each point of a transformed tile (see simd/winograd.h).
+// blocking.cc chooses the sizes.
+//
+// Forward, and the input's gradient. An earlier step transforms kernel[point, channels, filters].
+//   task: a run of slabs, and a range of filters
+//     for each slab of tiles
+//       transform inputs[point, slab, channels] from the Source
+//       for each chunk of filters
+//         for each point:  sums[point, slab, chunk] = inputs[point] kernel[point, channels, chunk]
+//         for each row of tiles:  restore the sums to pixels, and pass those through the Sink
+//
+// The kernel's gradient.
+//   task: a run of tiles, a range of channels, and a range of filters
+//     for each slab of tiles
+//       transform inputs[point, slab, channels] and dy[point, slab, filters]
+//       for each point:  sums[point, channels, filters] += inputs[point]^T dy[point]
+//     restore the sums to the run's copy of dkernel[3, 3, channels, filters]
+//   A second step adds up the copies.
 #include "backends/cpu/kernels/winograd_conv.h"
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/blocking.h"
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/simd/product.h"
@@ -10,11 +29,10 @@
 namespace resnet::cpu {
 namespace {
 
-// Measured on caches of 32 and 512 KiB, as are the slabs' lengths below.
-constexpr int64_t kFiltersAtOnce = 128;
-constexpr int64_t kGradientChannels = 128;
-constexpr int64_t kGradientFilters = 256;
-constexpr int64_t kTilesForACopy = 128;
+constexpr int kKernelSide = 3;
+constexpr int kTaps = kKernelSide * kKernelSide;
+// The rows or columns that a tile's inputs share with its neighbour's.
+constexpr int kOverlap = kKernelSide - 1;
 
 // The tiles that cover a correlation's results, numbered row by row through the batch.
 struct Tiling {
@@ -67,50 +85,37 @@ void for_each_line(const TileRow& row, Range lines, int64_t overlap, const Visit
 
 void Tiling::look_ahead(const Source& x, Range tiles, Range channels, Lookahead& lookahead) const {
   for_each_row(tiles, [&](const TileRow& row, int64_t) {
-    for_each_line(inputs_of(row), {row.top == 0 ? 0 : 2, tile + 2}, 2,
+    for_each_line(inputs_of(row), {row.top == 0 ? 0 : kOverlap, tile + kOverlap}, kOverlap,
                   [&](Rows pixels, int64_t) { lookahead.add(x, pixels, channels); });
   });
 }
 
-// A task takes a run of slabs of tiles and a range of filters. A slab's inputs are transformed once; then,
-// one chunk of filters at a time, each point gets a product and the results are restored and finished.
 class WinogradCorrelation {
  public:
-  WinogradCorrelation(Plan& plan, int tile, const Correlation& c) : tiling_{c, tile} {
-    const int64_t filters = whole_blocks(c.filters);
-    // Wider layers have more weights to stream past each slab, so their slabs are longer.
-    const int64_t wide = std::max(c.channels, c.filters);
-    const int64_t tiles = wide <= 32 ? 16 : wide <= 128 ? 24 : 64;
-    unit_ = tiles % tiling_.across == 0 ? tiling_.across : kTileRows;
-    slabs_ = ceil_div(tiling_.count(), tiles);
-    if (slabs_ < 2 * plan.threads) filter_parts_ = std::clamp<int64_t>(filters / 32, 1, plan.threads);
-    parts_ = filter_parts_ > 1 ? slabs_ : plan.tasks_for(slabs_, 1);
-    slab_tiles_ = ceil_div(ceil_div(tiling_.count(), unit_), slabs_) * unit_;
-    chunk_ = std::min(filters, kFiltersAtOnce);
-    input_stride_ = c.channels <= 64 ? whole_blocks(c.channels) : skewed_stride(c.channels);
-    input_point_ = skewed_stride(slab_tiles_ * input_stride_);
-    sum_point_ = skewed_stride(slab_tiles_ * chunk_);
-    kernel_point_ = skewed_stride(filters * c.channels);
+  WinogradCorrelation(Plan& plan, int tile, const Correlation& c)
+      : tiling_{c, tile}, blocking_(winograd_blocking(plan, c, tiling_.count(), tiling_.across)) {
     add_transformed_kernel(plan);
   }
 
   Buffer* kernel() const { return kernel_; }
-  int64_t parts() const { return parts_; }
-  int64_t tasks() const { return parts_ * filter_parts_; }
+  const WinogradBlocking& blocking() const { return blocking_; }
   int64_t scratch() const {
-    return tiling_.points() * (input_point_ + sum_point_) +
-           kLongestTileRow * tiling_.tile * tiling_.tile * chunk_;
+    const int64_t inputs = tiling_.points() * blocking_.input_point_stride;
+    const int64_t sums = tiling_.points() * blocking_.sum_point_stride;
+    const int64_t pixels = kLongestTileRow * tiling_.tile * tiling_.tile * blocking_.chunk_filters;
+    return inputs + sums + pixels;
   }
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
-    const int64_t part = task / filter_parts_;
-    const Range filters = Range{0, y.channels}.piece(task % filter_parts_, filter_parts_, kBlock);
-    const Range slabs = Range{0, slabs_}.piece(part, parts_);
+    const WinogradBlocking& b = blocking_;
+    const int64_t part = task / b.filter_parts;
+    const Range filters = Range{0, y.channels}.piece(task % b.filter_parts, b.filter_parts, kBlock);
+    const Range slabs = Range{0, b.slabs}.piece(part, b.tile_parts);
     const Range all = {0, tiling_.count()};
     clear_sums(y, part, filters);
     for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
-      const Range next = slab + 1 < slabs.end ? all.piece(slab + 1, slabs_, unit_) : Range{};
-      run_slab(x, y, part, all.piece(slab, slabs_, unit_), next, filters, scratch);
+      const Range next = slab + 1 < slabs.end ? all.piece(slab + 1, b.slabs, b.tile_unit) : Range{};
+      run_slab(x, y, part, all.piece(slab, b.slabs, b.tile_unit), next, filters, scratch);
     }
   }
 
@@ -121,21 +126,22 @@ class WinogradCorrelation {
     constexpr int64_t kTapStride = skewed_stride(kChannelsAtOnce * kBlock);
     const Correlation& c = tiling_.c;
     const int64_t blocks = ceil_div(c.filters, kBlock);
-    kernel_ = plan.allocate(tiling_.points() * kernel_point_);
-    const int64_t tasks = std::min(blocks, plan.tasks_for(kernel_->size, 32768));
+    kernel_ = plan.allocate(tiling_.points() * blocking_.kernel_point_stride);
+    const int64_t tasks = std::min(blocks, plan.tasks_for(kernel_->size, 2 * kLeastTaskElements));
     plan.add({.kernel = "transform weights",
               .reads = {c.taps.weights, c.taps.filter_scale},
               .writes = {kernel_},
               .tasks = tasks,
-              .scratch = 9 * kTapStride,
-              .run = [c, blocks, tasks, tile = tiling_.tile, kernel = kernel_, point = kernel_point_](
-                         int64_t task, float* taps) {
+              .scratch = kTaps * kTapStride,
+              .run = [c, blocks, tasks, tile = tiling_.tile, kernel = kernel_,
+                      point = blocking_.kernel_point_stride](int64_t task, float* taps) {
                 const Range own = Range{0, blocks}.piece(task, tasks);
                 for (int64_t block = own.begin; block < own.end; ++block) {
                   for (int64_t first = 0; first < c.channels; first += kChannelsAtOnce) {
                     const Range channels = {first, std::min(c.channels, first + kChannelsAtOnce)};
-                    for (int tap = 0; tap < 9; ++tap) {
-                      c.read_taps(tap / 3, tap % 3, channels, block * kBlock, taps + tap * kTapStride);
+                    for (int tap = 0; tap < kTaps; ++tap) {
+                      c.read_taps(tap / kKernelSide, tap % kKernelSide, channels, block * kBlock,
+                                  taps + tap * kTapStride);
                     }
                     transform_kernels(tile, taps, kTapStride, channels.size(),
                                       kernel->data + (block * c.channels + first) * kBlock, point);
@@ -146,14 +152,15 @@ class WinogradCorrelation {
 
   void run_slab(const Source& x, const Sink& y, int64_t part, Range tiles, Range next, Range filters,
                 float* scratch) const {
+    const WinogradBlocking& b = blocking_;
     const int64_t channels = x.channels;
     const int tile = tiling_.tile;
-    float* sums = scratch + tiling_.points() * input_point_;
-    float* pixels = sums + tiling_.points() * sum_point_;
-    tiling_.transform(x, tiles, {0, channels}, {scratch, input_point_, input_stride_, kBlock});
+    float* sums = scratch + tiling_.points() * b.input_point_stride;
+    float* pixels = sums + tiling_.points() * b.sum_point_stride;
+    tiling_.transform(x, tiles, {0, channels}, {scratch, b.input_point_stride, b.input_tile_stride, kBlock});
 
     Lookahead lookahead;
-    const int64_t chunks = ceil_div(filters.size(), chunk_);
+    const int64_t chunks = ceil_div(filters.size(), b.chunk_filters);
     for (int64_t i = 0; i < chunks; ++i) {
       const Range chunk = filters.piece(i, chunks, kBlock);
       const int64_t blocks = ceil_div(chunk.size(), kBlock);
@@ -167,20 +174,21 @@ class WinogradCorrelation {
                 .depth = channels,
                 .blocks = blocks,
                 .a = scratch,
-                .a_row = input_stride_,
+                .a_row = b.input_tile_stride,
                 .b = kernel_->data + chunk.begin * channels,
                 .b_block = channels * kBlock,
                 .c = sums,
-                .c_row = chunk_,
+                .c_row = b.chunk_filters,
                 .repeats = tiling_.points(),
-                .a_step = input_point_,
-                .b_step = kernel_point_,
-                .c_step = sum_point_},
+                .a_step = b.input_point_stride,
+                .b_step = b.kernel_point_stride,
+                .c_step = b.sum_point_stride},
                lookahead);
       tiling_.for_each_row(tiles, [&](const TileRow& row, int64_t offset) {
         const int64_t pixel = blocks * kBlock;
         const int64_t pitch = row.count * tile;
-        restore_outputs(tile, row.count, blocks, {sums + offset * chunk_, sum_point_, chunk_, kBlock},
+        restore_outputs(tile, row.count, blocks,
+                        {sums + offset * b.chunk_filters, b.sum_point_stride, b.chunk_filters, kBlock},
                         pixels);
         // Lines as wide as the image follow one another in both places.
         const int64_t together =
@@ -194,55 +202,46 @@ class WinogradCorrelation {
   }
 
   Tiling tiling_;
+  WinogradBlocking blocking_;
   Buffer* kernel_ = nullptr;
-  int64_t slabs_ = 1, parts_ = 1, filter_parts_ = 1, unit_ = 1, slab_tiles_ = 0, chunk_ = 0;
-  int64_t input_stride_ = 0, input_point_ = 0, sum_point_ = 0, kernel_point_ = 0;
 };
 
-// At each point, the transformed kernel's gradient is inputs^T dy over all tiles. A task sums a run of tiles
-// for a rectangle of channels and filters, and restores that to 3x3 taps at its end.
 class WinogradKernelGradient {
  public:
-  WinogradKernelGradient(const Plan& plan, const Correlation& c) : tiling_{c, 4} {
-    channel_parts_ = ceil_div(c.channels, kGradientChannels);
-    filter_parts_ = ceil_div(c.filters, kGradientFilters);
-    parts_ = std::min(plan.tasks_for(tiling_.count(), kTilesForACopy),
-                      ceil_div(4 * plan.threads, channel_parts_ * filter_parts_));
-    const int64_t channels = ceil_div(ceil_div(c.channels, kBlock), channel_parts_) * kBlock;
-    filters_ = ceil_div(ceil_div(c.filters, kBlock), filter_parts_) * kBlock;
-    const int64_t wide = std::max(channels, filters_);
-    slab_tiles_ = wide <= 32 ? 32 : wide <= 64 ? 64 : 128;
-    input_stride_ = channels <= 32 ? channels : skewed_stride(channels);
-    input_point_ = skewed_stride(slab_tiles_ * input_stride_);
-    dy_point_ = skewed_stride(slab_tiles_ * filters_);
-    sum_point_ = skewed_stride(channels * filters_);
-  }
+  WinogradKernelGradient(const Plan& plan, const Correlation& c)
+      : tiling_{.c = c, .tile = 4}, blocking_(winograd_gradient_blocking(plan, c, tiling_.count())) {}
 
   // Each is written once, so one panel will do.
-  GradientCopies copies() const { return {tiling_.c.depth(), tiling_.c.filters, parts_, 1}; }
-  int64_t tasks() const { return parts_ * channel_parts_ * filter_parts_; }
-  int64_t scratch() const { return tiling_.points() * (input_point_ + dy_point_ + sum_point_); }
+  GradientCopies copies() const { return {tiling_.c.depth(), tiling_.c.filters, blocking_.tile_parts, 1}; }
+  int64_t tasks() const { return blocking_.tasks(); }
+  int64_t scratch() const {
+    const WinogradGradientBlocking& b = blocking_;
+    return tiling_.points() * (b.input_point_stride + b.dy_point_stride + b.sum_point_stride);
+  }
 
   void run(const Source& dy, const Source& x, float* taps, int64_t task, float* scratch) const {
     const Correlation& c = tiling_.c;
-    const int64_t part = task / (channel_parts_ * filter_parts_);
-    const Range filters = Range{0, c.filters}.piece(task % filter_parts_, filter_parts_, kBlock);
-    const Range channels =
-        Range{0, c.channels}.piece(task / filter_parts_ % channel_parts_, channel_parts_, kBlock);
-    const Range tiles = Range{0, tiling_.count()}.piece(part, parts_);
-    const int64_t slabs = ceil_div(tiles.size(), slab_tiles_);
+    const WinogradGradientBlocking& b = blocking_;
+    const int64_t filter_part = task % b.filter_parts;
+    const int64_t channel_part = task / b.filter_parts % b.channel_parts;
+    const int64_t part = task / b.filter_parts / b.channel_parts;
+    const Range filters = Range{0, c.filters}.piece(filter_part, b.filter_parts, kBlock);
+    const Range channels = Range{0, c.channels}.piece(channel_part, b.channel_parts, kBlock);
+    const Range tiles = Range{0, tiling_.count()}.piece(part, b.tile_parts);
+    const int64_t slabs = ceil_div(tiles.size(), b.slab_tiles);
     const int64_t blocks = ceil_div(filters.size(), kBlock);
-    float* gradients = scratch + tiling_.points() * input_point_;
-    float* sums = gradients + tiling_.points() * dy_point_;
+    float* gradients = scratch + tiling_.points() * b.input_point_stride;
+    float* sums = gradients + tiling_.points() * b.dy_point_stride;
 
     Lookahead lookahead;
     for (int64_t i = 0; i < slabs; ++i) {
       const Range slab = tiles.piece(i, slabs);
       const Range next = i + 1 < slabs ? tiles.piece(i + 1, slabs) : Range{};
-      tiling_.transform(x, slab, channels, {scratch, input_point_, input_stride_, kBlock});
+      tiling_.transform(x, slab, channels, {scratch, b.input_point_stride, b.input_tile_stride, kBlock});
       tiling_.for_each_row(slab, [&](const TileRow& row, int64_t offset) {
-        transform_output_gradients(dy, row, filters,
-                                   {gradients + offset * kBlock, dy_point_, kBlock, slab_tiles_ * kBlock});
+        transform_output_gradients(
+            dy, row, filters,
+            {gradients + offset * kBlock, b.dy_point_stride, kBlock, b.slab_tiles * kBlock});
       });
       lookahead.clear();
       tiling_.look_ahead(x, next, channels, lookahead);
@@ -255,21 +254,21 @@ class WinogradKernelGradient {
                 .blocks = blocks,
                 .a = scratch,
                 .a_row = 1,
-                .a_depth = input_stride_,
+                .a_depth = b.input_tile_stride,
                 .b = gradients,
-                .b_block = slab_tiles_ * kBlock,
+                .b_block = b.slab_tiles * kBlock,
                 .c = sums,
-                .c_row = filters_,
+                .c_row = b.part_filters,
                 .accumulate = i > 0,
                 .repeats = tiling_.points(),
-                .a_step = input_point_,
-                .b_step = dy_point_,
-                .c_step = sum_point_},
+                .a_step = b.input_point_stride,
+                .b_step = b.dy_point_stride,
+                .c_step = b.sum_point_stride},
                lookahead);
     }
     const int64_t copy_stride = whole_blocks(c.filters);
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-      restore_kernel_gradients(sums + (channel - channels.begin) * filters_, sum_point_, blocks,
+      restore_kernel_gradients(sums + (channel - channels.begin) * b.part_filters, b.sum_point_stride, blocks,
                                taps + copies().offset(part, {0, c.filters}, channel) + filters.begin,
                                c.channels * copy_stride);
     }
@@ -277,21 +276,27 @@ class WinogradKernelGradient {
 
  private:
   Tiling tiling_;
-  int64_t parts_ = 1, channel_parts_ = 1, filter_parts_ = 1, slab_tiles_ = 0, filters_ = 0;
-  int64_t input_stride_ = 0, input_point_ = 0, dy_point_ = 0, sum_point_ = 0;
+  WinogradGradientBlocking blocking_;
 };
 
 }  // namespace
 
 int winograd_tile(const Plan& plan, const Correlation& c) {
-  if (c.taps_high != 3 || c.taps_wide != 3 || c.stride != 1 || c.grid_step != 1 || c.channels < 8) return 0;
-  // Costs in multiply-adds for each pair of channel and filter. Fetching a weight from memory takes as long
-  // as about 8 of them, and making it anew in each run about 24.
-  const int64_t per_weight = plan.caches_weights ? 8 : 24;
+  // With fewer channels, the transforms cost more than they save.
+  constexpr int64_t kLeastChannels = 8;
+  const bool is_3x3 = c.taps_high == kKernelSide && c.taps_wide == kKernelSide;
+  if (!is_3x3 || c.stride != 1 || c.grid_step != 1 || c.channels < kLeastChannels) return 0;
+
+  // Costs are in multiply-adds, for each pair of channel and filter.
+  constexpr int64_t kFetchWeightCost = 8;
+  constexpr int64_t kRemakeWeightCost = 24;
+  const int64_t per_weight = plan.caches_weights ? kFetchWeightCost : kRemakeWeightCost;
   int best = 0;
-  int64_t least = 9 * (c.results() + per_weight);
+  int64_t least = kTaps * (c.results() + per_weight);
   for (int tile : {2, 4}) {
-    const int64_t cost = winograd_points(tile) * (Tiling{c, tile}.count() * 5 / 4 + per_weight);
+    const int64_t products = Tiling{c, tile}.count();
+    const int64_t transforms = products / 4;
+    const int64_t cost = winograd_points(tile) * (products + transforms + per_weight);
     if (cost < least) {
       best = tile;
       least = cost;
@@ -305,11 +310,11 @@ void add_winograd_correlation(Plan& plan, const std::string& name, int tile, con
   const WinogradCorrelation kernel(plan, tile, c);
   Step step = {.kernel = name,
                .reads = {kernel.kernel()},
-               .tasks = kernel.tasks(),
+               .tasks = kernel.blocking().tasks(),
                .scratch = kernel.scratch(),
                .flops = c.flops()};
   declare(step, x);
-  declare(plan, step, y, kernel.parts());
+  declare(plan, step, y, kernel.blocking().tile_parts);
   step.run = [kernel, x, y](int64_t task, float* scratch) { kernel.run(x, y, task, scratch); };
   plan.add(std::move(step));
 }

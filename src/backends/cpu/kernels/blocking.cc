@@ -1,0 +1,183 @@
+#include "backends/cpu/kernels/blocking.h"
+
+#include <algorithm>
+
+#include "backends/cpu/kernels/patches.h"
+#include "backends/cpu/simd/product.h"
+
+namespace resnet::cpu {
+namespace {
+
+// The caches on which every size here was tuned. They are not read from the processor, so that two machines
+// with one instruction set give the same results.
+constexpr int64_t kL1Floats = (32 << 10) / kFloatBytes;
+constexpr int64_t kL2Floats = (512 << 10) / kFloatBytes;
+
+// With fewer tasks than this, one slow thread holds up the others.
+constexpr int64_t kLeastTasksPerThread = 2;
+// Where threads share out the filters, each takes at least this many.
+constexpr int64_t kLeastPartFilters = 2 * kBlock;
+
+bool too_few_slabs(const Plan& plan, int64_t slabs) { return slabs < kLeastTasksPerThread * plan.threads; }
+
+// A slab's patches, or its sums if those are wider, should fit in L1.
+int64_t direct_slab_rows(int64_t depth, int64_t filters) {
+  constexpr int64_t kLeastRows = 4 * kTileRows;
+  constexpr int64_t kMostRows = 32 * kTileRows;
+  // Every slab reads all the weights. If they do not stay in L2, a taller slab has to pay for that.
+  const bool weights_stay_in_l2 = depth * filters <= kL2Floats / 2;
+  const int64_t least_rows = weights_stay_in_l2 ? kLeastRows : 2 * kLeastRows;
+  const int64_t rows_in_l1 = kL1Floats / std::max(depth, filters);
+  return round_up(std::clamp(rows_in_l1, least_rows, kMostRows), kTileRows);
+}
+
+// A chunk's sums are finished right after its product, so they should not get far past L1.
+int64_t direct_chunk_filters(int64_t slab_rows, int64_t filters) {
+  constexpr int64_t kSumFloats = kL1Floats * 3 / 2;
+  constexpr int64_t kLeastFilters = 4 * kBlock;  // the widest register tile
+  const int64_t fitting = whole_blocks(kSumFloats / slab_rows);
+  return std::max(std::min(fitting, filters), kLeastFilters);
+}
+
+// A narrow layer's slab stays in L2 at all 36 points. A wider layer has more weights to stream past each
+// slab, and a longer slab pays for that.
+int64_t winograd_slab_tiles(const Correlation& c) {
+  const int64_t width = std::max(c.channels, c.filters);
+  if (width <= 32) return 16;
+  if (width <= 128) return 24;
+  return 64;
+}
+
+// The same for the gradient, where each slab adds to all the sums, which grow with the square of the width.
+int64_t winograd_gradient_slab_tiles(int64_t channels, int64_t filters) {
+  const int64_t width = std::max(channels, filters);
+  if (width <= 32) return 32;
+  if (width <= 64) return 64;
+  return 128;
+}
+
+// The most in one of `parts` ranges that are cut at whole blocks.
+int64_t largest_part(int64_t size, int64_t parts) { return ceil_div(ceil_div(size, kBlock), parts) * kBlock; }
+
+}  // namespace
+
+DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>& phases) {
+  constexpr double kLeastTaskFlops = 1e6;
+  constexpr int64_t kRowsWhenSharingFilters = 100;
+
+  const Correlation& c = phases[0];  // no phase has more results
+  const int64_t filters = whole_blocks(c.filters);
+  int64_t depth = 1;
+  for (const Correlation& phase : phases) depth = std::max(depth, phase.depth());
+  const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() / kLeastTaskFlops));
+
+  DirectBlocking b;
+  const int64_t wanted_slabs = std::max<int64_t>(1, c.results() / direct_slab_rows(depth, filters));
+  b.result_parts = plan.tasks_for(wanted_slabs, ceil_div(wanted_slabs, most_tasks));
+  b.slabs = round_up(wanted_slabs, b.result_parts);
+  if (too_few_slabs(plan, b.slabs)) {
+    // The threads share out the filters instead, so that each weight is fetched once.
+    b.filter_parts = std::clamp<int64_t>(std::min(filters / kLeastPartFilters, most_tasks), 1, plan.threads);
+    if (b.filter_parts == plan.threads) {
+      b.slabs = ceil_div(c.results(), kRowsWhenSharingFilters);
+      b.result_parts = b.slabs;
+    }
+  }
+  // Slabs are cut at whole register tiles, so one may be a tile taller than the average.
+  b.slab_rows = round_up(ceil_div(c.results(), b.slabs), kTileRows) + kTileRows;
+  b.chunk_filters = direct_chunk_filters(b.slab_rows, filters);
+  // One block of filters' weights fills L1 at this depth.
+  b.slice_depth = kL1Floats / kBlock;
+  b.patch_stride = patch_stride(depth);
+  b.sum_stride = skewed_stride(std::min(b.chunk_filters, filters));
+  return b;
+}
+
+DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlation& c) {
+  // One slice of the gradient, [kSliceDepth, kPartFilters], takes half of L2.
+  constexpr int64_t kSliceDepth = 128;
+  constexpr int64_t kPartFilters = kL2Floats / 2 / kSliceDepth;
+  // A slab's dy and one slice of its patches should take a quarter.
+  constexpr int64_t kSlabFloats = kL2Floats / 4;
+  constexpr int64_t kLeastSlabRows = 128;
+  constexpr int64_t kMostSlabRows = 256;
+  // Each run of results costs a copy of the gradient, which must stay small beside its products.
+  constexpr int64_t kLeastResultsPerCopy = 1500;
+  constexpr int64_t kWantedTasksPerThread = 8;
+
+  DirectGradientBlocking b;
+  b.filter_parts = ceil_div(c.filters, kPartFilters);
+  b.result_parts = std::min(plan.tasks_for(c.results(), kLeastResultsPerCopy),
+                            ceil_div(kWantedTasksPerThread * plan.threads, b.filter_parts));
+  // Depth is shared out only to make up the tasks, since each part of it loads dy again.
+  b.depth_unit = patch_column_unit(c);
+  const int64_t most_depth_parts = std::max<int64_t>(1, c.depth() / std::max(b.depth_unit, kSliceDepth));
+  const int64_t wanted_depth_parts =
+      ceil_div(kLeastTasksPerThread * plan.threads, b.result_parts * b.filter_parts);
+  b.depth_parts = std::min(most_depth_parts, wanted_depth_parts);
+
+  // Parts are cut at whole blocks, so one may be a block wider than the average.
+  const int64_t part_filters = whole_blocks(ceil_div(c.filters, b.filter_parts)) + kBlock;
+  b.slice_depth = round_up(std::min(c.depth(), kSliceDepth), b.depth_unit);
+  b.slab_rows = std::clamp(kSlabFloats / (part_filters + b.slice_depth), kLeastSlabRows, kMostSlabRows);
+  b.patch_stride = patch_stride(b.slice_depth);
+  b.dy_block_stride = skewed_stride(b.slab_rows * kBlock);
+  b.dy_size = part_filters / kBlock * b.dy_block_stride;
+  return b;
+}
+
+WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t tiles,
+                                   int64_t tiles_across) {
+  // At one point, the longest slab's sums for this many filters fill L1.
+  constexpr int64_t kChunkFilters = 128;
+  // Rows up to this long spread over the cache's sets without a skew.
+  constexpr int64_t kMostUnskewedChannels = 64;
+
+  const int64_t filters = whole_blocks(c.filters);
+  const int64_t wanted_slab_tiles = winograd_slab_tiles(c);
+
+  WinogradBlocking b;
+  const bool slabs_are_whole_rows = wanted_slab_tiles % tiles_across == 0;
+  b.tile_unit = slabs_are_whole_rows ? tiles_across : kTileRows;
+  b.slabs = ceil_div(tiles, wanted_slab_tiles);
+  if (too_few_slabs(plan, b.slabs))
+    b.filter_parts = std::clamp<int64_t>(filters / kLeastPartFilters, 1, plan.threads);
+  b.tile_parts = b.filter_parts > 1 ? b.slabs : plan.tasks_for(b.slabs, 1);
+  b.chunk_filters = std::min(filters, kChunkFilters);
+
+  const int64_t slab_tiles = ceil_div(ceil_div(tiles, b.tile_unit), b.slabs) * b.tile_unit;
+  b.input_tile_stride =
+      c.channels <= kMostUnskewedChannels ? whole_blocks(c.channels) : skewed_stride(c.channels);
+  b.input_point_stride = skewed_stride(slab_tiles * b.input_tile_stride);
+  b.sum_point_stride = skewed_stride(slab_tiles * b.chunk_filters);
+  b.kernel_point_stride = skewed_stride(filters * c.channels);
+  return b;
+}
+
+WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int64_t tiles) {
+  // At one point, a task's sums, [kPartChannels, kPartFilters], take a quarter of L2.
+  constexpr int64_t kPartChannels = 128;
+  constexpr int64_t kPartFilters = kL2Floats / 4 / kPartChannels;
+  // Each run of tiles costs a copy of the gradient, which must stay small beside its products.
+  constexpr int64_t kLeastTilesPerCopy = 128;
+  constexpr int64_t kWantedTasksPerThread = 4;
+  // The product reads the inputs by columns, so rows need a skew sooner than in the forward pass.
+  constexpr int64_t kMostUnskewedChannels = 32;
+
+  WinogradGradientBlocking b;
+  b.channel_parts = ceil_div(c.channels, kPartChannels);
+  b.filter_parts = ceil_div(c.filters, kPartFilters);
+  b.tile_parts = std::min(plan.tasks_for(tiles, kLeastTilesPerCopy),
+                          ceil_div(kWantedTasksPerThread * plan.threads, b.channel_parts * b.filter_parts));
+
+  const int64_t part_channels = largest_part(c.channels, b.channel_parts);
+  b.part_filters = largest_part(c.filters, b.filter_parts);
+  b.slab_tiles = winograd_gradient_slab_tiles(part_channels, b.part_filters);
+  b.input_tile_stride = part_channels <= kMostUnskewedChannels ? part_channels : skewed_stride(part_channels);
+  b.input_point_stride = skewed_stride(b.slab_tiles * b.input_tile_stride);
+  b.dy_point_stride = skewed_stride(b.slab_tiles * b.part_filters);
+  b.sum_point_stride = skewed_stride(part_channels * b.part_filters);
+  return b;
+}
+
+}  // namespace resnet::cpu

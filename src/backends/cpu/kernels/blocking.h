@@ -1,0 +1,67 @@
+#pragma once
+
+#include "backends/cpu/kernels/correlation.h"
+
+// How each convolution algorithm cuts its work: into tasks for the threads, and within a task into pieces
+// that stay in cache. These sizes fix the order of every sum, so changing one changes the last bits of the
+// results. Strides and sizes of memory are in floats. The loops that they control open direct_conv.cc and
+// winograd_conv.cc.
+namespace resnet::cpu {
+
+struct DirectBlocking {
+  int64_t slabs = 1;         ///< runs of results whose patches are gathered together
+  int64_t result_parts = 1;  ///< runs of slabs; a task takes one
+  int64_t filter_parts = 1;  ///< ranges of filters; a task takes one
+  int64_t slab_rows = 0;     ///< the most results in a slab
+  int64_t chunk_filters = 0;
+  int64_t slice_depth = 0;
+  int64_t patch_stride = 0, sum_stride = 0;  ///< between the rows of a slab's patches, and of its sums
+
+  int64_t tasks() const { return result_parts * filter_parts; }
+  int64_t scratch() const { return slab_rows * (patch_stride + sum_stride); }
+};
+DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>& phases);
+
+struct DirectGradientBlocking {
+  int64_t result_parts = 1;  ///< runs of results, each with its own copy of the gradient
+  int64_t filter_parts = 1, depth_parts = 1;
+  int64_t depth_unit = 1;  ///< depth is cut at multiples of it
+  int64_t slab_rows = 0;
+  int64_t slice_depth = 0;
+  int64_t patch_stride = 0;     ///< between the rows of a slab's patches
+  int64_t dy_block_stride = 0;  ///< between the blocks of filters of a slab's dy
+  int64_t dy_size = 0;
+
+  int64_t tasks() const { return result_parts * filter_parts * depth_parts; }
+  int64_t scratch() const { return dy_size + slab_rows * patch_stride; }
+};
+DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlation& c);
+
+struct WinogradBlocking {
+  int64_t slabs = 1;       ///< runs of tiles that are transformed together
+  int64_t tile_parts = 1;  ///< runs of slabs; a task takes one
+  int64_t filter_parts = 1;
+  int64_t tile_unit = 1;  ///< slabs are cut at multiples of it
+  int64_t chunk_filters = 0;
+  int64_t input_tile_stride = 0;
+  int64_t input_point_stride = 0, sum_point_stride = 0, kernel_point_stride = 0;
+
+  int64_t tasks() const { return tile_parts * filter_parts; }
+};
+/// For `tiles` tiles in all, `tiles_across` to a row of an image.
+WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t tiles,
+                                   int64_t tiles_across);
+
+struct WinogradGradientBlocking {
+  int64_t tile_parts = 1;  ///< runs of tiles, each with its own copy of the gradient
+  int64_t channel_parts = 1, filter_parts = 1;
+  int64_t part_filters = 0;  ///< the most filters in one part
+  int64_t slab_tiles = 0;
+  int64_t input_tile_stride = 0;
+  int64_t input_point_stride = 0, dy_point_stride = 0, sum_point_stride = 0;
+
+  int64_t tasks() const { return tile_parts * channel_parts * filter_parts; }
+};
+WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int64_t tiles);
+
+}  // namespace resnet::cpu
