@@ -1,11 +1,12 @@
 #include "export/onnx.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/error.h"
 #include "core/shape.h"
 #include "export/portable_graph.h"
-#include "io/json_text.h"
+#include "io/json.h"
 #include "nn/network.h"
 #include "onnx.pb.h"
 
@@ -16,16 +17,37 @@ constexpr int kIrVersion = 8;
 constexpr int kOperatorSet = 17;
 
 using Names = std::vector<std::string>;
-using Attributes = std::map<std::string, std::variant<float, int64_t, Shape>>;
+using Attribute = std::variant<float, int64_t, Shape>;
+using Attributes = std::map<std::string, Attribute>;
 
 int element_type(DType dtype) {
   switch (dtype) {
-    case DType::U8: return 2;
-    case DType::I32: return 6;
-    case DType::I64: return 7;
-    case DType::Bool: return 9;
-    default: return 1;
+    case DType::U8: return onnx::TensorProto::UINT8;
+    case DType::I32: return onnx::TensorProto::INT32;
+    case DType::I64: return onnx::TensorProto::INT64;
+    case DType::Bool: return onnx::TensorProto::BOOL;
+    default: return onnx::TensorProto::FLOAT;
   }
+}
+
+void set_attribute(onnx::AttributeProto& attribute, const std::string& name, const Attribute& value) {
+  attribute.set_name(name);
+  if (const auto* number = std::get_if<float>(&value)) {
+    attribute.set_type(onnx::AttributeProto::FLOAT);
+    attribute.set_f(*number);
+  } else if (const auto* integer = std::get_if<int64_t>(&value)) {
+    attribute.set_type(onnx::AttributeProto::INT);
+    attribute.set_i(*integer);
+  } else {
+    attribute.set_type(onnx::AttributeProto::INTS);
+    for (const int64_t element : std::get<Shape>(value)) attribute.add_ints(element);
+  }
+}
+
+void add_metadata(onnx::ModelProto& file, const std::string& key, const std::string& value) {
+  onnx::StringStringEntryProto& property = *file.add_metadata_props();
+  property.set_key(key);
+  property.set_value(value);
 }
 
 const char* elementwise_name(Op op) {
@@ -58,7 +80,7 @@ Tensor filters_first(const Tensor& kernel) {
 // transposed only when the other is asked for, so that a ResNet has one transposition.
 class OnnxWriter {
  public:
-  OnnxWriter(const Graph& graph, const TensorMap& weights, onnx::Graph& out)
+  OnnxWriter(const Graph& graph, const TensorMap& weights, onnx::GraphProto& out)
       : graph_(graph),
         weights_(weights),
         out_(out),
@@ -69,44 +91,35 @@ class OnnxWriter {
 
   void add_output(const std::string& name, ValueId id, const char* op = "Identity") {
     add(op, {plain(id)});
-    out_.mutable_nodes()->rbegin()->set_outputs(0, name);
-    describe_port(*out_.add_outputs(), name, graph_.type(id).shape);
+    out_.mutable_node()->rbegin()->set_output(0, name);
+    describe_port(*out_.add_output(), name, graph_.type(id).shape);
   }
 
  private:
-  static void describe_port(onnx::Port& port, const std::string& name, const Shape& shape) {
+  static void describe_port(onnx::ValueInfoProto& port, const std::string& name, const Shape& shape) {
     port.set_name(name);
-    auto& type = *port.mutable_type()->mutable_tensor();
-    type.set_element(element_type(DType::F32));
+    auto& type = *port.mutable_type()->mutable_tensor_type();
+    type.set_elem_type(element_type(DType::F32));
     for (const int64_t size : shape) {
-      auto& axis = *type.mutable_shape()->add_axes();
-      size == kBatch ? axis.set_symbol("batch") : axis.set_size(size);
+      auto& axis = *type.mutable_shape()->add_dim();
+      size == kBatch ? axis.set_dim_param("batch") : axis.set_dim_value(size);
     }
   }
 
   std::string add(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
-    constexpr int kKinds[] = {1, 2, 7};  // in the variant's order
-    std::string name = fmt::format("{}_{}", op, out_.nodes_size());
-    onnx::Node& node = *out_.add_nodes();
-    node.set_op(op);
+    std::string name = fmt::format("{}_{}", op, out_.node_size());
+    onnx::NodeProto& node = *out_.add_node();
+    node.set_op_type(op);
     node.set_name(name);
-    node.add_outputs(name);
-    for (const std::string& input : inputs) node.add_inputs(input);
-    for (const auto& [key, value] : attributes) {
-      auto& attribute = *node.add_attributes();
-      attribute.set_name(key);
-      attribute.set_kind(kKinds[value.index()]);
-      if (const auto* number = std::get_if<float>(&value)) attribute.set_number(*number);
-      if (const auto* integer = std::get_if<int64_t>(&value)) attribute.set_integer(*integer);
-      if (const auto* list = std::get_if<Shape>(&value))
-        attribute.mutable_integers()->Add(list->begin(), list->end());
-    }
+    node.add_output(name);
+    for (const std::string& input : inputs) node.add_input(input);
+    for (const auto& [key, value] : attributes) set_attribute(*node.add_attribute(), key, value);
     return name;
   }
 
   std::string constant(const Tensor& tensor) {
-    onnx::Tensor& stored = *out_.add_initializers();
-    stored.set_name(fmt::format("constant_{}", out_.initializers_size()));
+    onnx::TensorProto& stored = *out_.add_initializer();
+    stored.set_name(fmt::format("constant_{}", out_.initializer_size()));
     stored.set_data_type(element_type(tensor.dtype()));
     stored.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
     stored.set_raw_data(tensor.bytes().data(), tensor.bytes().size());
@@ -205,7 +218,7 @@ class OnnxWriter {
 
   std::string top_k(const Node& node) {
     std::string values = add("TopK", {plain(node.inputs[0]), integers({node.as<CountAttrs>().count})});
-    out_.mutable_nodes()->rbegin()->add_outputs(values + "_indices");
+    out_.mutable_node()->rbegin()->add_output(values + "_indices");
     plain_[node.outputs[1]] = add("Cast", {values + "_indices"}, {{"to", int64_t{element_type(DType::I32)}}});
     return values;
   }
@@ -241,8 +254,8 @@ class OnnxWriter {
       case Op::Variable:
       case Op::Constant: return "";  // written when first used, in the layout wanted
       case Op::Input:
-        describe_port(*out_.add_inputs(), kImagesInput, type.shape);
-        out_.mutable_inputs(0)->set_doc(
+        describe_port(*out_.add_input(), kImagesInput, type.shape);
+        out_.mutable_input(0)->set_doc_string(
             "Resized and cropped, channels last, from 0 to 255: the graph normalises.");
         return kImagesInput;
       case Op::BatchSize: return add("Cast", {add("Squeeze", {batch_size()})}, to_type);
@@ -272,17 +285,17 @@ class OnnxWriter {
 
   const Graph& graph_;
   const TensorMap& weights_;
-  onnx::Graph& out_;
+  onnx::GraphProto& out_;
   Names plain_, planar_;  // by value: its name in our order of axes, and with channels first
 };
 
 }  // namespace
 
 std::string onnx_file(const Checkpoint& model) {
-  onnx::Model file;
+  onnx::ModelProto file;
   file.set_ir_version(kIrVersion);
   file.set_producer_name("resnet");
-  file.add_operator_sets()->set_version(kOperatorSet);
+  file.add_opset_import()->set_version(kOperatorSet);
   file.mutable_graph()->set_name("model");
 
   const Graph graph = portable_graph(model);
@@ -292,14 +305,8 @@ std::string onnx_file(const Checkpoint& model) {
   if (graph.outputs().contains(kFeaturesOutput))
     writer.add_output(kFeaturesOutput, graph.outputs().at(kFeaturesOutput));
 
-  Names classes(model.classes.size());
-  std::ranges::transform(model.classes, classes.begin(), json_string);
-  for (const auto& [key, value] : {std::pair("class_names", json_array(classes)),
-                                   {"preprocessing", serialize_preprocessing(model.preprocessing)}}) {
-    auto& property = *file.add_metadata();
-    property.set_key(key);
-    property.set_value(value);
-  }
+  add_metadata(file, "class_names", dump_json(model.classes));
+  add_metadata(file, "preprocessing", serialize_preprocessing(model.preprocessing));
   return file.SerializeAsString();
 }
 
