@@ -1,0 +1,1 @@
+resnet_test(LIBRARIES backend_cases resnet_export)
