@@ -77,7 +77,8 @@ std::unique_ptr<Backend> open_plugin(Platform platform, const DeviceOptions& opt
     if (status.available) {
       try {
         return make_xla_backend({platform, status.detail, options.replicas, options.threads,
-                                 options.dump_stablehlo, options.transpose_input, options.group});
+                                 options.dump_stablehlo, options.transpose_input, options.group,
+                                 options.set_environment});
       } catch (const UsageError&) {
         throw;
       } catch (const Error& error) {

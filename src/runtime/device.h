@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,6 +24,10 @@ struct DeviceOptions {
   /// Whether images travel to the device with the batch as their last axis. By default, only to a TPU.
   std::optional<bool> transpose_input;
   Group* group = &solo();
+  /// Some settings of PJRT plugins exist only as variables of the environment, which the library never sets
+  /// itself. It calls this for each, while it opens the device. Without it, a notice names the variable, and
+  /// a plugin that is not safe to load without one is refused.
+  std::function<void(const std::string& name, const std::string& value)> set_environment;
 };
 
 /// Throws UsageError on options that contradict each other, and an Error that says what to install if the

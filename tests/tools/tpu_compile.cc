@@ -2,6 +2,7 @@
 // each device needs: `tpu_compile LIBTPU TOPOLOGY DEVICES`. Run it under `unshare -n`.
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <numeric>
 
 #include "backends/xla/stablehlo.h"
@@ -30,6 +31,10 @@ Graph resnet50_step(int replicas) {
       .apply;
 }
 
+[[maybe_unused]] void set_environment(const std::string& name, const std::string& value) {
+  setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
+}
+
 void compile(const std::string& libtpu, const std::string& topology, int devices) {
   const xla::Module module =
       xla::lower_to_stablehlo(resnet50_step(devices), {kImagesPerStep / devices, devices, true});
@@ -41,8 +46,8 @@ void compile(const std::string& libtpu, const std::string& topology, int devices
       {"chip_config_name", topology.starts_with("v4") ? "megacore" : "default"}};
   if constexpr (kBuiltWithXla) {
     const xla::MemoryNeed need =
-        xla::compile_for_topology(xla::load_tpu_compiler(libtpu), topology, chips,
-                                  {module.text, xla::compile_options(xla::Platform::Tpu, ids)});
+        xla::compile_for_topology(xla::load_tpu_compiler(libtpu, set_environment), topology, chips,
+                                  {module.text, xla::compile_options({.platform = xla::Platform::Tpu}, ids)});
     fmt::print(R"({{"arguments": {}, "temporaries": {}, "code": {}, "total": {}}})"
                "\n",
                need.arguments, need.temporaries, need.code, need.total());

@@ -129,6 +129,13 @@ std::optional<std::string> find_plugin(Platform platform, const Paths& folders) 
   return std::nullopt;
 }
 
+bool is_known_gpu_or_cpu_plugin(const std::string& path) {
+  const std::string real_path = canonical_path(path);
+  const auto is_this_file = [&](const std::string& file) { return real_path.ends_with("/" + file); };
+  return std::ranges::any_of(plugin_files(Platform::Gpu), is_this_file) ||
+         std::ranges::any_of(plugin_files(Platform::Cpu), is_this_file);
+}
+
 Platform platform_of_plugin(const std::string& path) {
   const std::string names = base_name(path) + "/" + base_name(canonical_path(path));
   if (names.find("libtpu") != std::string::npos) return Platform::Tpu;

@@ -27,6 +27,9 @@ std::vector<std::string> package_folders();
 std::optional<std::string> find_plugin(Platform platform,
                                        const std::vector<std::string>& folders = package_folders());
 
+/// True if the file, with links followed, lies where pip puts the plugin for GPUs or the one for the CPU.
+bool is_known_gpu_or_cpu_plugin(const std::string& path);
+
 /// What a plugin is for, judging by its file's name.
 Platform platform_of_plugin(const std::string& path);
 

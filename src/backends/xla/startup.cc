@@ -3,18 +3,48 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/machine.h"
+#include "core/notice.h"
 #include "io/file.h"
 
 namespace resnet::xla {
 namespace {
 
-void set_unless_given(const char* variable, const std::string& value) { setenv(variable, value.c_str(), 0); }
+constexpr const char* kSkipMetadataQuery = "TPU_SKIP_MDS_QUERY";
+constexpr const char* kToolkitFlag = "xla_gpu_cuda_data_dir";
+
+// Has the program set a variable that a plugin reads, or else tells the user what it would be for.
+void request_variable(const SetEnvironment& set_environment, const char* name, const std::string& value,
+                      std::string_view purpose) {
+  if (environment(name) == value) return;
+  if (set_environment) {
+    set_environment(name, value);
+  } else {
+    notice("To {}, set {}={} in the environment.", purpose, name, value);
+  }
+}
+
+void request_unless_given(const SetEnvironment& set_environment, const char* name, const std::string& value,
+                          std::string_view purpose) {
+  if (environment(name).empty()) request_variable(set_environment, name, value, purpose);
+}
+
+// Whatever its name, a file may be libtpu, which asks the cloud's metadata server for a TPU unless told not
+// to.
+void forbid_metadata_query(const std::string& plugin, const SetEnvironment& set_environment) {
+  const auto forbidden = [] {
+    const std::string value = environment(kSkipMetadataQuery);
+    return value == "1" || value == "true";
+  };
+  if (!forbidden() && set_environment) set_environment(kSkipMetadataQuery, "1");
+  if (forbidden() || is_known_gpu_or_cpu_plugin(plugin)) return;
+  fail("{} might be libtpu, which would look for a TPU on the network; set {}=1 in the environment", plugin,
+       kSkipMetadataQuery);
+}
 
 // The plugin opens NVIDIA's libraries by name as it needs them. Once loaded, pip's copies are what it finds.
 void prepare_cuda(const std::string& plugin) {
@@ -27,25 +57,37 @@ void prepare_cuda(const std::string& plugin) {
   }
 }
 
-// XLA assembles its kernels with the toolkit's ptxas and libdevice.
-void point_at_cuda_toolkit(const std::string& plugin) {
+// XLA assembles its kernels with the toolkit's ptxas and libdevice. This is pip's copy beside the plugin, or
+// empty if there is none or XLA_FLAGS makes its own choice.
+std::string cuda_toolkit(const XlaOptions& options) {
+  if (options.platform != Platform::Gpu) return {};
+  const std::string plugin = canonical_path(options.plugin);
   const bool older = base_name(parent_path(plugin)) == "xla_cuda12";
   const std::string toolkit =
       join_path(parent_path(parent_path(parent_path(plugin))), older ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   const std::string flags = environment("XLA_FLAGS");
-  // XLA_FLAGS may also name a file of flags.
-  const bool extensible = flags.empty() || flags.find("--") != std::string::npos;
-  if (!extensible || flags.find("xla_gpu_cuda_data_dir") != std::string::npos) return;
-  if (!is_file(join_path(toolkit, "bin/ptxas")) || toolkit.find('\'') != std::string::npos) return;
-  setenv("XLA_FLAGS", fmt::format("--xla_gpu_cuda_data_dir='{}' {}", toolkit, flags).c_str(), 1);
+  const bool names_a_file_of_flags = !flags.empty() && flags.find("--") == std::string::npos;
+  if (names_a_file_of_flags || flags.find(kToolkitFlag) != std::string::npos) return {};
+  return is_file(join_path(toolkit, "bin/ptxas")) ? toolkit : "";
 }
 
-const PJRT_Api* load_quietly(const std::string& path) {
-  if (!is_file(path)) fail("{}: there is no such PJRT plugin; `resnet info` lists the plugins", path);
-  set_unless_given("TF_CPP_MIN_LOG_LEVEL", "2");
-  // Whatever its name, the file may be libtpu, which would ask the cloud's metadata server for a TPU.
-  if (!hardware_present(Platform::Tpu)) setenv("TPU_SKIP_MDS_QUERY", "1", 1);
+// The variable also reaches what the plugin does outside a compilation. Without it, `compile_options` names
+// the toolkit.
+void point_at_cuda_toolkit(const XlaOptions& options) {
+  const std::string toolkit = cuda_toolkit(options);
+  const bool quotable = toolkit.find('\'') == std::string::npos;
+  if (toolkit.empty() || !quotable || !options.set_environment) return;
+  options.set_environment("XLA_FLAGS",
+                          fmt::format("--{}='{}' {}", kToolkitFlag, toolkit, environment("XLA_FLAGS")));
+}
+
+const PJRT_Api* load_quietly(const std::string& path, const SetEnvironment& set_environment) {
+  request_unless_given(set_environment, "TF_CPP_MIN_LOG_LEVEL", "2", "silence the plugin's own log");
   return load_plugin(canonical_path(path));
+}
+
+void require_plugin_file(const std::string& path) {
+  if (!is_file(path)) fail("{}: there is no such PJRT plugin; `resnet info` lists the plugins", path);
 }
 
 PluginOptions client_options(const XlaOptions& options) {
@@ -83,8 +125,16 @@ std::string bytes_field(int field, const std::string& bytes) {
 }
 
 // An entry of env_option_overrides, which changes one of XLA's flags and leaves the others their defaults.
-std::string flag_override(const std::string& name, bool value) {
-  return bytes_field(7, bytes_field(1, name) + bytes_field(2, number_field(2, value)));
+std::string flag_override(const std::string& name, const std::string& encoded_value) {
+  return bytes_field(7, bytes_field(1, name) + bytes_field(2, encoded_value));
+}
+
+std::string text_flag(const std::string& name, const std::string& value) {
+  return flag_override(name, bytes_field(1, value));
+}
+
+std::string boolean_flag(const std::string& name, bool value) {
+  return flag_override(name, number_field(2, value));
 }
 
 }  // namespace
@@ -95,13 +145,18 @@ Client open_client(const XlaOptions& options) {
   if (for_tpu && !hardware_present(Platform::Tpu)) {
     fail("{} is for TPUs, and this machine has none; use another --device or --pjrt_plugin", options.plugin);
   }
+  require_plugin_file(options.plugin);
+  if (!hardware_present(Platform::Tpu)) forbid_metadata_query(options.plugin, options.set_environment);
   if (options.platform == Platform::Gpu) {
     prepare_cuda(canonical_path(options.plugin));
-    point_at_cuda_toolkit(canonical_path(options.plugin));
+    point_at_cuda_toolkit(options);
   }
-  if (options.platform == Platform::Cpu && options.threads > 0)
-    setenv("PJRT_NPROC", std::to_string(options.threads).c_str(), 1);
-  Client client(load_quietly(options.plugin), client_options(options), *options.group);
+  if (options.platform == Platform::Cpu && options.threads > 0) {
+    request_variable(options.set_environment, "PJRT_NPROC", std::to_string(options.threads),
+                     "limit the threads of xla-cpu");
+  }
+  Client client(load_quietly(options.plugin, options.set_environment), client_options(options),
+                *options.group);
   const std::string name = client.platform();
   const Platform actual = name == "cpu" ? Platform::Cpu : name == "tpu" ? Platform::Tpu : Platform::Gpu;
   if (actual != options.platform) {
@@ -111,16 +166,18 @@ Client open_client(const XlaOptions& options) {
   return client;
 }
 
-const PJRT_Api* load_tpu_compiler(const std::string& path) {
-  setenv("TPU_SKIP_MDS_QUERY", "1", 1);
+const PJRT_Api* load_tpu_compiler(const std::string& path, const SetEnvironment& set_environment) {
+  require_plugin_file(path);
+  forbid_metadata_query(path, set_environment);
   // With the query skipped, libtpu wants to be told these. They do not affect what it compiles.
-  set_unless_given("TPU_WORKER_HOSTNAMES", "localhost");
-  set_unless_given("TPU_WORKER_ID", "0");
-  set_unless_given("TPU_ACCELERATOR_TYPE", "v4-8");
-  return load_quietly(path);
+  constexpr std::string_view kPurpose = "compile without a TPU";
+  request_unless_given(set_environment, "TPU_WORKER_HOSTNAMES", "localhost", kPurpose);
+  request_unless_given(set_environment, "TPU_WORKER_ID", "0", kPurpose);
+  request_unless_given(set_environment, "TPU_ACCELERATOR_TYPE", "v4-8", kPurpose);
+  return load_quietly(path, set_environment);
 }
 
-std::string compile_options(Platform platform, const std::vector<int>& device_ids) {
+std::string compile_options(const XlaOptions& options, const std::vector<int>& device_ids) {
   const int64_t replicas = std::ssize(device_ids);
   std::string ids;
   for (int id : device_ids) ids += number_field(1, id);
@@ -128,9 +185,12 @@ std::string compile_options(Platform platform, const std::vector<int>& device_id
   // No device ordinal, the replicas, one partition, and where each replica runs.
   const std::string build =
       number_field(1, -1) + number_field(4, replicas) + number_field(5, 1) + bytes_field(9, assignment);
+  std::string encoded = bytes_field(3, build);
   // The fast maximum drops NaN, which would hide a run that has diverged.
-  return bytes_field(3, build) +
-         (platform == Platform::Cpu ? flag_override("xla_cpu_enable_fast_min_max", false) : "");
+  if (options.platform == Platform::Cpu) encoded += boolean_flag("xla_cpu_enable_fast_min_max", false);
+  if (const std::string toolkit = cuda_toolkit(options); !toolkit.empty())
+    encoded += text_flag(kToolkitFlag, toolkit);
+  return encoded;
 }
 
 }  // namespace resnet::xla

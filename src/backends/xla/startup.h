@@ -10,9 +10,9 @@ namespace resnet::xla {
 Client open_client(const XlaOptions& options);
 
 /// Loads libtpu as a compiler alone, told to ask no metadata server about the machine.
-const PJRT_Api* load_tpu_compiler(const std::string& path);
+const PJRT_Api* load_tpu_compiler(const std::string& path, const SetEnvironment& set_environment);
 
 /// A serialised CompileOptionsProto for one replica on each of these devices.
-std::string compile_options(Platform platform, const std::vector<int>& device_ids);
+std::string compile_options(const XlaOptions& options, const std::vector<int>& device_ids);
 
 }  // namespace resnet::xla

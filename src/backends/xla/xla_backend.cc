@@ -236,7 +236,7 @@ class XlaBackend : public Backend {
     const bool transpose = options_.transpose_input.value_or(options_.platform == Platform::Tpu);
     Module module = lower_to_stablehlo(graph, {batch, all_replicas(), transpose});
     if (!options_.dump_folder.empty()) dump(module);
-    const std::string options = compile_options(options_.platform, device_ids_);
+    const std::string options = compile_options(options_, device_ids_);
     // Plugins compile together across hosts, so one with the program in its cache would leave the others
     // waiting.
     Executable executable = group().size() > 1

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,8 @@ namespace resnet {
 /// False if the build had no PJRT header. `make_xla_backend` is then not defined.
 inline constexpr bool kBuiltWithXla = RESNET_WITH_XLA;
 
+using SetEnvironment = std::function<void(const std::string& name, const std::string& value)>;
+
 struct XlaOptions {
   xla::Platform platform = xla::Platform::Cpu;
   std::string plugin;                   ///< its file
@@ -20,11 +23,11 @@ struct XlaOptions {
   std::string dump_folder;              ///< receives each program's StableHLO text
   std::optional<bool> transpose_input;  ///< by default, only on a TPU
   Group* group = &solo();
+  SetEnvironment set_environment;  ///< as in `DeviceOptions`
 };
 
 /// The back end that compiles whole graphs through a PJRT plugin. Variables stay on the devices, and a run
-/// returns before it ends, so that the next batch travels meanwhile. It sets environment variables that
-/// plugins read, so no other thread may use the environment during this call.
+/// returns before it ends, so that the next batch travels meanwhile.
 std::unique_ptr<Backend> make_xla_backend(const XlaOptions& options);
 
 }  // namespace resnet

@@ -1,25 +1,13 @@
 #include "backends/xla/plugins.h"
 
+#include "backends/xla/scoped_variable.h"
+#include "backends/xla/xla_backend.h"
 #include "runtime/device.h"
 #include "support/errors.h"
 #include "support/files.h"
 
 namespace resnet::xla {
 namespace {
-
-// Sets an environment variable for as long as it lives.
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    setenv(name, value.c_str(), 1);
-  }
-  ~ScopedVariable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
-
- private:
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 void add_google_device(const TempDir& root, const std::string& slot, const std::string& kind) {
   root.write("sys/bus/pci/devices/" + slot + "/vendor", "0x1ae0\n");
@@ -86,6 +74,22 @@ TEST(Plugins, LibtpuIsNotLoadedWithoutATpu) {
       EXPECT_THAT(message, testing::ContainsRegex("has no TPU|has none|has no XLA")) << device;
     }
   }
+}
+
+// This file is no library either, so "cannot load" shows that loading was tried.
+TEST(Plugins, OneThatMightBeLibtpuIsLoadedOnlyOnceItsMetadataQueryIsOff) {
+  if (machine_has_tpu() || !kBuiltWithXla) GTEST_SKIP() << "this needs XLA, and no TPU";
+  const ScopedVariable unset("TPU_SKIP_MDS_QUERY", "");
+  const TempDir root;
+  DeviceOptions options = {.device = "gpu", .pjrt_plugin = root.write("renamed.so", "not a library")};
+  const auto message = [&] { return error_of([&] { open_device(options); }); };
+  EXPECT_THAT(message(), HasSubstr("set TPU_SKIP_MDS_QUERY=1"));
+  options.set_environment = [](const std::string&, const std::string&) {};
+  EXPECT_THAT(message(), HasSubstr("set TPU_SKIP_MDS_QUERY=1"));
+  options.set_environment = [](const std::string& name, const std::string& value) {
+    if (name == "TPU_SKIP_MDS_QUERY") setenv(name.c_str(), value.c_str(), 1);
+  };
+  EXPECT_THAT(message(), HasSubstr("cannot load"));
 }
 
 }  // namespace

@@ -1,14 +1,20 @@
 // These run on xla-cpu, or on the device that RESNET_TEST_DEVICE names.
+#include <unistd.h>
+
 #include <cmath>
 #include <iostream>
 
 #include "backends/cases/case.h"
 #include "backends/cases/step_cases.h"
 #include "backends/reference/reference_backend.h"
+#include "backends/xla/scoped_variable.h"
+#include "backends/xla/stablehlo.h"
+#include "backends/xla/startup.h"
 #include "io/file.h"
 #include "runtime/device.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/notices.h"
 
 namespace resnet {
 namespace {
@@ -31,6 +37,9 @@ class Xla : public testing::Test {
 
   static std::unique_ptr<Backend> open(DeviceOptions options = {.replicas = 1}) {
     options.device = device();
+    options.set_environment = [](const std::string& name, const std::string& value) {
+      setenv(name.c_str(), value.c_str(), 1);
+    };
     return open_device(options);
   }
 
@@ -134,6 +143,52 @@ TEST_F(Xla, CompiledProgramsAreReusedUnlessDamaged) {
 
   setenv("RESNET_CACHE_DIR", path.c_str(), 1);  // a file, so nothing can be made below it
   EXPECT_TRUE(matches_reference(*open(), c));
+}
+
+std::vector<std::string> whole_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+TEST_F(Xla, OpeningADeviceLeavesTheEnvironmentToTheProgram) {
+  if (device() != "xla-cpu") GTEST_SKIP() << "only xla-cpu takes a number of threads";
+  const ScopedVariable unset[] = {{"PJRT_NPROC", ""}, {"TF_CPP_MIN_LOG_LEVEL", ""}};
+  const std::vector<std::string> before = whole_environment();
+  const Notices notices;
+  open_device({.device = device(), .threads = 3});
+  EXPECT_EQ(whole_environment(), before);
+  EXPECT_THAT(notices.lines(), testing::Contains(HasSubstr("PJRT_NPROC=3")));
+
+  std::map<std::string, std::string> asked;
+  open_device({.device = device(), .threads = 3, .set_environment = [&](const auto& name, const auto& value) {
+                 asked[name] = value;
+               }});
+  EXPECT_EQ(whole_environment(), before);
+  EXPECT_EQ(asked["PJRT_NPROC"], "3");
+  EXPECT_EQ(asked["TF_CPP_MIN_LOG_LEVEL"], "2");
+}
+
+// Every plugin refuses an option that XLA does not know, so the CPU's can check one that is meant for a GPU.
+TEST_F(Xla, CompileOptionsNameTheCudaToolkitBesideThePlugin) {
+  if (device() != "xla-cpu") GTEST_SKIP() << "the toolkit here is a stand-in";
+  if constexpr (kBuiltWithXla) {
+    const TempDir packages;
+    packages.write("nvidia/cu13/bin/ptxas", "");
+    const std::string plugin = packages.write("jax_plugins/xla_cuda13/xla_cuda_plugin.so", "");
+    const std::string options = xla::compile_options({.platform = xla::Platform::Gpu, .plugin = plugin}, {0});
+    EXPECT_THAT(options, HasSubstr("nvidia/cu13"));
+
+    Case c;
+    c.check({-c.normal({2})});
+    const xla::Client client =
+        xla::open_client({.plugin = xla::find_plugin(xla::Platform::Cpu).value_or("")});
+    const auto refusal = [&](const std::string& given) {
+      return error_of([&] { client.compile({xla::lower_to_stablehlo(c.graph, {}).text, given}); });
+    };
+    EXPECT_EQ(refusal(options), "no error");
+    EXPECT_NE(refusal(std::string(options).replace(options.find("cuda_data"), 4, "none")), "no error");
+  }
 }
 
 using XlaReplicas = Xla;
