@@ -59,13 +59,11 @@ def assert_close(actual, expected, tolerance, message):
 def assert_same_step(before, actual, expected, message):
     """The measure of StepErrors there."""
     assert abs(actual["loss"] - expected["loss"]) <= 1e-4, message
-    updated = before.keys() & expected.keys()
-    weights = [name for name in updated if name.endswith("/kernel")]
-    for names in (updated, weights):
-        error, change = (
-            sum(np.sum((other[n] - expected[n]) ** 2.0) for n in names) for other in (actual, before)
-        )
-        assert np.sqrt(error / change) <= 1e-3, message
+    for name in before.keys() & expected.keys():
+        old, got, wanted = (values[name].astype(float) for values in (before, actual, expected))
+        rounding = np.finfo(np.float32).eps * np.abs(wanted)
+        error = np.maximum(np.abs(got - wanted) - rounding, 0)
+        assert np.linalg.norm(error) <= 1e-3 * np.linalg.norm(wanted - old), f"{message}: {name}"
 
 
 def test_every_operator_case_and_training_step(resnet, require, tmp_path):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "backends/reference/reference_backend.h"
@@ -99,27 +100,19 @@ Stepped step_from(const TensorMap& state, Backend& backend, TrainStep& step, con
 
 double worse(double a, double b) { return std::isnan(b) ? INFINITY : std::max(a, b); }
 
-double update_error(const std::vector<Variable>& variables, const TensorMap& before, const TensorMap& actual,
-                    const TensorMap& expected) {
-  struct Squares {
-    double error = 0, change = 0;
-  };
-  std::map<Role, Squares> groups;
-  for (const Variable& variable : variables) {
-    Squares& sums = groups[variable.trainable() ? Role::Kernel : variable.role];
-    const Tensor& old = before.at(variable.name);
-    const Tensor& got = actual.at(variable.name);
-    const Tensor& wanted = expected.at(variable.name);
-    for (int64_t i = 0; i < old.size(); ++i) {
-      sums.error += std::pow(got.at(i) - wanted.at(i), 2);
-      sums.change += std::pow(wanted.at(i) - old.at(i), 2);
-    }
+// The L2 error of what a step did to one variable, relative to the change. Storing the result in float32
+// rounds it however small the change is, and that much is not counted.
+double update_error(const Tensor& before, const Tensor& actual, const Tensor& expected) {
+  double squared_error = 0;
+  double squared_change = 0;
+  for (int64_t i = 0; i < before.size(); ++i) {
+    const double rounding = std::numeric_limits<float>::epsilon() * std::fabs(expected.at(i));
+    const double error = std::fabs(actual.at(i) - expected.at(i));
+    if (std::isnan(error)) return INFINITY;
+    squared_error += std::pow(std::max(error - rounding, 0.0), 2);
+    squared_change += std::pow(expected.at(i) - before.at(i), 2);
   }
-  double worst = 0;
-  for (const auto& [role, sums] : groups) {
-    if (sums.error != 0) worst = worse(worst, std::sqrt(sums.error / sums.change));
-  }
-  return worst;
+  return squared_error == 0 ? 0 : std::sqrt(squared_error / squared_change);
 }
 
 }  // namespace
@@ -162,7 +155,8 @@ Case first_step(const StepCase& c) {
 }
 
 std::ostream& operator<<(std::ostream& stream, const StepErrors& errors) {
-  return stream << "loss off by " << errors.loss << ", update by " << errors.update;
+  return stream << "loss off by " << errors.loss << ", update of '" << errors.variable << "' by "
+                << errors.update;
 }
 
 StepErrors compare_steps(Backend& tested, const StepCase& tested_case, Backend& expected,
@@ -181,7 +175,12 @@ StepErrors compare_steps(Backend& tested, const StepCase& tested_case, Backend& 
     const Stepped got = step_from(state, tested, tested_step, batch, step);
     worst.loss = worse(worst.loss,
                        std::fabs(got.outputs.at(kLossOutput).at(0) - wanted.outputs.at(kLossOutput).at(0)));
-    worst.update = worse(worst.update, update_error(graphs.variables, state, got.state, wanted.state));
+    for (const auto& [name, before] : state) {
+      const double error = update_error(before, got.state.at(name), wanted.state.at(name));
+      if (error <= worst.update) continue;
+      worst.update = error;
+      worst.variable = name;
+    }
     state = wanted.state;
     ++step;
   }

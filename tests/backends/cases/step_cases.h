@@ -32,9 +32,10 @@ Case first_step(const StepCase& c);
 /// The worst over the steps compared.
 struct StepErrors {
   double loss = 0;  ///< absolute
-  /// Relative L2 error of what a step changed, taken apart for weights, moving statistics and optimiser
-  /// slots.
+  /// Relative L2 error of what a step changed in `variable`. Each is judged alone, so that a wrong bias
+  /// cannot hide among large kernels.
   double update = 0;
+  std::string variable;
 
   bool acceptable() const { return loss <= 1e-4 && update <= 1e-3; }
 };

@@ -1,6 +1,9 @@
+#include <gmock/gmock.h>
+
 #include "backends/cases/step_cases.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/simd/target.h"
+#include "backends/reference/reference_backend.h"
 
 namespace resnet {
 namespace {
@@ -17,6 +20,24 @@ TEST_P(CpuStep, MatchesTheReferenceOnEveryInstructionSet) {
   }
 }
 INSTANTIATE_TEST_SUITE_P(All, CpuStep, testing::ValuesIn(step_cases()), step_case_name);
+
+TEST(CpuSteps, TheComparisonSeesOneSmallVariableGoWrong) {
+  const StepCase& right = step_case("resnet20_v1");
+  const auto with_shift = [&](double gradient_scale) {
+    StepCase c = right;
+    c.network.function = [&, gradient_scale](const Scope& scope, Value images, const ModelContext& context) {
+      constexpr double kInfluence = 1e-3;
+      const Value shift = scope.variable("shift", {context.classes}, {}, Role::Bias);
+      const Value same_shift = stop_gradient(shift) + (shift - stop_gradient(shift)) * gradient_scale;
+      return ModelOutputs{right.network.function(scope, images, context).logits + same_shift * kInfluence};
+    };
+    return c;
+  };
+  const StepErrors errors =
+      compare_steps(*make_cpu_backend(), with_shift(1.5), *make_reference_backend(), with_shift(1));
+  EXPECT_FALSE(errors.acceptable()) << errors;
+  EXPECT_THAT(errors.variable, testing::HasSubstr("shift"));
+}
 
 TEST(CpuSteps, MicroBatchesMatchTheReference) {
   StepCase c = step_case("resnet20_v2");
