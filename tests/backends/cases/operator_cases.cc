@@ -243,6 +243,51 @@ void residual_block_f16(Case& c) {
   c.tolerance = 0x1p-7;
 }
 
+Value small_integers(Case& c, const Shape& shape, DType dtype) {
+  return cast(c.uniform(shape, -2.99, 2.99, I32), dtype);
+}
+
+// The blocks above need wide bounds, which a wrong term could hide in. On small integers half precision is
+// exact, so here each layer and its gradients must be as right as in float32.
+void check_exact_layers(Case& c, DType dtype) {
+  const auto check = [&](Value y, const std::vector<Value>& wrt) {
+    c.check({y});
+    c.check(gradients(reduce_sum(y * small_integers(c, y.shape(), dtype)), wrt));
+  };
+  const Value x = small_integers(c, {kBatch, 9, 7, 11}, dtype);
+  for (const auto& [size, stride] : {std::pair(3, 1), {3, 2}, {1, 1}, {1, 2}}) {
+    const Value kernel = small_integers(c, {size, size, 11, 19}, dtype);
+    check(conv2d(x, kernel, {stride, same_padding(x, size, stride)}), {x, kernel});
+  }
+  const Value rows = small_integers(c, {kBatch, 37}, dtype);
+  const Value weights = small_integers(c, {37, 11}, dtype);
+  check(matmul(rows, weights), {rows, weights});
+  check(max_pool(x, {3, 2, {0, 1, 1, 1}}), {x});
+  check(avg_pool(x), {x});
+  check(relu(x + small_integers(c, x.shape(), dtype)), {x});
+}
+
+void exact_layers_bf16(Case& c) { check_exact_layers(c, BF16); }
+void exact_layers_f16(Case& c) { check_exact_layers(c, F16); }
+
+// Batch norm of bf16 images: its results in bf16, and those in float32.
+std::pair<std::vector<Value>, std::vector<Value>> bf16_norm_results(Case& c) {
+  const Value x = c.normal({kBatch, 5, 7, 19}, BF16);
+  const Value gamma = c.normal({19});
+  const Value beta = c.normal({19});
+  const auto [y, mean, variance] = batch_norm_training(x, gamma, beta, 1e-3);
+  const std::vector<Value> slopes = gradients(reduce_sum(y * c.normal(y.shape(), BF16)), {x, gamma, beta});
+  const Value inferred = batch_norm_inference(x, gamma, beta, c.normal({19}), c.uniform({19}, 0.1, 2), 1e-3);
+  return {{y, slopes[0], inferred}, {mean, variance, slopes[1], slopes[2]}};
+}
+
+void norm_bf16_rounds_once(Case& c) {
+  c.check(bf16_norm_results(c).first);
+  c.tolerance = 0x1p-7;  // one unit in the last place
+}
+
+void norm_bf16_sums_in_float32(Case& c) { c.check(bf16_norm_results(c).second); }
+
 // Summed in bf16 itself, each of these would stall at 256.
 void half_precision_sums(Case& c) {
   const Value x = c.uniform({2, 1001}, 0.5, 1, BF16);
@@ -354,6 +399,10 @@ const std::vector<NamedCase>& operator_cases() {
                                                CASE(residual_block),
                                                CASE(residual_block_bf16),
                                                CASE(residual_block_f16),
+                                               CASE(exact_layers_bf16),
+                                               CASE(exact_layers_f16),
+                                               CASE(norm_bf16_rounds_once),
+                                               CASE(norm_bf16_sums_in_float32),
                                                CASE(half_precision_sums),
                                                CASE(cross_entropies),
                                                CASE(random_numbers),
