@@ -70,13 +70,18 @@ TEST_P(RandomShape, WinogradConvolutionsMatch) {
 }
 
 TEST_P(RandomShape, OnednnConvolutionsMatch) {
-  if (!cpu::built_with_onednn()) GTEST_SKIP() << "built without oneDNN";
+  if (!cpu::built_with_onednn()) {
+    if (std::getenv("CI") != nullptr) FAIL() << "built without oneDNN; install libdnnl-dev";
+    GTEST_SKIP() << "built without oneDNN";
+  }
   add_convolution(c, any_convolution());
   setenv("RESNET_CPU_CONV", "onednn", 1);
   const auto backend = make_cpu_backend();
   const auto kernels = kernels_of(c);
   unsetenv("RESNET_CPU_CONV");
   EXPECT_THAT(kernels, Contains("conv, oneDNN"));
+  EXPECT_THAT(kernels, Contains("conv input gradient, oneDNN"));
+  EXPECT_THAT(kernels, Contains("conv kernel gradient, oneDNN"));
   EXPECT_TRUE(matches_reference(*backend, c));
 }
 
