@@ -1,7 +1,8 @@
 // Batch norm's work on [channels]. The passes over activations happen in Sources and Sinks.
 //   task: a run of blocks of channels
-//     for each block:  add up a Sink's partials[parts, 4, channels] in double, and write a Source's
-//     coefficients
+//     for each block
+//       add up a Sink's partials[parts, 4, channels] in double
+//       write a Source's coefficients
 #include "backends/cpu/kernels/batch_norm.h"
 
 #include <array>

@@ -3,9 +3,8 @@
 #include "backends/cpu/kernels/correlation.h"
 
 // How each convolution algorithm cuts its work: into tasks for the threads, and within a task into pieces
-// that stay in cache. These sizes fix the order of every sum, so changing one changes the last bits of the
-// results. Strides and sizes of memory are in floats. The loops that they control open direct_conv.cc and
-// winograd_conv.cc.
+// that stay in cache. These sizes fix the order of every sum, so a change shows in the results' last bits.
+// Strides and sizes of memory are in floats. The loops are atop direct_conv.cc and winograd_conv.cc.
 namespace resnet::cpu {
 
 struct DirectBlocking {

@@ -76,18 +76,18 @@ class DirectCorrelation {
   const std::vector<Buffer*>& packed() const { return packed_; }
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
-    const DirectBlocking& b = blocking_;
-    const int64_t part = task / b.filter_parts;
-    const Range filters = Range{0, y.channels}.piece(task % b.filter_parts, b.filter_parts, kBlock);
-    const Range slabs = Range{0, b.slabs}.piece(part, b.result_parts);
+    const int64_t part = task / blocking_.filter_parts;
+    const Range filters =
+        Range{0, y.channels}.piece(task % blocking_.filter_parts, blocking_.filter_parts, kBlock);
+    const Range slabs = Range{0, blocking_.slabs}.piece(part, blocking_.result_parts);
     clear_sums(y, part, filters);
     for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
       for (size_t phase = 0; phase < phases_.size(); ++phase) {
         const Range all = {0, phases_[phase].results()};
         // The first phase reads nearly all that the others do.
         const Range next =
-            phase == 0 && slab + 1 < slabs.end ? all.piece(slab + 1, b.slabs, kTileRows) : Range{};
-        run_slab(phase, x, y, part, all.piece(slab, b.slabs, kTileRows), next, filters, scratch);
+            phase == 0 && slab + 1 < slabs.end ? all.piece(slab + 1, blocking_.slabs, kTileRows) : Range{};
+        run_slab(phase, x, y, part, all.piece(slab, blocking_.slabs, kTileRows), next, filters, scratch);
       }
     }
   }
@@ -95,20 +95,19 @@ class DirectCorrelation {
  private:
   void run_slab(size_t phase, const Source& x, const Sink& y, int64_t part, Range results, Range next,
                 Range filters, float* scratch) const {
-    const DirectBlocking& b = blocking_;
     const Correlation& c = phases_[phase];
     const int64_t depth = c.depth();
     if (results.size() == 0) return;
-    float* sums = scratch + b.slab_rows * b.patch_stride;
+    float* sums = scratch + blocking_.slab_rows * blocking_.patch_stride;
     // A stored input is its own patches, unless its rows would crowd one set of the cache.
-    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && depth <= b.slice_depth;
+    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && depth <= blocking_.slice_depth;
     const float* patches = in_place ? x.x->data + results.begin * depth : scratch;
-    if (depth > 0 && !in_place) gather_patches(c, x, results, {0, depth}, scratch, b.patch_stride);
-    if (depth == 0) std::fill_n(sums, results.size() * b.sum_stride, 0.0F);
+    if (depth > 0 && !in_place) gather_patches(c, x, results, {0, depth}, scratch, blocking_.patch_stride);
+    if (depth == 0) std::fill_n(sums, results.size() * blocking_.sum_stride, 0.0F);
 
     Lookahead lookahead;
-    const int64_t chunks = ceil_div(filters.size(), b.chunk_filters);
-    const int64_t slices = ceil_div(depth, b.slice_depth);
+    const int64_t chunks = ceil_div(filters.size(), blocking_.chunk_filters);
+    const int64_t slices = ceil_div(depth, blocking_.slice_depth);
     for (int64_t i = 0; i < chunks; ++i) {
       const Range chunk = filters.piece(i, chunks, kBlock);
       lookahead.clear();
@@ -123,16 +122,16 @@ class DirectCorrelation {
                   .depth = slice.size(),
                   .blocks = ceil_div(chunk.size(), kBlock),
                   .a = patches + slice.begin,
-                  .a_row = in_place ? depth : b.patch_stride,
+                  .a_row = in_place ? depth : blocking_.patch_stride,
                   .b = packed_[phase]->data + chunk.begin * depth + slice.begin * kBlock,
                   .b_block = depth * kBlock,
                   .c = sums,
-                  .c_row = b.sum_stride,
+                  .c_row = blocking_.sum_stride,
                   .accumulate = j > 0},
                  lookahead);
       }
       for_each_output_run(c, results, [&](Rows rows, int64_t offset) {
-        finish_rows(y, part, rows, chunk, sums + offset * b.sum_stride, b.sum_stride);
+        finish_rows(y, part, rows, chunk, sums + offset * blocking_.sum_stride, blocking_.sum_stride);
       });
     }
   }
@@ -154,28 +153,27 @@ class DirectKernelGradient {
   int64_t scratch() const { return blocking_.scratch(); }
 
   void run(const Source& dy, const Source& x, float* sums, int64_t task, float* scratch) const {
-    const DirectGradientBlocking& b = blocking_;
-    const int64_t filter_part = task % b.filter_parts;
-    const int64_t depth_part = task / b.filter_parts % b.depth_parts;
-    const int64_t part = task / b.filter_parts / b.depth_parts;
+    const int64_t filter_part = task % blocking_.filter_parts;
+    const int64_t depth_part = task / blocking_.filter_parts % blocking_.depth_parts;
+    const int64_t part = task / blocking_.filter_parts / blocking_.depth_parts;
     const Range filters = copies().panel(filter_part);
-    const Range depth = Range{0, c_.depth()}.piece(depth_part, b.depth_parts, b.depth_unit);
-    const Range results = Range{0, c_.results()}.piece(part, b.result_parts);
-    const int64_t slabs = ceil_div(results.size(), b.slab_rows);
-    const int64_t slices = ceil_div(depth.size(), b.slice_depth);
-    float* patches = scratch + b.dy_size;
+    const Range depth = Range{0, c_.depth()}.piece(depth_part, blocking_.depth_parts, blocking_.depth_unit);
+    const Range results = Range{0, c_.results()}.piece(part, blocking_.result_parts);
+    const int64_t slabs = ceil_div(results.size(), blocking_.slab_rows);
+    const int64_t slices = ceil_div(depth.size(), blocking_.slice_depth);
+    float* patches = scratch + blocking_.dy_size;
 
     Lookahead lookahead;
     for (int64_t i = 0; i < slabs; ++i) {
       const Range slab = results.piece(i, slabs);
       const Range next = i + 1 < slabs ? results.piece(i + 1, slabs) : Range{};
-      load_rows(dy, {slab.begin, slab.size()}, filters, scratch, kBlock, b.dy_block_stride);
+      load_rows(dy, {slab.begin, slab.size()}, filters, scratch, kBlock, blocking_.dy_block_stride);
       for (int64_t j = 0; j < slices; ++j) {
-        const Range slice = depth.piece(j, slices, b.depth_unit);
-        gather_patches(c_, x, slab, slice, patches, b.patch_stride);
+        const Range slice = depth.piece(j, slices, blocking_.depth_unit);
+        gather_patches(c_, x, slab, slice, patches, blocking_.patch_stride);
         lookahead.clear();
         const bool last_slice = j + 1 == slices;
-        const Range next_slice = depth.piece(last_slice ? 0 : j + 1, slices, b.depth_unit);
+        const Range next_slice = depth.piece(last_slice ? 0 : j + 1, slices, blocking_.depth_unit);
         look_ahead_to_patches(c_, x, last_slice ? next : slab, next_slice, lookahead);
         const Range share = next.piece(j, slices);
         lookahead.add(dy, {share.begin, share.size()}, filters);
@@ -185,9 +183,9 @@ class DirectKernelGradient {
                   .blocks = ceil_div(filters.size(), kBlock),
                   .a = patches,
                   .a_row = 1,
-                  .a_depth = b.patch_stride,
+                  .a_depth = blocking_.patch_stride,
                   .b = scratch,
-                  .b_block = b.dy_block_stride,
+                  .b_block = blocking_.dy_block_stride,
                   .c = sums + copies().offset(part, filters, slice.begin),
                   .c_row = whole_blocks(filters.size()),
                   .accumulate = i > 0},

@@ -107,15 +107,16 @@ class WinogradCorrelation {
   }
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
-    const WinogradBlocking& b = blocking_;
-    const int64_t part = task / b.filter_parts;
-    const Range filters = Range{0, y.channels}.piece(task % b.filter_parts, b.filter_parts, kBlock);
-    const Range slabs = Range{0, b.slabs}.piece(part, b.tile_parts);
+    const int64_t part = task / blocking_.filter_parts;
+    const Range filters =
+        Range{0, y.channels}.piece(task % blocking_.filter_parts, blocking_.filter_parts, kBlock);
+    const Range slabs = Range{0, blocking_.slabs}.piece(part, blocking_.tile_parts);
     const Range all = {0, tiling_.count()};
     clear_sums(y, part, filters);
     for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
-      const Range next = slab + 1 < slabs.end ? all.piece(slab + 1, b.slabs, b.tile_unit) : Range{};
-      run_slab(x, y, part, all.piece(slab, b.slabs, b.tile_unit), next, filters, scratch);
+      const Range next =
+          slab + 1 < slabs.end ? all.piece(slab + 1, blocking_.slabs, blocking_.tile_unit) : Range{};
+      run_slab(x, y, part, all.piece(slab, blocking_.slabs, blocking_.tile_unit), next, filters, scratch);
     }
   }
 
@@ -152,15 +153,15 @@ class WinogradCorrelation {
 
   void run_slab(const Source& x, const Sink& y, int64_t part, Range tiles, Range next, Range filters,
                 float* scratch) const {
-    const WinogradBlocking& b = blocking_;
     const int64_t channels = x.channels;
     const int tile = tiling_.tile;
-    float* sums = scratch + tiling_.points() * b.input_point_stride;
-    float* pixels = sums + tiling_.points() * b.sum_point_stride;
-    tiling_.transform(x, tiles, {0, channels}, {scratch, b.input_point_stride, b.input_tile_stride, kBlock});
+    float* sums = scratch + tiling_.points() * blocking_.input_point_stride;
+    float* pixels = sums + tiling_.points() * blocking_.sum_point_stride;
+    tiling_.transform(x, tiles, {0, channels},
+                      {scratch, blocking_.input_point_stride, blocking_.input_tile_stride, kBlock});
 
     Lookahead lookahead;
-    const int64_t chunks = ceil_div(filters.size(), b.chunk_filters);
+    const int64_t chunks = ceil_div(filters.size(), blocking_.chunk_filters);
     for (int64_t i = 0; i < chunks; ++i) {
       const Range chunk = filters.piece(i, chunks, kBlock);
       const int64_t blocks = ceil_div(chunk.size(), kBlock);
@@ -174,21 +175,22 @@ class WinogradCorrelation {
                 .depth = channels,
                 .blocks = blocks,
                 .a = scratch,
-                .a_row = b.input_tile_stride,
+                .a_row = blocking_.input_tile_stride,
                 .b = kernel_->data + chunk.begin * channels,
                 .b_block = channels * kBlock,
                 .c = sums,
-                .c_row = b.chunk_filters,
+                .c_row = blocking_.chunk_filters,
                 .repeats = tiling_.points(),
-                .a_step = b.input_point_stride,
-                .b_step = b.kernel_point_stride,
-                .c_step = b.sum_point_stride},
+                .a_step = blocking_.input_point_stride,
+                .b_step = blocking_.kernel_point_stride,
+                .c_step = blocking_.sum_point_stride},
                lookahead);
       tiling_.for_each_row(tiles, [&](const TileRow& row, int64_t offset) {
         const int64_t pixel = blocks * kBlock;
         const int64_t pitch = row.count * tile;
         restore_outputs(tile, row.count, blocks,
-                        {sums + offset * b.chunk_filters, b.sum_point_stride, b.chunk_filters, kBlock},
+                        {sums + offset * blocking_.chunk_filters, blocking_.sum_point_stride,
+                         blocking_.chunk_filters, kBlock},
                         pixels);
         // Lines as wide as the image follow one another in both places.
         const int64_t together =
@@ -215,33 +217,33 @@ class WinogradKernelGradient {
   GradientCopies copies() const { return {tiling_.c.depth(), tiling_.c.filters, blocking_.tile_parts, 1}; }
   int64_t tasks() const { return blocking_.tasks(); }
   int64_t scratch() const {
-    const WinogradGradientBlocking& b = blocking_;
-    return tiling_.points() * (b.input_point_stride + b.dy_point_stride + b.sum_point_stride);
+    return tiling_.points() *
+           (blocking_.input_point_stride + blocking_.dy_point_stride + blocking_.sum_point_stride);
   }
 
   void run(const Source& dy, const Source& x, float* taps, int64_t task, float* scratch) const {
     const Correlation& c = tiling_.c;
-    const WinogradGradientBlocking& b = blocking_;
-    const int64_t filter_part = task % b.filter_parts;
-    const int64_t channel_part = task / b.filter_parts % b.channel_parts;
-    const int64_t part = task / b.filter_parts / b.channel_parts;
-    const Range filters = Range{0, c.filters}.piece(filter_part, b.filter_parts, kBlock);
-    const Range channels = Range{0, c.channels}.piece(channel_part, b.channel_parts, kBlock);
-    const Range tiles = Range{0, tiling_.count()}.piece(part, b.tile_parts);
-    const int64_t slabs = ceil_div(tiles.size(), b.slab_tiles);
+    const int64_t filter_part = task % blocking_.filter_parts;
+    const int64_t channel_part = task / blocking_.filter_parts % blocking_.channel_parts;
+    const int64_t part = task / blocking_.filter_parts / blocking_.channel_parts;
+    const Range filters = Range{0, c.filters}.piece(filter_part, blocking_.filter_parts, kBlock);
+    const Range channels = Range{0, c.channels}.piece(channel_part, blocking_.channel_parts, kBlock);
+    const Range tiles = Range{0, tiling_.count()}.piece(part, blocking_.tile_parts);
+    const int64_t slabs = ceil_div(tiles.size(), blocking_.slab_tiles);
     const int64_t blocks = ceil_div(filters.size(), kBlock);
-    float* gradients = scratch + tiling_.points() * b.input_point_stride;
-    float* sums = gradients + tiling_.points() * b.dy_point_stride;
+    float* gradients = scratch + tiling_.points() * blocking_.input_point_stride;
+    float* sums = gradients + tiling_.points() * blocking_.dy_point_stride;
 
     Lookahead lookahead;
     for (int64_t i = 0; i < slabs; ++i) {
       const Range slab = tiles.piece(i, slabs);
       const Range next = i + 1 < slabs ? tiles.piece(i + 1, slabs) : Range{};
-      tiling_.transform(x, slab, channels, {scratch, b.input_point_stride, b.input_tile_stride, kBlock});
+      tiling_.transform(x, slab, channels,
+                        {scratch, blocking_.input_point_stride, blocking_.input_tile_stride, kBlock});
       tiling_.for_each_row(slab, [&](const TileRow& row, int64_t offset) {
         transform_output_gradients(
             dy, row, filters,
-            {gradients + offset * kBlock, b.dy_point_stride, kBlock, b.slab_tiles * kBlock});
+            {gradients + offset * kBlock, blocking_.dy_point_stride, kBlock, blocking_.slab_tiles * kBlock});
       });
       lookahead.clear();
       tiling_.look_ahead(x, next, channels, lookahead);
@@ -254,23 +256,23 @@ class WinogradKernelGradient {
                 .blocks = blocks,
                 .a = scratch,
                 .a_row = 1,
-                .a_depth = b.input_tile_stride,
+                .a_depth = blocking_.input_tile_stride,
                 .b = gradients,
-                .b_block = b.slab_tiles * kBlock,
+                .b_block = blocking_.slab_tiles * kBlock,
                 .c = sums,
-                .c_row = b.part_filters,
+                .c_row = blocking_.part_filters,
                 .accumulate = i > 0,
                 .repeats = tiling_.points(),
-                .a_step = b.input_point_stride,
-                .b_step = b.dy_point_stride,
-                .c_step = b.sum_point_stride},
+                .a_step = blocking_.input_point_stride,
+                .b_step = blocking_.dy_point_stride,
+                .c_step = blocking_.sum_point_stride},
                lookahead);
     }
     const int64_t copy_stride = whole_blocks(c.filters);
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-      restore_kernel_gradients(sums + (channel - channels.begin) * b.part_filters, b.sum_point_stride, blocks,
-                               taps + copies().offset(part, {0, c.filters}, channel) + filters.begin,
-                               c.channels * copy_stride);
+      restore_kernel_gradients(
+          sums + (channel - channels.begin) * blocking_.part_filters, blocking_.sum_point_stride, blocks,
+          taps + copies().offset(part, {0, c.filters}, channel) + filters.begin, c.channels * copy_stride);
     }
   }
 

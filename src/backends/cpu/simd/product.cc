@@ -1,8 +1,8 @@
 // c[rows, blocks * kBlock] += a[rows, depth] b[depth, blocks * kBlock], in register tiles.
-//   for each panel of up to kWidestTile blocks, and each strip of rows (the other way round if a is
-//   transposed)
+//   for each panel of up to kWidestTile blocks, and each strip of rows
 //     for each k of depth:  tile += a[strip, k] b[k, panel], with a prefetch every kUnroll steps
 //     store the tile in c, or add it to c
+// If a is transposed, strips are the outer loop.
 #include "backends/cpu/simd/product.h"
 
 #include <array>
