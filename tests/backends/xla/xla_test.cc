@@ -169,27 +169,26 @@ TEST_F(Xla, OpeningADeviceLeavesTheEnvironmentToTheProgram) {
   EXPECT_EQ(asked["TF_CPP_MIN_LOG_LEVEL"], "2");
 }
 
+#if RESNET_WITH_XLA
 // Every plugin refuses an option that XLA does not know, so the CPU's can check one that is meant for a GPU.
 TEST_F(Xla, CompileOptionsNameTheCudaToolkitBesideThePlugin) {
   if (device() != "xla-cpu") GTEST_SKIP() << "the toolkit here is a stand-in";
-  if constexpr (kBuiltWithXla) {
-    const TempDir packages;
-    packages.write("nvidia/cu13/bin/ptxas", "");
-    const std::string plugin = packages.write("jax_plugins/xla_cuda13/xla_cuda_plugin.so", "");
-    const std::string options = xla::compile_options({.platform = xla::Platform::Gpu, .plugin = plugin}, {0});
-    EXPECT_THAT(options, HasSubstr("nvidia/cu13"));
+  const TempDir packages;
+  packages.write("nvidia/cu13/bin/ptxas", "");
+  const std::string plugin = packages.write("jax_plugins/xla_cuda13/xla_cuda_plugin.so", "");
+  const std::string options = xla::compile_options({.platform = xla::Platform::Gpu, .plugin = plugin}, {0});
+  EXPECT_THAT(options, HasSubstr("nvidia/cu13"));
 
-    Case c;
-    c.check({-c.normal({2})});
-    const xla::Client client =
-        xla::open_client({.plugin = xla::find_plugin(xla::Platform::Cpu).value_or("")});
-    const auto refusal = [&](const std::string& given) {
-      return error_of([&] { client.compile({xla::lower_to_stablehlo(c.graph, {}).text, given}); });
-    };
-    EXPECT_EQ(refusal(options), "no error");
-    EXPECT_NE(refusal(std::string(options).replace(options.find("cuda_data"), 4, "none")), "no error");
-  }
+  Case c;
+  c.check({-c.normal({2})});
+  const xla::Client client = xla::open_client({.plugin = xla::find_plugin(xla::Platform::Cpu).value_or("")});
+  const auto refusal = [&](const std::string& given) {
+    return error_of([&] { client.compile({xla::lower_to_stablehlo(c.graph, {}).text, given}); });
+  };
+  EXPECT_EQ(refusal(options), "no error");
+  EXPECT_NE(refusal(std::string(options).replace(options.find("cuda_data"), 4, "none")), "no error");
 }
+#endif
 
 using XlaReplicas = Xla;
 
