@@ -18,9 +18,14 @@ namespace {
 
 using Metadata = std::map<std::string, std::string>;
 
-constexpr int kFormatVersion = 1;
+constexpr const char* kTaskKey = "task";
+constexpr const char* kDerivedSettingsKey = "derived_settings";
 constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
+
+// Version 2 is version 1 with a task. Only a file that names one has it, since a reader of version 1 would
+// take its logits for the default task's.
+int format_version(const Metadata& metadata) { return metadata.contains(kTaskKey) ? 2 : 1; }
 
 // CRC32C over the metadata and then the tensors, both in order of name.
 class Checksum {
@@ -74,16 +79,19 @@ Metadata decode_texts(const std::string& json) {
 Metadata encode_info(const CheckpointInfo& info) {
   std::vector<std::string> classes;
   std::ranges::transform(info.classes, std::back_inserter(classes), to_utf8);
-  return {{kVersionKey, std::to_string(kFormatVersion)},
-          {"step", std::to_string(info.step)},
-          {"model", info.model},
-          {"architecture", info.architecture},
-          {"classes", Json(classes).dump()},
-          {"preprocessing", serialize_preprocessing(info.preprocessing)},
-          {"data", info.data_record},
-          {"graph", serialize(info.inference)},
-          {"settings", encode_texts(info.settings)},
-          {"progress", encode_texts(info.progress)}};
+  Metadata metadata = {{"step", std::to_string(info.step)},
+                       {"model", info.model},
+                       {"architecture", info.architecture},
+                       {"classes", Json(classes).dump()},
+                       {"preprocessing", serialize_preprocessing(info.preprocessing)},
+                       {"data", info.data_record},
+                       {"graph", serialize(info.inference)},
+                       {"settings", encode_texts(info.settings)},
+                       {"progress", encode_texts(info.progress)}};
+  if (info.derived_settings) metadata[kDerivedSettingsKey] = Json(*info.derived_settings).dump();
+  if (info.task != kDefaultTask) metadata[kTaskKey] = info.task;
+  metadata[kVersionKey] = std::to_string(format_version(metadata));
+  return metadata;
 }
 
 CheckpointInfo decode_info(const Metadata& metadata) {
@@ -93,15 +101,19 @@ CheckpointInfo decode_info(const Metadata& metadata) {
   };
   const Json step = parse_shallow(field("step"));
   if (!step.is_number_unsigned() || step.get<int64_t>() < 0) fail("its step is no whole number");
-  return {.step = step.get<int64_t>(),
-          .model = field("model"),
-          .architecture = field("architecture"),
-          .classes = parse_shallow(field("classes")).get<std::vector<std::string>>(),
-          .preprocessing = parse_preprocessing(field("preprocessing")),
-          .data_record = field("data"),
-          .inference = parse_graph(field("graph")),
-          .settings = decode_texts(field("settings")),
-          .progress = decode_texts(field("progress"))};
+  CheckpointInfo info = {.step = step.get<int64_t>(),
+                         .model = field("model"),
+                         .architecture = field("architecture"),
+                         .classes = parse_shallow(field("classes")).get<std::vector<std::string>>(),
+                         .preprocessing = parse_preprocessing(field("preprocessing")),
+                         .data_record = field("data"),
+                         .inference = parse_graph(field("graph")),
+                         .settings = decode_texts(field("settings")),
+                         .progress = decode_texts(field("progress"))};
+  if (metadata.contains(kDerivedSettingsKey))
+    info.derived_settings = parse_shallow(field(kDerivedSettingsKey)).get<std::set<std::string>>();
+  if (metadata.contains(kTaskKey)) info.task = field(kTaskKey);
+  return info;
 }
 
 void require_our_format(const std::string& path, const Metadata& metadata) {
@@ -109,10 +121,10 @@ void require_our_format(const std::string& path, const Metadata& metadata) {
     fail("{}: not a checkpoint of resnet; give other programs' weights to --pretrained", path);
   }
   const std::string& version = metadata.at(kVersionKey);
-  if (std::strtol(version.c_str(), nullptr, 10) > kFormatVersion) {
+  if (std::strtol(version.c_str(), nullptr, 10) > format_version(metadata)) {
     throw NewerFormat(
         fmt::format("{}: has format version {}, and this release reads version {}; upgrade resnet", path,
-                    version, kFormatVersion));
+                    version, format_version(metadata)));
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,12 +12,15 @@
 
 namespace resnet {
 
+/// The task of a checkpoint that names none.
+inline constexpr const char* kDefaultTask = "multiclass";
+
 /// All that a checkpoint says about itself.
 struct CheckpointInfo {
   int64_t step = 0;
-  /// "resnet", or the name of a custom model.
+  /// "resnet" for every built-in network, or the name of a custom model.
   std::string model = "resnet";
-  /// For a ResNet, its architecture as src/models serialises it.
+  /// A built-in network's family and architecture, as JSON. Empty for a custom model.
   std::string architecture;
   std::vector<std::string> classes;
   /// From an image file to the input of `inference`, which applies the normalisation itself.
@@ -28,6 +33,10 @@ struct CheckpointInfo {
   std::map<std::string, std::string> settings;
   /// The trainer's own counters and facts about the data. Empty for imported weights.
   std::map<std::string, std::string> progress;
+  /// Those of `settings` that nobody asked for. Absent from the files of release 0.1.
+  std::optional<std::set<std::string>> derived_settings;
+  /// What the logits mean: see src/tasks.
+  std::string task = kDefaultTask;
 };
 
 struct Checkpoint : CheckpointInfo {

@@ -91,6 +91,20 @@ TEST(ModelDir, ADamagedNewestCheckpointGivesWayWithANotice) {
   EXPECT_THAT(error_of([&] { newest_checkpoint(dir.path()); }), HasSubstr("no earlier checkpoint"));
 }
 
+TEST(Checkpoint, OnlyAnotherTaskNeedsFormatVersion2) {
+  const TempDir dir;
+  CheckpointInfo info = tiny_info(1);
+  info.derived_settings = std::set<std::string>{"seed"};
+  for (const auto& [task, version] : {std::pair(kDefaultTask, "1"), {"another", "2"}}) {
+    info.task = task;
+    save(dir, info);
+    const std::string path = checkpoint_path(dir.path(), 1);
+    EXPECT_EQ(read_safetensors(path).metadata.at("resnet_format_version"), version);
+    EXPECT_EQ(read_checkpoint(path).task, task);
+    EXPECT_EQ(read_checkpoint(path).derived_settings, info.derived_settings);
+  }
+}
+
 TEST(ModelDir, ANewerFormatIsRefusedRatherThanPassedOver) {
   const TempDir dir;
   save(dir, tiny_info(1));
