@@ -42,6 +42,17 @@ ResizeMode resize_mode_named(std::string_view name) {
   fail_usage("there is no resize mode '{}'; use crop, pad or squash", name);
 }
 
+std::string_view name_of(ResizeMode mode) {
+  if (mode == ResizeMode::Crop) return "crop";
+  return mode == ResizeMode::Pad ? "pad" : "squash";
+}
+
+ResizeMode resize_mode_of(const Preprocessing& preprocessing) {
+  const StepKind first = preprocessing.steps.at(0).kind;
+  if (first == StepKind::Resize) return ResizeMode::Squash;
+  return first == StepKind::ResizeToFit ? ResizeMode::Pad : ResizeMode::Crop;
+}
+
 Preprocessing timm_preprocessing(int size, double crop_fraction, Filter filter) {
   return short_side_then_center(size, crop_fraction, filter, StepKind::CenterCropToEven);
 }
@@ -85,6 +96,9 @@ Preprocessing with_size(Preprocessing preprocessing, int size) {
 
 Preprocessing with_resize_mode(Preprocessing preprocessing, ResizeMode mode) {
   const auto [height, width, channels] = preprocessing.shape();
+  if (mode == resize_mode_of(preprocessing)) return preprocessing;
+  if (mode == ResizeMode::Crop)
+    preprocessing.steps = {{StepKind::ResizeToCover, height, width}, {StepKind::CenterCrop, height, width}};
   if (mode == ResizeMode::Squash) preprocessing.steps = {{StepKind::Resize, height, width}};
   if (mode == ResizeMode::Pad)
     preprocessing.steps = {{StepKind::ResizeToFit, height, width}, {StepKind::CenterCrop, height, width}};

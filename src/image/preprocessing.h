@@ -74,6 +74,8 @@ struct Preprocessing {
 enum class ResizeMode { Crop, Pad, Squash };
 /// "crop", "pad" or "squash"; else UsageError.
 ResizeMode resize_mode_named(std::string_view name);
+std::string_view name_of(ResizeMode mode);
+ResizeMode resize_mode_of(const Preprocessing& preprocessing);
 
 /// timm's and torchvision's pipeline: the short side to floor(size / crop_fraction), then the centre.
 Preprocessing timm_preprocessing(int size, double crop_fraction, Filter filter);
@@ -86,7 +88,7 @@ Preprocessing cifar10_preprocessing(ImageShape shape = {32, 32, 3});
 
 /// The same pipeline for another square input, its margin in proportion.
 Preprocessing with_size(Preprocessing preprocessing, int size);
-/// The same size, filter and normalisation, showing the whole image. `Crop` changes nothing.
+/// The same size, filter and normalisation, in another mode. One that has that mode already stays as it is.
 Preprocessing with_resize_mode(Preprocessing preprocessing, ResizeMode mode);
 
 /// JSON text and back. Parsing checks everything, and throws Error on what this build does not know.
