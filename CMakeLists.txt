@@ -28,8 +28,10 @@ resnet_add_layers(
   "io cluster"
   "formats image graph"
   "backends/reference backends/cpu backends/xla nn data checkpoint"
-  "runtime models export"
+  "tasks models"
+  "runtime export"
   "train serve"
+  "api"
   "app")
 
 if(PROJECT_IS_TOP_LEVEL)

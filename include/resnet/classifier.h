@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "resnet/error.h"
+#include "resnet/observer.h"
 
 namespace resnet {
 
@@ -15,9 +16,16 @@ struct Prediction {
   float probability = 0;
 };
 
+/// What became of one image of a batch.
+struct Classification {
+  std::vector<Prediction> predictions;  ///< best first; empty if the image could not be used
+  std::string error;                    ///< the cause of that
+};
+
 struct ClassifierOptions {
   std::string device = "cpu";  ///< as --device
   int threads = 0;             ///< 0 means every core
+  int batch_size = 16;         ///< the most images of a batch that run at once
 };
 
 /// A trained model inside your own program. It gives the answers of `resnet predict`.
@@ -25,13 +33,22 @@ struct ClassifierOptions {
 class Classifier {
  public:
   /// `path` is an export, one of its versions, a run's folder or a checkpoint; local or gs://.
-  explicit Classifier(const std::string& path, const ClassifierOptions& options = {});
+  /// `controls` are for the loading alone.
+  explicit Classifier(const std::string& path, const ClassifierOptions& options = {},
+                      const Controls& controls = {});
 
   const std::vector<std::string>& classes() const;
 
   /// The `top_k` likeliest classes, best first, for the bytes of an image file.
   std::vector<Prediction> classify(std::string_view image, int top_k = 5) const;
   std::vector<Prediction> classify_file(const std::string& path, int top_k = 5) const;
+
+  /// The same for many images, which is faster. There is a result for each, in order: one that cannot be used
+  /// fails alone. Throws Stopped if it is asked to stop.
+  std::vector<Classification> classify_batch(const std::vector<std::string_view>& images, int top_k = 5,
+                                             const Controls& controls = {}) const;
+  std::vector<Classification> classify_files(const std::vector<std::string>& paths, int top_k = 5,
+                                             const Controls& controls = {}) const;
 
  private:
   struct Parts;

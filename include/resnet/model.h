@@ -63,10 +63,11 @@ struct Option {
   std::string help;
 };
 
-/// All but the first two are optional.
+/// Every part is optional.
 struct Model {
-  /// Recorded in checkpoints, so that one model never resumes another's run.
+  /// Recorded in checkpoints, so that one model or loss never resumes another's run.
   std::string name;
+  /// In place of the built-in and pretrained networks.
   ModelFunction function;
   /// In place of the data that the flags name.
   InputFunction input;
@@ -75,15 +76,16 @@ struct Model {
   std::map<std::string, MetricFunction> metrics;
   std::vector<Hook> hooks;
   std::vector<Option> options;
-  /// Values for flags of `train` that a new run leaves out, such as {"optimizer", "adam"}.
+  /// Values for flags of `train` that are left out, such as {"optimizer", "adam"}. What a resumed run has
+  /// recorded comes before them.
   std::map<std::string, std::string> defaults;
 };
 
-/// Runs a `resnet` command line with the built-in ResNets. Prints its own messages, throws nothing, and
+/// Runs a `resnet` command line with the built-in networks. Prints its own messages, throws nothing, and
 /// returns the exit status: 0, 1 for a failure, 2 for wrong usage, or 128 plus the signal that stopped it.
 int main(int argc, const char* const* argv);
 
-/// The same, with `model` in place of the ResNets. Its checkpoints work with the stock command too.
+/// The same, with the parts of `model`. Its checkpoints work with the stock command too.
 int main(int argc, const char* const* argv, const Model& model);
 
 }  // namespace resnet

@@ -1,5 +1,6 @@
-resnet_module(USES core io cluster formats image graph nn data checkpoint runtime models export train serve
-  EXCLUDE "/executable\\.cc$")
+find_package(CLI11 REQUIRED)
+resnet_module(USES core io cluster formats image graph nn data checkpoint tasks models runtime export train serve api
+  LIBRARIES CLI11::CLI11 EXCLUDE "/executable\\.cc$")
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS RESNET_VERSION="${PROJECT_VERSION}")
 
 # Runs in every build, and touches its file only when the commit has changed.
@@ -16,7 +17,7 @@ target_link_libraries(resnet_command PRIVATE resnet_app)
 # What a user's program links: the whole library, with only the public headers in sight. It is shared, so that
 # the user needs no development package of what it uses.
 add_library(resnet_public SHARED $<TARGET_OBJECTS:resnet_core> $<TARGET_OBJECTS:resnet_graph> $<TARGET_OBJECTS:resnet_nn>
-  $<TARGET_OBJECTS:resnet_runtime> $<TARGET_OBJECTS:resnet_app>)
+  $<TARGET_OBJECTS:resnet_api> $<TARGET_OBJECTS:resnet_app>)
 add_library(resnet::resnet ALIAS resnet_public)
 set_target_properties(resnet_public PROPERTIES OUTPUT_NAME resnet EXPORT_NAME resnet VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

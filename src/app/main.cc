@@ -5,8 +5,9 @@
 #include <new>
 #include <thread>
 
-#include "app/commands.h"
-#include "app/console.h"
+#include "app/cli/console.h"
+#include "app/commands/commands.h"
+#include "app/version.h"
 #include "cluster/job.h"
 #include "core/clock.h"
 #include "core/context.h"
@@ -50,22 +51,9 @@ void print_commands(const std::string& program) {
   print_line(fmt::format("\n`{} COMMAND --help` lists a command's flags.", program));
 }
 
-void add_model_options(Flags& flags, const Model& model) {
-  for (const char* taken : {"loss", "accuracy", "accuracy_top_5"}) {
-    if (model.metrics.contains(taken)) fail("the metric '{}' is built in; give yours another name", taken);
-  }
-  flags.heading(model.name);
-  for (const Option& option : model.options)
-    std::visit(
-        [&](auto* target) {
-          flags.add(option.name, *target, option.help).prominent().rerun(Rerun::Requires);
-        },
-        option.target);
-}
-
 using Job = std::unique_ptr<LaunchedGroup>;
 
-int run_command(const Command& command, Flags& flags, const Model* model, Job& job) {
+int run_command(const Command& command, Flags& flags, const Model& model, Job& job) {
   Invocation invocation = {flags, model};
   double rank_timeout = 300;
   if ((command.traits & Command::kJoinsJob) != 0) {
@@ -78,16 +66,16 @@ int run_command(const Command& command, Flags& flags, const Model* model, Job& j
       job = join_job(rank_timeout);
       if (job) invocation.group = job.get();
       if (!invocation.group->leads()) mute_console();
+      invocation.group->require_agreement({{"the release", fmt::format("{} {}", version(), commit())}});
     });
   }
-  if (model != nullptr && (command.traits & Command::kUsesModel) != 0) add_model_options(flags, *model);
-  flags.heading("");
+  if ((command.traits & Command::kUsesModel) != 0) flags.add_options(model);
   const int status = command.run(invocation);
   if (job) job->leave();
   return status;
 }
 
-int dispatch(const std::string& program, std::vector<std::string> arguments, const Model* model, Job& job) {
+int dispatch(const std::string& program, std::vector<std::string> arguments, const Model& model, Job& job) {
   if (arguments.empty()) fail_usage("no command given; see `{} --help`", program);
   if (arguments[0] == "help" && arguments.size() > 1) arguments = {arguments[1], "--help"};
   const std::string name = arguments[0];
@@ -116,13 +104,13 @@ void occupy_closed_streams() {
   }
 }
 
-int run_command_line(int argc, const char* const* argv, const Model* model) {
+int run_command_line(int argc, const char* const* argv, const Model& model) {
   occupy_closed_streams();
   // A closed pipe or a limit on file size then gives an error that can be reported, rather than death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const std::string program = argc > 0 ? base_name(argv[0]) : "resnet";
-  const ContextScope context({.on_notice = print_notice});
+  const ContextScope context(console_context());
   Job job;
   const auto report = [&](std::string_view message, int status) {
     // Where all ranks fail alike, the first says so and ends the others.
@@ -148,10 +136,10 @@ int run_command_line(int argc, const char* const* argv, const Model* model) {
 
 }  // namespace
 
-int main(int argc, const char* const* argv) { return run_command_line(argc, argv, nullptr); }
+int main(int argc, const char* const* argv) { return run_command_line(argc, argv, Model()); }
 
 int main(int argc, const char* const* argv, const Model& model) {
-  return run_command_line(argc, argv, &model);
+  return run_command_line(argc, argv, model);
 }
 
 }  // namespace resnet

@@ -1,6 +1,7 @@
+#include "app/version.h"
+
 #include <fmt/core.h>
 
-#include "app/commands.h"
 #include "backends/cpu/kernels/onednn_conv.h"
 #include "backends/xla/xla_backend.h"
 #include "cluster/job.h"

@@ -1,4 +1,4 @@
-resnet_module(USES core io graph image nn checkpoint)
+resnet_module(USES core io graph image nn checkpoint tasks)
 resnet_protos(resnet_export PUBLIC)
 
 # ONNX's schema is compiled in, so that the command needs no ONNX library to run.

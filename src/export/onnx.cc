@@ -9,6 +9,7 @@
 #include "io/json.h"
 #include "nn/network.h"
 #include "onnx.pb.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -301,7 +302,8 @@ std::string onnx_file(const Checkpoint& model) {
   const Graph graph = portable_graph(model);
   OnnxWriter writer(graph, model.tensors, *file.mutable_graph());
   writer.add_output(kLogitsOutput, graph.outputs().at(kLogitsOutput));
-  writer.add_output("probabilities", graph.outputs().at(kLogitsOutput), "Softmax");
+  writer.add_output("probabilities", graph.outputs().at(kLogitsOutput),
+                    task_named(model.task).exported_activation());
   if (graph.outputs().contains(kFeaturesOutput))
     writer.add_output(kFeaturesOutput, graph.outputs().at(kFeaturesOutput));
 

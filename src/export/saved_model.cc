@@ -8,6 +8,7 @@
 #include "export/portable_graph.h"
 #include "export/tensorflow_images.h"
 #include "nn/network.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -156,7 +157,8 @@ void write_graph(const Checkpoint& model, tf::Graph& graph) {
                                          images_type(model.preprocessing).shape);
   const Output logits = network.logits(portable_graph(model), pixels);
   const Output zero = nodes.number(0, DType::I32);
-  nodes.raw("Softmax", {logits}, {{"T", tf::kFloat}}, tf::kFloat, "probabilities");
+  nodes.raw(task_named(model.task).exported_activation(), {logits}, {{"T", tf::kFloat}}, tf::kFloat,
+            "probabilities");
   const Output classes =
       nodes.raw("ArgMax", {logits, nodes.number(1, DType::I32)}, {{"T", tf::kFloat}}, tf::kInt64, "classes");
   nodes.raw("Cast", {classes}, {{"SrcT", tf::kInt64}, {"DstT", tf::kInt32}}, tf::kInt32, "classid");

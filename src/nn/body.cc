@@ -1,5 +1,7 @@
 #include "nn/body.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "graph/passes.h"
 #include "nn/network.h"
@@ -35,6 +37,16 @@ std::set<std::string> body_variables(const Graph& inference) {
   return names;
 }
 
+std::vector<bool> needs_body(const Graph& graph, ValueId features) {
+  std::vector<bool> needs(graph.value_count());
+  needs[graph.inputs().at(kImagesInput)] = true;
+  for (const Node& node : graph.nodes()) {
+    if (std::ranges::none_of(node.inputs, [&](ValueId input) { return needs[input]; })) continue;
+    for (const ValueId output : node.outputs) needs[output] = output != features;
+  }
+  return needs;
+}
+
 Graph without_body(const Graph& graph, ValueId features) {
   Graph rest = prune(rewrite(graph, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
     std::vector<Value> outputs = copy_node(graph, into, node, inputs);
@@ -44,7 +56,9 @@ Graph without_body(const Graph& graph, ValueId features) {
     return outputs;
   }));
   if (rest.inputs().contains(kImagesInput)) {
-    fail("the model's logits depend on more than its features, so its classifier cannot train alone");
+    fail(
+        "the model's logits, or a penalty on its classifier, depend on more than its features, so the "
+        "classifier cannot train alone");
   }
   return rest;
 }

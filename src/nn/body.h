@@ -19,6 +19,9 @@ Graph with_float_images(const Graph& inference);
 /// The variables that an inference graph's features depend on. Throws Error if it names no features.
 std::set<std::string> body_variables(const Graph& inference);
 
+/// For each value of `graph`, whether it depends on the images other than through `features`.
+std::vector<bool> needs_body(const Graph& graph, ValueId features);
+
 /// `graph` with `features` fed through `kFeaturesInput` rather than computed.
 /// Throws Error if the images are needed even so.
 Graph without_body(const Graph& graph, ValueId features);

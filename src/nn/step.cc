@@ -57,35 +57,17 @@ std::vector<std::string> scopes_of_body(const Graph& inference) {
   return scopes;
 }
 
-Value weighted_losses(Value logits, Value labels, const char* weights_input, const StepOptions& options) {
-  const int64_t classes = logits.shape()[1];
-  Value targets = one_hot(labels, classes);
-  if (const double smoothing = options.label_smoothing; smoothing != 0) {
-    targets = targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
-  }
-  const Value losses = options.loss ? options.loss(logits, targets) : softmax_cross_entropy(logits, targets);
-  const Type expected = {DType::F32, {kBatch}};
-  if (!losses || Type{losses.dtype(), losses.shape()} != expected)
-    fail("the loss function must return {}, a loss for each example; reduce only over the classes",
-         to_string(expected));
-  return losses * logits.graph().input(weights_input, expected);
-}
-
 std::vector<Term> micro_batch_terms(const Trace& trace, const ModelOutputs& outputs,
                                     const StepOptions& options) {
   Graph& graph = trace.graph;
-  const Value logits = outputs.logits;
-  const Value labels = graph.input(kLabelsInput, {DType::I32, {kBatch}});
-  Value losses = weighted_losses(logits, labels, kWeightsInput, options);
-  if (options.mixed)
-    losses = losses + weighted_losses(logits, graph.input(kOtherLabelsInput, {DType::I32, {kBatch}}),
-                                      kOtherWeightsInput, options);
   const double share = 1.0 / (options.micro_batches * options.replicas);
-  const Value loss = (outputs.penalty ? reduce_mean(losses) + outputs.penalty : reduce_mean(losses)) * share;
-  const Value hits = equal(reshape(top_k(logits, 1).indices, {kBatch}), labels);
+  const Value data_loss = reduce_mean(options.objective.losses(outputs.logits));
+  const Value loss = (outputs.penalty ? data_loss + outputs.penalty : data_loss) * share;
+  const bool penalty_is_unknown = options.classifier_only && outputs.penalty &&
+                                  needs_body(graph, outputs.features.id())[outputs.penalty.id()];
   std::vector<Term> terms = {
-      {Term::Kind::Report, kLossOutput, loss},
-      {Term::Kind::Report, kAccuracyOutput, reduce_mean(cast(hits, DType::F32)) * share}};
+      {Term::Kind::Report, kLossOutput, penalty_is_unknown ? data_loss * share : loss},
+      {Term::Kind::Report, kAccuracyOutput, reduce_mean(options.objective.hits(outputs.logits)) * share}};
 
   const std::vector<Value> trained = trainable_variables(graph);
   const Value scaled = options.loss_scale ? loss * loss_scale_variable(graph, *options.loss_scale) : loss;
@@ -102,6 +84,16 @@ std::vector<Term> micro_batch_terms(const Trace& trace, const ModelOutputs& outp
     terms.push_back({Term::Kind::Observation, name, observed, decay});
   }
   return terms;
+}
+
+// A penalty may have layers of its own on the body's activations. Without the body, they stay as they are.
+void drop_terms_of_body(std::vector<Term>& terms, Value features, const Graph& inference) {
+  const std::vector<bool> unknown = needs_body(features.graph(), features.id());
+  const Graph model = only_output(inference, kLogitsOutput);
+  std::erase_if(terms, [&](const Term& term) {
+    const bool shapes_logits = std::ranges::count(model.variables(), term.name, &Variable::name) > 0;
+    return term.kind != Term::Kind::Report && !shapes_logits && unknown[term.value.id()];
+  });
 }
 
 Value decay_loss(const std::vector<Gradient>& gradients, const OptimizerOptions& options) {
@@ -207,6 +199,7 @@ StepGraphs build_step(const Network& network, const StepOptions& options) {
     std::ranges::copy(scopes_of_body(inference), std::back_inserter(trace.frozen_scopes));
   const ModelOutputs outputs = trace_network(network, trace);
   std::vector<Term> terms = micro_batch_terms(trace, outputs, options);
+  if (options.classifier_only) drop_terms_of_body(terms, outputs.features, inference);
   StepGraphs graphs = {.options = options};
   Graph separate;
   Graph& apply = options.micro_batches > 1 ? separate : micro_batch;

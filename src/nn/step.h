@@ -10,17 +10,12 @@
 
 namespace resnet {
 
-/// What a step is fed, beside `kImagesInput` and the inputs of random numbers.
-inline constexpr const char* kLabelsInput = "labels";               ///< I32 [batch]
-inline constexpr const char* kWeightsInput = "weights";             ///< F32 [batch]: each example's share
+/// What a step is fed, beside `kImagesInput`, its objective's inputs and those of random numbers.
 inline constexpr const char* kLearningRateInput = "learning_rate";  ///< F32 scalar
-/// With `StepOptions::mixed`: the same two for the example that each was mixed with.
-inline constexpr const char* kOtherLabelsInput = "other_labels";
-inline constexpr const char* kOtherWeightsInput = "other_weights";
 
 /// What a step reports: F32 scalars over the whole batch, from before the update.
 inline constexpr const char* kLossOutput = "loss";          ///< mean weighted loss, and the model's penalty
-inline constexpr const char* kAccuracyOutput = "accuracy";  ///< top-1
+inline constexpr const char* kAccuracyOutput = "accuracy";  ///< mean of the objective's hits
 inline constexpr const char* kDecayLossOutput = "l2_loss";  ///< decay * |w|^2 / 2, summed; only with decay
 /// Only with a loss scale: the scale that the step used, and 1 if its gradients overflowed, else 0.
 inline constexpr const char* kLossScaleOutput = "loss_scale";
@@ -34,19 +29,24 @@ struct LossScale {
   bool dynamic = true;
 };
 
+/// What a step minimises, as a Task defines it. Both functions go from logits to F32 [batch], and add the
+/// inputs that they need to the logits' graph.
+struct Objective {
+  std::function<Value(Value logits)> losses;  ///< weighted already
+  std::function<Value(Value logits)> hits;    ///< 1 where the answer is right, else 0
+};
+
 struct StepOptions {
   OptimizerOptions optimizer;
-  double label_smoothing = 0;
+  Objective objective;
   int micro_batches = 1;  ///< on each replica
   int replicas = 1;       ///< over all ranks
   std::vector<std::string> frozen_scopes;
-  /// The body is frozen and left out, and the step takes its features in place of images.
+  /// The body is frozen and left out, and the step takes its features in place of images. What a penalty
+  /// adds for the body is then left out too.
   bool classifier_only = false;
   DType dtype = DType::F32;  ///< of the convolutions and products; variables stay float32
   std::optional<LossScale> loss_scale;
-  LossFunction loss;  ///< by default the softmax cross-entropy
-  /// Each image is a mixture of two examples, and its loss the weighted sum of theirs.
-  bool mixed = false;
   double average_decay = 0;  ///< see nn/averages.h; 0 means none
   int64_t total_steps = 1;   ///< for `kProgressInput`
 };
@@ -73,8 +73,8 @@ void initialize_variables(Backend& backend, const std::vector<Variable>& variabl
 /// This rank's examples of one step. The first axis of each tensor runs over micro-batches, then replicas,
 /// then examples.
 struct StepBatch {
-  Tensor images, labels, weights;
-  Tensor other_labels, other_weights;
+  Tensor images;
+  TensorMap targets;  ///< the objective's inputs, by name
 };
 
 /// A step compiled for a back end.

@@ -47,11 +47,11 @@ std::vector<TensorMap> TrainStep::feeds(const StepBatch& batch, double learning_
                                         int64_t step) const {
   const int64_t rows = rows_per_run_ * options_.micro_batches;
   const auto scalar = [](double value) { return Tensor(DType::F32, {}, {value}); };
-  for (const Tensor* part : {&batch.images, &batch.labels, &batch.weights}) {
-    if (part->shape().at(0) != rows) {
-      fail("a step takes {} examples, not {}", rows, part->shape()[0]);
-    }
-  }
+  const auto require_rows = [rows](const Tensor& part) {
+    if (part.shape().at(0) != rows) fail("a step takes {} examples, not {}", rows, part.shape()[0]);
+  };
+  require_rows(batch.images);
+  for (const auto& [name, target] : batch.targets) require_rows(target);
   Tensor key(DType::I32, {2});
   key.values<int32_t>()[0] = static_cast<int32_t>(mix_bits(seed));
   key.values<int32_t>()[1] = static_cast<int32_t>(step);
@@ -64,14 +64,11 @@ std::vector<TensorMap> TrainStep::feeds(const StepBatch& batch, double learning_
     runs.push_back(
         {{kImagesInput, examples},
          {kFeaturesInput, examples},
-         {kLabelsInput, rows_of(batch.labels, first, rows_per_run_)},
-         {kWeightsInput, rows_of(batch.weights, first, rows_per_run_)},
          {kRandomKeyInput, key},
          {kExampleIndexInput, places},
          {kProgressInput, scalar(static_cast<double>(step) / static_cast<double>(options_.total_steps))}});
-    if (!options_.mixed) continue;
-    runs.back()[kOtherLabelsInput] = rows_of(batch.other_labels, first, rows_per_run_);
-    runs.back()[kOtherWeightsInput] = rows_of(batch.other_weights, first, rows_per_run_);
+    for (const auto& [name, target] : batch.targets)
+      runs.back()[name] = rows_of(target, first, rows_per_run_);
   }
   if (accumulate_) runs.emplace_back();
   runs.back()[kLearningRateInput] = scalar(learning_rate);

@@ -1,1 +1,1 @@
-resnet_module(USES graph io image nn checkpoint backends/cpu backends/xla)
+resnet_module(USES graph io image nn checkpoint tasks backends/cpu backends/xla)

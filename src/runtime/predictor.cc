@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/random.h"
 #include "core/shape.h"
+#include "graph/passes.h"
 #include "nn/network.h"
 
 namespace resnet {
@@ -28,7 +28,9 @@ Tensor with_rows(const Tensor& tensor, int64_t rows) {
 }  // namespace
 
 Predictor::Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend)
-    : graph_(checkpoint.inference), backend_(std::move(backend)) {
+    : task_(task_named(checkpoint.task)),
+      graph_(as_single_replica(checkpoint.inference)),
+      backend_(std::move(backend)) {
   for (const Variable& variable : graph_.variables()) {
     backend_->set_variable(variable.name, checkpoint.tensors.at(variable.name));
     checkpoint.tensors.erase(variable.name);
@@ -76,6 +78,7 @@ Predictor::Outputs Predictor::run(const Tensor& images) {
   const int64_t count = images.shape()[0];
   const int replicas = backend_->replicas();
   const auto batch = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(count, replicas))));
+  const std::scoped_lock lock(turn_);
   std::unique_ptr<Program>& program = programs_[batch];
   if (!program) program = backend_->compile(graph_, batch);
   const DType dtype = graph_.type(graph_.inputs().at(kImagesInput)).dtype;
@@ -88,30 +91,6 @@ Predictor::Outputs Predictor::run(const Tensor& images) {
 std::span<std::byte> example_bytes(Tensor& batch, int64_t index) {
   const size_t size = batch.bytes().size() / batch.shape()[0];
   return batch.bytes().subspan(index * size, size);
-}
-
-std::vector<float> probabilities_of(std::span<const float> logits) {
-  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }))
-    fail("the model's output is NaN or infinite; check the input, or use another checkpoint");
-  const double top = std::ranges::max(logits);
-  double total = 0;
-  for (float logit : logits) total += std::exp(logit - top);
-  std::vector<float> probabilities(logits.size());
-  std::ranges::transform(logits, probabilities.begin(),
-                         [&](float logit) { return std::exp(logit - top) / total; });
-  return probabilities;
-}
-
-std::vector<RankedClass> rank_classes(std::span<const float> logits, int count) {
-  const std::vector<float> probabilities = probabilities_of(logits);
-  std::vector<int> order(logits.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto kept = std::min<int64_t>(count, std::ssize(order));
-  std::ranges::partial_sort(order, order.begin() + kept, {},
-                            [&](int index) { return std::pair(-logits[index], index); });
-  std::vector<RankedClass> ranked;
-  for (int index : std::span(order).first(kept)) ranked.push_back({index, probabilities[index]});
-  return ranked;
 }
 
 }  // namespace resnet

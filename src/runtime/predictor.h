@@ -2,16 +2,18 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "checkpoint/serving_file.h"
 #include "graph/backend.h"
+#include "tasks/task.h"
 
 namespace resnet {
 
-/// Runs a checkpoint's inference graph on any number of images at a time. One thread at a time.
+/// Runs a checkpoint's inference graph on any number of images at a time. Several threads take turns.
 class Predictor {
  public:
   /// Moves the weights to `backend`, which then serves this model alone. Throws Error if the model has a
@@ -19,6 +21,7 @@ class Predictor {
   Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend);
 
   const CheckpointInfo& model() const { return model_; }
+  const Task& task() const { return task_; }
   /// The length of an image's embedding; 0 if the model names no features.
   int64_t feature_count() const;
 
@@ -39,23 +42,14 @@ class Predictor {
   void require_passes(const Probe& probe, const std::string& path);
 
   CheckpointInfo model_;
+  const Task& task_;
   Graph graph_;
   std::unique_ptr<Backend> backend_;
   std::map<int64_t, std::unique_ptr<Program>> programs_;
+  std::mutex turn_;
 };
 
 /// The bytes of one example of a batch.
 std::span<std::byte> example_bytes(Tensor& batch, int64_t index);
-
-/// The softmax. Throws Error if a logit is NaN or infinite.
-std::vector<float> probabilities_of(std::span<const float> logits);
-
-struct RankedClass {
-  int index = 0;
-  float probability = 0;
-};
-/// The `count` likeliest classes, or all if there are fewer, best first; equal ones by index.
-/// Throws Error if a logit is NaN or infinite.
-std::vector<RankedClass> rank_classes(std::span<const float> logits, int count);
 
 }  // namespace resnet

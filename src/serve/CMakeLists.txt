@@ -1,7 +1,7 @@
 find_package(Boost REQUIRED)
 find_package(OpenSSL REQUIRED)
 
-set(uses core io graph image nn checkpoint runtime export)
+set(uses core io graph image nn checkpoint tasks runtime export)
 if(RESNET_GRPC)
   resnet_module(USES ${uses} LIBRARIES Boost::boost OpenSSL::SSL PkgConfig::GRPC)
   resnet_protos(resnet_serve PRIVATE)

@@ -8,7 +8,7 @@
 
 namespace resnet::serve {
 
-/// Under the names of the flags, whose help says what each means (app/serve_command.cc).
+/// Under the names of the flags, whose help says what each means (app/commands/serve.cc).
 struct Limits {
   int64_t max_body_bytes = int64_t{64} << 20;
   int64_t max_buffered_bytes = int64_t{1} << 30;

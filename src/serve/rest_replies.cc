@@ -98,7 +98,7 @@ std::string columns_reply(const Predictions& predictions) {
 
 std::string top_labels_reply(const Predictions& predictions, int top_k) {
   Reply reply;
-  for (const auto& [index, probability] : rank_classes(predictions.logits[0], top_k)) {
+  for (const auto& [index, probability] : predictions.servable->task().decide(predictions.logits[0], top_k)) {
     reply["classes"].push_back(index);
     reply["labels"].push_back(label_of(predictions, index));
     reply["probabilities"].push_back(probability);

@@ -26,6 +26,7 @@ class Servable {
   int64_t version() const { return version_; }
   const std::string& device() const { return device_; }
   const CheckpointInfo& model() const { return predictor_->model(); }
+  const Task& task() const { return predictor_->task(); }
   const std::vector<Signature>& signatures() const { return signatures_; }
 
   /// The logits of each of `images`, which are float32 [H, W, C] from 0 to 255. Safe from any thread.

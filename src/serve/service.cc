@@ -173,11 +173,11 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input) {
                                                      : split_numbers(input.numbers, kind, preprocessing));
   for (const std::vector<float>& logits : result.logits) {
     try {
-      result.probabilities.push_back(probabilities_of(logits));
+      result.probabilities.push_back(servable->task().probabilities(logits));
     } catch (const Error& error) {
       refuse(kind == InputKind::ImageBytes ? Code::Internal : Code::InvalidArgument, "{}", error.what());
     }
-    result.classes.push_back(static_cast<int>(std::ranges::max_element(logits) - logits.begin()));
+    result.classes.push_back(servable->task().decide(logits, 1).at(0).index);
   }
   telemetry_.count_prediction(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());

@@ -1,1 +1,3 @@
-resnet_module(USES core io cluster formats image graph nn data checkpoint models)
+find_package(yaml-cpp REQUIRED)
+resnet_module(USES core io cluster formats image graph nn data checkpoint tasks models runtime export
+  LIBRARIES yaml-cpp)

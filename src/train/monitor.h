@@ -1,26 +1,52 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "core/context.h"
+#include "train/host.h"
 
 namespace resnet {
 
-/// Thrown by `Monitor::poll`. Training catches it and saves.
+/// Thrown by `Monitor::poll`. Training catches it and saves. It is no Error, so that nothing on its way takes
+/// it for a failure.
 struct Interrupted {};
 
-/// Watches long work, and may end it. By default it does neither.
+/// The library's side of a Host: it tells the observers, and asks whether to stop.
 class Monitor {
  public:
-  virtual ~Monitor() = default;
+  explicit Monitor(const Host& host = {});
 
-  /// Told often how many examples of an activity, such as "Training", are done; first when it begins.
-  virtual void progress(std::string_view /*activity*/, int64_t /*done*/, int64_t /*total*/,
-                        std::string_view /*detail*/) {}
-  virtual bool interrupted() const { return false; }
+  /// In which notices become the observers' messages.
+  Context context(const std::optional<std::string>& cache_dir = {}) const;
 
-  void poll() const {
-    if (interrupted()) throw Interrupted();
+  /// Adds an observer of the run's own, such as TensorBoard's log. It hears no messages.
+  void attach(std::shared_ptr<Observer> observer) { attached_.push_back(std::move(observer)); }
+
+  /// Calls a method of Observer on every observer.
+  template <class Method, class... Arguments>
+  void tell(Method method, const Arguments&... arguments) const {
+    // Without the lock, since these may wait for a thread that has a message to give.
+    for (const auto& observer : attached_) ((*observer).*method)(arguments...);
+    const std::scoped_lock lock(*turn_);
+    for (Observer* observer : host_.observers) (observer->*method)(arguments...);
   }
+  void progress(const ProgressReport& report) const { tell(&Observer::on_progress, report); }
+
+  /// Both are collective, and say yes on every rank once any rank was asked to stop.
+  bool interrupted() const { return host_.group->any(asked_to_stop()); }
+  void poll() const;
+  /// For work that this rank does alone.
+  void poll_alone() const;
+
+ private:
+  bool asked_to_stop() const { return host_.stop_requested && host_.stop_requested(); }
+
+  Host host_;
+  // Recursive, since an observer may call what has a message of its own.
+  std::shared_ptr<std::recursive_mutex> turn_ = std::make_shared<std::recursive_mutex>();
+  std::vector<std::shared_ptr<Observer>> attached_;
 };
 
 }  // namespace resnet

@@ -8,6 +8,7 @@
 #include "data/sources/layout.h"
 #include "formats/events.h"
 #include "io/writer_lock.h"
+#include "train/config/config_file.h"
 
 namespace resnet {
 namespace {
@@ -17,7 +18,7 @@ struct OwnFile {
   const char* name;
   std::string_view signature;
 };
-constexpr OwnFile kSettingsFile = {"settings.yaml", "# Written by resnet train. --config reads this file.\n"};
+constexpr OwnFile kSettingsFile = {"settings.yaml", kSettingsSignature};
 constexpr OwnFile kReportFile = {"report.html", "\n<!-- Written by resnet train. -->\n"};
 
 bool holds_own_results(const std::string& path) {

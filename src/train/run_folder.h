@@ -6,7 +6,7 @@
 
 #include "io/file.h"
 #include "io/writer_lock.h"
-#include "train/results.h"
+#include "train/report/results.h"
 
 namespace resnet {
 

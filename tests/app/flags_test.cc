@@ -1,9 +1,9 @@
-#include "app/flags.h"
+#include "app/cli/flags.h"
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
-#include "app/config.h"
-#include "app/console.h"
+#include "io/json.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -19,10 +19,10 @@ Settings parsed(const std::vector<std::string>& arguments) {
   std::optional<double> epochs, steps;
   flags.add("batch_size", count, "").alias("bs").range(-1, 100).rerun(Rerun::Requires);
   flags.add("use_cache", cache, "").rerun(Rerun::Requires);
-  flags.add("epochs", epochs, "").rerun(Rerun::Inherits).yields_to("steps");
+  flags.add("epochs", epochs, "").rerun(Rerun::Inherits).excluded_by({"steps"});
   flags.add("steps", steps, "").rerun(Rerun::Inherits);
   flags.parse();
-  return flags.recorded();
+  return record_settings(flags, {}).values;
 }
 
 TEST(Flags, TakeEveryFormOfTheOriginals) {
@@ -31,6 +31,25 @@ TEST(Flags, TakeEveryFormOfTheOriginals) {
   EXPECT_EQ(parsed({"--batch-size=-1", "--use-cache=False"}), expected);
   EXPECT_EQ(parsed({"--use_cache", "false", "-bs", "-1"}), expected);
   EXPECT_EQ(parsed({"--bs=5", "--no-use-cache", "--bs=-1"}), expected);
+  EXPECT_EQ(parsed({"--batch_size=-1", "--use_cache", "--nouse-cache"}), expected);
+  EXPECT_EQ(parsed({"--nouse_cache", "--use_cache"}).at("use_cache"), "true");
+}
+
+TEST(Flags, ArgumentsStayAsTheyAreWritten) {
+  Flags flags(
+      "resnet test", "",
+      {"[2024]", "--name", "-x", "--json", "a,b", "--other=", "++", "--third={}", "--", "--name", "-", "--"});
+  std::string name, other = "unset", third;
+  std::vector<std::string> paths;
+  flags.add("name", name, "");
+  flags.add("other", other, "");
+  flags.add("third", third, "");
+  flags.positional("PATH...", paths);
+  flags.parse();
+  EXPECT_EQ(name, "-x");
+  EXPECT_EQ(other, "");
+  EXPECT_EQ(third, "{}");
+  EXPECT_THAT(paths, testing::ElementsAre("[2024]", "a,b", "++", "--name", "-", "--"));
 }
 
 TEST(Flags, WrongUsageNamesTheFlagAndTheWayOut) {
@@ -65,17 +84,8 @@ TEST(Flags, TheCommandLineBeatsTheConfigFileAndItsRivals) {
               HasSubstr("did you mean --epochs"));
 }
 
-TEST(Config, AnyTextSurvivesARoundTrip) {
-  const Settings settings = {
-      {"a", "/my photos/#1 \"x\" \\x41 \\"}, {"b", "caf\xE9\n\t"}, {"c", "null"}, {"d", "日本: 1"}};
-  EXPECT_EQ(parse_config(format_config(settings)), settings);
-  EXPECT_EQ(parse_config(commas_to_lines("a=1,b=30,60, c: x")),
-            (Settings{{"a", "1"}, {"b", "30,60"}, {"c", "x"}}));
-}
-
 TEST(Console, JsonIsValidWhateverItIsGiven) {
-  EXPECT_EQ(JsonObject().text("name", "a\"\\\n\xE9").number("loss", NAN).str(),
-            R"({"name": "a\"\\\u000aé", "loss": null})");
+  EXPECT_EQ(dump_json({{"name", "a\"\\\n\xE9"}, {"loss", NAN}}), R"({"name":"a\"\\\né","loss":null})");
 }
 
 }  // namespace

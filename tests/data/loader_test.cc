@@ -35,7 +35,7 @@ class Loading : public testing::Test {
     for (int index = 0; index < 50; ++index) split_.labels.push_back(index % 5);
   }
 
-  // The bytes of the images and labels of `count` examples from `position` on, a row each.
+  // The bytes of the images and indices of `count` examples from `position` on, a row each.
   std::vector<std::string> rows(int64_t position, int count, int batch_size, int threads, uint64_t seed = 0) {
     Loader loader(split_, {recipe_.preprocessing, batch_size, threads},
                   {recipe_.augmentation, seed, position});
@@ -45,7 +45,7 @@ class Loading : public testing::Test {
       const size_t size = batch.images.bytes().size() / batch_size;
       const auto* bytes = reinterpret_cast<const char*>(batch.images.bytes().data());
       for (int row = 0; row < batch_size; ++row)
-        all.push_back(std::string(bytes + row * size, size) + static_cast<char>(batch.labels.at(row)));
+        all.push_back(std::string(bytes + row * size, size) + static_cast<char>(batch.indices[row]));
     }
     all.resize(count);
     return all;
@@ -72,7 +72,6 @@ TEST_F(Loading, ASinglePassGivesEachUsableExampleOnceAndPadsTheRest) {
   std::vector<int64_t> seen;
   while (const std::optional<Batch> batch = loader.next()) {
     for (int row = 0; row < 16; ++row) {
-      EXPECT_EQ(batch->weights.at(row), batch->indices[row] < 0 ? 0 : 1);
       if (batch->indices[row] >= 0) seen.push_back(batch->indices[row]);
     }
   }

@@ -11,14 +11,23 @@ namespace {
 
 constexpr int64_t kRows = 4000, kHeight = 12, kWidth = 9, kPixels = kHeight * kWidth;
 
-// Every pixel of a row is 40 times its label.
+// Every pixel of example i has this value.
+double grey_of(int64_t example) { return 40 * static_cast<double>(example); }
+
 Batch mixed(const Mixing& mixing, DType dtype) {
-  Batch batch = {Tensor(dtype, {kRows, kHeight, kWidth, 1}), Tensor(DType::I32, {kRows}),
-                 Tensor(DType::F32, {kRows}, std::vector<double>(kRows, 1))};
-  for (int64_t row = 0; row < kRows; ++row) batch.labels.set(row, static_cast<double>(row % 4));
-  for (int64_t i = 0; i < batch.images.size(); ++i) batch.images.set(i, 40 * batch.labels.at(i / kPixels));
+  Batch batch = {Tensor(dtype, {kRows, kHeight, kWidth, 1})};
+  for (int64_t row = 0; row < kRows; ++row) batch.indices.push_back(row % 4);
+  for (int64_t i = 0; i < batch.images.size(); ++i) batch.images.set(i, grey_of(batch.indices[i / kPixels]));
   mix_batch(batch, mixing, 1, 0);
   return batch;
+}
+
+TEST(Mixing, TheMiddleOfAnOddRunKeepsItsWholeImage) {
+  const Batch batch = mixed({.mixup_alpha = 1, .run = 5}, DType::F32);
+  for (int64_t row = 2; row < kRows; row += 5) {
+    ASSERT_EQ(batch.mixed_in[row].own_share, 1);
+    ASSERT_EQ(batch.images.at(row * kPixels), grey_of(batch.indices[row]));
+  }
 }
 
 TEST(Mixing, MixupBlendsPixelsAndLabelsByOneShare) {
@@ -26,11 +35,11 @@ TEST(Mixing, MixupBlendsPixelsAndLabelsByOneShare) {
     const Batch batch = mixed({.mixup_alpha = 1, .run = 4}, dtype);
     double moved = 0;
     for (int64_t row = 0; row < kRows; ++row) {
-      const double own = batch.weights.at(row), other = batch.other_weights.at(row);
-      ASSERT_NEAR(own + other, 1, 1e-6);
-      ASSERT_EQ(batch.other_labels.at(row), 3 - batch.labels.at(row));
+      const auto [partner, own] = batch.mixed_in[row];
+      const double other = 1 - own;
+      ASSERT_EQ(partner, 3 - batch.indices[row]);
       ASSERT_NEAR(batch.images.at(row * kPixels + row % kPixels),
-                  40 * (own * batch.labels.at(row) + other * batch.other_labels.at(row)),
+                  own * grey_of(batch.indices[row]) + other * grey_of(partner),
                   dtype == DType::U8 ? 0.501 : 1e-4);
       moved += other / kRows;
     }
@@ -44,15 +53,15 @@ TEST(Mixing, CutMixSwapsOneRectangleAndWeighsLabelsByItsArea) {
   for (int64_t row = 0; row < kRows; ++row) {
     int64_t count = 0, top = kHeight, left = kWidth, bottom = 0, right = 0;
     for (int64_t i = 0; i < kPixels; ++i) {
-      if (batch.images.at(row * kPixels + i) == 40 * batch.labels.at(row)) continue;
-      ASSERT_EQ(batch.images.at(row * kPixels + i), 40 * batch.other_labels.at(row));
+      if (batch.images.at(row * kPixels + i) == grey_of(batch.indices[row])) continue;
+      ASSERT_EQ(batch.images.at(row * kPixels + i), grey_of(batch.mixed_in[row].index));
       ++count;
       top = std::min(top, i / kWidth), bottom = std::max(bottom, i / kWidth + 1);
       left = std::min(left, i % kWidth), right = std::max(right, i % kWidth + 1);
     }
     ASSERT_TRUE(count == 0 || count == (bottom - top) * (right - left));
-    ASSERT_NEAR(batch.other_weights.at(row), static_cast<double>(count) / kPixels, 1e-6);
-    moved += batch.other_weights.at(row) / kRows;
+    ASSERT_NEAR(1 - batch.mixed_in[row].own_share, static_cast<double>(count) / kPixels, 1e-6);
+    moved += (1 - batch.mixed_in[row].own_share) / kRows;
   }
   EXPECT_GT(moved, 0.2);  // under a half, since the edges clip the rectangle
 }

@@ -1,6 +1,7 @@
 """A run and its folder."""
 
 import json
+import os
 import random
 import shutil
 import signal
@@ -137,6 +138,39 @@ def test_the_settings_file_repeats_the_run(resnet, train, weights, tmp_path):
     train("--train_epochs", 2, "--seed", 3, "--resnet_version", 2, "--norandom_flip")
     resnet("train", "--config", tmp_path / "run/settings.yaml", "--model_dir", tmp_path / "again")
     assert weights(tmp_path / "again") == weights(tmp_path / "run")
+
+
+def test_a_new_batch_size_moves_a_derived_rate_and_not_one_that_was_asked_for(resnet, train, tmp_path):
+    def rate(model):
+        return result(resnet("info", "--json", "--model_dir", tmp_path / model))["settings"]["learning_rate"]
+
+    for model, flags, expected in (("derived", [], "0.025"), ("asked", ["--learning_rate", 0.3], "0.3")):
+        train("--train_steps", 4, "--max_train_steps", 2, *flags, model=model)
+        copy = ["--config", tmp_path / model / "settings.yaml", "--model_dir", tmp_path / f"{model} again"]
+        assert "worked out anew" in resnet("train", *copy, "--batch_size", 16).stderr
+        train("--batch_size", 16, "--allow_changes", model=model)
+        assert rate(model) == rate(f"{model} again") == expected
+
+
+def test_a_settings_file_that_was_edited_into_two_rates_is_refused(resnet, train, tmp_path):
+    train("--train_steps", 2)
+    edited = (tmp_path / "run/settings.yaml").read_text().replace("\nbatch_size: 8", "\nbatch_size: 16")
+    flags = ["--config", write(tmp_path / "edited.yaml", edited.encode()), "--model_dir", tmp_path / "again"]
+    assert "not both" in resnet("train", *flags, status=2).stderr
+
+
+def test_a_resumed_run_exports_where_it_was_told_to_and_a_copy_does_not(resnet, train, tmp_path):
+    train("--train_steps", 4, "--max_train_steps", 2, "--export_dir", tmp_path / "export", "--format", "onnx")
+    exported = result(resnet("train", "--json", "--model_dir", tmp_path / "run"))["export_path"]
+    assert exported.startswith(str(tmp_path / "export")) and os.listdir(exported) == ["model.onnx"]
+    copy = ["--config", tmp_path / "run/settings.yaml", "--model_dir", tmp_path / "again"]
+    assert "export_path" not in result(resnet("train", "--json", *copy))
+
+
+def test_every_command_that_reads_data_takes_loader_threads(resnet, tmp_path):
+    flags = ["--json", "--data_dir", split_folders(tmp_path / "data"), "--loader_threads", 1]
+    assert result(resnet("check", *flags))["train"] == 24
+    assert result(resnet("convert", *flags, "--output_dir", tmp_path / "records"))["train"] == 24
 
 
 def test_clean_deletes_only_what_it_wrote(train, tmp_path):

@@ -9,7 +9,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "app/config.h"
 #include "checkpoint/checkpoint.h"
 #include "core/random.h"
 #include "data/sources/files/listing.h"
@@ -25,6 +24,7 @@
 #include "io/file.h"
 #include "serve/http.h"
 #include "serve/predict_body.h"
+#include "train/config/config_syntax.h"
 
 namespace resnet {
 namespace {
@@ -129,7 +129,8 @@ void fuzz_safetensors(std::string_view bytes) {
 // A list, or after '!' a file of settings.
 void fuzz_csv(std::string_view bytes) {
   if (bytes.starts_with('!')) {
-    format_config(parse_config(commas_to_lines(std::string(bytes.substr(1)))));
+    for (const ConfigEntry& entry : parse_entries(commas_to_lines(std::string(bytes.substr(1)))))
+      format_entry(entry);
     return;
   }
   // A row may name any path, and only those in the scratch folder are the test's own to look at.

@@ -1,4 +1,4 @@
-#include "models/architecture.h"
+#include "models/resnet/architecture.h"
 
 #include <cmath>
 
@@ -24,12 +24,12 @@ TEST(Architecture, StandardDepthsHaveFourStagesUnlessThreeAreAskedFor) {
 }
 
 TEST(Architecture, TheStemIsSmallUpTo64Pixels) {
-  EXPECT_EQ(resolve_architecture({.image_size = 64, .classes = 2}).stem, Architecture::Stem::Small);
-  EXPECT_EQ(resolve_architecture({.image_size = 65, .classes = 2}).stem, Architecture::Stem::Large);
+  EXPECT_EQ(resolve_architecture({.image_size = 64, .classes = 2}).stem, ResNetArchitecture::Stem::Small);
+  EXPECT_EQ(resolve_architecture({.image_size = 65, .classes = 2}).stem, ResNetArchitecture::Stem::Large);
 }
 
 TEST(Architecture, WidthMultipliesTheChannels) {
-  const Architecture narrow = resolve_architecture({.resnet_size = 50, .width = 0.25, .classes = 2});
+  const ResNetArchitecture narrow = resolve_architecture({.resnet_size = 50, .width = 0.25, .classes = 2});
   EXPECT_EQ(narrow.features(), 512);
   EXPECT_EQ(describe(narrow), "ResNet-50 v1.5, width 0.25");
 }
@@ -51,20 +51,20 @@ constexpr std::string_view kStored =
     R"("projection":"when_resized","stem":"3x3","version":"paper","zero_gamma":true})";
 
 TEST(Architecture, TheStoredFormStaysAsItIs) {
-  const Architecture architecture = {.blocks = {1, 2, 3},
-                                     .bottleneck = true,
-                                     .filters = 5,
-                                     .classes = 7,
-                                     .version = Architecture::Version::Paper,
-                                     .stem = Architecture::Stem::Small,
-                                     .projection = Architecture::Projection::WhenResized,
-                                     .pool_padding = Architecture::PoolPadding::Symmetric,
-                                     .epsilon = 1e-3,
-                                     .kernel_init = Architecture::KernelInit::He,
-                                     .classifier_init = Architecture::ClassifierInit::SmallNormal,
-                                     .zero_gamma = true};
+  const ResNetArchitecture architecture = {.blocks = {1, 2, 3},
+                                           .bottleneck = true,
+                                           .filters = 5,
+                                           .classes = 7,
+                                           .version = ResNetArchitecture::Version::Paper,
+                                           .stem = ResNetArchitecture::Stem::Small,
+                                           .projection = ResNetArchitecture::Projection::WhenResized,
+                                           .pool_padding = ResNetArchitecture::PoolPadding::Symmetric,
+                                           .epsilon = 1e-3,
+                                           .kernel_init = KernelInit::He,
+                                           .classifier_init = ClassifierInit::SmallNormal,
+                                           .zero_gamma = true};
   EXPECT_EQ(serialize(architecture), kStored);
-  EXPECT_EQ(parse_architecture(kStored), architecture);
+  EXPECT_EQ(parse_architecture(kStored)->to_json(), kStored);
 }
 
 TEST(Architecture, DamagedOrNewerTextIsRefused) {
@@ -74,6 +74,7 @@ TEST(Architecture, DamagedOrNewerTextIsRefused) {
   };
   EXPECT_THAT(error_with("}", ""), HasSubstr("damaged"));
   EXPECT_THAT(error_with("[1,2,3]", "[]"), HasSubstr("stages"));
+  EXPECT_THAT(error_with(R"("resnet")", R"("vit")"), HasSubstr("family \"vit\" is unknown"));
   EXPECT_THAT(error_with("3x3", "deep"), HasSubstr("newer"));
   EXPECT_THAT(error_with("}", R"(,"groups":32})"), HasSubstr("'groups' is unknown"));
 }

@@ -8,8 +8,8 @@
 #include "formats/tensor_bundle.h"
 #include "graph/trace.h"
 #include "io/file.h"
-#include "models/resnet.h"
-#include "models/tensorflow_import.h"
+#include "models/resnet/network.h"
+#include "models/resnet/tensorflow_import.h"
 #include "support/files.h"
 
 namespace resnet {
@@ -28,8 +28,8 @@ std::vector<std::string> golden_cases() {
 Value golden_layer(const std::string& name, const Scope& scope, Value x) {
   if (name == "batch_norm") return batch_norm(scope, x);
   const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
-  const Architecture architecture = {.bottleneck = has("bottleneck"),
-                                     .version = parse_resnet_version(has("version-2") ? "2" : "1")};
+  const ResNetArchitecture architecture = {.bottleneck = has("bottleneck"),
+                                           .version = parse_resnet_version(has("version-2") ? "2" : "1")};
   const int channels = has("projection") ? 8 : 4;
   return residual_block(scope, x, architecture,
                         {.filters = has("bottleneck") ? channels / 4 : channels,

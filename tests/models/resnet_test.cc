@@ -1,4 +1,4 @@
-#include "models/resnet.h"
+#include "models/resnet/network.h"
 
 #include <gmock/gmock.h>
 
@@ -10,7 +10,7 @@
 namespace resnet {
 namespace {
 
-Graph graph_of(const Architecture& architecture, int64_t side = 224) {
+Graph graph_of(const ResNetArchitecture& architecture, int64_t side = 224) {
   return inference_graph({.function = resnet_function(architecture),
                           .context = {.classes = architecture.classes},
                           .images = {DType::F32, {kBatch, side, side, 3}},
@@ -45,8 +45,8 @@ TEST(ResNet, CifarParameterCountsAreThoseOfTensorFlowsModels) {
 }
 
 TEST(ResNet, ProjectingOnlyWhenResizedGivesTorchvisionsCount) {
-  Architecture architecture = resolve_architecture({.resnet_size = 18, .classes = 1000});
-  architecture.projection = Architecture::Projection::WhenResized;
+  ResNetArchitecture architecture = resolve_architecture({.resnet_size = 18, .classes = 1000});
+  architecture.projection = ResNetArchitecture::Projection::WhenResized;
   EXPECT_EQ(parameter_count(graph_of(architecture)), 11'689'512);
 }
 
@@ -65,7 +65,7 @@ TEST(ResNet, ThePapersBottleneckStridesOnItsFirstConvolution) {
 
 TEST(ResNet, EveryVariableIsInAStageThatCanBeFrozenOrInTheClassifier) {
   for (const char* version : {"1", "2"}) {
-    const Architecture architecture = resolve_architecture({.resnet_version = version, .classes = 2});
+    const ResNetArchitecture architecture = resolve_architecture({.resnet_version = version, .classes = 2});
     const Graph graph = graph_of(architecture, 1);
     std::set<std::string> scopes;
     for (const Variable& variable : graph.variables())
@@ -78,7 +78,7 @@ TEST(ResNet, EveryVariableIsInAStageThatCanBeFrozenOrInTheClassifier) {
 }
 
 TEST(ResNet, InitialisersFollowTheArchitecture) {
-  Architecture architecture = resolve_architecture({.resnet_size = 50, .classes = 10});
+  ResNetArchitecture architecture = resolve_architecture({.resnet_size = 50, .classes = 10});
   const auto scale = [&](const char* name) {
     return graph_of(architecture).variable_named(name).initializer.scale;
   };
@@ -86,8 +86,8 @@ TEST(ResNet, InitialisersFollowTheArchitecture) {
   EXPECT_DOUBLE_EQ(scale("classifier/kernel"), std::sqrt(6.0 / (2048 + 10)));
   EXPECT_EQ(scale("stage1/block1/norm3/gamma"), 1);
 
-  architecture.kernel_init = Architecture::KernelInit::He;
-  architecture.classifier_init = Architecture::ClassifierInit::SmallNormal;
+  architecture.kernel_init = KernelInit::He;
+  architecture.classifier_init = ClassifierInit::SmallNormal;
   architecture.zero_gamma = true;
   EXPECT_DOUBLE_EQ(scale("stem/conv/kernel"), std::sqrt(2.0 / (7 * 7 * 64)));
   EXPECT_EQ(scale("classifier/kernel"), 0.01);

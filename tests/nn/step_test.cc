@@ -12,6 +12,7 @@
 #include "nn/body.h"
 #include "nn/drop_block.h"
 #include "support/errors.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -35,18 +36,29 @@ Network network_of(const ModelFunction& function) {
 }
 
 StepBatch some_batch(float weight = 1) {
-  StepBatch batch = {Tensor(DType::U8, {kExamples, 6, 4, 2}), Tensor(DType::I32, {kExamples}),
-                     Tensor(DType::F32, {kExamples}, std::vector<double>(kExamples, weight))};
+  Tensor labels(DType::I32, {kExamples});
+  StepBatch batch = {Tensor(DType::U8, {kExamples, 6, 4, 2}),
+                     {{"labels", labels},
+                      {"weights", Tensor(DType::F32, {kExamples}, std::vector<double>(kExamples, weight))}}};
   Random random({7});
   for (uint8_t& pixel : batch.images.values<uint8_t>()) pixel = static_cast<uint8_t>(random.below(256));
-  for (int32_t& label : batch.labels.values<int32_t>()) label = static_cast<int32_t>(random.below(3));
+  for (int32_t& label : labels.values<int32_t>()) label = static_cast<int32_t>(random.below(3));
   return batch;
+}
+
+Objective cross_entropy(const LossOptions& options = {}) {
+  return task_named("multiclass").objective(options);
+}
+
+StepOptions with_objective(StepOptions options) {
+  if (!options.objective.losses) options.objective = cross_entropy();
+  return options;
 }
 
 struct Trainee {
   explicit Trainee(const StepOptions& options, const ModelFunction& function = with_norm_and_dropout)
       : backend(make_reference_backend(options.replicas)),
-        graphs(build_step(network_of(function), options)),
+        graphs(build_step(network_of(function), with_objective(options))),
         step(*backend, graphs, kExamples / options.micro_batches / options.replicas) {
     initialize_variables(*backend, graphs.variables, 1);
   }
@@ -80,8 +92,8 @@ TEST(Step, ReplicasEqualOneDeviceWithAsManyMicroBatches) {
 }
 
 TEST(Step, WithoutBatchNormMicroBatchesChangeNothing) {
-  Trainee whole({.label_smoothing = 0.1}, without_norm);
-  Trainee parts({.label_smoothing = 0.1, .micro_batches = 2}, without_norm);
+  Trainee whole({.objective = cross_entropy({.label_smoothing = 0.1})}, without_norm);
+  Trainee parts({.objective = cross_entropy({.label_smoothing = 0.1}), .micro_batches = 2}, without_norm);
   EXPECT_FALSE(whole.graphs.accumulate);
   expect_same_training(whole, parts);
 }
@@ -125,6 +137,30 @@ TEST(Step, TheClassifierAloneOnFeaturesEqualsAFrozenBodyOnImages) {
   EXPECT_TRUE(close_to(on_features.state(), on_images.state(), 1e-6));
   EXPECT_THAT(error_of([] { Trainee({.classifier_only = true}, without_norm); }),
               HasSubstr("return its features"));
+}
+
+TEST(Step, OnFeaturesAPenaltyStillShapesTheClassifier) {
+  // One term is on the images, one on a layer that only the penalty has, and one on the classifier.
+  const ModelFunction penalised = [](const Scope& scope, Value images, const ModelContext& context) {
+    ModelOutputs outputs = with_norm_and_dropout(scope, images, context);
+    const Value side = dense(scope / "side", flatten(images), {.units = 2});
+    outputs.penalty =
+        reduce_mean(images * images) + reduce_mean(side * side) + reduce_mean(abs(outputs.logits));
+    return outputs;
+  };
+  Trainee on_images({.frozen_scopes = {"body"}}, penalised);
+  Trainee on_features({.classifier_only = true}, penalised);
+  Trainee unpenalised({.classifier_only = true});
+  StepBatch batch = some_batch();
+  batch.images = on_features.backend->compile(inference_graph(network_of(penalised)), kExamples)
+                     ->run({{kImagesInput, batch.images}})
+                     .at(kFeaturesOutput);
+  const TensorMap side = on_features.state("side");
+  on_images.take();
+  EXPECT_TRUE(close_to(on_features.take(batch), unpenalised.take(batch), 1e-6));
+  EXPECT_TRUE(close_to(on_features.state("top"), on_images.state("top"), 1e-6));
+  EXPECT_FALSE(close_to(on_features.state("top"), unpenalised.state("top"), 1e-3));
+  EXPECT_TRUE(close_to(on_features.state("side"), side, 0));
 }
 
 TEST(Step, ALossScaleCancelsOut) {
@@ -203,12 +239,17 @@ TEST(Step, AnAverageFollowsWeightsAndStatisticsAsInTensorFlow) {
 
 TEST(Step, AMixedLossIsTheWeightedSumOfBothLabels) {
   StepBatch first = some_batch(0.7F), second = some_batch(0.3F);
-  for (int32_t& label : second.labels.values<int32_t>()) label = (label + 1) % 3;
+  for (int32_t& label : second.targets.at("labels").values<int32_t>()) label = (label + 1) % 3;
   const auto loss = [](bool mixed, const StepBatch& batch) {
-    return Trainee({.label_smoothing = 0.1, .mixed = mixed}).take(batch).at(kLossOutput).at(0);
+    return Trainee({.objective = cross_entropy({.label_smoothing = 0.1, .mixed = mixed})})
+        .take(batch)
+        .at(kLossOutput)
+        .at(0);
   };
-  EXPECT_NEAR(loss(true, {first.images, first.labels, first.weights, second.labels, second.weights}),
-              loss(false, first) + loss(false, second), 1e-6);
+  StepBatch both = first;
+  both.targets["other_labels"] = second.targets.at("labels");
+  both.targets["other_weights"] = second.targets.at("weights");
+  EXPECT_NEAR(loss(true, both), loss(false, first) + loss(false, second), 1e-6);
 }
 
 TEST(Layers, DropBlockZeroesWholeSquaresMoreAndMoreAndKeepsTheMean) {
@@ -222,12 +263,13 @@ TEST(Layers, DropBlockZeroesWholeSquaresMoreAndMoreAndKeepsTheMean) {
     return without_norm(scope, images, context);
   };
   const auto backend = make_reference_backend();
-  const StepGraphs graphs = build_step(network_of(keeps_the_mask), {.total_steps = 100});
+  const StepGraphs graphs =
+      build_step(network_of(keeps_the_mask), {.objective = cross_entropy(), .total_steps = 100});
   initialize_variables(*backend, graphs.variables, 1);
   TrainStep step(*backend, graphs, 1);
   for (const int done : {0, 50, 100}) {
-    step.start({Tensor(DType::U8, {1, 6, 4, 2}), Tensor(DType::I32, {1}), Tensor(DType::F32, {1})}, 0, 1,
-               done)();
+    const TensorMap targets = {{"labels", Tensor(DType::I32, {1})}, {"weights", Tensor(DType::F32, {1})}};
+    step.start({Tensor(DType::U8, {1, 6, 4, 2}), targets}, 0, 1, done)();
     const Tensor mask = backend->get_variable("mask");
     std::set<int64_t> in_squares;
     for (int64_t corner = 0; corner < mask.size(); ++corner) {

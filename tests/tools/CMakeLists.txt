@@ -12,7 +12,7 @@ test_tool(write_pixels resnet_image resnet_formats)
 test_tool(every_operator resnet::resnet)
 test_tool(custom_parts resnet::resnet)
 test_tool(seen_examples resnet::resnet)
-test_tool(write_batches resnet_data)
+test_tool(write_batches resnet_tasks)
 
 if(RESNET_XLA AND RESNET_PJRT_INCLUDE)
   add_library(recording_plugin MODULE recording_plugin.cc)

@@ -2,7 +2,9 @@
 #include <resnet/model.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
+#include <sstream>
 #include <stdexcept>
 
 namespace {
@@ -38,6 +40,12 @@ int main(int argc, char** argv) {
     std::cerr << '\n';
     event.stop = event.step == stop_at;
   };
+  std::map<std::string, std::string> defaults = {
+      {"learning_rate", "0.002"}, {"label_smoothing", "0"}, {"train_steps", "60"}};
+  const char* further = std::getenv("CUSTOM_DEFAULTS");  // as in "a=1 b=2"
+  std::istringstream pairs(further != nullptr ? further : "");
+  for (std::string pair; pairs >> pair;)
+    defaults[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
   return resnet::main(
       argc, argv,
       {.name = "custom_parts",
@@ -53,5 +61,5 @@ int main(int argc, char** argv) {
        .options = {{"stop_at", &stop_at, "The hook's last step."},
                    {"failing", &failing, "An example that cannot be read."},
                    {"penalty", &penalty, "Added to the loss."}},
-       .defaults = {{"learning_rate", "0.002"}, {"label_smoothing", "0"}, {"train_steps", "60"}}});
+       .defaults = defaults});
 }

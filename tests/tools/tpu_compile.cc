@@ -8,8 +8,9 @@
 #include "backends/xla/stablehlo.h"
 #include "backends/xla/startup.h"
 #include "core/error.h"
-#include "models/resnet.h"
+#include "models/resnet/network.h"
 #include "nn/step.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -18,14 +19,15 @@ constexpr int kImagesPerStep = 1024;
 constexpr int kImageNetClasses = 1000;
 
 Graph resnet50_step(int replicas) {
-  const Architecture architecture = resolve_architecture({.resnet_size = 50, .classes = kImageNetClasses});
+  const ResNetArchitecture architecture =
+      resolve_architecture({.resnet_size = 50, .classes = kImageNetClasses});
   const auto function = [&](Scope scope, Value images, const ModelContext& context) {
     return ModelOutputs{build_resnet(scope, images, architecture, context.batch_norm_decay).logits};
   };
   const Network network = {
       function, {kImageNetClasses}, {DType::U8, {kBatch, 224, 224, 3}}, {{124, 116, 104}, {58, 57, 57}}};
   return build_step(network, {.optimizer = {.kind = Optimizer::Nesterov, .weight_decay = 1e-4},
-                              .label_smoothing = 0.1,
+                              .objective = task_named("multiclass").objective({.label_smoothing = 0.1}),
                               .replicas = replicas,
                               .dtype = DType::BF16})
       .apply;

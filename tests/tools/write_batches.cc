@@ -3,6 +3,7 @@
 #include "data/dataset.h"
 #include "data/loader/loader.h"
 #include "formats/safetensors.h"
+#include "tasks/task.h"
 
 int main(int argc, char** argv) {
   using namespace resnet;
@@ -15,7 +16,8 @@ int main(int argc, char** argv) {
   for (int step = 0; step < std::stoi(argv[6]); ++step) {
     const Batch batch = loader.next().value_or(Batch());
     tensors["images/" + std::to_string(step)] = batch.images;
-    tensors["labels/" + std::to_string(step)] = batch.labels;
+    tensors["labels/" + std::to_string(step)] =
+        task_named("multiclass").targets(batch, data.train, {}).at("labels");
   }
   std::vector<TensorEntry> entries;
   entries.reserve(tensors.size());

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "formats/safetensors.h"
-#include "models/pretrained.h"
+#include "models/import/pretrained.h"
 #include "runtime/device.h"
 #include "runtime/predictor.h"
 

@@ -1,1 +1,1 @@
-resnet_test(LIBRARIES resnet_app resnet_reference)
+resnet_test(LIBRARIES resnet_api resnet_reference)

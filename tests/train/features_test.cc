@@ -1,4 +1,4 @@
-#include "train/features.h"
+#include "train/finetune/features.h"
 
 #include <set>
 
@@ -31,9 +31,7 @@ std::vector<int64_t> checked_indices(const BatchSource& batches, int count) {
     const Batch batch = batches().value_or(Batch());
     for (int64_t row = 0; row < std::ssize(batch.indices); ++row) {
       const int64_t index = indices.emplace_back(batch.indices[row]);
-      EXPECT_EQ(batch.weights.at(row), index < 0 ? 0 : 1);
       EXPECT_EQ(batch.images.at(row), std::max<int64_t>(index, 0));
-      EXPECT_EQ(batch.labels.at(row), std::max<int64_t>(index, 0) % 2);
     }
   }
   return indices;
@@ -41,7 +39,7 @@ std::vector<int64_t> checked_indices(const BatchSource& batches, int count) {
 
 TEST(FeatureTable, InMemoryOrOnDiskItHoldsEachUsableImageOnce) {
   const TempDir cache;
-  setenv("RESNET_CACHE_DIR", cache.path().c_str(), 1);
+  const ContextScope scope({.cache_dir = cache.path()});
   const auto source = std::make_shared<NumberedPixels>();
   const Split split = {source, {0, 1, 0, 1, 0, 1, 0}, "seven"};
   Graph graph;
@@ -66,7 +64,7 @@ TEST(FeatureTable, InMemoryOrOnDiskItHoldsEachUsableImageOnce) {
   EXPECT_EQ(source->reads, 14);
   table_within(10, "another body");
   EXPECT_EQ(source->reads, 21);
-  unsetenv("RESNET_CACHE_DIR");
+  EXPECT_EQ(list_folder(join_path(cache.path(), "features")).size(), 2);
 }
 
 }  // namespace

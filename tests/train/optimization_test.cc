@@ -1,16 +1,18 @@
-#include "train/optimization.h"
+#include "train/config/optimization.h"
 
 #include <cmath>
 
 #include "support/errors.h"
+#include "train/config/table.h"
 
 namespace resnet {
 namespace {
 
 constexpr int64_t kImageNet = 1281167;
 
-Optimization planned(const std::string& recipe, TrainSettings settings, int64_t examples = kImageNet) {
-  return plan_optimization(settings, recipe_named(recipe, settings.fine_tune), examples, 1);
+Optimization planned(const std::string& recipe, TrainConfig settings, int64_t examples = kImageNet) {
+  settings_of(settings).fill_defaults();
+  return plan_optimization(settings, recipe_named(recipe, settings.fine_tune.value()), examples, 1);
 }
 
 void expect_drops(const Schedule& schedule, double peak, const std::vector<int64_t>& first_lower_steps) {
@@ -80,8 +82,9 @@ TEST(Recipes, AnotherLengthStretchesTheScheduleUnlessItsEpochsAreGiven) {
   expect_drops(planned("tpu", {.train_epochs = 45, .batch_size = 256}, 25600).schedule, 0.1,
                {1500, 3000, 4000});
   expect_drops(planned("tpu", {.train_epochs = 0.9, .batch_size = 256}, 25600).schedule, 0.1, {30, 60, 80});
-  expect_drops(planned("cifar10", {.train_epochs = 250, .decay_epochs = "100,150"}, 12800).schedule, 0.1,
-               {10001, 15001});
+  expect_drops(
+      planned("cifar10", {.train_epochs = 250, .decay_epochs = std::vector{100.0, 150.0}}, 12800).schedule,
+      0.1, {10001, 15001});
 }
 
 TEST(Recipes, FastNeverWastesAStepAndSuitsTinySets) {
@@ -90,7 +93,8 @@ TEST(Recipes, FastNeverWastesAStepAndSuitsTinySets) {
     for (int64_t step = 0; step < steps; ++step) EXPECT_GT(schedule.rate(step), 0) << step << " of " << steps;
     EXPECT_EQ(schedule.rate(steps), 0);
   }
-  TrainSettings tiny = {.train_epochs = 3};
+  TrainConfig tiny = {.train_epochs = 3};
+  settings_of(tiny).fill_defaults();
   const Optimization plan = plan_optimization(tiny, recipe_named("fast"), 10, 1);
   EXPECT_EQ(plan.batch_size, 8);
   EXPECT_LT(std::pow(tiny.batch_norm_decay.value_or(1), plan.total_steps), 1e-4);
@@ -106,11 +110,10 @@ TEST(Recipes, AnEvaluationEndsEachEpochWhenStepsDoNotDivideIt) {
 }
 
 TEST(Recipes, AFlagThatWouldBeIgnoredIsRefused) {
-  EXPECT_THAT(error_of([] { planned("fast", {.decay_epochs = "3"}); }),
+  EXPECT_THAT(error_of([] { planned("fast", {.decay_epochs = std::vector{3.0}}); }),
               HasSubstr("needs --learning_rate_schedule steps"));
   EXPECT_THAT(error_of([] { planned("fast", {.train_epochs = 1, .train_steps = 1}); }),
               HasSubstr("not both"));
-  EXPECT_THAT(error_of([] { planned("fast", {.loss_scale = "-1"}); }), HasSubstr("--loss_scale takes"));
 }
 
 }  // namespace

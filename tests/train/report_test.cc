@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/errors.h"
+#include "tasks/multiclass_metrics.h"
 
 namespace resnet {
 namespace {

@@ -177,7 +177,7 @@ class Loader::Pipeline {
     const auto [height, width, channels] = options_.preprocessing.shape();
     return {.first_position = first_position,
             .batch = {Tensor(options_.preprocessing.dtype(), {size, height, width, channels}),
-                      Tensor(DType::I32, {size}), Tensor(DType::F32, {size}), std::vector<int64_t>(size, -1)},
+                      std::vector<int64_t>(size, Batch::kNoExample)},
             .rejections = std::vector<std::vector<Rejection>>(size),
             .errors = std::vector<std::exception_ptr>(size),
             .rows = std::clamp<int64_t>(end_position_ - first_position, 0, size)};
@@ -257,8 +257,6 @@ class Loader::Pipeline {
       pending.rejections[row].push_back({index, error.what()});
       return false;
     }
-    batch.labels.values<int32_t>()[row] = split_.labels[index];
-    batch.weights.values<float>()[row] = 1;
     batch.indices[row] = index;
     return true;
   }
@@ -292,5 +290,9 @@ Loader::~Loader() = default;
 std::optional<Batch> Loader::next() { return pipeline_->next(); }
 
 int64_t Loader::skipped() const { return pipeline_->skipped(); }
+
+BatchSource single_pass(const Split& split, const LoaderOptions& options) {
+  return [loader = std::make_shared<Loader>(split, options)] { return loader->next(); };
+}
 
 }  // namespace resnet

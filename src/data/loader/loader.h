@@ -61,4 +61,7 @@ class Loader {
   std::unique_ptr<Pipeline> pipeline_;
 };
 
+/// A `Loader`'s single pass, as a source.
+BatchSource single_pass(const Split& split, const LoaderOptions& options);
+
 }  // namespace resnet

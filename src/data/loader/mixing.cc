@@ -48,20 +48,18 @@ double mix_pair(Tensor& images, int64_t row, int64_t other, const Mixing& mixing
 }  // namespace
 
 void mix_batch(Batch& batch, const Mixing& mixing, uint64_t seed, int64_t position) {
-  batch.other_labels = batch.labels.clone();
-  batch.other_weights = Tensor(DType::F32, batch.weights.shape());
-  for (int64_t row = 0; row < batch.labels.size(); ++row) {
-    const int64_t other = row + mixing.run - 1 - 2 * (row % mixing.run);
+  batch.mixed_in.resize(batch.indices.size());
+  for (int64_t row = 0; row < std::ssize(batch.indices); ++row) {
+    const int64_t place = row % mixing.run;
+    const int64_t other = row - place + (mixing.run - 1 - place);
+    // The middle row of an odd run has no partner.
+    if (other == row) batch.mixed_in[row] = {batch.indices[row], 1};
     if (other <= row) continue;
     const Random random({hash_name("mix"), seed, static_cast<uint64_t>(position + row)});
-    const double kept =
-        (batch.images.dtype() == DType::U8 ? mix_pair<uint8_t> : mix_pair<float>)(batch.images, row, other,
-                                                                                  mixing, random);
-    for (const auto& [own, partner] : {std::pair(row, other), {other, row}}) {
-      batch.weights.set(own, kept);
-      batch.other_weights.set(own, 1 - kept);
-      batch.other_labels.set(own, batch.labels.at(partner));
-    }
+    const auto mix = batch.images.dtype() == DType::U8 ? mix_pair<uint8_t> : mix_pair<float>;
+    const double kept = mix(batch.images, row, other, mixing, random);
+    batch.mixed_in[row] = {batch.indices[other], kept};
+    batch.mixed_in[other] = {batch.indices[row], kept};
   }
 }
 

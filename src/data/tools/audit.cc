@@ -33,11 +33,11 @@ class Audit {
         data_(contents.dataset),
         digests_(data_.train.size() + data_.validation.size()) {}
 
-  void decode_all(const Progress& progress) {
+  void decode_all(const Progress& progress, int threads) {
     std::mutex mutex;
     std::map<int64_t, Problem> faults;
     int64_t done = 0;
-    ThreadPool().for_each(std::ssize(digests_), [&](int64_t i, int) {
+    ThreadPool(threads).for_each(std::ssize(digests_), [&](int64_t i, int) {
       std::optional<Problem> fault = decode(i);
       const std::lock_guard lock(mutex);
       if (fault) faults.emplace(i, std::move(*fault));
@@ -112,10 +112,10 @@ class Audit {
 
 }  // namespace
 
-Contents audit_data(const DataOptions& options, const Progress& progress) {
+Contents audit_data(const DataOptions& options, const Progress& progress, int threads) {
   Contents contents = open_contents({options});
   Audit audit(contents);
-  audit.decode_all(progress);
+  audit.decode_all(progress, threads);
   audit.find_duplicates();
   audit.find_missing_classes();
   return contents;

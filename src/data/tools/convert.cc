@@ -151,7 +151,7 @@ class Converter {
   const ConvertOptions& options_;
   const Progress& progress_;
   Group& group_;
-  ThreadPool pool_;
+  ThreadPool pool_{options_.threads};
   int64_t done_ = 0;
 };
 

@@ -17,6 +17,7 @@ struct ConvertOptions {
   std::optional<int> max_side;
   /// By default, one for each 1,024 images.
   std::optional<int> train_shards, validation_shards;
+  int threads = 0;  ///< 0 means one for each core
 };
 
 struct ConvertCounts {

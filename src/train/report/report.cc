@@ -202,7 +202,9 @@ std::string classes_section(const Report& report) {
   for (int index = 0; index < std::ssize(scores); ++index) {
     if (scores[index].examples > 0 || scores[index].predicted > 0) order.push_back(index);
   }
-  std::ranges::stable_sort(order, {}, [&](int index) { return scores[index].recall().value_or(2); });
+  // Classes without an image have no recall, and come last.
+  std::ranges::stable_sort(
+      order, {}, [&](int index) { return std::pair(scores[index].examples == 0, scores[index].recall()); });
   const size_t open = std::min(order.size(), kClassesShownOpen);
   std::string tables = class_table(report, std::span(order).first(open));
   if (open < order.size()) {

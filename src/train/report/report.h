@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "train/report/metrics.h"
+#include "tasks/metrics.h"
 
 namespace resnet {
 

@@ -8,7 +8,8 @@
 #include "backends/reference/reference_backend.h"
 #include "core/error.h"
 #include "core/random.h"
-#include "models/resnet.h"
+#include "models/resnet/network.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -26,11 +27,12 @@ StepCase described_case(const std::string& name, const ModelFunction& function, 
                         Optimizer optimizer) {
   return {name,
           {function, {.classes = kClasses}, {DType::U8, images}, {{120, 125, 115}, {70, 75, 80}}},
-          {.optimizer = {.kind = optimizer, .weight_decay = 0.01}, .label_smoothing = 0.1}};
+          {.optimizer = {.kind = optimizer, .weight_decay = 0.01},
+           .objective = task_named("multiclass").objective({.label_smoothing = 0.1})}};
 }
 
 StepCase resnet_case(int size, const std::string& version, Optimizer optimizer) {
-  Architecture architecture =
+  ResNetArchitecture architecture =
       resolve_architecture({.resnet_size = size, .resnet_version = version, .classes = kClasses});
   architecture.filters = 4;
   architecture.zero_gamma = version != "2";  // see `starting_state`
@@ -52,12 +54,12 @@ StepBatch random_batch(const StepCase& c, uint64_t draw) {
   if (draw == 100) fail("no batch keeps {} clear of its kinks; make it smaller", c.name);
   Shape shape = c.network.images.shape;
   shape[0] = c.micro_batch_size * c.options.micro_batches * c.options.replicas;
-  StepBatch batch = {Tensor(DType::U8, shape), Tensor(DType::I32, {shape[0]}),
-                     Tensor(DType::F32, {shape[0]})};
+  Tensor labels(DType::I32, {shape[0]}), weights(DType::F32, {shape[0]});
+  StepBatch batch = {Tensor(DType::U8, shape), {{"labels", labels}, {"weights", weights}}};
   Random random({draw});
   for (uint8_t& value : batch.images.values<uint8_t>()) value = random.below(256);
-  for (int32_t& label : batch.labels.values<int32_t>()) label = static_cast<int32_t>(random.below(kClasses));
-  for (float& weight : batch.weights.values<float>()) weight = static_cast<float>(random.uniform(0.5, 1.5));
+  for (int32_t& label : labels.values<int32_t>()) label = static_cast<int32_t>(random.below(kClasses));
+  for (float& weight : weights.values<float>()) weight = static_cast<float>(random.uniform(0.5, 1.5));
   return batch;
 }
 
@@ -141,14 +143,13 @@ Case first_step(const StepCase& c) {
   step.variables = starting_state(graphs.variables);
   for (int draw = 0;; ++draw) {
     const StepBatch batch = random_batch(c, draw);
-    Tensor places = batch.labels.clone();
+    Tensor places = batch.targets.at("labels").clone();
     std::iota(places.values<int32_t>().begin(), places.values<int32_t>().end(), 0);
     step.inputs = {{kImagesInput, batch.images},
-                   {kLabelsInput, batch.labels},
-                   {kWeightsInput, batch.weights},
                    {kExampleIndexInput, places},
                    {kRandomKeyInput, Tensor(DType::I32, {2}, {1, 2})},
                    {kLearningRateInput, Tensor(DType::F32, {}, {kRate})}};
+    step.inputs.insert(batch.targets.begin(), batch.targets.end());
     const Outcome outcome = run_case(*make_reference_backend(step.replicas), step);
     if (outcome.outputs.at(kMarginOutput).at(0) >= kKinkMargin) return step;
   }

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "resnet/model.h"
+
+/// What to ask of the library. A field has the name, the meaning and the limits of the command's flag, which
+/// `resnet train --help_all` describes. One that is left empty is a flag left out: it comes from the run that
+/// is resumed, the recipe, the data or the weights.
+/// Later releases add fields anywhere in these structs, so set them by name.
+namespace resnet {
+
+struct DataConfig {
+  std::optional<std::string> data_dir;
+  std::optional<std::string> train_csv, validation_csv;
+  std::optional<std::string> train_data_path, eval_data_path;  ///< patterns of TFRecord shards
+  std::optional<std::string> labels_file;
+  std::optional<int> label_offset;
+  std::optional<double> validation_fraction;
+  std::optional<int> num_label_classes;
+  std::optional<bool> use_synthetic_data;
+
+  std::optional<int> loader_threads;
+  std::optional<bool> use_cache;
+  std::optional<std::string> cache_dir;
+  std::optional<double> cache_gib;
+
+  std::optional<std::string> bigtable_project, bigtable_instance, bigtable_table;
+  std::optional<std::string> bigtable_train_prefix, bigtable_eval_prefix;
+  std::optional<std::string> bigtable_column_family, bigtable_column_qualifier;
+};
+
+struct DeviceConfig {
+  std::optional<std::string> device;  ///< "auto", "cpu", "gpu", "tpu" or "xla-cpu"
+  std::optional<int> threads;
+  std::optional<int> num_cores;  ///< devices that share each batch
+  std::optional<std::string> pjrt_plugin, dump_stablehlo;
+  std::optional<bool> transpose_input;
+};
+
+/// What the loss is multiplied by, so that small half-precision gradients survive.
+struct LossScaling {
+  std::optional<double> fixed;  ///< without it, the scale is dynamic
+};
+
+struct TrainConfig : DataConfig, DeviceConfig {
+  std::optional<std::string> model_dir;  ///< required
+  /// Parts of your own. Without a `function`, they apply to a built-in or pretrained network.
+  Model custom;
+
+  // Images and labels
+  std::optional<int> image_size;
+  std::optional<std::string> resize_mode;
+  std::optional<bool> random_flip;
+  std::optional<double> max_bad_fraction;
+  std::optional<std::string> task;
+
+  // The network
+  std::optional<std::string> model;
+  std::optional<int> resnet_size, stages;
+  std::optional<std::string> resnet_version;
+  std::optional<double> width;
+
+  // Fine-tuning
+  std::optional<std::string> pretrained;
+  std::optional<bool> fine_tune;
+  std::optional<std::vector<std::string>> freeze;
+  std::optional<std::string> class_weights;
+  std::optional<int> early_stopping_patience;
+
+  // Recipe and length
+  std::optional<std::string> recipe;
+  std::optional<double> train_epochs;
+  std::optional<int64_t> train_steps, max_train_steps;
+  std::optional<std::chrono::duration<double>> time_budget;
+  std::optional<double> stop_threshold;
+  std::optional<int> batch_size, micro_batch_size;
+  std::optional<int64_t> num_train_images;
+  std::optional<int64_t> seed;
+
+  // The optimiser
+  std::optional<std::string> optimizer;
+  std::optional<double> momentum;
+  std::optional<std::string> weight_decay_scope;
+  std::optional<double> weight_decay, label_smoothing, batch_norm_decay;
+  std::optional<std::string> learning_rate_schedule;
+  std::optional<double> learning_rate, base_learning_rate, warmup_epochs;
+  std::optional<std::vector<double>> decay_epochs;
+  std::optional<DType> dtype;  ///< F32, BF16 or F16
+  std::optional<LossScaling> loss_scale;
+
+  // Methods
+  std::optional<double> ema_decay, mixup_alpha, cutmix_alpha;
+  std::optional<bool> trivial_augment;
+  std::optional<std::vector<int>> progressive_sizes;
+  std::optional<std::vector<double>> progressive_epochs;
+  std::optional<int> eval_image_size;
+  std::optional<std::vector<int>> dropblock_groups;
+  std::optional<double> dropblock_keep_prob;
+  std::optional<int> dropblock_size;
+  std::optional<int64_t> shuffle_window;
+
+  // Evaluation, checkpoints and logs
+  std::optional<std::string> mode;  ///< "train_and_eval" or "train"
+  std::optional<double> epochs_between_evals;
+  std::optional<int64_t> steps_per_eval;
+  std::optional<int> eval_batch_size;
+  std::optional<int64_t> save_checkpoints_steps;
+  std::optional<double> save_checkpoints_secs;
+  std::optional<int> keep_checkpoint_max;
+  std::optional<bool> use_async_checkpointing;
+  std::optional<int64_t> log_steps;
+  std::optional<int> iterations_per_loop;
+  std::optional<bool> clean, allow_changes;
+
+  // An export at the end
+  std::optional<std::string> export_dir;
+  std::optional<std::vector<std::string>> format;
+  std::optional<bool> image_bytes_as_serving_input;
+};
+
+/// Name one of `model_dir` and `pretrained`. With no data named, the model is scored on its run's own.
+struct EvaluateConfig : DataConfig, DeviceConfig {
+  std::optional<std::string> model_dir, pretrained;
+  std::optional<std::string> checkpoint;  ///< "best", "last" or a step
+  std::optional<int> batch_size;
+  std::optional<DType> dtype;
+  std::optional<std::string> report;  ///< an HTML file to write
+  /// Only its `input` and `metrics` count: the network comes from the checkpoint.
+  Model custom;
+};
+
+struct ExportConfig {
+  std::optional<std::string> model_dir, pretrained, checkpoint;  ///< as in `EvaluateConfig`
+  std::optional<std::string> export_dir;                         ///< required
+  std::optional<std::vector<std::string>> format;  ///< some of "saved_model", "onnx" and "safetensors"
+  std::optional<bool> image_bytes_as_serving_input;
+};
+
+}  // namespace resnet

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resnet/error.h"
+
+/// Watching and stopping the library's work. The library prints nothing: what it has to say comes here.
+/// Later releases add fields at the end of these structs, and methods that do nothing by default.
+namespace resnet {
+
+struct ClassScore {
+  std::string name;
+  int64_t examples = 0;   ///< that carry this label
+  int64_t predicted = 0;  ///< examples that were given this answer
+  int64_t correct = 0;
+
+  /// Both are empty where there is nothing to divide by.
+  std::optional<double> precision() const { return correct_share_of(predicted); }
+  std::optional<double> recall() const { return correct_share_of(examples); }
+
+ private:
+  std::optional<double> correct_share_of(int64_t count) const {
+    if (count == 0) return std::nullopt;
+    return static_cast<double>(correct) / static_cast<double>(count);
+  }
+};
+
+/// A model's scores on the validation images. Shares are fractions.
+struct Evaluation {
+  int64_t step = 0;
+  int64_t examples = 0;  ///< that were scored
+  int64_t skipped = 0;   ///< further ones, which could not be decoded
+  /// Examples with a NaN or infinite logit. Each is a miss with no answer, and makes `loss` NaN.
+  int64_t non_finite = 0;
+  double top1 = 0;
+  double top5 = 0;
+  double loss = 0;  ///< mean cross-entropy, with no smoothing or weight decay
+  /// Wilson's 95% interval for `top1`.
+  double top1_low = 0, top1_high = 0;
+  double balanced_accuracy = 0;  ///< mean recall of the classes that have examples
+  double majority_share = 0;     ///< the top-1 of always answering the commonest label
+  double calibration_error = 0;  ///< mean gap between confidence and accuracy
+  std::vector<ClassScore> classes;
+  std::map<std::string, double> metrics;  ///< further scores by name, such as those of `Model::metrics`
+  bool synthetic = false;                 ///< the images or the model's training data were random
+};
+
+/// A run that has been planned, and is about to train.
+struct StartReport {
+  bool resumed = false;
+  int64_t step = 0;  ///< how many are done already
+  int64_t total_steps = 0;
+  int64_t batch_size = 0;
+  int64_t train_examples = 0, validation_examples = 0;
+};
+
+/// Of one step's batch, from before its update.
+struct StepReport {
+  int64_t step = 0;  ///< how many are done with this one
+  double loss = 0;
+  double accuracy = 0;
+  double learning_rate = 0;
+};
+
+struct ProgressReport {
+  std::string_view activity;  ///< such as "Training", "Evaluating" or "Downloading timm/resnet18.a1_in1k"
+  int64_t done = 0;
+  int64_t total = 0;                 ///< 0 if unknown
+  std::string_view unit = "images";  ///< or "bytes"
+};
+
+/// Override what you need. Calls never overlap, but a message may come from another thread than the caller's.
+/// An exception fails the work.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// A line for people about something that is no failure, such as a choice made or a file passed over.
+  virtual void on_message(std::string_view /*line*/) {}
+  /// Called often, and first when an activity begins.
+  virtual void on_progress(const ProgressReport& /*progress*/) {}
+  /// From here on, a run that is stopped saves first.
+  virtual void on_start(const StartReport& /*start*/) {}
+  /// Every step, in order. The device may be some steps further by then.
+  virtual void on_step(const StepReport& /*step*/) {}
+  /// Every `log_steps` steps: what TensorBoard gets, such as the mean "loss" since the last summary.
+  virtual void on_summary(int64_t /*step*/, const std::map<std::string, double>& /*scalars*/) {}
+  virtual void on_evaluation(const Evaluation& /*evaluation*/) {}
+};
+
+struct Controls {
+  /// They must outlive the call.
+  std::vector<Observer*> observers;
+  /// May be requested from any thread. It is heeded between batches.
+  std::stop_token stop;
+};
+
+/// Thrown by work that was stopped and has no partial result. `train` has one, and returns it instead.
+class Stopped : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace resnet

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "resnet/config.h"
+#include "resnet/observer.h"
+
+/// What `resnet train`, `eval` and `export` do, as functions. They never print, exit, handle a signal or set
+/// a variable of the environment, and several may run at once, each in a folder of its own. Every failure is
+/// an Error, and a UsageError if the config is wrong in itself.
+namespace resnet {
+
+struct TrainResult {
+  /// Of the model that the run has left: the last, or the best after `early_stopping_patience` has run out.
+  int64_t step = 0;
+  /// Mean over the last steps that were logged together. NaN if no step was ever taken.
+  double train_loss = 0;
+  /// Of that model. Empty if the run was stopped, or evaluates nothing.
+  std::optional<Evaluation> evaluation;
+  /// `Controls::stop` was requested. The steps so far are saved, and the same call goes on from there.
+  bool stopped = false;
+  bool synthetic = false;  ///< the data was random, so the result means nothing
+  /// Each is empty if there is none.
+  std::string checkpoint_path, report_path, export_path;
+};
+
+/// Trains or fine-tunes a model, or resumes the run in `config.model_dir`.
+TrainResult train(const TrainConfig& config, const Controls& controls = {});
+
+/// Scores a model on every validation image. Throws Stopped if it is asked to stop.
+Evaluation evaluate(const EvaluateConfig& config, const Controls& controls = {});
+
+/// Writes a new version in `config.export_dir`, and returns its folder. Throws Stopped if it is asked to stop
+/// before it has begun to write.
+std::string export_model(const ExportConfig& config, const Controls& controls = {});
+
+}  // namespace resnet

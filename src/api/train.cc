@@ -1,0 +1,22 @@
+#include "resnet/train.h"
+
+#include "api/stopped.h"
+#include "train/run/evaluate_run.h"
+#include "train/run/export_run.h"
+#include "train/run/train_run.h"
+
+namespace resnet {
+
+TrainResult train(const TrainConfig& config, const Controls& controls) {
+  return run_training({config}, host_of(controls));
+}
+
+Evaluation evaluate(const EvaluateConfig& config, const Controls& controls) {
+  return unless_stopped([&] { return run_evaluation(config, host_of(controls)); });
+}
+
+std::string export_model(const ExportConfig& config, const Controls& controls) {
+  return unless_stopped([&] { return run_export(config, host_of(controls)); });
+}
+
+}  // namespace resnet

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "app/commands/commands.h"
+#include "core/json.h"
+#include "train/run/watch.h"
+
+/// What `eval` shares with `train`.
+namespace resnet {
+
+/// Scores one model, or with `watch` each checkpoint of a run, and prints the scores.
+void evaluate_and_print(const Invocation& invocation, const EvaluateConfig& config,
+                        const std::optional<WatchOptions>& watch);
+
+void add_evaluation_fields(OrderedJson& json, const Evaluation& evaluation);
+
+}  // namespace resnet

@@ -1,0 +1,165 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "app/cli/console_observer.h"
+#include "app/commands/commands.h"
+#include "app/commands/predict_output.h"
+#include "app/compat/device_flags.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "data/dataset.h"
+#include "formats/npy.h"
+#include "io/file.h"
+#include "io/text.h"
+#include "models/family.h"
+#include "train/config/options.h"
+#include "train/config/table.h"
+#include "train/run/open_model.h"
+
+namespace resnet {
+namespace {
+
+struct PredictFlags {
+  ModelName model;
+  DeviceConfig device;
+  DeviceFlags original_device;
+  BatchOptions batches;
+  std::vector<std::string> paths;
+  bool csv = false;
+  std::string embeddings;
+  std::string labels_file;
+
+  void add_to(Flags& flags) {
+    flags.positional("PATH...", paths);
+    add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint);
+    flags.heading("Prediction");
+    flags.add("top_k", batches.top_k, "How many classes to show for each image.").range(1, 1e9).prominent();
+    flags.add("csv", csv, "Print CSV, with a row for each image.").prominent();
+    flags
+        .add("embeddings", embeddings,
+             "A .npy file for what the classifier reads: a row for each image, in order.")
+        .path()
+        .prominent();
+    flags.add("labels_file", labels_file, "Class names to show in place of the model's, one a line.").path();
+    flags.add("batch_size", batches.batch_size, "Images that run at once.").alias("bs").range(1, 1 << 16);
+    flags.add("loader_threads", batches.threads, "Threads that decode; 0 means one for each core.")
+        .range(0, 1024);
+    add_device_settings(flags, device);
+    original_device.add_to(flags);
+  }
+
+  PredictionFormat::Kind format(bool json) const {
+    if (json && csv) fail_usage("choose one of --json and --csv");
+    if (json) return PredictionFormat::Kind::Json;
+    return csv ? PredictionFormat::Kind::Csv : PredictionFormat::Kind::Table;
+  }
+};
+
+std::vector<std::string> images_to_classify(const std::vector<std::string>& paths) {
+  if (paths.empty() || std::ranges::count(paths, "") > 0) {
+    fail_usage(
+        "name the image files or folders to classify, as in `resnet predict --model_dir run photo.jpg`");
+  }
+  std::vector<std::string> files = find_images(paths);
+  if (files.empty()) fail("{}: holds no image files; check the path", paths[0]);
+  return files;
+}
+
+std::vector<std::string> labels_to_show(const std::string& labels_file,
+                                        const std::vector<std::string>& classes) {
+  if (labels_file.empty()) return classes;
+  std::vector<std::string> labels;
+  const std::string text = decode_text(read_file(labels_file));
+  for (std::string_view line : split_lines(text)) {
+    if (!trim(line).empty()) labels.emplace_back(trim(line));
+  }
+  if (labels.size() != classes.size()) {
+    fail("{}: has {} names, but the model has {} classes; give one name a line for each{}", labels_file,
+         labels.size(), classes.size(),
+         labels.size() + 1 == classes.size() ? " (TensorFlow's models have an unused first class)" : "");
+  }
+  return labels;
+}
+
+/// An array with a row for each file, which appears only once it is whole.
+class EmbeddingsFile {
+ public:
+  EmbeddingsFile(const std::string& path, int64_t rows, int64_t width)
+      : writer_(path), missing_(width, std::numeric_limits<float>::quiet_NaN()) {
+    writer_.write(npy_header(rows, width));
+  }
+
+  /// A file that failed gets a row of NaN, so that the rows stay in step with the printed ones.
+  void add(const Answer& answer) {
+    writer_.write(std::as_bytes(answer.ranked.empty() ? std::span<const float>(missing_) : answer.features));
+  }
+
+  void commit() { writer_.commit(); }
+
+ private:
+  AtomicWriter writer_;
+  std::vector<float> missing_;
+};
+
+/// Prints each file's row, and returns how many failed.
+int64_t classify(const std::vector<std::string>& files, const PredictFlags& options, Predictor& predictor,
+                 const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings) {
+  std::optional<ProgressBar> bar;
+  if (isatty(STDOUT_FILENO) == 0)
+    bar.emplace("Predicting", "images", std::ssize(files));  // else the rows show it
+  int64_t failed = 0;
+  const auto print = [&](int64_t index, const Answer& answer) {
+    if (index == 0 && !format.header().empty()) print_line(format.header());
+    print_line(format.row(files[index], answer));
+    failed += answer.ranked.empty();
+    if (embeddings) embeddings->add(answer);
+    if (bar) bar->update(index + 1);
+  };
+  predict_each(predictor, std::ssize(files), file_reader(files), options.batches, print);
+  return failed;
+}
+
+}  // namespace
+
+int run_predict(Invocation& invocation) {
+  PredictFlags options;
+  options.add_to(invocation.flags);
+  invocation.flags.parse();
+  const PredictionFormat::Kind kind = options.format(invocation.flags.json());
+  // Else `--embeddings photos/*.jpg` would overwrite the first photo.
+  if (!options.embeddings.empty() && !options.embeddings.ends_with(".npy")) {
+    fail_usage("--embeddings takes the name of a .npy file to write, not '{}'", options.embeddings);
+  }
+  const std::vector<std::string> files = images_to_classify(options.paths);
+
+  ConsoleObserver console;
+  const Host host = invocation.host({&console});
+  Checkpoint checkpoint = open_model(options.model, Monitor(host));
+  const PredictionFormat format(kind, labels_to_show(options.labels_file, checkpoint.classes),
+                                options.batches.top_k, files);
+  options.original_device.apply(options.device);
+  std::unique_ptr<Backend> backend = open_device(device_options(options.device, host));
+  notice("Predicting with {} at step {} on {}.", describe_model(checkpoint), checkpoint.step,
+         backend->description());
+  Predictor predictor(std::move(checkpoint), std::move(backend));
+
+  std::optional<EmbeddingsFile> embeddings;
+  if (!options.embeddings.empty()) {
+    if (predictor.feature_count() == 0) {
+      fail(
+          "this model names no features, so it has no embeddings; set ModelOutputs::features in its "
+          "function");
+    }
+    make_folders(parent_path(options.embeddings));
+    embeddings.emplace(options.embeddings, std::ssize(files), predictor.feature_count());
+  }
+  const int64_t failed = classify(files, options, predictor, format, embeddings);
+  if (embeddings) embeddings->commit();
+  if (failed > 0) fail("{} of {} files could not be classified; their rows say why", failed, files.size());
+  return 0;
+}
+
+}  // namespace resnet

@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "app/cli/signals.h"
+#include "app/commands/commands.h"
+#include "app/compat/device_flags.h"
+#include "core/environment.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "io/file.h"
+#include "io/text.h"
+#include "serve/grpc_server.h"
+#include "serve/rest.h"
+#include "serve/server.h"
+#include "train/config/options.h"
+#include "train/config/table.h"
+
+namespace resnet {
+namespace {
+
+void add_server_flags(Flags& flags, serve::Options& o, std::string& token_file) {
+  flags.heading("Server");
+  flags
+      .add("model_base_path", o.model_base_path,
+           "The --export_dir. Its highest version is served, and new ones are swapped in.")
+      .path()
+      .prominent();
+  flags.add("model_name", o.model_name, "The name that clients ask for.").prominent();
+  flags.add("rest_api_port", o.rest_api_port, "For REST and the page; 0 turns it off.")
+      .range(0, 65535)
+      .prominent();
+  flags.add("port", o.port, "For gRPC; 0 turns it off.").range(0, 65535).prominent();
+  flags.add("host", o.host, "The address to listen on; 0.0.0.0 admits other machines.").prominent();
+  flags.add("token_file", token_file, "A file with the bearer token that clients must send.")
+      .path()
+      .prominent();
+  flags.add("tls_certificate_file", o.tls_certificate_file, "A PEM certificate chain, for TLS on both ports.")
+      .path();
+  flags.add("tls_key_file", o.tls_key_file, "Its PEM key.").path();
+  flags
+      .add("max_batch_size", o.max_batch_size,
+           "The most images that run at once; by default 16 on a processor, and 32 on each GPU or TPU.")
+      .range(1, 4096);
+  flags
+      .add("file_system_poll_wait_seconds", o.file_system_poll_wait_seconds,
+           "How often to look for a new version; 0 means never.")
+      .range(0, 1e6);
+}
+
+void add_limit_flags(Flags& flags, serve::Limits& l) {
+  flags.heading("Limits");
+  flags.add("max_body_bytes", l.max_body_bytes, "Of a request's body or message.").range(1, INT32_MAX);
+  flags.add("max_buffered_bytes", l.max_buffered_bytes, "Of all the bodies in hand, for each protocol.")
+      .range(1);
+  flags.add("max_header_bytes", l.max_header_bytes, "Of a request's headers.").range(256, 65535);
+  flags.add("max_json_depth", l.max_json_depth, "How deeply JSON may nest.").range(1, 1000);
+  flags.add("max_instances", l.max_instances, "Images in a request.").range(1, 1e6);
+  flags.add("max_pixels_in_flight", l.max_pixels_in_flight, "Of the images being decoded; further ones wait.")
+      .range(1);
+  flags.add("max_queue", l.max_queue, "Images in hand; further requests get 429.").range(1, 1e6);
+  flags
+      .add("max_connections", l.max_connections,
+           "REST connections, of which idle ones give way, and gRPC calls.")
+      .range(1, 1e5);
+  flags
+      .add("request_timeout", l.request_timeout,
+           "Seconds that a client has to send a request, or to take the reply.")
+      .range(0.01, 1e6);
+  flags.add("idle_timeout", l.idle_timeout, "Seconds until an idle connection is closed.").range(0.01, 1e6);
+}
+
+void follow_vertex_ai(Flags& flags, serve::Options& options) {
+  for (const auto& [variable, flag] : {std::pair("AIP_HTTP_PORT", "rest_api_port"),
+                                       {"AIP_GRPC_PORT", "port"},
+                                       {"AIP_STORAGE_URI", "model_base_path"},
+                                       {"AIP_MODEL_NAME", "model_name"}}) {
+    if (!flags[flag].given() && !environment(variable).empty()) flags.give(flag, environment(variable));
+  }
+  options.health_route = environment("AIP_HEALTH_ROUTE");
+  options.predict_route = environment("AIP_PREDICT_ROUTE");
+  if (!options.predict_route.empty() && !flags["host"].given())
+    notice("Vertex AI reaches a container only with --host 0.0.0.0.");
+}
+
+std::string read_token(const std::string& path) {
+  std::string token(trim(decode_text(read_file(path, 4096))));
+  if (token.empty() || !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; }))
+    fail("{}: must hold one token of printable ASCII with no spaces, such as `openssl rand -hex 32` gives",
+         path);
+  return token;
+}
+
+void validate_options(Flags& flags, serve::Options& options) {
+  if (options.model_base_path.empty())
+    fail_usage("--model_base_path is required: the --export_dir of `resnet export`");
+  if (options.model_name.empty() || options.host.empty())
+    fail_usage("--model_name and --host cannot be empty");
+  if (options.tls_key_file.empty() != options.tls_certificate_file.empty())
+    fail_usage("give both --tls_certificate_file and --tls_key_file");
+  if (!serve::kBuiltWithGrpc && options.port != 0) {
+    constexpr const char* kAbsent =
+        "this build has no gRPC; install libgrpc++-dev and protobuf-compiler-grpc, and build again";
+    if (flags["port"].given()) fail("--port: {}", kAbsent);
+    notice("Only REST is served: {}.", kAbsent);
+    options.port = 0;
+  }
+  if (options.port == options.rest_api_port)
+    fail_usage("--port and --rest_api_port must differ, and at most one be 0");
+}
+
+void announce(const serve::Options& options) {
+  const bool tls = !options.tls_key_file.empty();
+  const bool local = options.host.starts_with("127.") || options.host == "::1" || options.host == "localhost";
+  if (!local && options.token.empty())
+    notice("Anyone who reaches {} may use the model; see --token_file.", options.host);
+  if (options.port != 0) notice("gRPC is at {}.", options.address(options.port));
+  if (options.rest_api_port == 0) return;
+  const std::string url = (tls ? "https://" : "http://") + options.address(options.rest_api_port);
+  notice("REST is at {0}, with a page to drop a photo on at {0}/. Try:", url);
+  notice("  curl {}--data-binary @photo.jpg '{}{}'",
+         options.token.empty() ? "" : "-H \"Authorization: Bearer $TOKEN\" ", url,
+         serve::predict_path(options.model_name));
+}
+
+}  // namespace
+
+int run_serve(Invocation& invocation) {
+  Flags& flags = invocation.flags;
+  serve::Options options;
+  std::string token_file;
+  DeviceConfig config;
+  DeviceFlags device;
+  add_server_flags(flags, options, token_file);
+  add_limit_flags(flags, options.limits);
+  add_device_settings(flags, config);
+  device.add_to(flags);
+  flags.parse();
+  follow_vertex_ai(flags, options);
+  validate_options(flags, options);
+  device.apply(config);
+  options.device = device_options(config, invocation.host());
+  if (!token_file.empty()) options.token = read_token(token_file);
+
+  Signals signals;
+  const auto listening = [&] {
+    signals.defer();
+    announce(options);
+  };
+  serve::run_server(options, listening, [&] { return signals.received(); });
+  return 0;
+}
+
+}  // namespace resnet

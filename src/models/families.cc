@@ -1,0 +1,53 @@
+// The table of families, and what looks a network up in it.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "checkpoint/checkpoint.h"
+#include "core/error.h"
+#include "models/family.h"
+
+namespace resnet {
+
+const Family& resnet_family();
+
+// ResNet comes last: it is the default, and refuses by name the weights that resemble its own.
+std::vector<const Family*> all_families() { return {&resnet_family()}; }
+
+ArchitecturePtr create_architecture(const NetworkRequest& request) {
+  for (const Family* family : all_families()) {
+    if (ArchitecturePtr architecture = family->create(request)) return architecture;
+  }
+  fail_usage(
+      "--model: there is no network '{}'; use one of timm's names that the manual lists, such as resnet18",
+      request.settings.model.value_or(""));
+}
+
+ArchitecturePtr parse_architecture(std::string_view json) {
+  try {
+    Json fields = Json::parse(json);
+    const Json name = fields.at("family");
+    fields.erase("family");
+    for (const Family* family : all_families()) {
+      if (name == std::string(family->name())) return family->parse(fields);
+    }
+    fail("the model family {} is unknown to this release; use a newer one", name.dump());
+  } catch (const Json::exception& error) {
+    fail("the recorded architecture is damaged: {}", error.what());
+  }
+}
+
+std::string describe_model(const CheckpointInfo& checkpoint) {
+  if (checkpoint.architecture.empty()) return checkpoint.model;
+  return parse_architecture(checkpoint.architecture)->describe();
+}
+
+std::vector<std::string> Architecture::parts(const Graph& inference) const {
+  std::vector<std::string> scopes;
+  for (const Variable& variable : inference.variables()) {
+    const std::string outermost = variable.name.substr(0, variable.name.find('/'));
+    if (std::ranges::count(scopes, outermost) == 0) scopes.push_back(outermost);
+  }
+  return scopes;
+}
+
+}  // namespace resnet

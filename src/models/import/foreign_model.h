@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "checkpoint/checkpoint.h"
+#include "image/preprocessing.h"
+#include "models/family.h"
+
+namespace resnet {
+
+/// Another framework's model, as far as its importer has worked it out.
+struct ForeignModel : ForeignWeights {
+  int64_t step = 0;
+  Preprocessing preprocessing;
+  std::vector<std::string> classes;  ///< empty if it names none
+  std::function<Tensor(const std::string& name)> read;
+  WeightMap map;
+};
+
+/// Builds the architecture and fills it. Throws an Error that names the tensor unless each variable has one
+/// of its shape, with finite values, and none is left over.
+Checkpoint to_checkpoint(const ForeignModel& model);
+
+/// A size from a file as an int. One too large stays too large for `validate`.
+inline int clamped_size(int64_t size) { return static_cast<int>(std::min<int64_t>(size, 1 << 30)); }
+
+/// The Error for weights of a network that we do not build, such as "ResNeXt".
+[[noreturn]] void refuse_variant(const std::string& path, const std::string& variant);
+
+}  // namespace resnet

@@ -1,0 +1,234 @@
+#include "models/import/hub.h"
+
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/environment.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "io/file.h"
+#include "io/http.h"
+#include "io/text.h"
+#include "io/writer_lock.h"
+
+namespace resnet {
+namespace {
+
+constexpr size_t kSha1Digits = 40;
+constexpr size_t kSha256Digits = 64;
+constexpr int64_t kMaxOneLineFileBytes = 1 << 16;
+
+bool environment_is_true(const char* name) {
+  const std::string value = lower_ascii(environment(name));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
+std::string environment_path(const char* name, const std::string& otherwise) {
+  const std::string path = environment(name, otherwise);
+  return path.starts_with("~/") ? join_path(environment("HOME"), path.substr(2)) : path;
+}
+
+std::string hub_home() {
+  return environment_path("HF_HOME", join_path(environment("XDG_CACHE_HOME", "~/.cache"), "huggingface"));
+}
+
+std::string hub_endpoint() {
+  const std::string endpoint = environment("HF_ENDPOINT", "https://huggingface.co");
+  return endpoint.substr(0, endpoint.find_last_not_of('/') + 1);
+}
+
+std::string hub_token() {
+  if (environment_is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
+  std::string token = environment("HF_TOKEN");
+  const std::string login = environment_path("HF_TOKEN_PATH", join_path(hub_home(), "token"));
+  if (token.empty() && is_file(login)) token = read_file(login, kMaxOneLineFileBytes);
+  token = std::string(trim(token));
+  if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
+    fail("the Hugging Face token has spaces or odd characters in it; check HF_TOKEN and {}", login);
+  }
+  return token;
+}
+
+/// Safe as one part of a path and of a URL.
+bool is_plain_word(std::string_view text) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+  return !text.empty() && text.size() <= 128 && !text.starts_with('.') &&
+         text.find_first_not_of(kAllowed) == std::string_view::npos;
+}
+
+bool is_digest(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+/// The hub's name for a file that is kept in git itself.
+std::string git_blob_id(const std::string& content) {
+  const std::string blob = fmt::format("blob {}", content.size()) + '\0' + content;
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(blob.data()), blob.size(), digest.data());
+  std::string hex;
+  for (unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
+  return hex;
+}
+
+std::string header_of(const HttpResponse& response, const std::string& name) {
+  const auto found = response.headers.find(name);
+  return found == response.headers.end() ? "" : found->second;
+}
+
+/// A large file is answered by a redirect, whose own ETag is not the file's.
+std::string file_etag(const HttpResponse& response) {
+  std::string etag = header_of(response, "x-linked-etag");
+  if (etag.empty()) etag = header_of(response, "etag");
+  if (etag.starts_with("W/")) etag.erase(0, 2);
+  std::erase(etag, '"');
+  return etag;
+}
+
+void link_to_blob(const std::string& link, const std::string& blob) {
+  make_folders(parent_path(link));
+  std::error_code error;
+  if (std::filesystem::is_symlink(link, error) && !is_file(link)) remove_file(link);
+  std::filesystem::create_symlink("../../blobs/" + base_name(blob), link, error);
+  // Some file systems have no links.
+  if (error && !is_file(link)) rename_file(blob, link);
+}
+
+}  // namespace
+
+bool is_hub_name(std::string_view text) {
+  const size_t at = text.find('@');
+  if (at != std::string_view::npos && !is_plain_word(text.substr(at + 1))) return false;
+  text = text.substr(0, at);
+  const size_t slash = text.find('/');
+  return slash != std::string_view::npos && is_plain_word(text.substr(0, slash)) &&
+         is_plain_word(text.substr(slash + 1));
+}
+
+HubModel::HubModel(const std::string& name, DownloadWatcher watcher)
+    : repository_(name.substr(0, name.find('@'))),
+      revision_(name == repository_ ? "main" : name.substr(repository_.size() + 1)),
+      cache_(environment_path("HF_HUB_CACHE",
+                              environment("HUGGINGFACE_HUB_CACHE", join_path(hub_home(), "hub")))),
+      folder_(
+          join_path(cache_, "models--" + std::string(repository_).replace(repository_.find('/'), 1, "--"))),
+      token_(hub_token()),
+      watcher_(std::move(watcher)) {
+  if (is_digest(revision_, kSha1Digits)) commit_ = revision_;
+  if (environment_is_true("HF_HUB_OFFLINE")) why_offline_ = "HF_HUB_OFFLINE is set";
+}
+
+std::optional<std::string> HubModel::fetch(const std::string& file) {
+  if (!commit_.empty() && is_file(snapshot_path(file))) return snapshot_path(file);
+  if (!why_offline_.empty()) return from_cache(file);
+  std::optional<RemoteFile> remote;
+  try {
+    remote = look_up(file);
+  } catch (const HttpError& error) {
+    why_offline_ = error.what();
+    std::optional<std::string> cached = from_cache(file);
+    notice("{}: using the cached copy, since the hub did not serve it ({})", repository_, why_offline_);
+    return cached;
+  }
+  if (!remote) {
+    if (!commit_.empty() && !is_file(absence_path(file))) {
+      make_folders(parent_path(absence_path(file)));
+      write_file(absence_path(file), "");
+    }
+    return std::nullopt;
+  }
+  if (commit_.empty()) commit_ = remote->commit;
+  if (!is_file(snapshot_path(file))) {
+    const std::string locks = join_path(cache_, ".locks/" + base_name(folder_));
+    make_folders(locks);
+    const WriterLock lock = WriterLock::acquire(join_path(locks, remote->etag + ".lock"));
+    download_blob(file, remote->etag);
+    link_to_blob(snapshot_path(file), join_path(folder_, "blobs/" + remote->etag));
+  }
+  return snapshot_path(file);
+}
+
+std::string HubModel::url(const std::string& file) const {
+  return fmt::format("{}/{}/resolve/{}/{}", hub_endpoint(), repository_,
+                     commit_.empty() ? revision_ : commit_, file);
+}
+
+std::string HubModel::snapshot_path(const std::string& file) const {
+  return fmt::format("{}/snapshots/{}/{}", folder_, commit_, file);
+}
+
+std::string HubModel::absence_path(const std::string& file) const {
+  return fmt::format("{}/.no_exist/{}/{}", folder_, commit_, file);
+}
+
+std::string HubModel::ref_path() const { return join_path(folder_, "refs/" + revision_); }
+
+std::optional<HubModel::RemoteFile> HubModel::look_up(const std::string& file) const {
+  const HttpResponse response = http_head({url(file), token_});
+  const int status = response.status;
+  if (status == 404 && header_of(response, "x-error-code") == "RevisionNotFound") {
+    fail("{}: has no revision '{}'; leave out the @ for the newest", repository_, revision_);
+  }
+  if (status == 404) return std::nullopt;
+  if (status == 401 || status == 403) {
+    throw HttpError(
+        fmt::format("{} answers {}: the model does not exist, or is private or gated; check the name, and {}",
+                    hub_endpoint(), status,
+                    token_.empty() ? "set HF_TOKEN" : "that the token is valid and may read it"),
+        status);
+  }
+  if (status >= 400) throw HttpError(fmt::format("{} answers {}", url(file), status), status);
+  RemoteFile remote = {header_of(response, "x-repo-commit"), file_etag(response)};
+  if (!is_digest(remote.commit, kSha1Digits) ||
+      !(is_digest(remote.etag, kSha1Digits) || is_digest(remote.etag, kSha256Digits))) {
+    throw HttpError(fmt::format("{} answers without a commit and a checksum, so it is no Hugging Face hub; "
+                                "check HF_ENDPOINT and any proxy",
+                                url(file)),
+                    status);
+  }
+  return remote;
+}
+
+std::optional<std::string> HubModel::from_cache(const std::string& file) {
+  if (commit_.empty() && is_file(ref_path())) commit_ = trim(read_file(ref_path(), kMaxOneLineFileBytes));
+  if (!is_digest(commit_, kSha1Digits) || !is_folder(snapshot_path(""))) {
+    fail("{}: no such file or folder here, not in the Hugging Face cache {}, and not downloaded: {}",
+         repository_, cache_, why_offline_);
+  }
+  if (is_file(snapshot_path(file))) return snapshot_path(file);
+  if (is_file(absence_path(file))) return std::nullopt;
+  fail("{}: its {} is not in the cache {}, and was not downloaded: {}", repository_, file, cache_,
+       why_offline_);
+}
+
+void HubModel::download_blob(const std::string& file, const std::string& etag) const {
+  const std::string blob = join_path(folder_, "blobs/" + etag);
+  if (is_file(blob) || is_file(snapshot_path(file))) return;
+  make_folders(parent_path(blob));
+  if (etag.size() == kSha256Digits) {
+    download_file({url(file), token_}, blob,
+                  {.sha256 = etag, .progress = watcher_ ? watcher_(repository_) : nullptr});
+    return;
+  }
+  const std::string unverified = blob + ".unverified";
+  remove_file(unverified);
+  download_file({url(file), token_}, unverified);
+  if (git_blob_id(read_file(unverified)) != etag) {
+    remove_file(unverified);
+    fail("{}: the download does not match its checksum; try again, and check HF_ENDPOINT and any proxy",
+         url(file));
+  }
+  rename_file(unverified, blob);
+}
+
+void HubModel::remember_revision() const {
+  if (commit_.empty() || commit_ == revision_) return;
+  if (is_file(ref_path()) && read_file(ref_path()) == commit_) return;
+  make_folders(parent_path(ref_path()));
+  write_file(ref_path(), commit_);
+}
+
+}  // namespace resnet

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "models/import/pretrained.h"
+
+namespace resnet {
+
+/// True for "owner/name" and "owner/name@revision".
+bool is_hub_name(std::string_view text);
+
+/// A model on the Hugging Face hub, seen through the cache that the hub's own clients keep, and set up by the
+/// same variables: HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN (or a saved login) and HF_HUB_OFFLINE.
+/// Several processes may fetch at once.
+class HubModel {
+ public:
+  /// `name` must pass `is_hub_name`. Contacts nothing.
+  HubModel(const std::string& name, DownloadWatcher watcher);
+
+  /// The file's path in the cache, fetched and verified if need be, or nothing if the model has no such file.
+  /// All files come from one commit. If the hub cannot be reached, the cache answers, with a notice.
+  std::optional<std::string> fetch(const std::string& file);
+
+  /// Makes the fetched commit the one that offline use finds. Call it once all its files are there, so that
+  /// an interrupted update leaves the older commit usable.
+  void remember_revision() const;
+
+ private:
+  struct RemoteFile {
+    std::string commit;
+    std::string etag;
+  };
+  std::string url(const std::string& file) const;
+  std::string snapshot_path(const std::string& file) const;
+  std::string absence_path(const std::string& file) const;
+  std::string ref_path() const;
+  std::optional<RemoteFile> look_up(const std::string& file) const;
+  std::optional<std::string> from_cache(const std::string& file);
+  void download_blob(const std::string& file, const std::string& etag) const;
+
+  std::string repository_, revision_, cache_, folder_, token_;
+  DownloadWatcher watcher_;
+  std::string commit_;       ///< empty until known
+  std::string why_offline_;  ///< empty while the hub is asked
+};
+
+}  // namespace resnet

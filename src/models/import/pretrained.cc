@@ -1,0 +1,121 @@
+#include "models/import/pretrained.h"
+
+#include <algorithm>
+
+#include "checkpoint/model_dir.h"
+#include "core/error.h"
+#include "formats/safetensors.h"
+#include "formats/tensor_bundle.h"
+#include "io/file.h"
+#include "models/import/hub.h"
+#include "models/import/torch_import.h"
+#include "models/resnet/tensorflow_import.h"
+
+namespace resnet {
+namespace {
+
+constexpr const char* kHubWeights = "model.safetensors";
+constexpr const char* kPickleAdvice =
+    "PyTorch's pickle files can run code, so they are not read; save the state_dict with "
+    "safetensors.torch.save_file";
+
+bool is_pickle_name(std::string_view name) {
+  return name.ends_with(".pth") || name.ends_with(".pt") || name.ends_with(".pth.tar") ||
+         name == "pytorch_model.bin";
+}
+
+std::vector<std::string> safetensors_in(const std::string& folder) {
+  if (is_file(join_path(folder, kHubWeights))) return {kHubWeights};
+  std::vector<std::string> names = list_folder(folder);
+  std::erase_if(names, [](const std::string& name) {
+    return name.starts_with('.') || !name.ends_with(".safetensors");
+  });
+  return names;
+}
+
+/// Says what a file is, where its first bytes show that it is no safetensors file.
+void refuse_other_formats(const std::string& path) {
+  const FileReader file(path);
+  const std::string start = file.read(0, std::min<int64_t>(file.size(), 32));
+  if (start.size() > 8 && start[8] == '{') return;
+  if (start.starts_with("version https://git-lfs"))
+    fail("{}: is a Git LFS pointer; run `git lfs pull` to get the weights", path);
+  if (start.starts_with("\x89HDF") || path.ends_with(".keras") || path.ends_with(".onnx")) {
+    fail("{}: Keras and ONNX files are not read; use safetensors or a TensorFlow 1 checkpoint", path);
+  }
+  if (start.starts_with("PK\3\4") || start.starts_with("\x80\2")) fail("{}: {}", path, kPickleAdvice);
+}
+
+Checkpoint load_weights_file(const std::string& path) {
+  refuse_other_formats(path);
+  if (is_checkpoint_file(path)) return read_checkpoint(path);
+  const TorchConfig config = read_torch_config(path, [&](const std::string& name) {
+    const std::string companion = join_path(parent_path(path), name);
+    return is_file(companion) ? std::optional(companion) : std::nullopt;
+  });
+  return import_torch(path, read_safetensors(path).tensors, config);
+}
+
+Checkpoint load_weights_folder(const std::string& folder) {
+  const std::vector<std::string> names = safetensors_in(folder);
+  if (names.size() == 1) return load_weights_file(join_path(folder, names[0]));
+  if (names.size() > 1) {
+    fail("{}: holds {} safetensors files; name one, such as {} (weights split over several are not read)",
+         folder, names.size(), join_path(folder, names[0]));
+  }
+  if (std::ranges::any_of(list_folder(folder), is_pickle_name)) fail("{}: {}", folder, kPickleAdvice);
+  fail(
+      "{}: holds no weights: no checkpoint of ours, safetensors file, TensorFlow checkpoint or SavedModel "
+      "variables",
+      folder);
+}
+
+Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher) {
+  HubModel hub(name, watcher);
+  // The config comes first, so that a variant is refused before its weights are fetched.
+  const TorchConfig config =
+      read_torch_config(name, [&](const std::string& file) { return hub.fetch(file); });
+  const std::optional<std::string> weights = hub.fetch(kHubWeights);
+  if (!weights) {
+    fail(
+        "{}: no such file or folder here, and the Hugging Face hub has no {} under that name; check the "
+        "spelling (a model that has only pytorch_model.bin must be converted to safetensors)",
+        name, kHubWeights);
+  }
+  hub.remember_revision();
+  if (is_checkpoint_file(*weights)) return read_checkpoint(*weights);
+  return import_torch(name, read_safetensors(*weights).tensors, config);
+}
+
+/// A mistyped path should not be sent to the hub.
+bool looks_like_a_file(std::string_view source) {
+  return source.ends_with(".safetensors") || source.ends_with(".index") || is_pickle_name(source) ||
+         source.find(".ckpt") != std::string_view::npos;
+}
+
+}  // namespace
+
+Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher) {
+  if (source.empty()) fail_usage("--pretrained is empty; give a path or a Hugging Face name");
+  if (!checkpoint_steps(source).empty()) return open_checkpoint(source);
+  if (is_folder(source) && !safetensors_in(source).empty()) return load_weights_folder(source);
+  if (const auto bundle = find_tensor_bundle(source)) return import_tensorflow(*bundle);
+  if (is_folder(source)) return load_weights_folder(source);
+  if (is_file(source)) return load_weights_file(source);
+  if (is_hub_name(source) && !looks_like_a_file(source)) return load_from_hub(source, watcher);
+  fail(
+      "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
+      "such as timm/resnet18.a1_in1k",
+      source);
+}
+
+bool holds_foreign_weights(const std::string& path) {
+  if (!checkpoint_steps(path).empty()) return false;
+  if (find_tensor_bundle(path)) return true;
+  if (!is_folder(path)) return is_file(path) && !is_checkpoint_file(path);
+  return std::ranges::any_of(safetensors_in(path), [&](const std::string& name) {
+    return !is_checkpoint_file(join_path(path, name));
+  });
+}
+
+}  // namespace resnet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "checkpoint/checkpoint.h"
+#include "io/progress.h"
+
+namespace resnet {
+
+/// Called as the download of some weights begins. What it returns is told of the bytes, and then destroyed.
+using DownloadWatcher = std::function<Progress(const std::string& name)>;
+
+/// Loads a model that can be evaluated as it is, whoever trained it. `source` is one of:
+///  - a checkpoint of ours, or a model_dir of them;
+///  - a safetensors file in timm's, torchvision's or transformers' naming, or a folder that holds one;
+///  - a TensorFlow checkpoint (its prefix, one of its files or its folder) or SavedModel;
+///  - if no such path exists, a Hugging Face name such as "timm/resnet18.a1_in1k", with an optional
+///    "@revision", which is fetched into the hub's standard cache.
+/// Foreign weights come back under the names of models/resnet/network.h, with their architecture, class
+/// names, preprocessing and inference graph. Throws an Error that names what is missing or not implemented.
+Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {});
+
+/// True if `path` is, or is a folder of, weights that another framework wrote. Reads no tensor.
+bool holds_foreign_weights(const std::string& path);
+
+}  // namespace resnet

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json.h"
+#include "image/preprocessing.h"
+
+namespace resnet {
+
+class Family;
+
+/// What timm's or transformers' files say that the weights cannot.
+struct TorchConfig {
+  enum class Library { None, Timm, Transformers };
+  Library library = Library::None;
+  std::string source;                  ///< names the weights in messages
+  std::string architecture;            ///< timm's "architecture", or transformers' "model_type"
+  std::shared_ptr<const Json> fields;  ///< all of config.json; null without a library
+  const Family* family = nullptr;      ///< the one that recognises it; likewise
+  std::optional<Preprocessing> preprocessing;
+  std::vector<std::string> classes;  ///< empty if it names none
+};
+
+/// The path of a file that comes with the weights, or nothing if there is none.
+using CompanionFiles = std::function<std::optional<std::string>(const std::string& name)>;
+
+/// Reads config.json and, for transformers, preprocessor_config.json. Both may be absent.
+/// Throws an Error that names `source` or the file if they describe what we do not implement.
+TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files);
+
+/// A field of a config. Both libraries write null for one that is not set.
+template <class T, class Object>
+T field_or(const Object& json, const char* key, T otherwise) {
+  return json.contains(key) && !json.at(key).is_null() ? json.at(key).template get<T>()
+                                                       : std::move(otherwise);
+}
+
+}  // namespace resnet

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/predictor.h"
+
+namespace resnet {
+
+/// What a model makes of one image.
+struct Answer {
+  std::vector<RankedClass> ranked;
+  std::string error;                ///< the cause, if there is no ranking
+  std::span<const float> features;  ///< valid during the visit; empty if there are none, or on an error
+};
+
+struct BatchOptions {
+  int top_k = 5;
+  int batch_size = 16;
+  int threads = 0;  ///< that decode; 0 means one for each core
+};
+
+/// Gives the bytes of an image file, from several threads at once. An Error fails that image alone.
+using ImageReader = std::function<std::string(int64_t index)>;
+/// Its errors leave out the path, which the caller knows. `paths` must outlive it.
+ImageReader file_reader(const std::vector<std::string>& paths);
+
+/// Classifies `count` images, and calls `visit` for each in order.
+void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, const BatchOptions& options,
+                  const std::function<void(int64_t index, const Answer& answer)>& visit);
+
+}  // namespace resnet

@@ -1,0 +1,158 @@
+// Each image is of exactly one class: a softmax, and its cross-entropy.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "checkpoint/checkpoint.h"
+#include "core/error.h"
+#include "tasks/multiclass_metrics.h"
+#include "tasks/task.h"
+
+namespace resnet {
+namespace {
+
+/// The inputs for one example of each row: its class, I32 [batch], and its weight in the loss, F32 [batch].
+struct LabelInputs {
+  const char* labels;
+  const char* weights;
+};
+constexpr LabelInputs kOwn = {"labels", "weights"};
+constexpr LabelInputs kMixedIn = {"other_labels", "other_weights"};
+
+Value labels_beside(Value logits, const LabelInputs& inputs) {
+  return logits.graph().input(inputs.labels, {DType::I32, {kBatch}});
+}
+
+Value weighted_losses(Value logits, const LabelInputs& inputs, const LossOptions& options) {
+  const int64_t classes = logits.shape()[1];
+  Value targets = one_hot(labels_beside(logits, inputs), classes);
+  if (const double smoothing = options.label_smoothing; smoothing != 0) {
+    targets = targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
+  }
+  const Value losses =
+      options.custom ? options.custom(logits, targets) : softmax_cross_entropy(logits, targets);
+  const Type per_example = {DType::F32, {kBatch}};
+  if (!losses || Type{losses.dtype(), losses.shape()} != per_example) {
+    fail("the loss function must return {}, a loss for each example; reduce only over the classes",
+         to_string(per_example));
+  }
+  return losses * logits.graph().input(inputs.weights, per_example);
+}
+
+Value top1_hits(Value logits) {
+  const Value answers = reshape(top_k(logits, 1).indices, {kBatch});
+  return cast(equal(answers, labels_beside(logits, kOwn)), DType::F32);
+}
+
+void require_finite(std::span<const float> logits) {
+  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }))
+    fail("the model's output is NaN or infinite; check the input, or use another checkpoint");
+}
+
+class MulticlassScorer : public Scorer {
+ public:
+  MulticlassScorer(const Split& split, int classes, std::map<std::string, MetricFunction> custom)
+      : split_(split), scores_(classes), custom_(std::move(custom)) {}
+
+  void add(std::span<const float> logits, int64_t example) override {
+    const int label = split_.labels[example];
+    scores_.add(logits, label, example);
+    for (const auto& [name, metric] : custom_) custom_sums_[name] += metric(logits, label);
+  }
+
+  Metrics result() const override {
+    Metrics result = scores_.result();
+    for (const auto& [name, sum] : custom_sums_)
+      result.metrics[name] = sum / static_cast<double>(result.examples);
+    return result;
+  }
+
+ private:
+  const Split& split_;
+  MetricsAccumulator scores_;
+  std::map<std::string, MetricFunction> custom_;
+  std::map<std::string, double> custom_sums_;
+};
+
+class Multiclass : public Task {
+ public:
+  std::string_view name() const override { return kDefaultTask; }
+
+  Objective objective(const LossOptions& options) const override {
+    const auto losses = [options](Value logits) {
+      const Value own = weighted_losses(logits, kOwn, options);
+      return options.mixed ? own + weighted_losses(logits, kMixedIn, options) : own;
+    };
+    return {losses, top1_hits};
+  }
+
+  TensorMap targets(const Batch& batch, const Split& split,
+                    std::span<const float> class_weights) const override {
+    const int64_t rows = std::ssize(batch.indices);
+    TensorMap targets;
+    const auto put = [&](const LabelInputs& inputs, int64_t row, int64_t example, double share) {
+      Tensor& labels = targets.try_emplace(inputs.labels, DType::I32, Shape{rows}).first->second;
+      Tensor& weights = targets.try_emplace(inputs.weights, DType::F32, Shape{rows}).first->second;
+      if (example == Batch::kNoExample) return;
+      const int32_t label = split.labels[example];
+      const float class_weight = class_weights.empty() ? 1 : class_weights[label];
+      labels.values<int32_t>()[row] = label;
+      weights.values<float>()[row] = static_cast<float>(share) * class_weight;
+    };
+    const bool mixed = !batch.mixed_in.empty();
+    for (int64_t row = 0; row < rows; ++row) {
+      const double own_share = mixed ? batch.mixed_in[row].own_share : 1;
+      put(kOwn, row, batch.indices[row], own_share);
+      if (mixed) put(kMixedIn, row, batch.mixed_in[row].index, 1 - own_share);
+    }
+    return targets;
+  }
+
+  std::vector<float> balanced_weights(const Split& split, int64_t classes) const override {
+    const std::vector<int64_t> counts = class_counts(split, classes);
+    const auto present = static_cast<double>(classes - std::ranges::count(counts, 0));
+    std::vector<float> weights(counts.size());
+    std::ranges::transform(counts, weights.begin(), [&](int64_t count) {
+      const auto examples = static_cast<double>(std::max<int64_t>(count, 1));
+      return static_cast<float>(static_cast<double>(split.size()) / (present * examples));
+    });
+    return weights;
+  }
+
+  std::unique_ptr<Scorer> scorer(const Split& split, int classes,
+                                 const std::map<std::string, MetricFunction>& custom) const override {
+    return std::make_unique<MulticlassScorer>(split, classes, custom);
+  }
+
+  std::vector<float> probabilities(std::span<const float> logits) const override {
+    require_finite(logits);
+    const Softmax softmax(logits);
+    std::vector<float> probabilities(logits.size());
+    std::ranges::transform(logits, probabilities.begin(),
+                           [&](float logit) { return static_cast<float>(softmax.probability(logit)); });
+    return probabilities;
+  }
+
+  std::vector<RankedClass> decide(std::span<const float> logits, int top_k) const override {
+    const std::vector<float> all = probabilities(logits);
+    std::vector<int> order(logits.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto kept = std::min<int64_t>(top_k, std::ssize(order));
+    std::ranges::partial_sort(order, order.begin() + kept, {},
+                              [&](int index) { return std::pair(-logits[index], index); });
+    std::vector<RankedClass> ranked;
+    for (const int index : std::span(order).first(kept)) ranked.push_back({index, all[index]});
+    return ranked;
+  }
+
+  const char* exported_activation() const override { return "Softmax"; }
+};
+
+}  // namespace
+
+const Task& multiclass_task() {
+  static const Multiclass task;
+  return task;
+}
+
+}  // namespace resnet

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "tasks/metrics.h"
+
+namespace resnet {
+
+/// The softmax of finite logits, in double precision and without overflow.
+class Softmax {
+ public:
+  explicit Softmax(std::span<const float> logits);
+
+  double probability(float logit) const;
+  double cross_entropy(float logit_of_label) const;
+
+ private:
+  double largest_;
+  double total_ = 0;  ///< of exp(logit - largest_)
+};
+
+/// Scores examples of one label each, in memory that does not grow with their number.
+class MetricsAccumulator {
+ public:
+  explicit MetricsAccumulator(int classes);
+
+  /// `example` is the caller's way to find the image again. Equal logits rank by lower class index.
+  /// Throws Error unless there is a logit for each class and `label` is one of them.
+  void add(std::span<const float> logits, int label, int64_t example);
+
+  /// Shares are 0 if there were no examples.
+  Metrics result() const;
+
+ private:
+  void keep_if_confident(const Mistake& mistake);
+
+  Metrics counts_;
+  int64_t top5_hits_ = 0;
+  double loss_sum_ = 0;
+};
+
+}  // namespace resnet

@@ -1,0 +1,139 @@
+#include "train/config/input.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/error.h"
+
+namespace resnet {
+namespace {
+
+/// Whether a setting that shapes the input differs from the resumed run's.
+bool input_has_changed(const TrainConfig& s, const Checkpoint& resumed) {
+  const auto differs = [&](const char* name, const auto& setting) {
+    const auto stored = resumed.settings.find(name);
+    return setting && (stored == resumed.settings.end() || stored->second != fmt::to_string(*setting));
+  };
+  return differs("recipe", s.recipe) || differs("image_size", s.image_size) ||
+         differs("resize_mode", s.resize_mode);
+}
+
+Preprocessing preprocessing_of(const Origin& origin) {
+  const auto base = origin.checkpoint.progress.find(kBasePreprocessingKey);
+  const bool resized_in_run =
+      origin.kind == Origin::Kind::Resumed && base != origin.checkpoint.progress.end();
+  return resized_in_run ? parse_preprocessing(base->second) : origin.checkpoint.preprocessing;
+}
+
+/// Pretrained weights keep their own filter and normalisation, and whatever else was not asked to change.
+Preprocessing adapted(Preprocessing preprocessing, TrainConfig& s, const SettingNames& asked) {
+  if (s.image_size && *s.image_size != preprocessing.shape().height)
+    preprocessing = with_size(preprocessing, *s.image_size);
+  if (asked.contains("resize_mode"))
+    preprocessing = with_resize_mode(preprocessing, resize_mode_named(s.resize_mode.value()));
+  s.resize_mode = name_of(resize_mode_of(preprocessing));
+  return preprocessing;
+}
+
+/// Nothing if the recipe is to choose it.
+std::optional<Preprocessing> inherited_preprocessing(TrainConfig& s, const SettingNames& asked,
+                                                     const Origin& origin) {
+  if (origin.kind == Origin::Kind::Scratch) return std::nullopt;
+  if (origin.kind == Origin::Kind::Resumed && !input_has_changed(s, origin.checkpoint))
+    return preprocessing_of(origin);
+  if (!s.pretrained) return std::nullopt;
+  return adapted(preprocessing_of(origin), s, asked);
+}
+
+std::vector<int> sizes_of_recipe(const Recipe& recipe, int image_size) {
+  constexpr long kSmallestImage = 4;
+  std::vector<int> sizes;
+  sizes.reserve(recipe.size_scales.size());
+  for (const double scale : recipe.size_scales)
+    sizes.push_back(static_cast<int>(std::max(kSmallestImage, std::lround(scale * image_size))));
+  return sizes;
+}
+
+std::vector<double> epochs_of_resizing(const Plan& plan, const TrainConfig& s, const Recipe& recipe,
+                                       size_t count) {
+  std::vector<double> epochs = s.progressive_epochs.value_or(std::vector<double>());
+  if (!epochs.empty()) {
+    const bool rising = std::ranges::adjacent_find(epochs, std::greater_equal()) == epochs.end();
+    if (epochs.size() == count && rising) return epochs;
+    fail_usage("--progressive_epochs takes rising epochs, one fewer than --progressive_sizes, not '{}'",
+               fmt::join(epochs, ","));
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const double equal_share = static_cast<double>(i + 1) / static_cast<double>(count + 1);
+    epochs.push_back(recipe.size_epochs.size() == count
+                         ? plan.stretched(recipe.size_epochs[i], recipe.nominal_epochs)
+                         : plan.stretched(equal_share, 1));
+  }
+  return epochs;
+}
+
+}  // namespace
+
+void plan_classes(Plan& plan, const Origin& origin) {
+  Dataset& data = plan.dataset;
+  const std::vector<std::string>& known = origin.checkpoint.classes;
+  const std::set<std::string> had(known.begin(), known.end());
+  const std::set<std::string> has(data.class_names.begin(), data.class_names.end());
+  if (had != has || had.size() != known.size()) {
+    if (origin.kind == Origin::Kind::Resumed) {
+      fail(
+          "{}: trained for {} classes, but the data has {} that are not the same; give it as --pretrained "
+          "with a new --model_dir to keep the body and train a new classifier",
+          origin.checkpoint.path, known.size(), has.size());
+    }
+    plan.new_classifier = origin.kind == Origin::Kind::Pretrained;
+  } else if (known != data.class_names) {
+    data.train = relabel(std::move(data.train), data.class_names, known);
+    data.validation = relabel(std::move(data.validation), data.class_names, known);
+    data.class_names = known;
+  }
+  plan.info.classes = data.class_names;
+  plan.info.data_record = data.record;
+}
+
+void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, const Origin& origin) {
+  const std::optional<Preprocessing> inherited = inherited_preprocessing(s, asked, origin);
+  if (!s.resize_mode) s.resize_mode = name_of(ResizeMode::Crop);
+  const ImageShape shape = inherited ? inherited->shape() : model_input_shape(plan.dataset, s.image_size);
+  const InputRecipe chosen =
+      input_recipe(plan.recipe, shape, plan.dataset.image_shape, resize_mode_named(s.resize_mode.value()));
+  plan.preprocessing = inherited.value_or(chosen.preprocessing);
+  plan.order.augmentation = chosen.augmentation;
+  plan.order.augmentation.flip &= s.random_flip.value();
+  plan.loader_threads = s.loader_threads.value();
+  if (shape.height == shape.width) s.image_size = shape.height;
+}
+
+void plan_phases(Plan& plan, TrainConfig& s, const Recipe& recipe) {
+  const ImageShape shape = plan.preprocessing.shape();
+  std::vector<int> sizes = s.progressive_sizes.value_or(std::vector<int>());
+  if (sizes.empty() && !s.fine_tune.value())
+    s.progressive_sizes = sizes = sizes_of_recipe(recipe, shape.height);
+  if ((!sizes.empty() || s.eval_image_size) && shape.height != shape.width)
+    fail_usage("--progressive_sizes and --eval_image_size need a square input; give --image_size");
+  if (sizes.empty()) sizes = {shape.height};
+  const std::vector<double> epochs = epochs_of_resizing(plan, s, recipe, sizes.size() - 1);
+  const auto at = [&](int size) {
+    return size == shape.height ? plan.preprocessing : with_size(plan.preprocessing, size);
+  };
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t first = i == 0 ? 0 : plan.step_at(epochs[i - 1]);
+    if (first >= plan.total_steps) {
+      plan.notes.push_back(fmt::format("The run ends before its images reach {} pixels.", sizes[i]));
+      break;
+    }
+    const bool previous_has_no_step = !plan.phases.empty() && plan.phases.back().first_step == first;
+    if (previous_has_no_step) plan.phases.pop_back();
+    plan.phases.push_back({first, at(sizes[i]), at(s.eval_image_size.value_or(sizes[i]))});
+  }
+}
+
+}  // namespace resnet

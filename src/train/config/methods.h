@@ -1,0 +1,14 @@
+#pragma once
+
+#include "train/config/plan.h"
+
+/// The parts of a plan that are training methods. They are steps of `resolve`, and need the micro-batch size.
+namespace resnet {
+
+/// Augmentation, mixing, shuffling and averaging.
+void plan_methods(Plan& plan, TrainConfig& settings);
+
+/// Changes Nesterov's rule for Muon, which shares its settings, unless that would slow a step by a fifth.
+void prefer_muon(Plan& plan, TrainConfig& settings);
+
+}  // namespace resnet

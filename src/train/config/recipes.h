@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/family.h"
+#include "resnet/config.h"
+
+namespace resnet {
+
+/// A named set of defaults.
+struct Recipe {
+  std::string name;
+  /// What a recipe leaves empty here is scaled to the data and the run's length.
+  TrainConfig defaults;
+
+  /// The warm-up and the drops of a run of `nominal_epochs`. A run of another length stretches them.
+  double nominal_epochs = 1;
+  double warmup_epochs = 0;
+  std::vector<double> decay_epochs;
+  /// Progressive resizing: each phase's size as a share of --image_size, and the epochs at which the next
+  /// begins.
+  std::vector<double> size_scales, size_epochs;
+  /// The official programs round each of those epochs down to a step, and drop on the step after it.
+  bool official_rounding = false;
+  /// The largest batch-norm group by default, beside the limit that the network's size sets.
+  std::optional<int64_t> largest_micro_batch;
+  /// From scratch, and where it costs little, Muon takes the place of the default optimiser.
+  bool prefers_muon = false;
+  /// A new classifier on a pretrained body is fitted alone before all layers train.
+  bool fits_classifier_first = false;
+  Initialization initialization;
+};
+
+std::vector<std::string> recipe_names();
+
+/// With `classifier_only`, the form that the recipe takes under --fine_tune. Throws UsageError on another
+/// name.
+Recipe recipe_named(std::string_view name, bool classifier_only = false);
+
+struct LarsSchedule {
+  static constexpr double kNominalEpochs = 90;
+  double peak = 0;
+  double warmup_epochs = 0;  ///< of `kNominalEpochs`
+};
+/// From the table of the recipe's original.
+LarsSchedule lars_schedule(const Recipe& recipe, int64_t batch_size);
+
+}  // namespace resnet

@@ -1,0 +1,140 @@
+#include "train/config/resolve.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "io/file.h"
+#include "train/config/input.h"
+#include "train/config/methods.h"
+#include "train/config/network.h"
+#include "train/config/table.h"
+
+namespace resnet {
+namespace {
+
+SettingNames asked_settings(SettingList& list, const SettingNames& derived) {
+  SettingNames asked;
+  for (const Setting& setting : list) {
+    if (setting.given() && !derived.contains(setting.name())) asked.insert(setting.name());
+  }
+  return asked;
+}
+
+void require_consistent(const TrainConfig& s, const Dataset& data) {
+  if (!s.pretrained && (s.fine_tune.value() || s.recipe == "finetune")) {
+    fail_usage("{} needs weights to start from; give --pretrained, such as timm/resnet18.a1_in1k",
+               s.fine_tune.value() ? "--fine_tune" : "--recipe finetune");
+  }
+  const bool stops_on_scores = s.early_stopping_patience > 0 || s.stop_threshold;
+  if (stops_on_scores && (s.mode == "train" || data.validation.empty())) {
+    fail_usage(
+        "--early_stopping_patience and --stop_threshold need validation data and --mode train_and_eval");
+  }
+}
+
+// `learning_rate` is the rate in force. A base that does not lead to it has no effect, and is not recorded.
+void drop_unused_base_rate(TrainConfig& s, std::vector<std::string>& notes) {
+  if (s.optimizer == "lars" && s.base_learning_rate) {
+    notes.emplace_back(
+        "--base_learning_rate has no effect with LARS, whose peak comes from --learning_rate or its table.");
+    s.base_learning_rate.reset();
+  }
+  if (!rates_agree(s)) s.base_learning_rate.reset();
+}
+
+void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
+  plan.task = &task_named(s.task.value());
+  plan.info.task = plan.task->name();
+  plan.loss = {s.label_smoothing.value(), plan.order.mixing.enabled(), s.custom.loss};
+  plan.step.objective = plan.task->objective(plan.loss);
+  if (s.class_weights == "balanced")
+    plan.class_weights = plan.task->balanced_weights(plan.dataset.train, std::ssize(plan.info.classes));
+
+  // A model function's name already tells its runs from another program's.
+  if (s.custom.loss && !s.custom.function) plan.info.progress[kCustomLossKey] = s.custom.name;
+  const auto loss_of = [](const CheckpointInfo& info) {
+    const auto found = info.progress.find(kCustomLossKey);
+    return found == info.progress.end() ? "the built-in loss"
+                                        : fmt::format("a loss of its own ('{}')", found->second);
+  };
+  const Checkpoint& from = origin.checkpoint;
+  if (origin.kind == Origin::Kind::Resumed && loss_of(from) != loss_of(plan.info) && !plan.allow_changes) {
+    fail(
+        "{}: was trained with {}, and this program has {}; go on with the program that made it, or pass "
+        "--allow_changes",
+        from.path, loss_of(from), loss_of(plan.info));
+  }
+}
+
+void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
+  constexpr int64_t kSummariesInRun = 100, kMostStepsBetweenSummaries = 100;
+  plan.evaluates = s.mode != "train" && !plan.dataset.validation.empty();
+  plan.stopping = {std::min(plan.total_steps, s.max_train_steps.value_or(plan.total_steps)),
+                   s.early_stopping_patience.value(), s.stop_threshold};
+  plan.saving = {s.save_checkpoints_steps.value(), s.save_checkpoints_secs.value(),
+                 s.keep_checkpoint_max.value(),
+                 s.use_async_checkpointing.value_or(is_remote(s.model_dir.value_or("")))};
+  plan.steps_between_summaries = s.log_steps.value_or(
+      std::clamp<int64_t>(plan.total_steps / kSummariesInRun, 1, kMostStepsBetweenSummaries));
+  // A hook can then stop the run at the very step that it saw. An accelerator would idle for it.
+  const bool waits_for_hooks = !s.custom.hooks.empty() && !device.is_accelerator;
+  plan.most_steps_in_flight = waits_for_hooks ? 1 : s.iterations_per_loop.value();
+}
+
+void add_warnings(Plan& plan, const TrainConfig& s) {
+  constexpr double kSettled = 0.01;
+  if (s.mode != "train" && !plan.evaluates)
+    plan.notes.emplace_back("There is no validation data, so nothing will be evaluated.");
+  if (s.pretrained) return;
+  if (!plan.step.frozen_scopes.empty())
+    plan.notes.emplace_back("Without --pretrained, --freeze holds random weights.");
+  const double share_of_first_statistics =
+      std::pow(s.batch_norm_decay.value(), static_cast<double>(plan.total_steps));
+  if (share_of_first_statistics > kSettled) {
+    plan.notes.emplace_back(
+        "Batch norm's moving statistics will not settle in so few steps, and scores will be low; lower "
+        "--batch_norm_decay.");
+  }
+}
+
+}  // namespace
+
+Plan resolve(const TrainRequest& request, Dataset dataset, const Origin& origin, const DeviceFacts& device) {
+  TrainConfig s = request.config;  // each step below fills in what it derives
+  SettingList list = settings_of(s);
+  const SettingNames asked = asked_settings(list, request.derived);
+  std::vector<std::string> notes = list.notes_on_unused();
+  list.fill_defaults();
+  if (!s.recipe) s.recipe = s.pretrained ? "finetune" : "fast";
+  require_consistent(s, dataset);
+  require_same_program(origin, s.custom);
+  drop_unused_base_rate(s, notes);
+
+  const Recipe recipe = recipe_named(s.recipe.value(), s.fine_tune.value());
+  const bool may_take_muon = recipe.prefers_muon && !s.optimizer && !s.pretrained;
+  Plan plan = {plan_optimization(s, recipe, dataset.train.size(), device.replicas)};
+  plan.notes = std::move(notes);
+  plan.recipe = recipe.name;
+  plan.seed = static_cast<uint64_t>(s.seed.value());
+  plan.allow_changes = s.allow_changes.value();
+  plan.custom = s.custom;
+  plan.dataset = std::move(dataset);
+  plan_classes(plan, origin);
+  plan_preprocessing(plan, s, asked, origin);
+  plan_phases(plan, s, recipe);
+  plan_network(plan, s, recipe, origin);
+  plan_micro_batches(plan, s, recipe, device);
+  plan_methods(plan, s);
+  if (may_take_muon) prefer_muon(plan, s);
+  plan_loss(plan, s, origin);
+  plan_loop(plan, s, device);
+  add_warnings(plan, s);
+
+  StoredSettings stored = record_settings(list, asked);
+  plan.info.settings = std::move(stored.values);
+  plan.info.derived_settings = std::move(stored.derived);
+  return plan;
+}
+
+}  // namespace resnet

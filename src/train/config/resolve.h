@@ -1,0 +1,19 @@
+#pragma once
+
+#include "train/config/batches.h"
+#include "train/config/plan.h"
+
+namespace resnet {
+
+/// A config, and which of its values nobody asked for: a file or a stored run had derived them.
+struct TrainRequest {
+  TrainConfig config;
+  SettingNames derived;
+};
+
+/// Settles all that the request leaves open. It is a pure function: it reads no data, touches no device and
+/// says nothing. A resumed run's request has been through `inherit`.
+/// Throws if the settings contradict each other, the data or the origin.
+Plan resolve(const TrainRequest& request, Dataset dataset, const Origin& origin, const DeviceFacts& device);
+
+}  // namespace resnet

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "data/loader/loader.h"
+#include "graph/backend.h"
+#include "train/monitor.h"
+
+namespace resnet {
+
+/// A graph of one input, compiled to give one of its outputs for every example of a pass.
+/// With several ranks, each computes its own batches and all see every row, in order.
+class ForwardPass {
+ public:
+  /// `row` is the output for example `index`.
+  using Visitor = std::function<void(std::span<const float> row, int64_t index)>;
+
+  /// `batch_size` is for each replica.
+  ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
+              DType dtype = DType::F32);
+
+  Group& group() const { return group_; }
+  /// The size that this rank's batches must have.
+  int64_t batch_size() const { return batch_size_; }
+  /// The length of a row.
+  int64_t width() const { return width_; }
+
+  /// Passes over padding and skipped examples. Progress counts up to `examples`. Throws Interrupted.
+  void run(const BatchSource& batches, const Visitor& visit, std::string_view activity, int64_t examples,
+           const Monitor& monitor);
+
+ private:
+  Group& group_;
+  std::string input_, output_;
+  int64_t batch_size_, width_;
+  std::unique_ptr<Program> program_;
+};
+
+}  // namespace resnet

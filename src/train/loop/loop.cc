@@ -1,0 +1,145 @@
+#include "train/loop/loop.h"
+
+#include "checkpoint/model_dir.h"
+#include "core/notice.h"
+#include "train/finetune/classifier_fit.h"
+#include "train/loop/start.h"
+#include "train/loop/stopping.h"
+
+namespace resnet {
+
+// Compiling comes before loading: it refuses what cannot fit, and allocates little until the first run.
+TrainingLoop::TrainingLoop(const Plan& plan, Origin origin, Backend& backend, const RunFolder& folder,
+                           Monitor& monitor)
+    : plan_(plan),
+      backend_(backend),
+      folder_(folder),
+      monitor_(monitor),
+      state_(starting_state(plan, origin)),
+      programs_(plan, backend),
+      stepper_(plan, programs_, state_, monitor),
+      validator_(plan, programs_, monitor),
+      saver_(plan, folder, backend, programs_, origin.kind == Origin::Kind::Resumed ? state_.step : -1) {
+  load_variables(backend, programs_.variables(), plan, origin);
+}
+
+std::optional<Metrics> TrainingLoop::run() {
+  try {
+    prepare();
+    train();
+    conclude();
+  } catch (const Interrupted&) {
+    save_unsaved_steps();
+    throw;
+  }
+  return scores_;
+}
+
+void TrainingLoop::train() {
+  // A run that was stopped in an evaluation makes up for it.
+  if (evaluation_is_due() && state_.evaluated_step != state_.step) evaluate_and_save();
+  while (goes_on()) {
+    stepper_.take_step(next_batch_or_save());
+    if (evaluation_is_due()) {
+      evaluate_and_save();
+    } else if (saver_.is_due(state_.step)) {
+      save();
+    }
+    saver_.poll();
+  }
+  stepper_.finish_pending();
+  stepper_.report_overflows();
+}
+
+void TrainingLoop::prepare() {
+  saver_.open();
+  backend_.group().meet();
+  const bool resumed = saver_.saved_step() >= 0;
+  if (resumed) continue_run(state_, plan_, folder_.path());
+  const bool trains = has_steps_left(plan_.stopping, state_);
+  if (trains && backend_.group().leads()) {
+    const auto eval_folder =
+        plan_.evaluates ? std::optional(join_path(folder_.path(), RunFolder::kEvalEvents)) : std::nullopt;
+    monitor_.attach(std::make_shared<TensorBoardLog>(folder_.path(), eval_folder, state_.step + 1));
+  }
+  if (!plan_.custom.hooks.empty()) {
+    hooks_ = std::make_shared<HookCaller>(plan_.custom.hooks);
+    monitor_.attach(hooks_);
+  }
+  timer_.resume();
+  if (plan_.step.classifier_only) {
+    FeatureMaker maker(backend_, plan_, monitor_);
+    if (trains) stepper_.use_features(maker.for_training(plan_.dataset.train));
+    if (plan_.evaluates) validator_.use_features(maker.for_validation(plan_.dataset.validation));
+  } else if (plan_.fits_classifier_first) {
+    fit_classifier(backend_, plan_, monitor_);
+    restart_optimizer(backend_, programs_.variables(), plan_.seed);
+    save();
+  }
+}
+
+void TrainingLoop::conclude() {
+  if (plan_.evaluates && state_.evaluated_step != state_.step) evaluate_and_save();
+  // A hook may have spoken only after this step was saved, and whoever watches the run must learn of its end.
+  if (saver_.saved_step() != state_.step || (stopped_by_hook_ && !state_.finished)) save();
+  saver_.finish();
+  backend_.group().meet();
+  if (!plan_.evaluates) return;
+  if (out_of_patience(plan_.stopping, state_)) return return_to_best();
+  if (reached_threshold(plan_.stopping, state_) && state_.step < plan_.total_steps)
+    notice("Stopping early: top-1 has reached --stop_threshold.");
+  if (!scores_) scores_ = validator_.score(state_.step);
+}
+
+bool TrainingLoop::goes_on() {
+  if (hooks_) stopped_by_hook_ = backend_.group().any(hooks_->wants_stop());
+  return !stopped_by_hook_ && has_steps_left(plan_.stopping, state_);
+}
+
+// Data that fails has harmed no weight, so the steps before it are kept.
+StepBatch TrainingLoop::next_batch_or_save() {
+  try {
+    return stepper_.next_batch();
+  } catch (const Error&) {
+    save_unsaved_steps();
+    throw;
+  }
+}
+
+void TrainingLoop::evaluate_and_save() {
+  // An evaluation may be long, and a kill in it must not cost the steps before it too.
+  constexpr double kSecondsWorthSaving = 60;
+  stepper_.finish_pending();
+  if (saver_.saved_step() != state_.step && saver_.seconds_since_save() > kSecondsWorthSaving) save();
+  state_.train_seconds += timer_.take_seconds();
+  timer_.pause();
+  const Metrics& scores = scores_.emplace(validator_.score(state_.step));
+  timer_.resume();
+  record_scores(state_, scores, plan_);
+  save();
+  monitor_.tell(&Observer::on_evaluation, scores);
+}
+
+void TrainingLoop::return_to_best() {
+  notice("Stopping early: {} evaluations have not beaten step {}, which is the model from here on.",
+         state_.evaluations_since_best, state_.best_step);
+  const Checkpoint best = read_checkpoint(checkpoint_path(folder_.path(), state_.best_step));
+  for (const Variable& variable : best.inference.variables())
+    backend_.set_variable(programs_.averages().model_name(variable.name), best.tensors.at(variable.name));
+  scores_ = validator_.score(best.step);
+}
+
+void TrainingLoop::save() {
+  stepper_.finish_pending();
+  state_.finished =
+      state_.step >= plan_.total_steps || stops_early(plan_.stopping, state_) || stopped_by_hook_;
+  state_.train_seconds += timer_.take_seconds();
+  saver_.save(state_);
+}
+
+void TrainingLoop::save_unsaved_steps() {
+  if (state_.step > 0 && state_.step > saver_.saved_step()) save();
+  saver_.finish();
+}
+
+}  // namespace resnet

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "train/loop/saver.h"
+#include "train/loop/stepper.h"
+#include "train/loop/timer.h"
+#include "train/loop/validator.h"
+#include "train/report/observers.h"
+
+namespace resnet {
+
+/// Runs a plan on a back end: it only decides when to step, to evaluate and to save.
+/// With several ranks each makes the same calls, and only the first writes.
+class TrainingLoop {
+ public:
+  /// Compiles and loads the variables, so whatever cannot work fails here, before any file is touched.
+  /// The references must outlive the object.
+  TrainingLoop(const Plan& plan, Origin origin, Backend& backend, const RunFolder& folder, Monitor& monitor);
+
+  /// Trains until the run ends, and leaves a checkpoint. Returns the scores of the model that it has left, if
+  /// it evaluates. Throws Interrupted, also after saving. Call it once, when the folder has been claimed.
+  std::optional<Metrics> run();
+
+  const RunState& state() const { return state_; }
+  /// Of the newest checkpoint, or -1.
+  int64_t saved_step() const { return saver_.saved_step(); }
+
+ private:
+  void prepare();
+  void train();
+  void conclude();
+
+  bool goes_on();
+  StepBatch next_batch_or_save();
+  bool evaluation_is_due() const { return plan_.evaluates && plan_.evaluates_after(state_.step); }
+  void evaluate_and_save();
+  void return_to_best();
+  void save();
+  void save_unsaved_steps();
+
+  const Plan& plan_;
+  Backend& backend_;
+  const RunFolder& folder_;
+  Monitor& monitor_;
+  RunState state_;
+  RunPrograms programs_;
+  Stepper stepper_;
+  Validator validator_;
+  Saver saver_;
+  TrainingTimer timer_;
+  std::shared_ptr<HookCaller> hooks_;
+  bool stopped_by_hook_ = false;
+  std::optional<Metrics> scores_;
+};
+
+}  // namespace resnet

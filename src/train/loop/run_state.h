@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "checkpoint/checkpoint.h"
+#include "train/report/report.h"
+#include "train/report/results.h"
+
+namespace resnet {
+
+/// The trainer's counters, which a checkpoint holds as its `progress`. A step of -1 means none.
+struct RunState {
+  int64_t step = 0;  ///< how many are done; the checkpoint has it under its own name
+  int64_t examples_seen = 0;
+  int64_t total_steps = 0;
+  bool finished = false;     ///< the run has reached its length, or its scores or a hook have ended it
+  double train_seconds = 0;  ///< steps and saves, without evaluations and starting up
+  double learning_rate = 0;  ///< of the last step
+
+  std::string data_fingerprint;
+  int64_t data_examples = 0;
+
+  /// Sums over the steps since the last summary, and the last summary's mean.
+  int64_t window_steps = 0;
+  double window_loss = 0, window_accuracy = 0;
+  double train_loss = 0;
+
+  int64_t evaluated_step = -1;
+  double evaluated_top1 = 0;
+  int64_t scored_step = -1;  ///< whose score was printed last
+  int64_t best_step = -1;
+  double best_top1 = 0, best_loss = 0;
+  int64_t evaluations_since_best = 0;
+
+  /// The ends of runs that were later made longer. Rotation spares them.
+  std::vector<int64_t> kept_steps;
+  Curves curves;
+  std::vector<ResultRow> results;
+};
+
+std::map<std::string, std::string> encode(const RunState& state);
+/// What is missing keeps its default.
+RunState decode_run_state(const CheckpointInfo& checkpoint);
+
+/// Appends a point, and thins the curve evenly when it has grown long.
+void extend_curve(std::vector<CurvePoint>& curve, int64_t step, double value);
+
+}  // namespace resnet

@@ -1,0 +1,119 @@
+#include "train/loop/start.h"
+
+#include "checkpoint/model_dir.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "nn/body.h"
+#include "train/loop/stopping.h"
+
+namespace resnet {
+namespace {
+
+[[noreturn]] void refuse_weights(const Origin& origin, const std::string& difference) {
+  fail("{}: is of another model: {}; {}", origin.checkpoint.path, difference, origin.advice());
+}
+
+/// Removes the tensor `name` from the origin, and checks that it fits `variable`.
+Tensor take_tensor(Origin& origin, const std::string& name, const Variable& variable) {
+  const auto node = origin.checkpoint.tensors.extract(name);
+  if (!node) refuse_weights(origin, fmt::format("it has no '{}'", variable.name));
+  if (const Type type = {node.mapped().dtype(), node.mapped().shape()}; type != variable.type) {
+    refuse_weights(origin, fmt::format("its '{}' is {}, not {}", variable.name, to_string(type),
+                                       to_string(variable.type)));
+  }
+  return node.mapped();
+}
+
+void restart_averages(Backend& backend, const Averages& averages) {
+  for (const std::string& name : averages.averaged())
+    backend.set_variable(averages.model_name(name), backend.get_variable(name));
+}
+
+}  // namespace
+
+RunState starting_state(const Plan& plan, const Origin& origin) {
+  const Dataset& data = plan.dataset;
+  RunState state = {.total_steps = plan.total_steps};
+  if (origin.kind == Origin::Kind::Resumed) {
+    state = decode_run_state(origin.checkpoint);
+    if (state.data_fingerprint != data.fingerprint && !plan.allow_changes) {
+      fail(
+          "{}: the training data has changed: it had {} images (fingerprint {:.12}), and now has {} "
+          "({:.12}); pass --allow_changes to go on with the new data, or use a new --model_dir",
+          origin.checkpoint.path, state.data_examples, state.data_fingerprint, data.train.size(),
+          data.fingerprint);
+    }
+  }
+  state.data_fingerprint = data.fingerprint;
+  state.data_examples = data.train.size();
+  return state;
+}
+
+void continue_run(RunState& state, const Plan& plan, const std::string& model_dir) {
+  const int64_t earlier_length = std::exchange(state.total_steps, plan.total_steps);
+  if (state.step >= plan.stopping.last_step) {
+    return notice("Step {} is already reached, so there is nothing to train. To go on, {}.", state.step,
+                  state.step < plan.total_steps ? "raise or omit --max_train_steps"
+                                                : "give a larger --train_epochs or --train_steps");
+  }
+  if (stops_early(plan.stopping, state)) {
+    return notice("The run stopped early at step {}, so there is nothing to train. To go on, raise --{}.",
+                  state.step,
+                  out_of_patience(plan.stopping, state) ? "early_stopping_patience" : "stop_threshold");
+  }
+  notice("Resuming from step {}.", state.step);
+  if (earlier_length != plan.total_steps) {
+    notice("The run now has {} steps rather than {}, which moves the learning rate from {:.4g} to {:.4g}.",
+           plan.total_steps, earlier_length, state.learning_rate, plan.schedule.rate(state.step));
+  }
+  if (state.finished) {
+    state.finished = false;
+    state.kept_steps.push_back(state.step);
+    notice("{} is kept for good.", checkpoint_path(model_dir, state.step));
+  }
+  if (!plan.evaluates) state.scored_step = -1;
+}
+
+void load_variables(Backend& backend, const std::vector<Variable>& variables, const Plan& plan,
+                    Origin& origin) {
+  TensorMap& tensors = origin.checkpoint.tensors;
+  const std::set<std::string> body =
+      plan.new_classifier ? body_variables(plan.info.inference) : std::set<std::string>();
+  const auto starts_afresh = [&](const Variable& variable) {
+    if (origin.kind == Origin::Kind::Scratch) return true;
+    const bool is_state = variable.role == Role::State;
+    // A resumed run lacks slots if its optimiser has changed.
+    if (origin.kind == Origin::Kind::Resumed) return is_state && !tensors.contains(variable.name);
+    return is_state || (plan.new_classifier && !body.contains(variable.name));
+  };
+
+  const Averages averages(variables);
+  std::vector<Variable> fresh;
+  TensorMap stored_averages;
+  for (const Variable& variable : variables) {
+    if (starts_afresh(variable)) {
+      fresh.push_back(variable);
+      continue;
+    }
+    // Where a checkpoint has both, the variable's own name holds its average.
+    const bool has_live = origin.kind == Origin::Kind::Resumed && tensors.contains(live_name(variable.name));
+    backend.set_variable(variable.name,
+                         take_tensor(origin, has_live ? live_name(variable.name) : variable.name, variable));
+    if (has_live && averages.averaged().contains(variable.name))
+      stored_averages[variable.name] = tensors.at(variable.name);
+  }
+  tensors.clear();
+  initialize_variables(backend, fresh, plan.seed);
+  restart_averages(backend, averages);
+  for (const auto& [name, average] : stored_averages)
+    backend.set_variable(averages.model_name(name), average);
+}
+
+void restart_optimizer(Backend& backend, std::vector<Variable> variables, uint64_t seed) {
+  const Averages averages(variables);
+  std::erase_if(variables, [](const Variable& variable) { return variable.role != Role::State; });
+  initialize_variables(backend, variables, seed);
+  restart_averages(backend, averages);
+}
+
+}  // namespace resnet

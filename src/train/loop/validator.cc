@@ -1,0 +1,62 @@
+#include "train/loop/validator.h"
+
+#include "core/error.h"
+#include "core/notice.h"
+#include "train/loop/stopping.h"
+#include "train/report/summary.h"
+#include "train/scoring.h"
+
+namespace resnet {
+namespace {
+
+void require_decodable(const Split& split, const Preprocessing& preprocessing) {
+  Loader loader(split, {.preprocessing = preprocessing, .batch_size = 1, .threads = 1});
+  while (const std::optional<Batch> batch = loader.next()) {
+    if (batch->indices[0] != Batch::kNoExample) return;
+  }
+  fail("none of the {} validation images can be decoded; repair them, or pass --mode train", split.size());
+}
+
+}  // namespace
+
+Validator::Validator(const Plan& plan, RunPrograms& programs, const Monitor& monitor)
+    : plan_(plan), programs_(programs), monitor_(monitor) {
+  if (plan.evaluates) require_decodable(plan.dataset.validation, plan.info.preprocessing);
+}
+
+Metrics Validator::score(int64_t step) const {
+  const Split& split = plan_.dataset.validation;
+  const PhasePrograms& programs = programs_.that_took(step);
+  ForwardPass& pass = *programs.scorer();
+  const BatchSource batches =
+      features_ ? features_->single_pass(pass.batch_size()) : programs.validation_batches(split);
+  Metrics metrics = score_split(pass, batches, split, plan_.info, plan_.custom, monitor_);
+  metrics.step = step;
+  notice("{}.", describe(metrics));
+  return metrics;
+}
+
+void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) {
+  const int64_t step = state.step;
+  if (scores.non_finite > 0 && step == plan.total_steps)
+    fail("after step {} the model's answers are not finite; start again with a lower --learning_rate", step);
+  // An evaluation out of turn, as when the run is stopped, does not try the patience.
+  const bool in_turn = plan.evaluates_after(step);
+  if (beats_best(scores, state)) {
+    state.best_step = step;
+    state.best_top1 = scores.top1;
+    state.best_loss = scores.loss;
+    state.evaluations_since_best = 0;
+  } else if (in_turn && state.best_step >= 0) {
+    ++state.evaluations_since_best;
+  }
+  state.evaluated_step = step;
+  state.evaluated_top1 = scores.top1;
+  state.scored_step = out_of_patience(plan.stopping, state) ? state.best_step : step;
+  extend_curve(state.curves.validation_loss, step, scores.loss);
+  extend_curve(state.curves.validation_top1, step, scores.top1);
+  state.results.push_back({contest_epoch(step, state.data_examples, plan.batch_size), state.train_seconds,
+                           scores.top1, scores.top5});
+}
+
+}  // namespace resnet

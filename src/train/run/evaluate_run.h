@@ -1,0 +1,39 @@
+#pragma once
+
+#include "train/config/setting.h"
+#include "train/scoring.h"
+
+namespace resnet {
+
+/// Scores one checkpoint after another, and keeps what they have in common: the data and the program.
+/// While it lives, this thread's notices go to the host.
+class CheckpointScorer {
+ public:
+  /// Throws UsageError.
+  CheckpointScorer(EvaluateConfig config, const Host& host);
+
+  const EvaluateConfig& config() const { return config_; }
+  const Monitor& monitor() const { return monitor_; }
+
+  /// Tells the observers, and writes any report. Frees the model's tensors. Throws Interrupted.
+  Evaluation score(Checkpoint& model);
+
+ private:
+  void take_settings_of_run(const Checkpoint& model);
+  void prepare(const Checkpoint& model);
+
+  EvaluateConfig config_;
+  const Host& host_;
+  Monitor monitor_;
+  ContextScope scope_;
+  std::string prepared_graph_;
+  std::vector<std::string> prepared_classes_;
+  Split split_;
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<ForwardPass> pass_;
+};
+
+/// What `evaluate` and `resnet eval` do. Throws Interrupted.
+Evaluation run_evaluation(const EvaluateConfig& config, const Host& host);
+
+}  // namespace resnet

@@ -1,0 +1,45 @@
+#include "train/run/export_run.h"
+
+#include "core/notice.h"
+#include "models/family.h"
+#include "runtime/predictor.h"
+#include "train/config/options.h"
+#include "train/config/table.h"
+#include "train/run/open_model.h"
+
+namespace resnet {
+
+std::string run_export(ExportConfig config, const Host& host) {
+  const Monitor monitor(host);
+  const ContextScope scope(monitor.context());
+  SettingList list = settings_of(config);
+  list.validate();
+  list.fill_defaults();
+  const ExportOptions options = export_options(config);  // wrong usage comes before any download
+  const Checkpoint model = open_model({config.model_dir, config.pretrained, config.checkpoint}, monitor);
+  monitor.poll_alone();
+  notice("Exporting {} at step {}.", describe_model(model), model.step);
+  return write_export(model, options);
+}
+
+std::string write_export(const Checkpoint& model, const ExportOptions& options) {
+  const Probe probe = Predictor(model, open_device({.device = "cpu"})).make_probe();
+  std::string folder = export_model(model, probe, options);
+  if (options.saved_model) {
+    notice(
+        "The SavedModel uses TensorFlow's decoder, which ignores EXIF orientation, converts CMYK in its own "
+        "way, and reads no HEIC or TIFF. `resnet serve` reads photos as training did.");
+  }
+  return folder;
+}
+
+std::optional<ExportConfig> export_config_of(const TrainConfig& config) {
+  if (!config.export_dir) return std::nullopt;
+  ExportConfig exported = {.export_dir = config.export_dir,
+                           .format = config.format,
+                           .image_bytes_as_serving_input = config.image_bytes_as_serving_input};
+  settings_of(exported).fill_defaults();
+  return exported;
+}
+
+}  // namespace resnet

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "export/export.h"
+#include "resnet/config.h"
+#include "train/host.h"
+
+namespace resnet {
+
+/// What `export_model` and `resnet export` do. Throws Interrupted.
+std::string run_export(ExportConfig config, const Host& host);
+
+/// Writes a new version, with its probe, and returns its folder.
+std::string write_export(const Checkpoint& model, const ExportOptions& options);
+
+/// The export that a run asks for, of no model yet. Nothing if it asks for none.
+std::optional<ExportConfig> export_config_of(const TrainConfig& config);
+
+}  // namespace resnet

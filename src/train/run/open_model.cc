@@ -1,0 +1,33 @@
+#include "train/run/open_model.h"
+
+#include "checkpoint/model_dir.h"
+#include "checkpoint/serving_file.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "models/import/pretrained.h"
+
+namespace resnet {
+
+Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
+  const std::string model_dir = name.model_dir.value_or("");
+  const std::string pretrained = name.pretrained.value_or("");
+  const std::string which = name.checkpoint.value_or("");
+  if (model_dir.empty() == pretrained.empty()) fail_usage("name one model, with --model_dir or --pretrained");
+  const std::string source = model_source(model_dir.empty() ? pretrained : model_dir);
+  const bool ours = model_dir.empty() ? !checkpoint_steps(source).empty() : !holds_foreign_weights(source);
+  if (!ours && !which.empty())
+    fail_usage("--checkpoint chooses within the folder of a `resnet train` run, and {} is none", source);
+
+  const auto watch_download = [&monitor](const std::string& weights) -> Progress {
+    return [&monitor, activity = "Downloading " + weights](int64_t done, int64_t total) {
+      monitor.poll_alone();
+      monitor.progress({activity, done, total, "bytes"});
+    };
+  };
+  Checkpoint opened = ours ? open_checkpoint(source, which) : load_pretrained(source, watch_download);
+  if (trained_on_synthetic_data(opened))
+    notice("This model was trained on synthetic data: its answers mean nothing.");
+  return opened;
+}
+
+}  // namespace resnet

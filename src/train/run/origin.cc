@@ -1,0 +1,98 @@
+#include "train/run/origin.h"
+
+#include <fmt/format.h>
+
+#include "checkpoint/model_dir.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "io/file.h"
+#include "models/import/pretrained.h"
+#include "train/config/options.h"
+#include "train/config/table.h"
+#include "train/report/summary.h"
+#include "train/run/open_model.h"
+
+namespace resnet {
+namespace {
+
+/// The model's defaults that a run records, or else those that it does not.
+std::map<std::string, std::string> defaults_of(const TrainConfig& config, SettingList& list, bool recorded) {
+  std::map<std::string, std::string> defaults = config.custom.defaults;
+  std::erase_if(defaults, [&](const auto& entry) {
+    const Setting& setting = list[entry.first];
+    const bool is_length = setting.name() == "train_steps" || setting.name() == "train_epochs";
+    const bool is_recorded = setting.spec().rerun != Rerun::Forgets;
+    return is_recorded != recorded || (is_length && config.time_budget);
+  });
+  return defaults;
+}
+
+/// An option's variable always has a value. Unless the user left it out, that value counts as asked for.
+SettingList settings_with_options_given(TrainConfig& config, const Host& host) {
+  SettingList list = settings_of(config);
+  for (const Option& option : config.custom.options) {
+    if (!host.omitted_options.contains(option.name)) list[option.name].mark_given();
+  }
+  return list;
+}
+
+void require_one_rate(const TrainRequest& request) {
+  const bool one_is_derived =
+      request.derived.contains("learning_rate") || request.derived.contains("base_learning_rate");
+  if (one_is_derived || request.config.optimizer == "lars" || rates_agree(request.config)) return;
+  fail_usage("give --learning_rate or --base_learning_rate, not both");
+}
+
+void take_over_run(TrainRequest& request, SettingList& list, const Checkpoint& checkpoint) {
+  TrainConfig& config = request.config;
+  if (config.pretrained)
+    notice("{} exists, so the run resumes and --pretrained is not loaded.", checkpoint.path);
+  list["pretrained"].clear();
+  const Inheritance inheritance = inherit(list, request.derived, stored_settings(checkpoint));
+  if (inheritance.changes.empty()) return;
+  const std::string changes = fmt::to_string(fmt::join(inheritance.changes, "; "));
+  if (!config.allow_changes.value_or(false)) {
+    fail(
+        "{}: holds a run with other settings: {}. Leave those flags out to resume, pass --allow_changes to "
+        "resume with them, or use a new --model_dir",
+        config.model_dir.value(), changes);
+  }
+  notice("Changed: {}.", changes);
+  if (!inheritance.note.empty()) post_notice(inheritance.note);
+}
+
+}  // namespace
+
+void validate_request(TrainRequest& request) {
+  TrainConfig& config = request.config;
+  SettingList list = settings_of(config);
+  take_defaults(list, defaults_of(config, list, /*recorded=*/false));
+  list.validate();
+  if (!config.model_dir) fail_usage("--model_dir is required; see `resnet train --help`");
+  if (config.mode == "eval") fail_usage("--mode eval trains nothing; call `evaluate` instead");
+  if (config.pretrained == "") fail_usage("--pretrained is empty; name weights, or leave it out");
+  require_one_rate(request);
+  require_distinct_metrics(config.custom);
+  require_one_source(config, config.custom);
+}
+
+Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monitor) {
+  TrainConfig& config = request.config;
+  SettingList list = settings_with_options_given(config, host);
+  const std::string& folder = config.model_dir.value();
+  const bool starts_again = config.clean.value_or(false);
+  if (std::optional<Checkpoint> newest = starts_again ? std::nullopt : newest_checkpoint(folder)) {
+    take_over_run(request, list, *newest);
+    return {Origin::Kind::Resumed, std::move(*newest)};
+  }
+  take_defaults(list, defaults_of(config, list, /*recorded=*/true));
+  if (!config.pretrained && !starts_again && is_folder(folder) && holds_foreign_weights(folder)) {
+    notice("{} holds another program's weights; the run starts from them, and leaves their files alone.",
+           folder);
+    config.pretrained = folder;
+  }
+  if (!config.pretrained) return {};
+  return {Origin::Kind::Pretrained, open_model({.pretrained = config.pretrained}, monitor)};
+}
+
+}  // namespace resnet

@@ -1,0 +1,181 @@
+#include "train/run/train_run.h"
+
+#include <cmath>
+
+#include "checkpoint/model_dir.h"
+#include "core/notice.h"
+#include "train/config/config_file.h"
+#include "train/config/options.h"
+#include "train/config/table.h"
+#include "train/loop/loop.h"
+#include "train/report/summary.h"
+#include "train/run/export_run.h"
+#include "train/run/origin.h"
+#include "train/run/time_budget.h"
+#include "train/scoring.h"
+
+namespace resnet {
+namespace {
+
+// Paths may differ between hosts, so what they lead to is compared instead.
+void require_same_run(TrainConfig config, const Origin& origin, Group& group) {
+  if (group.size() == 1) return;
+  SettingList list = settings_of(config);
+  list.fill_defaults();
+  std::map<std::string, std::string> facts;
+  for (const Setting& setting : list) {
+    const std::string& name = setting.name();
+    const bool shapes_run =
+        setting.spec().rerun != Rerun::Forgets || name == "max_train_steps" || name == "mode";
+    const bool is_place =
+        setting.spec().kind == Setting::Kind::Path || setting.spec().output || name == "pretrained";
+    if (shapes_run && !is_place) facts["--" + name] = setting.text().value_or("");
+  }
+  if (origin.kind != Origin::Kind::Scratch) {
+    facts["the starting point"] =
+        fmt::format("step {} ({:.12})", origin.checkpoint.step, weights_sha256(origin.checkpoint));
+  }
+  group.require_agreement(facts);
+}
+
+// Rank 0 indexes remote data first, so that the others find its index in the run's folder.
+Dataset open_data(const TrainConfig& config, Group& group) {
+  DataOptions options = data_options(config, config.custom);
+  options.image_size = config.image_size;
+  options.index_dir = config.model_dir.value();
+  options.writes_index = group.leads();
+  group.require_agreement({{"whether the data is remote", options.is_remote() ? "yes" : "no"}});
+  if (options.is_remote() && !group.leads()) group.meet();
+  Dataset dataset = open_training_data(options);
+  if (options.is_remote() && group.leads()) group.meet();
+  group.require_agreement({{"the training data's fingerprint", dataset.fingerprint},
+                           {"the validation data's fingerprint", dataset.validation.fingerprint}});
+  return dataset;
+}
+
+void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
+  const Dataset& data = plan.dataset;
+  notice("Data: {}, {} training and {} validation images in {} classes.{}", data.kind, data.train.size(),
+         data.validation.size(), data.class_names.size(),
+         data.synthetic ? " It is synthetic: scores mean nothing." : "");
+  const ImageShape shape = plan.phases[0].training.shape();
+  const char* start = plan.new_classifier
+                          ? " The body is pretrained, and the classifier new."
+                          : " It is pretrained, and keeps its classifier since the classes match.";
+  notice("Model: {} with {} parameters, on {}x{} images.{}", describe_model(plan.info),
+         parameter_count(plan.info.inference), shape.height, shape.width,
+         origin == Origin::Kind::Pretrained ? start : "");
+  const int64_t micro_batches = plan.batch_size / plan.micro_batch_size;
+  const int ranks = backend.group().size();
+  notice("Recipe {}: {} steps ({:.4g} epochs) of {} images{}, in {} on {}{}.", plan.recipe, plan.total_steps,
+         static_cast<double>(plan.total_steps) / plan.steps_per_epoch, plan.batch_size,
+         micro_batches > 1 ? fmt::format(" as {} micro-batches of {}", micro_batches, plan.micro_batch_size)
+                           : "",
+         compute_type_name(plan.step.dtype), backend.description(),
+         ranks > 1 ? fmt::format(" in each of {} ranks", ranks) : "");
+  notice_if_not_faster(backend, plan.step.dtype);
+}
+
+/// One call of `run_training`.
+class TrainingRun {
+ public:
+  TrainingRun(TrainRequest request, const Host& host)
+      : request_(std::move(request)),
+        config_(request_.config),
+        host_(host),
+        group_(*host.group),
+        monitor_(host),
+        scope_(monitor_.context(config_.cache_dir)),
+        backend_(open_device(device_options(config_, host))),
+        folder_(config_.model_dir.value(), /*locks=*/group_.leads()) {}
+
+  TrainResult run() {
+    group_.meet();
+    Origin origin = find_origin(request_, host_, monitor_);
+    const Origin::Kind kind = origin.kind;
+    const Plan plan = make_plan(origin);
+    TrainingLoop loop(plan, std::move(origin), *backend_, folder_, monitor_);
+    const bool resumed = kind == Origin::Kind::Resumed;
+    if (group_.leads()) claim_folder(plan, /*complete=*/resumed && loop.state().step >= plan.total_steps);
+    announce(plan, kind, *backend_);
+    monitor_.tell(&Observer::on_start,
+                  StartReport{resumed, loop.state().step, plan.total_steps, plan.batch_size,
+                              plan.dataset.train.size(), plan.dataset.validation.size()});
+    TrainResult result = {.synthetic = plan.dataset.synthetic};
+    std::optional<Metrics> scores;
+    try {
+      scores = loop.run();
+    } catch (const Interrupted&) {
+      result.stopped = true;
+    }
+    result.step = scores ? scores->step : loop.state().step;
+    result.train_loss = loop.state().step == 0 ? NAN : loop.state().train_loss;
+    if (scores) result.evaluation = static_cast<const Evaluation&>(*scores);
+    if (group_.leads() && loop.saved_step() >= 0)
+      result.checkpoint_path = checkpoint_path(folder_.path(), result.step);
+    if (group_.leads() && !result.stopped) publish(result, plan, scores, loop.state().curves);
+    group_.meet();
+    return result;
+  }
+
+ private:
+  Plan make_plan(const Origin& origin) {
+    complete_from_environment(config_);
+    require_same_run(config_, origin, group_);
+    Dataset dataset = open_data(config_, group_);
+    monitor_.poll();
+    const bool has_length = config_.train_epochs || config_.train_steps;
+    if (config_.time_budget && !has_length) fit_time_budget(request_, dataset, origin, *backend_, began_);
+    if (config_.time_budget && has_length)
+      notice("--time_budget has no effect, since the run's length is already set.");
+    Plan plan = resolve(request_, std::move(dataset), origin, facts_of(*backend_));
+    for (const std::string& note : plan.notes) post_notice(note);
+    return plan;
+  }
+
+  /// A run that is `complete` keeps the settings that it ended with.
+  void claim_folder(const Plan& plan, bool complete) {
+    if (const auto exported = export_config_of(config_))
+      require_exportable(plan.info, export_options(*exported));
+    folder_.claim();
+    if (config_.clean.value_or(false)) folder_.clean();
+    if (complete) return;
+    SettingList list = settings_of(config_);
+    folder_.write_settings(format_config(stored_settings(plan.info), list));
+  }
+
+  /// Writes the report and the export.
+  void publish(TrainResult& result, const Plan& plan, const std::optional<Metrics>& scores,
+               const Curves& curves) {
+    if (scores) {
+      const std::string page =
+          evaluation_report(folder_.path(), plan.info, *scores, plan.dataset.validation, curves);
+      result.report_path = folder_.write_report(page).value_or("");
+    }
+    if (const auto exported = export_config_of(config_))
+      result.export_path = write_export(read_checkpoint(result.checkpoint_path), export_options(*exported));
+  }
+
+  const Clock::time_point began_ = Clock::now();
+  TrainRequest request_;
+  TrainConfig& config_;
+  const Host& host_;
+  Group& group_;
+  Monitor monitor_;
+  ContextScope scope_;
+  std::unique_ptr<Backend> backend_;
+  RunFolder folder_;
+};
+
+}  // namespace
+
+TrainResult run_training(TrainRequest request, const Host& host) {
+  validate_request(request);
+  try {
+    return TrainingRun(std::move(request), host).run();
+  } catch (const Interrupted&) {
+    return {.train_loss = NAN, .stopped = true};  // before the run had begun
+  }
+}
+
+}  // namespace resnet

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "resnet/train.h"
+#include "train/config/resolve.h"
+#include "train/host.h"
+
+namespace resnet {
+
+/// What `train` and `resnet train` do. Collective; only the first rank's result has paths.
+TrainResult run_training(TrainRequest request, const Host& host);
+
+}  // namespace resnet

@@ -1,0 +1,169 @@
+#include <unistd.h>
+
+#include <future>
+
+#include "checkpoint/model_dir.h"
+#include "image/decode.h"
+#include "resnet/classifier.h"
+#include "resnet/train.h"
+#include "support/errors.h"
+#include "support/examples.h"
+#include "support/files.h"
+
+namespace resnet {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::Not;
+
+struct Messages : Observer {
+  void on_message(std::string_view line) override { lines.emplace_back(line); }
+  std::vector<std::string> lines;
+};
+
+std::string weights_of(const std::string& model_dir) { return weights_sha256(open_checkpoint(model_dir)); }
+
+std::vector<std::string> environment_now() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+  return variables;
+}
+
+std::string grey_jpeg(uint8_t value) {
+  Image image({8, 8, 1});
+  for (int y = 0; y < 8; ++y) std::fill_n(image.row(y), 8, value);
+  return encode_jpeg(image, 95);
+}
+
+std::stop_token requested_stop() {
+  const std::stop_source source;
+  source.request_stop();
+  return source.get_token();
+}
+
+Value squared_error(Value logits, Value targets) {
+  return reduce_sum((logits - targets) * (logits - targets), {1});
+}
+
+TEST(Library, TrainsEvaluatesExportsAndPredictsWithoutATrace) {
+  const TempDir dir;
+  TrainConfig config = tiny_run(dir / "run");
+  config.cache_dir = dir / "cache";
+  const std::vector<std::string> environment = environment_now();
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  const TrainResult result = train(config);
+  const Evaluation scores = evaluate({.model_dir = dir / "run", .custom = config.custom});
+  const std::string exported = export_model({.model_dir = dir / "run", .export_dir = dir / "export"});
+  const std::vector<Prediction> answer = Classifier(exported).classify(grey_jpeg(180));
+  EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
+  EXPECT_EQ(environment_now(), environment);
+
+  EXPECT_EQ(result.checkpoint_path, dir / "run/model-24.safetensors");
+  EXPECT_EQ(result.report_path, dir / "run/report.html");
+  EXPECT_EQ(result.evaluation.value().top1, 1);
+  EXPECT_NEAR(scores.loss, result.evaluation.value().loss, 1e-6);
+  EXPECT_EQ(scores.classes.at(1).name, "bright");
+  EXPECT_EQ(scores.classes.at(1).recall(), 1);
+  EXPECT_EQ(answer.at(0).label, "bright");
+}
+
+TEST(Library, RunsAtOnceShareNeitherMessagesNorResults) {
+  const TempDir dir;
+  const auto run = [&](const std::string& name, int64_t steps) {
+    TrainConfig config = tiny_run(dir / name);
+    config.train_steps = steps;
+    config.threads = 1;
+    Messages messages;
+    train(config, {.observers = {&messages}});
+    return messages.lines;
+  };
+  auto other = std::async(std::launch::async, run, "b", 31);
+  const std::vector<std::string> own = run("a", 23);
+  EXPECT_THAT(own, testing::AllOf(Contains(HasSubstr("23 steps")), Not(Contains(HasSubstr("31 steps")))));
+  EXPECT_THAT(other.get(),
+              testing::AllOf(Contains(HasSubstr("31 steps")), Not(Contains(HasSubstr("23 steps")))));
+  run("alone", 23);
+  EXPECT_EQ(weights_of(dir / "a"), weights_of(dir / "alone"));
+}
+
+TEST(Library, AConfigIsHeldToTheLimitsOfTheFlags) {
+  const TempDir dir;
+  const auto error_with = [&](const std::function<void(TrainConfig&)>& change) {
+    TrainConfig config = tiny_run(dir / "run");
+    change(config);
+    EXPECT_THROW(train(config), UsageError);
+    return error_of([&] { train(config); });
+  };
+  EXPECT_THAT(error_with([](TrainConfig& c) { c.batch_size = 0; }),
+              HasSubstr("--batch_size must be at least 1"));
+  EXPECT_THAT(error_with([](TrainConfig& c) { c.optimizer = "sgd"; }), HasSubstr("--optimizer takes one of"));
+  EXPECT_THAT(error_with([](TrainConfig& c) { c.learning_rate = NAN; }), HasSubstr("takes a number"));
+  EXPECT_THAT(error_with([](TrainConfig& c) { c.dtype = DType::I32; }),
+              HasSubstr("takes fp32, bf16 or fp16"));
+  EXPECT_THAT(error_with([](TrainConfig& c) { c.model_dir.reset(); }), HasSubstr("--model_dir is required"));
+  EXPECT_THAT(error_with([](TrainConfig& c) { c.custom.defaults = {{"sead", "1"}}; }),
+              HasSubstr("did you mean --seed"));
+  EXPECT_FALSE(std::filesystem::exists(dir / "run"));
+}
+
+TEST(Library, ARunWithItsOwnLossGoesOnOnlyWithThatLoss) {
+  const TempDir dir;
+  TrainConfig stock = tiny_run(dir / "stock"), own = tiny_run(dir / "own");
+  own.custom.name = "squares";
+  own.custom.loss = squared_error;
+  train(stock);
+  train(own);
+  EXPECT_NE(weights_of(dir / "own"), weights_of(dir / "stock"));
+  std::swap(stock.model_dir, own.model_dir);
+  EXPECT_THAT(error_of([&] { train(stock); }), HasSubstr("was trained with a loss of its own ('squares')"));
+  EXPECT_THAT(error_of([&] { train(own); }), HasSubstr("was trained with the built-in loss"));
+}
+
+TEST(Library, AModelsOptionHidesASettingOfItsName) {
+  const TempDir dir;
+  TrainConfig config = tiny_run(dir / "run");
+  std::string task = "my own";
+  config.custom.options = {{"task", &task, ""}};
+  train(config);
+  EXPECT_EQ(open_checkpoint(dir / "run").settings.at("task"), "my own");
+  task = "another";
+  EXPECT_THAT(error_of([&] { train(config); }), HasSubstr("--task was my own and is now another"));
+}
+
+TEST(Library, WorkWithNoPartialResultThrowsWhenStopped) {
+  const TempDir dir;
+  const TrainConfig config = tiny_run(dir / "run");
+  const Controls stopped = {.stop = requested_stop()};
+  EXPECT_TRUE(train(config, stopped).stopped);
+  EXPECT_FALSE(std::filesystem::exists(dir / "run"));
+  train(config);
+  EXPECT_THROW(evaluate({.model_dir = dir / "run", .custom = config.custom}, stopped), Stopped);
+  EXPECT_THROW(export_model({.model_dir = dir / "run", .export_dir = dir / "export"}, stopped), Stopped);
+  EXPECT_THROW(Classifier(dir / "run").classify_batch({"any"}, 1, stopped), Stopped);
+}
+
+TEST(Classifier, ABatchGivesEachImageItsOwnAnswerOrError) {
+  const TempDir dir;
+  train(tiny_run(dir / "run"));
+  const Classifier classifier(dir / "run", {.batch_size = 2});
+  const std::vector<std::string> paths = {dir.write("dark.jpg", grey_jpeg(20)),
+                                          dir.write("text.jpg", "no image"), dir / "missing.jpg",
+                                          dir.write("bright.jpg", grey_jpeg(180)), dir / "dark.jpg"};
+  std::vector<std::string> labels;
+  const std::vector<Classification> results = classifier.classify_files(paths, 1);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const auto& [predictions, error] = results.at(i);
+    EXPECT_NE(predictions.empty(), error.empty());
+    labels.push_back(predictions.empty() ? "" : predictions[0].label);
+    if (predictions.empty()) continue;
+    EXPECT_NEAR(predictions[0].probability, classifier.classify_file(paths[i])[0].probability, 1e-5);
+  }
+  EXPECT_THAT(labels, ElementsAre("dark", "", "", "bright", "dark"));
+  EXPECT_EQ(classifier.classify_batch({grey_jpeg(180)}).at(0).predictions.at(0).label, "bright");
+  EXPECT_TRUE(classifier.classify_files({}).empty());
+}
+
+}  // namespace
+}  // namespace resnet

@@ -1,0 +1,149 @@
+#include "train/config/resolve.h"
+
+#include <sstream>
+
+#include "support/errors.h"
+#include "train/config/table.h"
+
+namespace resnet {
+namespace {
+
+using Values = std::map<std::string, std::string>;
+
+/// Resolving reads no image, so the splits have none.
+Dataset some_data() {
+  Dataset data = {.class_names = {"a", "b"}, .image_shape = ImageShape{32, 32, 3}};
+  for (int index = 0; index < 12'800; ++index) data.train.labels.push_back(index % 4 == 0 ? 1 : 0);
+  data.validation.labels = {0, 1};
+  return data;
+}
+
+/// From "name=value name=value".
+Values values_in(std::string_view text) {
+  Values values;
+  std::istringstream pairs{std::string(text)};
+  for (std::string pair; pairs >> pair;)
+    values[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
+  return values;
+}
+
+Plan planned(std::string_view asked, const Origin& origin = {}, const DeviceFacts& device = {}) {
+  TrainRequest request;
+  SettingList list = settings_of(request.config);
+  for (const auto& [name, value] : values_in(asked)) list[name].set(value);
+  if (origin.kind == Origin::Kind::Resumed)
+    inherit(list, request.derived, stored_settings(origin.checkpoint));
+  return resolve(request, some_data(), origin, device);
+}
+
+Origin origin_of(const Plan& plan, Origin::Kind kind) { return {kind, {plan.info, "earlier"}}; }
+
+void expect_settings(const Plan& plan, std::string_view expected) {
+  for (const auto& [name, value] : values_in(expected)) {
+    const auto found = plan.info.settings.find(name);
+    EXPECT_EQ(found == plan.info.settings.end() ? "" : found->second, value) << name;
+  }
+}
+
+TEST(Resolve, DerivesWhatWasNotAskedFor) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"",
+       "recipe=fast resnet_size=20 image_size=32 batch_size=128 optimizer=muon learning_rate=0.2 "
+       "resize_mode=crop"},
+      {"train_epochs=2", "batch_size=16 learning_rate=0.025 micro_batch_size=16"},
+      {"learning_rate=0.3", "learning_rate=0.3 base_learning_rate="},
+      {"base_learning_rate=0.1 batch_size=64", "learning_rate=0.025"},
+      {"optimizer=adamw", "learning_rate=0.001 weight_decay=0.05 base_learning_rate="},
+      {"optimizer=lars base_learning_rate=1",
+       "learning_rate=5 learning_rate_schedule=polynomial base_learning_rate="},
+      {"recipe=tpu image_size=224", "resnet_size=50 batch_size=1024 micro_batch_size=32 learning_rate=0.4"},
+      {"recipe=dawnbench image_size=56", "progressive_sizes=32,56,72"},
+      {"train_steps=20", "batch_norm_decay=0.5 train_epochs="},
+      {"model=resnet34", "resnet_size=34 stages=4 resnet_version=1.5"},
+      {"dropblock_groups=3", "dropblock_size=7 dropblock_keep_prob=0.9"},
+      {"format=onnx bigtable_table=t", "format= bigtable_table="},
+      {"export_dir=/out", "export_dir=/out image_bytes_as_serving_input=false"}};
+  for (const auto& [asked, expected] : cases) {
+    SCOPED_TRACE(asked);
+    const Plan plan = planned(asked);
+    expect_settings(plan, expected);
+    for (const auto& [name, value] : plan.info.settings)
+      EXPECT_NE(plan.info.derived_settings.value().contains(name), values_in(asked).contains(name)) << name;
+  }
+}
+
+TEST(Resolve, OnResumingOnlyWhatFollowedFromAChangeIsDerivedAnew) {
+  struct Case {
+    const char *first, *then, *expected;
+  };
+  const Case cases[] = {
+      {"batch_size=64", "batch_size=16", "learning_rate=0.025 micro_batch_size=16"},
+      {"batch_size=64 base_learning_rate=0.8", "batch_size=16", "learning_rate=0.05"},
+      {"batch_size=64 learning_rate=0.3", "batch_size=16", "learning_rate=0.3"},
+      {"batch_size=64", "batch_size=16 learning_rate=0.1", "learning_rate=0.1 base_learning_rate="},
+      {"batch_size=64", "learning_rate=0.3", "learning_rate=0.3 base_learning_rate="},
+      {"batch_size=64 learning_rate=0.3", "base_learning_rate=0.4", "learning_rate=0.1"},
+      {"optimizer=lars batch_size=128", "batch_size=8192", "learning_rate=10"},
+      {"optimizer=adamw", "optimizer=nesterov", "weight_decay=0.0005 learning_rate=0.2"},
+      {"optimizer=adamw weight_decay=0.01", "optimizer=nesterov", "weight_decay=0.01"},
+      {"seed=1", "recipe=cifar10", "optimizer=momentum learning_rate=0.1 train_epochs=20 seed=1"},
+      {"train_epochs=2", "train_epochs=200", "batch_size=16 learning_rate=0.025"},
+      {"train_epochs=2", "train_steps=9", "train_epochs= batch_norm_decay=0.9"},
+      {"export_dir=/out format=onnx", "", "export_dir=/out format=onnx"}};
+  for (const auto& [first, then, expected] : cases) {
+    SCOPED_TRACE(fmt::format("{}, then {}", first, then));
+    Origin origin = origin_of(planned(first), Origin::Kind::Resumed);
+    expect_settings(planned(then, origin), expected);
+    origin.checkpoint.derived_settings.reset();  // as release 0.1 wrote it
+    expect_settings(planned(then, origin), expected);
+  }
+}
+
+TEST(Resolve, AResumedRunKeepsWhatItDerivedWhateverTheDefaultsHaveBecome) {
+  Origin origin = origin_of(planned("seed=1"), Origin::Kind::Resumed);
+  origin.checkpoint.settings["label_smoothing"] = "0.25";
+  origin.checkpoint.settings["momentum"] = "0.5";
+  const Plan plan = planned("", origin);
+  EXPECT_EQ(plan.info.settings, origin.checkpoint.settings);
+  EXPECT_EQ(plan.info.derived_settings, origin.checkpoint.derived_settings);
+  EXPECT_EQ(plan.loss.label_smoothing, 0.25);
+}
+
+TEST(Resolve, TheRecordedResizeModeIsTheOneInForce) {
+  for (const char* mode : {"crop", "pad", "squash"}) {
+    const Origin weights = origin_of(planned(fmt::format("resize_mode={}", mode)), Origin::Kind::Pretrained);
+    for (const std::string asked : {"", "crop", "pad", "squash"}) {
+      const Plan plan = planned("pretrained=x" + (asked.empty() ? "" : " resize_mode=" + asked), weights);
+      const std::string expected = asked.empty() ? mode : asked;
+      EXPECT_EQ(plan.info.settings.at("resize_mode"), expected);
+      EXPECT_EQ(name_of(resize_mode_of(plan.info.preprocessing)), expected);
+      EXPECT_EQ(name_of(plan.order.augmentation.resize_mode), expected);
+    }
+  }
+}
+
+TEST(Resolve, TheBatchIsSharedByTheDevicesAndCutToWhatTheyHold) {
+  const Plan plan = planned("recipe=tpu image_size=224", {}, {.replicas = 4, .is_accelerator = true});
+  EXPECT_EQ(plan.micro_batch_size, 128);
+  EXPECT_EQ(plan.step.micro_batches, 2);
+  EXPECT_THAT(error_of([] { planned("batch_size=10", {}, {.replicas = 4}); }), HasSubstr("a multiple of 4"));
+}
+
+TEST(Resolve, ContradictionsAreRefusedAndUselessSettingsNoted) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"fine_tune=true", "needs weights to start from"},
+      {"model=resnet19", "no network 'resnet19'"},
+      {"model=resnet18 width=2", "--width contradicts"},
+      {"dropblock_groups=4", "stages from 1 to 3"},
+      {"freeze=9", "choose among stem,stage1,stage2,stage3,classifier"},
+      {"mode=train stop_threshold=0.5", "need validation data"},
+      {"batch_size=8 micro_batch_size=3", "does not divide"}};
+  for (const auto& entry : cases)
+    EXPECT_THAT(error_of([&] { planned(entry.first); }), HasSubstr(entry.second));
+  EXPECT_THAT(planned("format=onnx").notes,
+              testing::ElementsAre("--format has no effect without --export_dir."));
+  EXPECT_THAT(planned("").notes, testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace resnet
