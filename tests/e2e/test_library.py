@@ -2,18 +2,27 @@
 
 import re
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from support.data import idx_folder, result
+from support.data import idx_folder, result, split_folders
 from support.serving import b64
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def test_the_examples_stay_short():
-    assert len((EXAMPLES / "flowers/flowers.cc").read_text().splitlines()) < 80
-    assert len((EXAMPLES / "embed/embed.cc").read_text().splitlines()) < 20
+def test_a_program_fine_tunes_twice_with_its_own_loss_and_stops_a_third_run(
+    resnet, weights, exported, tmp_path
+):
+    photos = split_folders(tmp_path / "photos")
+    done = resnet(photos, tmp_path, exported / "run", program="examples/fine_tune")
+    assert re.findall(r"gamma (\d): top-1 (\S+)", done.stdout) == [("1", "1"), ("2", "1")]
+    assert done.stderr.count("The body is pretrained") == 2
+    assert weights(tmp_path / "gamma1") != weights(tmp_path / "gamma2")
+    [step] = re.findall(r"stopped at step (\d+)", done.stdout)
+    assert int(step) > 0 and (tmp_path / f"stopped/model-{step}.safetensors").exists()
+    assert weights(tmp_path / "export") == weights(tmp_path / "gamma1")
 
 
 @pytest.mark.parametrize("on_xla", [False, True])
@@ -108,6 +117,18 @@ def test_a_hook_ends_the_run_with_an_evaluation(custom, tmp_path):
     assert (tmp_path / "model-17.safetensors").exists()
 
 
+def test_a_models_defaults_choose_the_device_threads_and_mode(resnet, custom):
+    defaults = {"CUSTOM_DEFAULTS": "device=cpu threads=1 mode=train"}
+    for flags in (["--max_train_steps", 5], []):  # a new run, and then the same one resumed
+        done = custom("train", *flags, env=defaults)
+        assert ", 1 thread" in done.stderr and "top1" not in result(done)
+    assert "top1" in result(custom("train", "--mode", "train_and_eval", env=defaults))
+    assert (
+        "cannot use the device gpu"
+        in custom("train", env={"CUSTOM_DEFAULTS": "device=gpu", "CUDA_VISIBLE_DEVICES": ""}, status=1).stderr
+    )
+
+
 def test_a_failing_input_function_is_named_and_the_run_saves(custom, tmp_path):
     assert "training example 101: the database is away" in custom("train", "--failing", 101, status=1).stderr
     assert list(tmp_path.glob("model-*"))
@@ -120,3 +141,16 @@ def test_the_public_headers_stand_alone():
         for name in re.findall(r"#include (\S+)", header.read_text()):
             assert re.fullmatch(r'<[a-z_]+>|"resnet/[a-z]+\.h"', name), f"{header} includes {name}"
     subprocess.run(["c++", "-std=c++20", "-fsyntax-only", "-xc++", f"-I{root}", *headers], check=True)
+
+
+def test_no_two_types_of_the_library_share_a_name():
+    """Two definitions of one name link in silence, and then one type's functions run on the other."""
+    root = EXAMPLES.parent
+    defined = defaultdict(set)
+    for path in [*root.glob("include/**/*.h"), *root.glob("src/**/*.h"), *root.glob("src/**/*.cc")]:
+        text = re.sub(r"^namespace \{.*?^\}  // namespace$", "", path.read_text(), flags=re.M | re.S)
+        namespaces = tuple(re.findall(r"^namespace (\S+) \{", text, re.M))
+        for name in re.findall(r"^(?:struct|class|enum class|using) (\w+)(?: : [^{;]*)? [{=]", text, re.M):
+            defined[namespaces, name].add(str(path.relative_to(root)))
+    assert defined[("resnet",), "Prediction"] == {"include/resnet/classifier.h"}
+    assert {name: paths for name, paths in defined.items() if len(paths) > 1} == {}
