@@ -68,6 +68,13 @@ def test_evaluation_is_exact_and_counts_a_bad_image_once(resnet, mpirun, exporte
     assert shared == alone
 
 
+def test_all_reduce_at_inference_scores_the_same_on_any_number_of_ranks(resnet, mpirun, tmp_path):
+    flags = ["--json", "--data_dir", idx_folder(tmp_path / "data"), "--model_dir", tmp_path / "run"]
+    resnet("train", *flags, "--train_steps", 2, program="tests/every_operator")
+    alone = result(resnet("eval", *flags))["loss"]
+    assert result(mpirun(2, "eval", *flags).finish())["loss"] == pytest.approx(alone, rel=1e-6)
+
+
 def test_fine_tuning_on_two_ranks_equals_one(resnet, mpirun, exported, tmp_path):
     flags = ["--data_dir", split_folders(tmp_path / "data"), "--pretrained", exported / "run", "--json"]
     flags += ["--fine_tune", "--train_steps", 20, "--batch_size", 8]
