@@ -33,6 +33,32 @@ def test_version_1_resumes_exports_and_serves(resnet, serve, tmp_path):
     assert serve(base=VERSION_1 / "export").states() == {1: "AVAILABLE"}
 
 
+def test_a_stopped_version_1_run_ends_where_it_would_have_and_its_settings_repeat_it(
+    resnet, weights, tmp_path
+):
+    data = ["--json", "--data_dir", idx_folder(tmp_path / "data")]
+    stopped = shutil.copytree(VERSION_1 / "stopped", tmp_path / "stopped")
+    again = ["--config", VERSION_1 / "stopped/settings.yaml", "--model_dir", tmp_path / "again"]
+    for flags in (["--model_dir", stopped], again):
+        ended = result(resnet("train", *data, *flags))
+        # The release's own figures. Another instruction set rounds differently, so no hash can stand here.
+        assert (ended["step"], ended["loss"]) == (30, pytest.approx(0.206593, rel=1e-3))
+    resnet("train", *data, *again, "--clean", "--batch_size", 16)
+    settings = result(resnet("info", "--json", "--model_dir", tmp_path / "again"))["settings"]
+    assert (settings["learning_rate"], settings["micro_batch_size"]) == ("0.025", "16")
+
+
+@pytest.mark.parametrize(
+    "line", (VERSION_1 / "flags.txt").read_text().splitlines(), ids=lambda line: line.split(":")[0]
+)
+def test_no_flag_of_version_1_is_lost(resnet, line):
+    command, released = line.split(":")
+    help_text = resnet(command, "--help_all").stdout
+    aliases = re.findall(r"Also\s+((?:--\w+,?\s*)+)\.", help_text)
+    offered = re.findall(r"^  --(\w+)", help_text, re.M) + re.findall(r"\w+", " ".join(aliases))
+    assert set(released.split()) <= set(offered)
+
+
 def test_every_flag_in_the_manual_exists(resnet):
     known = set(re.findall(r"--(\w+)", "".join(resnet(name, "--help_all").stdout for name in COMMANDS)))
     known |= {f"no{name}" for name in known} | {"help", "help_all", "x", "nox"}
