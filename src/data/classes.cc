@@ -123,7 +123,7 @@ void fail_ambiguous_offset(const std::string& origin, const std::set<int64_t>& u
       origin, used.size(), *used.begin(), *used.rbegin());
 }
 
-Split relabel(Split split, const std::vector<std::string>& from, const std::vector<std::string>& to) {
+DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const std::vector<std::string>& to) {
   if (from == to) return split;
   const std::vector<int32_t> places = match_classes(from, to);
   std::set<std::string> unknown;

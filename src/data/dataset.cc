@@ -56,8 +56,8 @@ Dataset open_training_data(const DataOptions& options) {
   return std::move(dataset);
 }
 
-Split open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
-                           const std::string& record) {
+DataSplit open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
+                               const std::string& record) {
   Contents contents = open_contents(
       {options, &class_names, record.empty() ? std::nullopt : std::optional(parse_provenance(record))});
   Dataset& dataset = contents.dataset;

@@ -53,8 +53,8 @@ struct DataOptions {
 struct Dataset {
   /// For people, such as "CIFAR-10" or "class folders".
   std::string kind;
-  Split train;
-  Split validation;
+  DataSplit train;
+  DataSplit validation;
   /// Distinct, and in UTF-8. Classes that the data does not name are "0", "1" and so on.
   std::vector<std::string> class_names;
   /// The shape of every image, if they have one.
@@ -73,12 +73,12 @@ Dataset open_training_data(const DataOptions& options);
 /// The examples to score a model on, never none, labelled by their place in the model's `class_names`.
 /// `record` is that of the data that the model was trained on, or empty. It tells whether an unsplit folder
 /// is new, and so scored in full, or the training folder, of which only the hold-out counts.
-Split open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
-                           const std::string& record);
+DataSplit open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
+                               const std::string& record);
 
 /// `split`, whose labels index `from`, with labels that index `to`. Classes match by name; by position only
 /// where one side has no names. Throws Error if a class that has examples is not in `to`.
-Split relabel(Split split, const std::vector<std::string>& from, const std::vector<std::string>& to);
+DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const std::vector<std::string>& to);
 
 /// The input of a new model: `image_size` if given, else the data's shape if that is uniform and at most
 /// 224, else 224. It has one channel if the data is uniform and grey.

@@ -25,7 +25,7 @@ void Source::report_unusable(int64_t index, std::string_view cause) const {
   if (reported_.insert(index).second) warn("skipping {}: {}", name(index), cause);
 }
 
-std::vector<int64_t> class_counts(const Split& split, int64_t classes) {
+std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes) {
   std::vector<int64_t> counts(classes);
   for (int32_t label : split.labels) {
     if (label >= 0) ++counts.at(label);
@@ -33,7 +33,7 @@ std::vector<int64_t> class_counts(const Split& split, int64_t classes) {
   return counts;
 }
 
-std::string thumbnail(const Split& split, int64_t index, int max_side) {
+std::string thumbnail(const DataSplit& split, int64_t index, int max_side) {
   const Example example = split.source->read(index);
   return encode_jpeg(
       example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side), 85);

@@ -43,7 +43,7 @@ class Source {
 class PixelCache;
 
 /// The training or the validation examples. Empty if the data has no such part.
-struct Split {
+struct DataSplit {
   std::shared_ptr<const Source> source;
   /// One for each example: an index into the class names, or -1 for a record too damaged to have one.
   std::vector<int32_t> labels;
@@ -60,9 +60,9 @@ struct Split {
 };
 
 /// How many examples each class has.
-std::vector<int64_t> class_counts(const Split& split, int64_t classes);
+std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes);
 
 /// A JPEG file of the whole image, no larger than `max_side`. Throws BadImage or IoError.
-std::string thumbnail(const Split& split, int64_t index, int max_side);
+std::string thumbnail(const DataSplit& split, int64_t index, int max_side);
 
 }  // namespace resnet

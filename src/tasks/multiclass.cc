@@ -51,7 +51,7 @@ void require_finite(std::span<const float> logits) {
 
 class MulticlassScorer : public Scorer {
  public:
-  MulticlassScorer(const Split& split, int classes, std::map<std::string, MetricFunction> custom)
+  MulticlassScorer(const DataSplit& split, int classes, std::map<std::string, MetricFunction> custom)
       : split_(split), scores_(classes), custom_(std::move(custom)) {}
 
   void add(std::span<const float> logits, int64_t example) override {
@@ -68,7 +68,7 @@ class MulticlassScorer : public Scorer {
   }
 
  private:
-  const Split& split_;
+  const DataSplit& split_;
   MetricsAccumulator scores_;
   std::map<std::string, MetricFunction> custom_;
   std::map<std::string, double> custom_sums_;
@@ -86,7 +86,7 @@ class Multiclass : public Task {
     return {losses, top1_hits};
   }
 
-  TensorMap targets(const Batch& batch, const Split& split,
+  TensorMap targets(const Batch& batch, const DataSplit& split,
                     std::span<const float> class_weights) const override {
     const int64_t rows = std::ssize(batch.indices);
     TensorMap targets;
@@ -108,7 +108,7 @@ class Multiclass : public Task {
     return targets;
   }
 
-  std::vector<float> balanced_weights(const Split& split, int64_t classes) const override {
+  std::vector<float> balanced_weights(const DataSplit& split, int64_t classes) const override {
     const std::vector<int64_t> counts = class_counts(split, classes);
     const auto present = static_cast<double>(classes - std::ranges::count(counts, 0));
     std::vector<float> weights(counts.size());
@@ -119,7 +119,7 @@ class Multiclass : public Task {
     return weights;
   }
 
-  std::unique_ptr<Scorer> scorer(const Split& split, int classes,
+  std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes,
                                  const std::map<std::string, MetricFunction>& custom) const override {
     return std::make_unique<MulticlassScorer>(split, classes, custom);
   }

@@ -46,13 +46,13 @@ class Task {
 
   virtual Objective objective(const LossOptions& options) const = 0;
   /// The objective's inputs for a batch of `split`. No `class_weights` means that all count alike.
-  virtual TensorMap targets(const Batch& batch, const Split& split,
+  virtual TensorMap targets(const Batch& batch, const DataSplit& split,
                             std::span<const float> class_weights) const = 0;
   /// The weights that give each class the same share of the loss.
-  virtual std::vector<float> balanced_weights(const Split& split, int64_t classes) const = 0;
+  virtual std::vector<float> balanced_weights(const DataSplit& split, int64_t classes) const = 0;
 
   /// `split` must outlive the scorer.
-  virtual std::unique_ptr<Scorer> scorer(const Split& split, int classes,
+  virtual std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes,
                                          const std::map<std::string, MetricFunction>& custom) const = 0;
 
   /// Both throw Error if a logit is NaN or infinite.

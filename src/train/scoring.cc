@@ -7,7 +7,7 @@
 
 namespace resnet {
 
-Metrics score_split(ForwardPass& pass, const BatchSource& batches, const Split& split,
+Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSplit& split,
                     const CheckpointInfo& model, const Model& custom, const Monitor& monitor) {
   const std::unique_ptr<Scorer> scorer =
       task_named(model.task).scorer(split, static_cast<int>(model.classes.size()), custom.metrics);

@@ -52,7 +52,7 @@ class Loading : public testing::Test {
   }
 
   std::shared_ptr<NoiseSource> source_ = std::make_shared<NoiseSource>();
-  Split split_ = {source_};
+  DataSplit split_ = {source_};
   InputRecipe recipe_ = input_recipe("fast", {12, 12}, std::nullopt);
   Notices notices_;
 };

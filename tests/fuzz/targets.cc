@@ -60,7 +60,7 @@ std::string_view take_part(std::string_view& bytes) {
 
 void read_examples(const std::optional<Contents>& contents) {
   if (!contents) return;
-  for (const Split* split : {&contents->dataset.train, &contents->dataset.validation}) {
+  for (const DataSplit* split : {&contents->dataset.train, &contents->dataset.validation}) {
     if (split->empty()) continue;
     const Example last = split->source->read(split->size() - 1);
     if (last.pixels) with_channels(*last.pixels, 4 - last.pixels->channels());

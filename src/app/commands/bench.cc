@@ -93,7 +93,7 @@ Tensor noise_images(const Network& network, int64_t batch) {
 
 StepBatch noise_batch(const Network& network, const Task& task, int64_t size) {
   Random random({0});
-  Split split;
+  DataSplit split;
   Batch batch = {noise_images(network, size)};
   for (int64_t index = 0; index < size; ++index) {
     split.labels.push_back(static_cast<int32_t>(random.below(network.context.classes)));

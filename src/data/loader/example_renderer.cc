@@ -10,7 +10,7 @@
 
 namespace resnet {
 
-ExampleRenderer::ExampleRenderer(const Split& split, InputRecipe recipe)
+ExampleRenderer::ExampleRenderer(const DataSplit& split, InputRecipe recipe)
     : source_(split.source),
       cache_(split.cache ? split.cache : std::make_shared<PixelCache>(0)),
       recipe_(std::move(recipe)),

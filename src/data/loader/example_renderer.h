@@ -12,7 +12,7 @@ namespace resnet {
 /// Safe from several threads. Throws BadImage, or IoError once retries have failed.
 class ExampleRenderer {
  public:
-  ExampleRenderer(const Split& split, InputRecipe recipe);
+  ExampleRenderer(const DataSplit& split, InputRecipe recipe);
 
   void render_for_training(int64_t index, Random random, std::span<std::byte> row) const;
   void render_for_evaluation(int64_t index, std::span<std::byte> row) const;

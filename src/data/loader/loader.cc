@@ -39,7 +39,7 @@ struct PendingBatch {
 /// Keeps count of the unusable examples, and ends a run that has too many.
 class RejectionLedger {
  public:
-  explicit RejectionLedger(const Split& split) : split_(split) {}
+  explicit RejectionLedger(const DataSplit& split) : split_(split) {}
 
   int64_t count() const { return std::ssize(rejected_); }
 
@@ -70,7 +70,7 @@ class RejectionLedger {
   }
 
  private:
-  const Split& split_;
+  const DataSplit& split_;
   std::set<int64_t> rejected_;
   std::vector<int64_t> usable_;
 };
@@ -91,7 +91,7 @@ void require_room_for_batches(const LoaderOptions& options) {
 
 class Loader::Pipeline {
  public:
-  Pipeline(Split split, LoaderOptions options, const std::optional<TrainingOrder>& order)
+  Pipeline(DataSplit split, LoaderOptions options, const std::optional<TrainingOrder>& order)
       : split_(std::move(split)),
         options_(std::move(options)),
         order_(order),
@@ -261,7 +261,7 @@ class Loader::Pipeline {
     return true;
   }
 
-  const Split split_;
+  const DataSplit split_;
   const LoaderOptions options_;
   const std::optional<TrainingOrder> order_;
   const ExampleRenderer renderer_;
@@ -279,10 +279,10 @@ class Loader::Pipeline {
   std::optional<ReadAhead> read_ahead_;
 };
 
-Loader::Loader(Split split, LoaderOptions options, const TrainingOrder& order)
+Loader::Loader(DataSplit split, LoaderOptions options, const TrainingOrder& order)
     : pipeline_(std::make_unique<Pipeline>(std::move(split), std::move(options), order)) {}
 
-Loader::Loader(Split split, LoaderOptions options)
+Loader::Loader(DataSplit split, LoaderOptions options)
     : pipeline_(std::make_unique<Pipeline>(std::move(split), std::move(options), std::nullopt)) {}
 
 Loader::~Loader() = default;
@@ -291,7 +291,7 @@ std::optional<Batch> Loader::next() { return pipeline_->next(); }
 
 int64_t Loader::skipped() const { return pipeline_->skipped(); }
 
-BatchSource single_pass(const Split& split, const LoaderOptions& options) {
+BatchSource single_pass(const DataSplit& split, const LoaderOptions& options) {
   return [loader = std::make_shared<Loader>(split, options)] { return loader->next(); };
 }
 

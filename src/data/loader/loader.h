@@ -41,10 +41,10 @@ class Loader {
   /// Endless training batches, always full: epoch follows epoch, each a new shuffle of the whole split.
   /// A row is a pure function of the seed and its position. An unusable example is named once, in a notice,
   /// and replaced by another, chosen in the same way.
-  Loader(Split split, LoaderOptions options, const TrainingOrder& order);
+  Loader(DataSplit split, LoaderOptions options, const TrainingOrder& order);
   /// One pass in order, without augmentation. The last batch is padded; unusable examples are named and
   /// skipped.
-  Loader(Split split, LoaderOptions options);
+  Loader(DataSplit split, LoaderOptions options);
   ~Loader();
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
@@ -62,6 +62,6 @@ class Loader {
 };
 
 /// A `Loader`'s single pass, as a source.
-BatchSource single_pass(const Split& split, const LoaderOptions& options);
+BatchSource single_pass(const DataSplit& split, const LoaderOptions& options);
 
 }  // namespace resnet

@@ -19,8 +19,8 @@ class ChosenExamples : public Source {
   std::vector<int64_t> chosen_;
 };
 
-Split subset(const Split& split, const std::vector<int64_t>& chosen) {
-  Split part = {.source = std::make_shared<ChosenExamples>(split.source, chosen)};
+DataSplit subset(const DataSplit& split, const std::vector<int64_t>& chosen) {
+  DataSplit part = {.source = std::make_shared<ChosenExamples>(split.source, chosen)};
   for (const int64_t index : chosen) part.labels.push_back(split.labels[index]);
   return part;
 }
@@ -28,7 +28,7 @@ Split subset(const Split& split, const std::vector<int64_t>& chosen) {
 }  // namespace
 
 // Selection sampling: an example is taken with the chance of those still needed among those still left.
-Split stratified_sample(const Split& split, int64_t wanted, int64_t classes, uint64_t seed) {
+DataSplit stratified_sample(const DataSplit& split, int64_t wanted, int64_t classes, uint64_t seed) {
   if (split.size() <= wanted) return split;
   std::vector<int64_t> left = class_counts(split, classes);
   std::vector<int64_t> needed;
@@ -45,12 +45,12 @@ Split stratified_sample(const Split& split, int64_t wanted, int64_t classes, uin
     --needed[label];
     chosen.push_back(index);
   }
-  Split sample = subset(split, chosen);
+  DataSplit sample = subset(split, chosen);
   sample.fingerprint = fmt::format("{} sample {}", split.fingerprint, seed);
   return sample;
 }
 
-void require_enough_usable(const Split& split, const std::vector<int64_t>& usable,
+void require_enough_usable(const DataSplit& split, const std::vector<int64_t>& usable,
                            const std::vector<std::string>& classes, double max_bad_fraction) {
   constexpr int64_t kLeastToStop = 10;
   const int64_t unusable = split.size() - std::ssize(usable);

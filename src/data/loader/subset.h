@@ -8,11 +8,11 @@
 namespace resnet {
 
 /// About `wanted` examples of `split`, in order, in which the classes keep their shares.
-Split stratified_sample(const Split& split, int64_t wanted, int64_t classes, uint64_t seed);
+DataSplit stratified_sample(const DataSplit& split, int64_t wanted, int64_t classes, uint64_t seed);
 
 /// The loader's limits on unusable training examples, for a pass that has been through all of `split` and
 /// found only those of `usable` sound. Throws Error if too many are lost, or a whole class.
-void require_enough_usable(const Split& split, const std::vector<int64_t>& usable,
+void require_enough_usable(const DataSplit& split, const std::vector<int64_t>& usable,
                            const std::vector<std::string>& classes, double max_bad_fraction);
 
 }  // namespace resnet

@@ -111,7 +111,7 @@ Contents read_cifar(const DataRequest& request, const std::string& folder, const
   }
   blocks.push_back(read_cifar_file(join_path(folder, layout.test_file), layout));
   refuse_short_batches(blocks);
-  Split validation = memory_split({blocks.back()});
+  DataSplit validation = memory_split({blocks.back()});
   blocks.pop_back();
   return {.dataset = {.kind = layout.name,
                       .train = memory_split(std::move(blocks)),

@@ -42,11 +42,11 @@ class CustomSource : public Source {
 };
 
 // A sample of the images stands for all of them, in the fingerprint and in `shapes`.
-Split custom_split(const std::string& name, const Examples& examples, const Input& input,
-                   ShapeTally& shapes) {
+DataSplit custom_split(const std::string& name, const Examples& examples, const Input& input,
+                       ShapeTally& shapes) {
   constexpr int64_t kSampled = 64;
   if (!examples.labels.empty() && !examples.read) fail("{}: its {} examples have no `read`", kOrigin, name);
-  Split split = {std::make_shared<CustomSource>(name, examples.read), examples.labels};
+  DataSplit split = {std::make_shared<CustomSource>(name, examples.read), examples.labels};
   std::vector<uint64_t> keys = {hash_name(input.version)};
   for (int64_t index = 0; index < split.size(); ++index) {
     if (split.labels[index] < 0 || split.labels[index] >= std::ssize(input.classes))

@@ -42,8 +42,8 @@ class MemorySource : public Source {
 
 }  // namespace
 
-Split memory_split(std::vector<ImageBlock> blocks) {
-  Split split;
+DataSplit memory_split(std::vector<ImageBlock> blocks) {
+  DataSplit split;
   std::vector<uint64_t> keys;
   for (const ImageBlock& block : blocks) {
     split.labels.insert(split.labels.end(), block.labels.begin(), block.labels.end());

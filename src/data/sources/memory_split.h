@@ -18,6 +18,6 @@ struct ImageBlock {
 };
 
 /// The blocks' images, one block after another.
-Split memory_split(std::vector<ImageBlock> blocks);
+DataSplit memory_split(std::vector<ImageBlock> blocks);
 
 }  // namespace resnet

@@ -16,7 +16,7 @@ constexpr int64_t kValidationImages = 128;
 
 /// Noise as the official program makes it: a normal of mean 127 and deviation 60, cut at two deviations.
 /// The images overlap, each a pixel further along, so that they take the memory of one.
-Split synthetic_split(std::string_view name, int64_t count, ImageShape shape, int classes) {
+DataSplit synthetic_split(std::string_view name, int64_t count, ImageShape shape, int classes) {
   Random random({hash_name(name)});
   ImageBlock block = {.path = std::string(name), .shape = shape, .stride = shape.channels};
   block.bytes = std::make_shared<std::string>(shape.values() + count * block.stride, '\0');

@@ -81,7 +81,7 @@ class Audit {
 
  private:
   bool in_training(int64_t i) const { return i < data_.train.size(); }
-  const Split& split(int64_t i) const { return in_training(i) ? data_.train : data_.validation; }
+  const DataSplit& split(int64_t i) const { return in_training(i) ? data_.train : data_.validation; }
   int64_t index(int64_t i) const { return in_training(i) ? i : i - data_.train.size(); }
   int32_t label(int64_t i) const { return split(i).labels[index(i)]; }
   std::string name(int64_t i) const { return split(i).name(index(i)); }

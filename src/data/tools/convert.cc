@@ -65,7 +65,7 @@ class Converter {
       : data_(data), options_(options), progress_(progress), group_(group) {}
 
   /// Both return how many records the split has in the output.
-  int64_t write_shards(const Split& split, std::string_view prefix, std::optional<int> wanted_shards) {
+  int64_t write_shards(const DataSplit& split, std::string_view prefix, std::optional<int> wanted_shards) {
     const int64_t shards =
         split.empty() ? 0 : wanted_shards.value_or(ceil_div(split.size(), kDefaultShardRecords));
     int64_t records = 0;
@@ -80,7 +80,7 @@ class Converter {
     return total_of(records);
   }
 
-  int64_t write_rows(const Split& split, const bigtable::ExampleTable& table, const std::string& prefix) {
+  int64_t write_rows(const DataSplit& split, const bigtable::ExampleTable& table, const std::string& prefix) {
     constexpr int64_t kRowsAtOnce = 64;
     std::set<std::string> written;
     for (const bigtable::Row& row : table.list(prefix)) written.insert(row.key);
@@ -109,7 +109,7 @@ class Converter {
     return total;
   }
 
-  int64_t write_shard(const Split& split, int64_t begin, int64_t end, const std::string& path) {
+  int64_t write_shard(const DataSplit& split, int64_t begin, int64_t end, const std::string& path) {
     const int64_t at_once = kExamplesPerThread * pool_.size();
     AtomicWriter writer(path);
     int64_t count = 0;
@@ -126,7 +126,7 @@ class Converter {
   }
 
   /// The tf.Example for a place in the output. Empty if its image is unusable.
-  std::string make_example(const Split& split, int64_t place) const {
+  std::string make_example(const DataSplit& split, int64_t place) const {
     const int64_t index = shuffled_index(split.size(), 0, place);
     try {
       ImageRecord record = {.encoded = portable_jpeg(split.source->read_patiently(index),

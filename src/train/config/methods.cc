@@ -14,7 +14,7 @@ namespace {
 bool has_items(const std::optional<std::vector<int>>& list) { return list && !list->empty(); }
 
 /// The window that the cache can hold, or 0 if it holds all the data.
-int64_t window_for_cache(const Split& split, int64_t cache_bytes) {
+int64_t window_for_cache(const DataSplit& split, int64_t cache_bytes) {
   constexpr double kUsableShare = 0.8;
   // Two windows are on the disk at once, with the ends of the pieces that they reach into.
   constexpr double kWindowsOfRoom = 4;
@@ -26,7 +26,7 @@ int64_t window_for_cache(const Split& split, int64_t cache_bytes) {
 }
 
 void plan_shuffling(Plan& plan, TrainConfig& s) {
-  const Split& split = plan.dataset.train;
+  const DataSplit& split = plan.dataset.train;
   const int64_t fitting = window_for_cache(split, data_options(s, s.custom).cache_bytes());
   const int64_t window = s.shuffle_window.value_or(fitting);
   s.shuffle_window = plan.order.shuffle_window = window;

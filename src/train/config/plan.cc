@@ -12,7 +12,7 @@ LoaderOptions Plan::loading(const Preprocessing& images, int64_t batch_size, con
   return {images, batch_size, loader_threads, group.rank(), group.size()};
 }
 
-StepBatch Plan::with_targets(const Batch& batch, const Split& split) const {
+StepBatch Plan::with_targets(const Batch& batch, const DataSplit& split) const {
   return {batch.images, task->targets(batch, split, class_weights)};
 }
 

@@ -83,7 +83,7 @@ struct Plan : Optimization {
   /// This rank's loader, for batches of `batch_size` on each rank.
   LoaderOptions loading(const Preprocessing& images, int64_t batch_size, const Group& group) const;
   /// `batch`, of examples of `split`, with its targets.
-  StepBatch with_targets(const Batch& batch, const Split& split) const;
+  StepBatch with_targets(const Batch& batch, const DataSplit& split) const;
 };
 
 /// Keys of `CheckpointInfo::progress`. The first holds `Plan::preprocessing`, where the checkpoint's own

@@ -36,7 +36,7 @@ std::string key_of_body(Backend& backend, const Plan& plan) {
 
 }  // namespace
 
-FeatureTable::FeatureTable(ForwardPass& body, const std::string& body_key, const Split& split,
+FeatureTable::FeatureTable(ForwardPass& body, const std::string& body_key, const DataSplit& split,
                            const LoaderOptions& options, const Monitor& monitor, int64_t max_bytes_in_memory)
     : group_(body.group()), width_(body.width()) {
   const auto compute = [&](const std::function<void(std::string_view bytes)>& append) {
@@ -130,12 +130,12 @@ FeatureMaker::FeatureMaker(Backend& backend, const Plan& plan, const Monitor& mo
       body_(backend, plan.info.inference, kFeaturesOutput, plan.eval_batch_size, plan.step.dtype),
       key_(key_of_body(backend, plan)) {}
 
-FeatureTable FeatureMaker::for_validation(const Split& split) {
+FeatureTable FeatureMaker::for_validation(const DataSplit& split) {
   return {body_, key_, split, plan_.loading(plan_.info.preprocessing, body_.batch_size(), body_.group()),
           monitor_};
 }
 
-FeatureTable FeatureMaker::for_training(const Split& split) {
+FeatureTable FeatureMaker::for_training(const DataSplit& split) {
   FeatureTable table = for_validation(split);
   require_enough_usable(split, table.examples(), plan_.info.classes, plan_.order.max_bad_fraction);
   return table;

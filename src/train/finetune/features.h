@@ -19,7 +19,7 @@ class FeatureTable {
 
   /// Runs `body` on the images as evaluation sees them. `body_key` must change whenever its answers would.
   /// Throws Interrupted.
-  FeatureTable(ForwardPass& body, const std::string& body_key, const Split& split,
+  FeatureTable(ForwardPass& body, const std::string& body_key, const DataSplit& split,
                const LoaderOptions& options, const Monitor& monitor,
                int64_t max_bytes_in_memory = kMaxBytesInMemory);
 
@@ -54,8 +54,8 @@ class FeatureMaker {
   FeatureMaker(Backend& backend, const Plan& plan, const Monitor& monitor);
 
   /// Throws Error if more images are unusable than training allows, or all of a class's are.
-  FeatureTable for_training(const Split& split);
-  FeatureTable for_validation(const Split& split);
+  FeatureTable for_training(const DataSplit& split);
+  FeatureTable for_validation(const DataSplit& split);
 
  private:
   const Plan& plan_;

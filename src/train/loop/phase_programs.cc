@@ -30,7 +30,7 @@ BatchSource PhasePrograms::training_batches(int64_t position) const {
   return [loader] { return loader->next(); };
 }
 
-BatchSource PhasePrograms::validation_batches(const Split& split) const {
+BatchSource PhasePrograms::validation_batches(const DataSplit& split) const {
   return single_pass(split, plan_.loading(phase_.evaluation, scorer_->batch_size(), group_));
 }
 

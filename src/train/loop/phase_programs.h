@@ -27,7 +27,7 @@ class PhasePrograms {
   int64_t rank_batch_size() const { return plan_.batch_size / group_.size(); }
   /// This rank's, from after `position` examples of all ranks.
   BatchSource training_batches(int64_t position) const;
-  BatchSource validation_batches(const Split& split) const;
+  BatchSource validation_batches(const DataSplit& split) const;
 
  private:
   const Plan& plan_;

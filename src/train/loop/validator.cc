@@ -9,7 +9,7 @@
 namespace resnet {
 namespace {
 
-void require_decodable(const Split& split, const Preprocessing& preprocessing) {
+void require_decodable(const DataSplit& split, const Preprocessing& preprocessing) {
   Loader loader(split, {.preprocessing = preprocessing, .batch_size = 1, .threads = 1});
   while (const std::optional<Batch> batch = loader.next()) {
     if (batch->indices[0] != Batch::kNoExample) return;
@@ -25,7 +25,7 @@ Validator::Validator(const Plan& plan, RunPrograms& programs, const Monitor& mon
 }
 
 Metrics Validator::score(int64_t step) const {
-  const Split& split = plan_.dataset.validation;
+  const DataSplit& split = plan_.dataset.validation;
   const PhasePrograms& programs = programs_.that_took(step);
   ForwardPass& pass = *programs.scorer();
   const BatchSource batches =

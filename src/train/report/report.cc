@@ -225,7 +225,7 @@ std::string evaluation_sections(const Report& report) {
 
 }  // namespace
 
-ExamplePicture example_picture(const Split& split, int64_t index) {
+ExamplePicture example_picture(const DataSplit& split, int64_t index) {
   try {
     return {split.name(index), thumbnail(split, index, kThumbnailSide)};
   } catch (const Error&) {

@@ -24,9 +24,9 @@ struct ExamplePicture {
   std::string jpeg;  ///< a small copy; empty if there is none
 };
 
-struct Split;
+struct DataSplit;
 /// Never fails for an image that has gone or changed since it was scored.
-ExamplePicture example_picture(const Split& split, int64_t index);
+ExamplePicture example_picture(const DataSplit& split, int64_t index);
 
 struct Report {
   std::string title;  ///< such as the model_dir

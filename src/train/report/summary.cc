@@ -28,7 +28,7 @@ void require_distinct_metrics(const Model& custom) {
 }
 
 std::string evaluation_report(const std::string& title, const CheckpointInfo& model, const Metrics& metrics,
-                              const Split& split, const Curves& curves) {
+                              const DataSplit& split, const Curves& curves) {
   Report report = {.title = title,
                    .facts = {{"Model", describe_model(model)}, {"Step", std::to_string(metrics.step)}},
                    .class_names = model.classes,

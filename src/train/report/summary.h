@@ -20,6 +20,6 @@ void require_distinct_metrics(const Model& custom);
 
 /// The HTML page about `model`'s score on `split`.
 std::string evaluation_report(const std::string& title, const CheckpointInfo& model, const Metrics& metrics,
-                              const Split& split, const Curves& curves);
+                              const DataSplit& split, const Curves& curves);
 
 }  // namespace resnet

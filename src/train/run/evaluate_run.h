@@ -28,7 +28,7 @@ class CheckpointScorer {
   ContextScope scope_;
   std::string prepared_graph_;
   std::vector<std::string> prepared_classes_;
-  Split split_;
+  DataSplit split_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<ForwardPass> pass_;
 };

@@ -38,7 +38,7 @@ double time_steps(PhasePrograms& programs, const Plan& plan, Group& group, doubl
 
 double time_scored_image(PhasePrograms& programs, const Plan& plan, Group& group) {
   if (programs.scorer() == nullptr) return 0;
-  Split sample = plan.dataset.validation;
+  DataSplit sample = plan.dataset.validation;
   const Monitor unseen;
   double seconds = 0;
   for (const int batches : {1, 4}) {

@@ -213,8 +213,8 @@ void require_usable_classes(const ImageFiles& train, const ImageFiles& validatio
   }
 }
 
-Split file_split(ImageFiles files, ShapeTally& shapes) {
-  Split split;
+DataSplit file_split(ImageFiles files, ShapeTally& shapes) {
+  DataSplit split;
   std::vector<uint64_t> keys;
   for (const ImageFile& file : files) {
     split.labels.push_back(file.label);

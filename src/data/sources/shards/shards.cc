@@ -100,7 +100,7 @@ class LabelReading {
   }
 
   /// Labels out of range become -1, and problems.
-  void apply(Split& split, std::vector<Problem>& problems) const {
+  void apply(DataSplit& split, std::vector<Problem>& problems) const {
     for (int64_t i = 0; i < split.size(); ++i) {
       int32_t& label = split.labels[i];
       const auto found = classes_of_.find(label);
@@ -172,16 +172,16 @@ class LabelReading {
   std::map<int32_t, int32_t> classes_of_;
 };
 
-Split shard_split(ShardIndex index, const LabelReading& reading, std::vector<Problem>& problems) {
+DataSplit shard_split(ShardIndex index, const LabelReading& reading, std::vector<Problem>& problems) {
   int64_t remote_bytes = 0;
   for (const Shard& shard : index.shards) {
     if (shard.remote) remote_bytes += shard.offsets.back();
     if (shard.records() == 0)
       problems.push_back({shard.path, "empty_shard", "it holds no records; copy it again if it should"});
   }
-  Split split = {.source = std::make_shared<ShardSource>(std::move(index.shards)),
-                 .labels = std::move(index.labels),
-                 .remote_bytes = remote_bytes};
+  DataSplit split = {.source = std::make_shared<ShardSource>(std::move(index.shards)),
+                     .labels = std::move(index.labels),
+                     .remote_bytes = remote_bytes};
   reading.apply(split, problems);
   split.fingerprint = split_fingerprint(split.labels, index.digests);
   return split;
