@@ -14,6 +14,8 @@
 /// Later releases add fields anywhere in these structs, so set them by name.
 namespace resnet {
 
+enum class Split { Train, Validation, Test };
+
 struct DataConfig {
   std::optional<std::string> data_dir;
   std::optional<std::string> train_csv, validation_csv;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "data/split.h"
-#include "resnet/input.h"
+#include "resnet/config.h"
 
 namespace resnet {
 
@@ -64,6 +64,10 @@ struct Dataset {
   std::string fingerprint;
   /// What was worked out about the data, as JSON text. Keep it in the checkpoint for `open_evaluation_data`.
   std::string record;
+  /// Neither trained on, nor used to choose a checkpoint. It adds no class, and has no say in `image_shape`.
+  DataSplit test;
+  /// How many images were found without a label, and are in no split.
+  int64_t unlabelled = 0;
 };
 
 /// Recognises and opens the data, with a notice for each choice made and for what was passed over.

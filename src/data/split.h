@@ -42,7 +42,7 @@ class Source {
 
 class PixelCache;
 
-/// The training or the validation examples. Empty if the data has no such part.
+/// The training, validation or test examples. Empty if the data has no such part.
 struct DataSplit {
   std::shared_ptr<const Source> source;
   /// One for each example: an index into the class names, or -1 for a record too damaged to have one.
@@ -53,6 +53,9 @@ struct DataSplit {
   std::shared_ptr<PixelCache> cache;
   /// What must come over the network for one pass; 0 for local data.
   int64_t remote_bytes = 0;
+  /// The `content_key` of each example's image file, or 0 if it has none. Empty if the source does not know
+  /// them. Copies across splits, and what an earlier run was trained on, are found by these.
+  std::vector<uint64_t> keys;
 
   int64_t size() const { return std::ssize(labels); }
   bool empty() const { return labels.empty(); }

@@ -15,6 +15,11 @@ struct DataRequest {
   /// The model to be scored. When set, the training split is opened only as far as labels need it.
   const std::vector<std::string>* model_classes = nullptr;
   std::optional<Provenance> trained_on;
+  /// With `model_classes`: the validation or the test split. The other may then be left empty.
+  Split scored = Split::Validation;
+  /// The data is that of a run of release 0.1, which must find the training and validation examples that it
+  /// found then: no name, layout or format that the release did not know may change them.
+  bool follows_release_1 = false;
 
   bool for_evaluation() const { return model_classes != nullptr; }
 };
@@ -37,6 +42,8 @@ struct Contents {
   std::string origin;  ///< the path to name in a message about the whole
   Provenance provenance;
   std::vector<Problem> problems;
+  /// What the data calls its test split serves as the validation split, since it has no other.
+  bool validates_on_test = false;
 };
 
 /// Recognises the data and opens it.

@@ -1,12 +1,62 @@
 #include "data/sources/layout.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/error.h"
 #include "io/file.h"
 #include "io/text.h"
 
 namespace resnet {
+namespace {
+
+constexpr std::pair<std::string_view, Split> kSplitWords[] = {{"train", Split::Train},
+                                                              {"training", Split::Train},
+                                                              {"trn", Split::Train},
+                                                              {"val", Split::Validation},
+                                                              {"valid", Split::Validation},
+                                                              {"validation", Split::Validation},
+                                                              {"validate", Split::Validation},
+                                                              {"validating", Split::Validation},
+                                                              {"dev", Split::Validation},
+                                                              {"eval", Split::Validation},
+                                                              {"evaluation", Split::Validation},
+                                                              {"test", Split::Test},
+                                                              {"testing", Split::Test},
+                                                              {"tst", Split::Test},
+                                                              {"holdout", Split::Test}};
+
+/// What people join to those without a separator, as in "trainset".
+constexpr std::string_view kJoinedEndings[] = {"", "set", "data", "images", "imgs", "img", "labels", "list"};
+
+}  // namespace
+
+std::vector<std::string> words_of(std::string_view name) {
+  const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto is_upper = [](char c) { return c >= 'A' && c <= 'Z'; };
+  std::vector<std::string> words;
+  char previous = ' ';
+  for (const char c : name) {
+    const bool in_word = is_lower(previous) || is_upper(previous);
+    if (is_lower(c) || is_upper(c)) {
+      if (!in_word || (is_upper(c) && is_lower(previous))) words.emplace_back();
+      words.back() += lower_ascii({&c, 1});
+    }
+    previous = c;
+  }
+  return words;
+}
+
+std::optional<Split> split_in_name(std::string_view name) {
+  std::set<Split> found;
+  for (const std::string& word : words_of(name)) {
+    for (const auto& [stem, split] : kSplitWords) {
+      if (word.starts_with(stem) && std::ranges::count(kJoinedEndings, word.substr(stem.size())) > 0)
+        found.insert(split);
+    }
+  }
+  return found.size() == 1 ? std::optional(*found.begin()) : std::nullopt;
+}
 
 std::string conversion_state(const std::string& folder) {
   const std::string path = join_path(folder, kConversionFile);

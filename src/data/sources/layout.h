@@ -5,9 +5,19 @@
 #include <string_view>
 #include <vector>
 
+#include "resnet/config.h"
+
 /// The names by which the parts of a data folder are known.
 namespace resnet {
 
+/// The runs of ASCII letters in a name, in lower case. A capital begins a new one, as in "TrainImages".
+std::vector<std::string> words_of(std::string_view name);
+
+/// The split that one of the words of `name` stands for, as in "Training", "seg_test", "val2017" or
+/// "trees-train-000.tar". Nothing if none does, or if they disagree.
+std::optional<Split> split_in_name(std::string_view name);
+
+/// The only names that release 0.1 knew.
 inline constexpr std::string_view kTrainNames[] = {"train"};
 /// The earliest that is present is used.
 inline constexpr std::string_view kValidationNames[] = {"validation", "val", "valid", "eval", "test"};
