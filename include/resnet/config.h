@@ -18,8 +18,10 @@ enum class Split { Train, Validation, Test };
 
 struct DataConfig {
   std::optional<std::string> data_dir;
-  std::optional<std::string> train_csv, validation_csv;
-  std::optional<std::string> train_data_path, eval_data_path;  ///< patterns of TFRecord shards
+  std::optional<std::string> train_csv, validation_csv, test_csv;
+  std::optional<std::string> path_column, label_column, split_column;  ///< a heading, or a number from 1
+  std::optional<std::string> image_dir;                                ///< where a list's images are
+  std::optional<std::string> train_data_path, eval_data_path;          ///< patterns of TFRecord shards
   std::optional<std::string> labels_file;
   std::optional<int> label_offset;
   std::optional<double> validation_fraction;
@@ -129,6 +131,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
 struct EvaluateConfig : DataConfig, DeviceConfig {
   std::optional<std::string> model_dir, pretrained;
   std::optional<std::string> checkpoint;  ///< "best", "last" or a step
+  std::optional<Split> split;             ///< by default Validation
   std::optional<int> batch_size;
   std::optional<DType> dtype;
   std::optional<std::string> report;  ///< an HTML file to write

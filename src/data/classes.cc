@@ -27,11 +27,8 @@ std::vector<int32_t> match_classes(const std::vector<std::string>& from, const s
     std::iota(places.begin(), places.end(), 1);
     return places;
   }
-  const std::map<std::string, int32_t> positions = class_positions(to);
-  for (size_t i = 0; i < from.size(); ++i) {
-    const auto found = positions.find(from[i]);
-    places[i] = found == positions.end() ? -1 : found->second;
-  }
+  const ClassPositions positions(to);
+  for (size_t i = 0; i < from.size(); ++i) places[i] = positions.of(from[i]);
   const bool none_match = std::ranges::count(places, -1) == std::ssize(places);
   if (none_match && from.size() == to.size() && (are_numbered(from) || are_numbered(to))) {
     notice("the {} classes have no names, so they are matched by their order",
@@ -44,6 +41,20 @@ std::vector<int32_t> match_classes(const std::vector<std::string>& from, const s
 }  // namespace
 
 std::string class_name(std::string_view text) { return std::string(trim(normalize_name(text))); }
+
+std::optional<std::string> whole_number(std::string_view text) {
+  const bool is_negative = text.starts_with('-');
+  if (is_negative || text.starts_with('+')) text.remove_prefix(1);
+  std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  const std::string_view fraction = text.substr(digits.size());
+  // After a comma, three zeros may be a thousand.
+  const bool is_zero =
+      fraction.empty() || fraction == ",0" || fraction == ",00" ||
+      (fraction.starts_with(".0") && fraction.find_first_not_of('0', 1) == std::string_view::npos);
+  if (digits.empty() || !is_zero) return std::nullopt;
+  digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size() - 1));
+  return (is_negative && digits != "0" ? "-" : "") + std::string(digits);
+}
 
 std::vector<std::string> numbered_classes(int64_t count) {
   if (count < 0 || count > kMaxClasses)
@@ -74,6 +85,21 @@ std::map<std::string, int32_t> class_positions(const std::vector<std::string>& n
   return positions;
 }
 
+ClassPositions::ClassPositions(const std::vector<std::string>& names) : by_name_(class_positions(names)) {
+  for (int32_t i = 0; i < std::ssize(names); ++i) {
+    if (const std::optional<std::string> number = whole_number(names[i])) {
+      const auto [entry, is_new] = by_number_.emplace(*number, i);
+      if (!is_new) entry->second = -1;
+    }
+  }
+}
+
+int32_t ClassPositions::of(const std::string& name) const {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+  const auto found = by_number_.find(whole_number(name).value_or(""));
+  return found != by_number_.end() ? found->second : -1;
+}
+
 std::string quote_some(const std::vector<std::string>& names) {
   constexpr size_t kShown = 5;
   std::string text;
@@ -82,7 +108,7 @@ std::string quote_some(const std::vector<std::string>& names) {
   return names.size() > kShown ? fmt::format("{} and {} more", text, names.size() - kShown) : text;
 }
 
-LabelsFile read_labels_file(const std::string& path) {
+std::vector<std::string> read_label_lines(const std::string& path) {
   const std::string text = decode_text(read_file(path));
   std::vector<std::string> names;
   for (std::string_view line : split_lines(text)) {
@@ -91,6 +117,11 @@ LabelsFile read_labels_file(const std::string& path) {
     if (!name.empty()) names.push_back(quoted ? class_name(name.substr(1, name.size() - 2)) : name);
   }
   drop_line_numbers(names);
+  return names;
+}
+
+LabelsFile read_labels_file(const std::string& path) {
+  const std::vector<std::string> names = read_label_lines(path);
   if (names.empty()) fail("{}: names no class; it needs one name a line", path);
   std::set<std::string_view> seen;
   for (const std::string& name : names) {

@@ -17,6 +17,9 @@ inline constexpr int64_t kMaxClasses = 1'000'000;
 /// The one spelling under which a class is known.
 std::string class_name(std::string_view text);
 
+/// "1" for 1, 01, +1, 1.0 and 1,0. Nothing for any other text than a whole number, of any length.
+std::optional<std::string> whole_number(std::string_view text);
+
 /// "0", "1" and so on.
 std::vector<std::string> numbered_classes(int64_t count);
 bool are_numbered(const std::vector<std::string>& names);
@@ -28,6 +31,17 @@ std::vector<std::string> ordered_classes(const std::set<std::string>& names);
 
 std::map<std::string, int32_t> class_positions(const std::vector<std::string>& names);
 
+/// Finds a class by its name, or else by another spelling of its number.
+class ClassPositions {
+ public:
+  explicit ClassPositions(const std::vector<std::string>& names);
+  /// -1 if there is none.
+  int32_t of(const std::string& name) const;
+
+ private:
+  std::map<std::string, int32_t> by_name_, by_number_;
+};
+
 /// The first few, quoted, for a message.
 std::string quote_some(const std::vector<std::string>& names);
 
@@ -35,7 +49,9 @@ struct LabelsFile {
   std::string path;
   std::vector<std::string> names;
 };
-/// One name a line. Throws Error if there is none, or one comes twice.
+/// The lines of any file that has one name on each, without blank ones, quotes and line numbers.
+std::vector<std::string> read_label_lines(const std::string& path);
+/// Those as the names of classes. Throws Error if there is none, or one comes twice.
 LabelsFile read_labels_file(const std::string& path);
 /// --labels_file, else labels.txt in `folder` if it is there.
 std::optional<LabelsFile> find_labels_file(const DataOptions& options, const std::string& folder);

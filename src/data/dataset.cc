@@ -7,6 +7,7 @@
 #include "core/notice.h"
 #include "data/cache/pixel_cache.h"
 #include "data/classes.h"
+#include "data/leaks.h"
 #include "data/sources/contents.h"
 #include "io/file.h"
 #include "io/sha256.h"
@@ -14,11 +15,37 @@
 namespace resnet {
 namespace {
 
-void add_cache(const DataOptions& options, Dataset& dataset) {
-  if (!options.use_cache) return;
+std::shared_ptr<PixelCache> make_cache(const DataOptions& options) {
+  if (!options.use_cache) return nullptr;
   constexpr int64_t kMaxCacheBytes = int64_t{4} << 30;
-  const int64_t capacity = std::min(available_memory() / 4, kMaxCacheBytes);
-  dataset.train.cache = dataset.validation.cache = std::make_shared<PixelCache>(capacity);
+  return std::make_shared<PixelCache>(std::min(available_memory() / 4, kMaxCacheBytes));
+}
+
+DataRequest training_request(const DataOptions& options, const StartingRecord& start) {
+  DataRequest request = {options};
+  if (start.text.empty()) return request;
+  const Provenance record = parse_provenance(start.text);
+  request.earlier = record.earlier;
+  if (start.is_resumed) {
+    request.follows_release_1 = record.follows_release_1;
+  } else if (!record.trained.keys.empty()) {
+    request.earlier.push_back(record.trained);
+  }
+  return request;
+}
+
+DataSplit take_scored_split(Contents& contents, Split split) {
+  Dataset& dataset = contents.dataset;
+  if (split == Split::Validation) return std::move(dataset.validation);
+  if (!dataset.test.empty()) return std::move(dataset.test);
+  if (!contents.validates_on_test)
+    fail("{}: has no test split with labels; name a list with --test_csv, or leave --split out",
+         contents.origin);
+  notice(
+      "The data has no other validation split than its test split, so a run on it chose its checkpoint by "
+      "these "
+      "images.");
+  return std::move(dataset.validation);
 }
 
 }  // namespace
@@ -28,8 +55,9 @@ bool DataOptions::is_remote() const {
          resnet::is_remote(eval_data_path);
 }
 
-Dataset open_training_data(const DataOptions& options) {
-  Contents contents = open_contents({options});
+Dataset open_training_data(const DataOptions& options, const StartingRecord& start) {
+  const DataRequest request = training_request(options, start);
+  Contents contents = open_contents(request);
   Dataset& dataset = contents.dataset;
   refuse_fatal_problems(contents);
   if (dataset.train.empty())
@@ -51,19 +79,38 @@ Dataset open_training_data(const DataOptions& options) {
   hash.add(dataset.train.fingerprint);
   for (const std::string& name : dataset.class_names) hash.add(name + '\0');
   dataset.fingerprint = hash.finish().substr(0, 16);
-  dataset.record = serialize_provenance(contents.provenance);
-  add_cache(options, dataset);
+  report_shared_files(dataset);
+  dataset.validation = without_trained(dataset.validation, Split::Validation, request.earlier);
+  Provenance& record = contents.provenance;
+  record.trained = TrainedImages::of(dataset.train.keys, record.validation_fraction);
+  record.earlier = request.earlier;
+  record.follows_release_1 = request.follows_release_1;
+  dataset.record = serialize_provenance(record);
+  dataset.train.cache = dataset.validation.cache = make_cache(options);
   return std::move(dataset);
 }
 
-DataSplit open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
-                               const std::string& record) {
-  Contents contents = open_contents(
-      {options, &class_names, record.empty() ? std::nullopt : std::optional(parse_provenance(record))});
-  Dataset& dataset = contents.dataset;
+DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& model, Split split) {
+  if (split == Split::Train) {
+    Dataset dataset =
+        open_training_data(options, {model.is_on_own_data ? model.record : "", /*is_resumed=*/true});
+    return relabel(std::move(dataset.train), dataset.class_names, model.class_names);
+  }
+  DataRequest request = {.options = options, .model_classes = &model.class_names, .scored = split};
+  const Provenance record = model.record.empty() ? Provenance() : parse_provenance(model.record);
+  if (!model.record.empty()) request.trained_on = record;
+  request.earlier = record.earlier;
+  request.follows_release_1 = record.follows_release_1 && model.is_on_own_data && split != Split::Test;
+
+  Contents contents = open_contents(request);
   refuse_fatal_problems(contents);
-  add_cache(options, dataset);
-  return relabel(std::move(dataset.validation), dataset.class_names, class_names);
+  DataSplit scored = take_scored_split(contents, split);
+  if (model.is_on_own_data) scored = without_trained(scored, split, record.earlier);
+  if (scored.empty())
+    fail("{}: has no {} image that it is fair to score; score other images", contents.origin, name_of(split));
+  report_trained(scored, record);
+  scored.cache = make_cache(options);
+  return relabel(std::move(scored), contents.dataset.class_names, model.class_names);
 }
 
 ImageShape model_input_shape(const Dataset& dataset, std::optional<int> image_size) {

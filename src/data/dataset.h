@@ -24,6 +24,10 @@ struct DataOptions {
   std::string eval_data_path;
   std::string train_csv;
   std::string validation_csv;
+  std::string test_csv;
+  /// A list's columns, by heading or by number from 1.
+  std::string path_column, label_column, split_column;
+  std::string image_dir;    ///< where a list's images are
   std::string labels_file;  ///< the class names, one a line, in order
   /// What TFRecords call the first class.
   std::optional<int> label_offset;
@@ -68,17 +72,35 @@ struct Dataset {
   DataSplit test;
   /// How many images were found without a label, and are in no split.
   int64_t unlabelled = 0;
+
+  const DataSplit& operator[](Split split) const {
+    if (split == Split::Train) return train;
+    return split == Split::Validation ? validation : test;
+  }
+};
+
+/// The `Dataset::record` of the checkpoint that a run starts from. Empty for new weights.
+struct StartingRecord {
+  std::string text;
+  /// Whether it is the run's own, rather than that of pretrained weights.
+  bool is_resumed = false;
 };
 
 /// Recognises and opens the data, with a notice for each choice made and for what was passed over.
 /// Throws unless there are training examples and two classes. The validation split may be empty.
-Dataset open_training_data(const DataOptions& options);
+Dataset open_training_data(const DataOptions& options, const StartingRecord& start = {});
 
-/// The examples to score a model on, never none, labelled by their place in the model's `class_names`.
-/// `record` is that of the data that the model was trained on, or empty. It tells whether an unsplit folder
-/// is new, and so scored in full, or the training folder, of which only the hold-out counts.
-DataSplit open_evaluation_data(const DataOptions& options, const std::vector<std::string>& class_names,
-                               const std::string& record);
+struct ScoredModel {
+  std::vector<std::string> class_names;
+  /// That of the data that it was trained on, or empty. It tells whether an unsplit folder is new, and so
+  /// scored in full, or the training folder, of which only the hold-out counts.
+  std::string record;
+  /// Whether the options name the very places that its run did.
+  bool is_on_own_data = false;
+};
+
+/// The examples to score a model on, never none, labelled by their place in its classes.
+DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& model, Split split);
 
 /// `split`, whose labels index `from`, with labels that index `to`. Classes match by name; by position only
 /// where one side has no names. Throws Error if a class that has examples is not in `to`.

@@ -9,8 +9,32 @@
 #include "core/random.h"
 #include "io/crc32c.h"
 #include "io/sha256.h"
+#include "io/text.h"
 
 namespace resnet {
+namespace {
+
+constexpr size_t kSampleSize = 32;
+/// 0.7 MB in a checkpoint.
+constexpr size_t kMostTrainedKeys = 1 << 16;
+
+Json to_json(const TrainedImages& images) {
+  const std::span bytes = std::as_bytes(std::span(images.keys));
+  return {{"keys", base64({reinterpret_cast<const char*>(bytes.data()), bytes.size()})},
+          {"complete", images.complete},
+          {"held_out", images.held_out}};
+}
+
+TrainedImages trained_images_from(const Json& json) {
+  const std::optional<std::string> bytes = from_base64(json.at("keys").get<std::string>());
+  if (!bytes || bytes->size() % sizeof(uint64_t) != 0)
+    fail("the checkpoint's description of its data is damaged: its keys are no list of numbers");
+  std::vector<uint64_t> keys(bytes->size() / sizeof(uint64_t));
+  std::ranges::copy(*bytes, reinterpret_cast<char*>(keys.data()));
+  return {std::move(keys), json.at("complete").get<bool>(), json.at("held_out").get<double>()};
+}
+
+}  // namespace
 
 // A size and a CRC32C are what an object store tells of a file without its being read.
 uint64_t content_key(std::string_view file) { return mix_bits(uint64_t{file.size()} << 32 | crc32c(file)); }
@@ -22,8 +46,22 @@ std::string split_fingerprint(std::span<const int32_t> labels, std::span<const u
   return hash.finish().substr(0, 16);
 }
 
+TrainedImages TrainedImages::of(std::vector<uint64_t> keys, double held_out) {
+  std::erase(keys, 0);
+  std::ranges::sort(keys);
+  keys.erase(std::ranges::unique(keys).begin(), keys.end());
+  const bool complete = keys.size() <= kMostTrainedKeys;
+  if (!complete) keys.resize(kMostTrainedKeys);
+  return {std::move(keys), complete, held_out};
+}
+
+bool TrainedImages::has(uint64_t key) const { return std::ranges::binary_search(keys, key); }
+
+bool falls_in_hold_out(uint64_t key, double fraction) {
+  return Random({hash_name("hold-out"), key}).uniform() < fraction;
+}
+
 void Provenance::add_to_sample(uint64_t key) {
-  constexpr size_t kSampleSize = 32;
   const auto place = std::ranges::lower_bound(sample, key);
   if (place != sample.end() && *place == key) return;
   sample.insert(place, key);
@@ -36,6 +74,9 @@ std::string serialize_provenance(const Provenance& provenance) {
   if (provenance.label_offset) json["label_offset"] = *provenance.label_offset;
   json["validation_fraction"] = provenance.validation_fraction;
   json["sample"] = provenance.sample;
+  if (provenance.follows_release_1) return json.dump();
+  json["trained"] = to_json(provenance.trained);
+  for (const TrainedImages& images : provenance.earlier) json["earlier"].push_back(to_json(images));
   return json.dump();
 }
 
@@ -43,8 +84,17 @@ Provenance parse_provenance(std::string_view text) {
   try {
     const Json json = Json::parse(text);
     if (json.at("version") != 1) fail("the checkpoint describes its data in a newer form; use a newer build");
-    return {json.contains("label_offset") ? std::optional(json["label_offset"].get<int>()) : std::nullopt,
-            json.at("validation_fraction").get<double>(), json.at("sample").get<std::vector<uint64_t>>()};
+    Provenance provenance = {.validation_fraction = json.at("validation_fraction").get<double>(),
+                             .sample = json.at("sample").get<std::vector<uint64_t>>(),
+                             .follows_release_1 = !json.contains("trained")};
+    if (json.contains("label_offset")) provenance.label_offset = json["label_offset"].get<int>();
+    provenance.trained = provenance.follows_release_1
+                             ? TrainedImages{provenance.sample, provenance.sample.size() < kSampleSize,
+                                             provenance.validation_fraction}
+                             : trained_images_from(json["trained"]);
+    for (const Json& images : json.value("earlier", Json::array()))
+      provenance.earlier.push_back(trained_images_from(images));
+    return provenance;
   } catch (const Json::exception& error) {
     fail("the checkpoint's description of its data is damaged: {}", error.what());
   }

@@ -15,6 +15,25 @@ uint64_t content_key(std::string_view file);
 /// A digest of a split, from its labels and whatever stands for its images.
 std::string split_fingerprint(std::span<const int32_t> labels, std::span<const uint64_t> keys);
 
+/// The images that one run was trained on, by which to know them again.
+struct TrainedImages {
+  /// Their content keys in order, or the lowest if they are too many.
+  std::vector<uint64_t> keys;
+  bool complete = true;
+  /// The share that the run held out, or 0.
+  double held_out = 0;
+
+  static TrainedImages of(std::vector<uint64_t> keys, double held_out);
+
+  /// Whether `has` can tell.
+  bool covers(uint64_t key) const { return complete || (!keys.empty() && key <= keys.back()); }
+  bool has(uint64_t key) const;
+};
+
+/// Whether a hold-out of `fraction` takes the image. It goes by content alone, so that no copy, new name or
+/// new photo moves an image across. Stable for good.
+bool falls_in_hold_out(uint64_t key, double fraction);
+
 /// What a run must remember of its data in order to be evaluated fairly: `Dataset::record`.
 struct Provenance {
   std::optional<int> label_offset;
@@ -22,6 +41,11 @@ struct Provenance {
   double validation_fraction = 0;
   /// The lowest content keys of the training images, by which to know them again.
   std::vector<uint64_t> sample;
+  TrainedImages trained;
+  /// Those of the runs whose weights this one began with.
+  std::vector<TrainedImages> earlier;
+  /// See `DataRequest::follows_release_1`.
+  bool follows_release_1 = false;
 
   void add_to_sample(uint64_t key);
 };

@@ -4,10 +4,28 @@
 #include <thread>
 
 #include "core/notice.h"
+#include "data/provenance.h"
 #include "image/view.h"
 #include "io/file.h"
 
 namespace resnet {
+namespace {
+
+class SubsetSource : public Source {
+ public:
+  SubsetSource(std::shared_ptr<const Source> whole, std::vector<int64_t> indices)
+      : whole_(std::move(whole)), indices_(std::move(indices)) {}
+
+  Example read(int64_t index) const override { return whole_->read(indices_.at(index)); }
+  std::string name(int64_t index) const override { return whole_->name(indices_.at(index)); }
+  void prefetch(int64_t index) const override { whole_->prefetch(indices_.at(index)); }
+
+ private:
+  std::shared_ptr<const Source> whole_;
+  std::vector<int64_t> indices_;
+};
+
+}  // namespace
 
 Example Source::read_patiently(int64_t index) const {
   for (const int pause_ms : {50, 200, 800}) {
@@ -23,6 +41,22 @@ Example Source::read_patiently(int64_t index) const {
 void Source::report_unusable(int64_t index, std::string_view cause) const {
   const std::lock_guard lock(mutex_);
   if (reported_.insert(index).second) warn("skipping {}: {}", name(index), cause);
+}
+
+std::string_view name_of(Split split) {
+  if (split == Split::Train) return "train";
+  return split == Split::Validation ? "validation" : "test";
+}
+
+DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices) {
+  DataSplit part = {.source = std::make_shared<SubsetSource>(split.source, indices),
+                    .remote_bytes = split.remote_bytes};
+  for (const int64_t index : indices) {
+    part.labels.push_back(split.labels.at(index));
+    if (!split.keys.empty()) part.keys.push_back(split.keys.at(index));
+  }
+  part.fingerprint = split_fingerprint(part.labels, part.keys);
+  return part;
 }
 
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes) {

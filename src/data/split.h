@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "image/image.h"
+#include "resnet/config.h"
 
 namespace resnet {
 
@@ -61,6 +62,14 @@ struct DataSplit {
   bool empty() const { return labels.empty(); }
   std::string name(int64_t index) const { return source->name(index); }
 };
+
+inline constexpr Split kSplits[] = {Split::Train, Split::Validation, Split::Test};
+
+/// "train", "validation" or "test".
+std::string_view name_of(Split split);
+
+/// The examples at `indices`, without a cache.
+DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices);
 
 /// How many examples each class has.
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes);

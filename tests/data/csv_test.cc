@@ -1,4 +1,4 @@
-#include "data/sources/files/csv.h"
+#include "data/sources/lists/csv.h"
 
 #include <gmock/gmock.h>
 
@@ -8,7 +8,7 @@ namespace {
 using Cells = std::vector<std::vector<std::string>>;
 using testing::ElementsAre;
 
-Cells cells_of(std::string_view text, char delimiter = ',') {
+Cells cells_of(std::string_view text, Delimiter delimiter = Delimiter::Comma) {
   Cells cells;
   for (const CsvRow& row : parse_csv(text, delimiter)) cells.push_back(row.cells);
   return cells;
@@ -16,14 +16,20 @@ Cells cells_of(std::string_view text, char delimiter = ',') {
 
 std::vector<int64_t> lines_of(std::string_view text) {
   std::vector<int64_t> lines;
-  for (const CsvRow& row : parse_csv(text, ',')) lines.push_back(row.line);
+  for (const CsvRow& row : parse_csv(text, Delimiter::Comma)) lines.push_back(row.line);
   return lines;
 }
 
 TEST(Csv, OnlyTheGivenDelimiterSplits) {
-  EXPECT_EQ(cells_of("a,b;c|d\te", ','), (Cells{{"a", "b;c|d\te"}}));
-  EXPECT_EQ(cells_of("a,b;c|d\te", ';'), (Cells{{"a,b", "c|d\te"}}));
-  EXPECT_EQ(cells_of("\t\"a\" \t\tb", '\t'), (Cells{{"", "a", "", "b"}}));
+  EXPECT_EQ(cells_of("a,b;c|d\te", Delimiter::Comma), (Cells{{"a", "b;c|d\te"}}));
+  EXPECT_EQ(cells_of("a,b;c|d\te", Delimiter::Semicolon), (Cells{{"a,b", "c|d\te"}}));
+  EXPECT_EQ(cells_of("\t\"a\" \t\tb", Delimiter::Tab), (Cells{{"", "a", "", "b"}}));
+}
+
+TEST(Csv, ColumnsThatAreLinedUpKeepTheSingleSpacesInTheirCells) {
+  EXPECT_EQ(cells_of("  my cat.jpg    big cat  train ", Delimiter::Spaces),
+            (Cells{{"my cat.jpg", "big cat", "train"}}));
+  EXPECT_EQ(cells_of("7  a.jpg 1", Delimiter::EverySpace), (Cells{{"7", "a.jpg", "1"}}));
 }
 
 TEST(Csv, QuotesHoldDelimitersQuotesAndLineEnds) {
@@ -49,7 +55,8 @@ TEST(Csv, ARowKnowsTheLineOnWhichItBegins) {
 }
 
 TEST(Csv, ASpaceSplitsOnlyBeforeTheLastWord) {
-  EXPECT_EQ(cells_of("my photos/1.jpg  7\n\ntitle", ' '), (Cells{{"my photos/1.jpg", "7"}, {"title"}}));
+  EXPECT_EQ(cells_of("my photos/1.jpg  7\n\ntitle", Delimiter::LastSpace),
+            (Cells{{"my photos/1.jpg", "7"}, {"title"}}));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "checkpoint/checkpoint.h"
 #include "core/random.h"
 #include "data/sources/files/listing.h"
+#include "data/sources/lists/list.h"
 #include "data/sources/readers.h"
 #include "data/sources/shards/shard_index.h"
 #include "formats/safetensors.h"
@@ -137,7 +138,9 @@ void fuzz_csv(std::string_view bytes) {
   if (bytes.find_first_of("/\\") != std::string_view::npos) return;
   const Scratch folder;
   folder.write("a.jpg", "");
-  read_list(folder.write("train.csv", bytes), "");
+  folder.write("7.png", "");
+  const DataRequest request;
+  ListReader(request, "").try_reading(folder.write("train.csv", bytes), std::nullopt);
 }
 
 void fuzz_idx(std::string_view bytes) {

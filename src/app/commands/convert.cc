@@ -63,10 +63,14 @@ int run_convert(Invocation& invocation) {
   const ConvertCounts counts = convert_data(invocation.data_options(source), options,
                                             progress_bar("Converting", "images"), *invocation.group);
   if (flags.json()) {
-    print_json({{"train", counts.train}, {"validation", counts.validation}, {"skipped", counts.skipped}});
+    print_json({{"train", counts.train},
+                {"validation", counts.validation},
+                {"test", counts.test},
+                {"skipped", counts.skipped}});
   } else {
     print_line(printable(fmt::format(
-        "{} training and {} validation images are in {}; {} were skipped", counts.train, counts.validation,
+        "{} training and {} validation images{} are in {}; {} were skipped", counts.train, counts.validation,
+        counts.test > 0 ? fmt::format(", and {} test images,", counts.test) : "",
         options.output_dir.empty() ? "the table " + options.bigtable.table : options.output_dir,
         counts.skipped)));
   }

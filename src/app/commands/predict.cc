@@ -10,6 +10,7 @@
 #include "app/compat/device_flags.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/classes.h"
 #include "data/dataset.h"
 #include "formats/npy.h"
 #include "io/file.h"
@@ -71,11 +72,7 @@ std::vector<std::string> images_to_classify(const std::vector<std::string>& path
 std::vector<std::string> labels_to_show(const std::string& labels_file,
                                         const std::vector<std::string>& classes) {
   if (labels_file.empty()) return classes;
-  std::vector<std::string> labels;
-  const std::string text = decode_text(read_file(labels_file));
-  for (std::string_view line : split_lines(text)) {
-    if (!trim(line).empty()) labels.emplace_back(trim(line));
-  }
+  std::vector<std::string> labels = read_label_lines(labels_file);
   if (labels.size() != classes.size()) {
     fail("{}: has {} names, but the model has {} classes; give one name a line for each{}", labels_file,
          labels.size(), classes.size(),

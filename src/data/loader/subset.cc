@@ -5,27 +5,6 @@
 #include "core/shape.h"
 
 namespace resnet {
-namespace {
-
-class ChosenExamples : public Source {
- public:
-  ChosenExamples(std::shared_ptr<const Source> all, std::vector<int64_t> chosen)
-      : all_(std::move(all)), chosen_(std::move(chosen)) {}
-  Example read(int64_t index) const override { return all_->read(chosen_.at(index)); }
-  std::string name(int64_t index) const override { return all_->name(chosen_.at(index)); }
-
- private:
-  std::shared_ptr<const Source> all_;
-  std::vector<int64_t> chosen_;
-};
-
-DataSplit subset(const DataSplit& split, const std::vector<int64_t>& chosen) {
-  DataSplit part = {.source = std::make_shared<ChosenExamples>(split.source, chosen)};
-  for (const int64_t index : chosen) part.labels.push_back(split.labels[index]);
-  return part;
-}
-
-}  // namespace
 
 // Selection sampling: an example is taken with the chance of those still needed among those still left.
 DataSplit stratified_sample(const DataSplit& split, int64_t wanted, int64_t classes, uint64_t seed) {

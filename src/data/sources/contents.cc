@@ -25,6 +25,14 @@ void note_unused_options(const DataRequest& request, const Contents& contents) {
 
 }  // namespace
 
+void add_problems(Contents& contents, const DataRequest& request, Split split,
+                  std::vector<Problem> problems) {
+  for (Problem& problem : problems) {
+    if (request.only_counts(split)) problem.fatal = false;
+    contents.problems.push_back(std::move(problem));
+  }
+}
+
 Contents open_contents(const DataRequest& request) {
   Contents contents = open_any_kind(request);
   note_unused_options(request, contents);
@@ -46,7 +54,11 @@ void refuse_fatal_problems(const Contents& contents) {
     fail("{}: {}{}", first->file, first->message,
          more > 0 ? fmt::format(" (`resnet check` lists {} more)", more) : "");
   }
-  for (const Problem& problem : problems) notice("{}: {}", problem.file, problem.message);
+  constexpr size_t kMostShown = 20;
+  for (const Problem& problem : std::span(problems).first(std::min(problems.size(), kMostShown)))
+    notice("{}: {}", problem.file, problem.message);
+  if (problems.size() > kMostShown)
+    notice("`resnet check` lists {} more problems.", problems.size() - kMostShown);
 }
 
 }  // namespace resnet

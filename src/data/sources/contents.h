@@ -20,8 +20,12 @@ struct DataRequest {
   /// The data is that of a run of release 0.1, which must find the training and validation examples that it
   /// found then: no name, layout or format that the release did not know may change them.
   bool follows_release_1 = false;
+  /// What pretrained weights have seen, and a hold-out must not take.
+  std::vector<TrainedImages> earlier;
 
   bool for_evaluation() const { return model_classes != nullptr; }
+  /// True of the test split, unless that is what is scored: nothing about it may stop or change a run.
+  bool only_counts(Split split) const { return split == Split::Test && !for_evaluation(); }
 };
 
 struct Problem {
@@ -45,6 +49,9 @@ struct Contents {
   /// What the data calls its test split serves as the validation split, since it has no other.
   bool validates_on_test = false;
 };
+
+/// Of a split that the request `only_counts`, none is fatal.
+void add_problems(Contents& contents, const DataRequest& request, Split split, std::vector<Problem> problems);
 
 /// Recognises the data and opens it.
 Contents open_contents(const DataRequest& request);

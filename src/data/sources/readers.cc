@@ -49,7 +49,8 @@ Given what_is_given(const DataOptions& options) {
   if (options.input) return Given::InputFunction;
   if (!options.bigtable.instance.empty()) return Given::Table;
   const bool names_shards = !options.train_data_path.empty() || !options.eval_data_path.empty();
-  const bool names_lists = !options.train_csv.empty() || !options.validation_csv.empty();
+  const bool names_lists =
+      !options.train_csv.empty() || !options.validation_csv.empty() || !options.test_csv.empty();
   if (names_shards && names_lists) fail_usage("both TFRecord shards and CSV lists are given; use one kind");
   if (!options.data_dir.empty()) require_data_dir(options.data_dir);
   if (names_shards) return Given::ShardPatterns;

@@ -25,13 +25,15 @@ uint64_t pixel_digest(const Image& image) {
   return digest;
 }
 
-/// Both splits as one series of examples, training first.
+std::string_view adjective_of(Split split) { return split == Split::Train ? "training" : name_of(split); }
+
+/// All splits as one series of examples, training first.
 class Audit {
  public:
   explicit Audit(Contents& contents)
       : contents_(contents),
         data_(contents.dataset),
-        digests_(data_.train.size() + data_.validation.size()) {}
+        digests_(data_.train.size() + data_.validation.size() + data_.test.size()) {}
 
   void decode_all(const Progress& progress, int threads) {
     std::mutex mutex;
@@ -54,35 +56,42 @@ class Audit {
       const std::optional<uint64_t> digest = digests_[i];
       if (!digest || label(i) < 0) continue;
       const int64_t first = first_with.try_emplace(*digest, i).first->second;
-      const bool other_split = in_training(first) != in_training(i);
+      const bool other_split = split_of(first) != split_of(i);
       if (!other_split && label(first) == label(i)) continue;
       const std::string other_class = fmt::format(", whose class is '{}'", data_.class_names[label(first)]);
       contents_.problems.push_back(
           {name(i), "duplicate",
-           fmt::format("it is the same image as {}{}{}; remove one", other_split ? "the training image " : "",
+           fmt::format("it is the same image as {}{}{}; remove one",
+                       other_split ? fmt::format("the {} image ", adjective_of(split_of(first))) : "",
                        name(first), label(first) != label(i) ? other_class : "")});
     }
   }
 
   void find_missing_classes() {
     const int64_t classes = std::ssize(data_.class_names);
-    std::vector<int64_t> usable_train(classes);
-    std::vector<int64_t> usable_validation(classes);
+    std::map<Split, std::set<int32_t>> usable;
     for (int64_t i = 0; i < std::ssize(digests_); ++i) {
-      std::vector<int64_t>& usable = in_training(i) ? usable_train : usable_validation;
-      if (digests_[i] && label(i) >= 0) ++usable[label(i)];
+      if (digests_[i]) usable[split_of(i)].insert(label(i));
     }
-    for (int64_t c = 0; c < classes; ++c) {
-      if (usable_train[c] == 0 && !data_.train.empty()) add_missing_class(data_.class_names[c], "training");
-      if (usable_validation[c] == 0 && !data_.validation.empty())
-        add_missing_class(data_.class_names[c], "validation");
+    for (int32_t c = 0; c < classes; ++c) {
+      for (const Split split : kSplits) {
+        if (!usable[split].contains(c) && !data_[split].empty())
+          add_missing_class(data_.class_names[c], adjective_of(split));
+      }
     }
   }
 
  private:
-  bool in_training(int64_t i) const { return i < data_.train.size(); }
-  const DataSplit& split(int64_t i) const { return in_training(i) ? data_.train : data_.validation; }
-  int64_t index(int64_t i) const { return in_training(i) ? i : i - data_.train.size(); }
+  Split split_of(int64_t i) const {
+    if (i < start_of(Split::Validation)) return Split::Train;
+    return i < start_of(Split::Test) ? Split::Validation : Split::Test;
+  }
+  int64_t start_of(Split split) const {
+    if (split == Split::Train) return 0;
+    return data_.train.size() + (split == Split::Test ? data_.validation.size() : 0);
+  }
+  const DataSplit& split(int64_t i) const { return data_[split_of(i)]; }
+  int64_t index(int64_t i) const { return i - start_of(split_of(i)); }
   int32_t label(int64_t i) const { return split(i).labels[index(i)]; }
   std::string name(int64_t i) const { return split(i).name(index(i)); }
 

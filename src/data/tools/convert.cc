@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/notice.h"
 #include "core/shape.h"
 #include "core/thread_pool.h"
+#include "data/leaks.h"
 #include "data/loader/sampler.h"
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/contents.h"
@@ -128,6 +130,7 @@ class Converter {
   /// The tf.Example for a place in the output. Empty if its image is unusable.
   std::string make_example(const DataSplit& split, int64_t place) const {
     const int64_t index = shuffled_index(split.size(), 0, place);
+    if (split.labels[index] < 0) return "";
     try {
       ImageRecord record = {.encoded = portable_jpeg(split.source->read_patiently(index),
                                                      options_.max_side.value_or(INT32_MAX))};
@@ -144,7 +147,9 @@ class Converter {
 
   void advance(int64_t images) {
     done_ += images;
-    if (progress_) progress_(done_, ceil_div(data_.train.size() + data_.validation.size(), group_.size()));
+    if (progress_)
+      progress_(done_,
+                ceil_div(data_.train.size() + data_.validation.size() + data_.test.size(), group_.size()));
   }
 
   const Dataset& data_;
@@ -170,7 +175,8 @@ std::string describe_plan(const Dataset& data, const ConvertOptions& options, co
   return fmt::format("{}data {} {} {}\nmax_side {}\nshards {} {}\n", kConversionHeading,
                      data.train.fingerprint, data.validation.fingerprint, sha256(labels).substr(0, 16),
                      options.max_side.value_or(0), options.train_shards.value_or(0),
-                     options.validation_shards.value_or(0));
+                     options.validation_shards.value_or(0)) +
+         (data.test.empty() ? "" : fmt::format("test {}\n", data.test.fingerprint));
 }
 
 void refuse_foreign_output(const std::string& folder, const std::string& plan, const std::string& labels) {
@@ -182,7 +188,8 @@ void refuse_foreign_output(const std::string& folder, const std::string& plan, c
   for (const std::string& name : list_folder(folder)) {
     const std::string path = join_path(folder, name);
     const bool in_the_way = name.starts_with("train-") || name.starts_with("validation-") ||
-                            name == kConversionFile || (name == "labels.txt" && read_file(path) != labels);
+                            name.starts_with("test-") || name == kConversionFile ||
+                            (name == "labels.txt" && read_file(path) != labels);
     if (in_the_way)
       fail("{}: is in the way of the conversion, which overwrites nothing; use another --output_dir", path);
   }
@@ -213,7 +220,8 @@ ConvertCounts convert_to_shards(Converter& converter, const Dataset& data, const
     fail("{}: is not the folder that rank 0 sees; use one that all hosts share", folder);
   const ConvertCounts counts = {
       converter.write_shards(data.train, "train", options.train_shards),
-      converter.write_shards(data.validation, "validation", options.validation_shards)};
+      converter.write_shards(data.validation, "validation", options.validation_shards),
+      converter.write_shards(data.test, "test", std::nullopt)};
   if (group.leads()) write_file(join_path(folder, kConversionFile), plan + std::string(kConversionFinished));
   return counts;
 }
@@ -249,15 +257,20 @@ ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions
     fail_usage("{}: is the data's own folder, where the shards would hide the data; use another --output_dir",
                folder);
   const std::optional<WriterLock> lock = group.leads() && !to_table ? lock_output(folder) : std::nullopt;
-  const Contents contents = open_contents({data_options});
+  Contents contents = open_contents({data_options});
   refuse_fatal_problems(contents);
-  const Dataset& data = contents.dataset;
+  Dataset& data = contents.dataset;
+  report_shared_files(data);
+  if (to_table && !data.test.empty())
+    notice("The {} test images are left out: a table has no test split.", data.test.size());
+  if (to_table) data.test = {};
   const std::string plan = describe_plan(data, options, labels_text(data.class_names));
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});
   Converter converter(data, options, progress, group);
   ConvertCounts counts = to_table ? convert_to_table(converter, data, options.bigtable, plan, group)
                                   : convert_to_shards(converter, data, options, plan, group);
-  counts.skipped = data.train.size() + data.validation.size() - counts.train - counts.validation;
+  counts.skipped = data.train.size() + data.validation.size() + data.test.size() - counts.train -
+                   counts.validation - counts.test;
   return counts;
 }
 

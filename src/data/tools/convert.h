@@ -23,6 +23,7 @@ struct ConvertOptions {
 struct ConvertCounts {
   int64_t train = 0;
   int64_t validation = 0;
+  int64_t test = 0;
   int64_t skipped = 0;
 };
 

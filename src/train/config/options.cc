@@ -11,6 +11,7 @@ void require_one_source(const DataConfig& c, const Model& custom) {
   if (!custom.input) return;
   for (const auto& [name, value] : {std::pair("train_csv", &c.train_csv),
                                     {"validation_csv", &c.validation_csv},
+                                    {"test_csv", &c.test_csv},
                                     {"train_data_path", &c.train_data_path},
                                     {"eval_data_path", &c.eval_data_path},
                                     {"labels_file", &c.labels_file},
@@ -35,6 +36,11 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
   take(options.eval_data_path, c.eval_data_path);
   take(options.train_csv, c.train_csv);
   take(options.validation_csv, c.validation_csv);
+  take(options.test_csv, c.test_csv);
+  take(options.path_column, c.path_column);
+  take(options.label_column, c.label_column);
+  take(options.split_column, c.split_column);
+  take(options.image_dir, c.image_dir);
   take(options.labels_file, c.labels_file);
   take(options.label_offset, c.label_offset);
   take(options.validation_fraction, c.validation_fraction);

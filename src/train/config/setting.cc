@@ -9,6 +9,8 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "data/sources/layout.h"
+#include "data/split.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -82,6 +84,12 @@ void parse_into(DType& value, std::string_view text, const Spec& spec) {
   }
 }
 
+void parse_into(Split& value, std::string_view text, const Spec& spec) {
+  const std::optional<Split> split = split_in_name(text);
+  if (!split) fail_usage("--{} takes train, validation or test, not '{}'", spec.name, text);
+  value = *split;
+}
+
 void parse_into(LossScaling& value, std::string_view text, const Spec& spec) {
   constexpr double kLargestScale = 1e30;
   if (text == "dynamic") return value.fixed.reset();
@@ -127,6 +135,7 @@ std::string spelling_of(const T& value) {
   return fmt::format("{}", value);
 }
 std::string spelling_of(DType dtype) { return compute_type_name(dtype); }
+std::string spelling_of(Split split) { return std::string(name_of(split)); }
 std::string spelling_of(const LossScaling& scaling) {
   return scaling.fixed ? spelling_of(*scaling.fixed) : "dynamic";
 }

@@ -28,8 +28,8 @@ class Setting {
  public:
   template <class... T>
   using PlainOrOptional = std::variant<bool*, int*, int64_t*, double*, std::string*, std::optional<T>*...>;
-  using Variable = PlainOrOptional<bool, int, int64_t, double, std::string, DType, LossScaling, Seconds,
-                                   std::vector<int>, std::vector<double>, std::vector<std::string>>;
+  using Variable = PlainOrOptional<bool, int, int64_t, double, std::string, DType, LossScaling, Split,
+                                   Seconds, std::vector<int>, std::vector<double>, std::vector<std::string>>;
   enum class Kind { Boolean, Integer, Number, Text, Path, List };
 
   static constexpr double kUnbounded = 1e15;

@@ -53,7 +53,8 @@ void add_file_settings(SettingList& list, DataConfig& c) {
     return list.add(name, field, help).path().rerun(Inherits);
   };
   list.heading("Data");
-  add_path("data_dir", c.data_dir, "Class folders, CSV lists, TFRecord shards, CIFAR binaries or IDX files.")
+  add_path("data_dir", c.data_dir,
+           "The data: class folders, images with a list, an archive, shards, CIFAR or IDX files.")
       .alias("dd")
       .alias("raw_data_dir")
       .prominent()
@@ -62,6 +63,16 @@ void add_file_settings(SettingList& list, DataConfig& c) {
       .excluded_by(kDataSources);
   add_path("validation_csv", c.validation_csv, "A list of validation images.")
       .excluded_by({"eval_data_path"});
+  add_path("test_csv", c.test_csv, "A list of test images, which only `eval --split test` scores.")
+      .excluded_by({"train_data_path", "eval_data_path"});
+  add_path("image_dir", c.image_dir, "The folder that holds the images of a list.").excluded_by(kDataSources);
+  list.add("path_column", c.path_column,
+           "The column of a list that names the images: a heading, or a number from 1.")
+      .rerun(Inherits);
+  list.add("label_column", c.label_column, "The column that holds the labels, or several one-hot columns.")
+      .rerun(Inherits);
+  list.add("split_column", c.split_column, "The column that says train, val or test; or none.")
+      .rerun(Inherits);
   add_path("train_data_path", c.train_data_path, "A pattern of training shards, such as 'data/train-*'.")
       .excluded_by(kDataSources);
   add_path("eval_data_path", c.eval_data_path, "A pattern of validation shards.")
@@ -453,6 +464,7 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
   add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint);
   add_data_settings(list, c);
   list.heading("Evaluation");
+  list.add("split", c.split, "The images to score: train, validation (if not given) or test.").prominent();
   list.add("report", c.report, "Write an HTML page with the confusion matrix and the worst mistakes.")
       .path()
       .prominent();

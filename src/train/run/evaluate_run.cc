@@ -18,9 +18,20 @@
 namespace resnet {
 namespace {
 
-constexpr const char* kDataSources[] = {"data_dir",         "train_data_path", "eval_data_path",
-                                        "train_csv",        "validation_csv",  "use_synthetic_data",
-                                        "bigtable_instance"};
+constexpr const char* kDataSources[] = {"data_dir",          "train_data_path", "eval_data_path",
+                                        "train_csv",         "validation_csv",  "use_synthetic_data",
+                                        "bigtable_instance", "test_csv"};
+
+/// Whether every source that is named is the one that the model's run had.
+bool names_own_data(SettingList& list, const Checkpoint& model) {
+  return std::ranges::all_of(kDataSources, [&](const char* name) {
+    const std::optional<std::string> given = list[name].text();
+    if (!given) return true;
+    const auto stored = model.settings.find(name);
+    if (stored == model.settings.end()) return false;
+    return given == stored->second || canonical_path(*given) == canonical_path(stored->second);
+  });
+}
 
 void require_writable_report(const std::string& path) {
   if (is_folder(path)) fail_usage("--report {} is a folder; name a file, such as report.html", path);
@@ -36,6 +47,9 @@ CheckpointScorer::CheckpointScorer(EvaluateConfig config, const Host& host)
   require_distinct_metrics(config_.custom);
   require_one_source(config_, config_.custom);
   for (const std::string& note : list.notes_on_unused()) post_notice(note);
+  const bool names_only_test =
+      config_.test_csv && !config_.data_dir && !config_.train_csv && !config_.validation_csv;
+  if (!config_.split && names_only_test) config_.split = Split::Test;
   if (config_.report) require_writable_report(*config_.report);
 }
 
@@ -63,7 +77,9 @@ void CheckpointScorer::prepare(const Checkpoint& model) {
   if (const ImageShape shape = model.preprocessing.shape(); shape.height == shape.width)
     options.image_size = shape.height;
   options.index_dir = config_.model_dir.value_or("");
-  split_ = open_evaluation_data(options, model.classes, model.data_record);
+  SettingList list = settings_of(config_);
+  split_ = open_evaluation_data(options, {model.classes, model.data_record, names_own_data(list, model)},
+                                config_.split.value_or(Split::Validation));
 
   pass_.reset();
   backend_ = open_device(device_options(config_, host_));

@@ -39,14 +39,15 @@ void require_same_run(TrainConfig config, const Origin& origin, Group& group) {
 }
 
 // Rank 0 indexes remote data first, so that the others find its index in the run's folder.
-Dataset open_data(const TrainConfig& config, Group& group) {
+Dataset open_data(const TrainConfig& config, const Origin& origin, Group& group) {
   DataOptions options = data_options(config, config.custom);
   options.image_size = config.image_size;
   options.index_dir = config.model_dir.value();
   options.writes_index = group.leads();
   group.require_agreement({{"whether the data is remote", options.is_remote() ? "yes" : "no"}});
   if (options.is_remote() && !group.leads()) group.meet();
-  Dataset dataset = open_training_data(options);
+  Dataset dataset =
+      open_training_data(options, {origin.checkpoint.data_record, origin.kind == Origin::Kind::Resumed});
   if (options.is_remote() && group.leads()) group.meet();
   group.require_agreement({{"the training data's fingerprint", dataset.fingerprint},
                            {"the validation data's fingerprint", dataset.validation.fingerprint}});
@@ -58,6 +59,8 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
   notice("Data: {}, {} training and {} validation images in {} classes.{}", data.kind, data.train.size(),
          data.validation.size(), data.class_names.size(),
          data.synthetic ? " It is synthetic: scores mean nothing." : "");
+  if (!data.test.empty())
+    notice("The {} test images are kept for `resnet eval --split test`.", data.test.size());
   const ImageShape shape = plan.phases[0].training.shape();
   const char* start = plan.new_classifier
                           ? " The body is pretrained, and the classifier new."
@@ -122,7 +125,7 @@ class TrainingRun {
   Plan make_plan(const Origin& origin) {
     complete_from_environment(config_);
     require_same_run(config_, origin, group_);
-    Dataset dataset = open_data(config_, group_);
+    Dataset dataset = open_data(config_, origin, group_);
     monitor_.poll();
     const bool has_length = config_.train_epochs || config_.train_steps;
     if (config_.time_budget && !has_length) fit_time_budget(request_, dataset, origin, *backend_, began_);

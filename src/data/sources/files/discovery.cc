@@ -1,128 +1,198 @@
+// Works out the layout of a folder of image files: where each split is, and what labels it.
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "core/error.h"
 #include "core/notice.h"
-#include "data/sources/files/listing.h"
+#include "data/classes.h"
+#include "data/sources/files/folder_roles.h"
+#include "data/sources/files/label_files.h"
 #include "data/sources/layout.h"
 #include "io/file.h"
-#include "io/text.h"
 
 namespace resnet {
 namespace {
 
-using Names = std::vector<std::string>;
+class Discovery {
+ public:
+  explicit Discovery(const DataRequest& request)
+      : request_(request),
+        options_(request.options),
+        lists_(request, is_folder(options_.data_dir) ? options_.data_dir : "") {}
 
-/// Where each split is, as a list or a folder. Empty if it is absent.
-struct Places {
-  std::string train, validation;
+  Listings run() {
+    const bool data_dir_is_list = !options_.data_dir.empty() && !is_folder(options_.data_dir);
+    const std::string& train_list =
+        options_.train_csv.empty() && data_dir_is_list ? options_.data_dir : options_.train_csv;
+    // A list that is named for one split comes before the rows that another has for it.
+    for (const auto& [path, split] : {std::pair(options_.test_csv, Split::Test),
+                                      {options_.validation_csv, Split::Validation},
+                                      {train_list, Split::Train}}) {
+      if (!path.empty()) take(lists_.read(path, split), split);
+    }
+    const bool lists_name_all = has(Split::Train) && has(Split::Validation);
+    if (is_folder(options_.data_dir) && !lists_name_all)
+      search(unwrapped(scan_folder(options_.data_dir), request_));
+    if (!has(Split::Validation) && has(Split::Test) && !test_is_set_aside()) {
+      found_.splits[Split::Validation] = std::move(found_.splits.extract(Split::Test).mapped());
+      found_.validates_on_test = true;
+    }
+    return std::move(found_);
+  }
+
+ private:
+  bool has(Split split) const { return found_.splits.contains(split); }
+
+  /// A "test" folder that has only "train" beside it is how most data sets name their validation split.
+  bool test_is_set_aside() const { return !options_.test_csv.empty() || lists_.has_split_column(); }
+
+  /// An evaluation does only if it is to score a hold-out.
+  bool needs_training_split() const {
+    if (!request_.for_evaluation()) return true;
+    const bool scores_test = has(Split::Test) && (request_.scored == Split::Test || !test_is_set_aside());
+    return !has(Split::Validation) && !scores_test;
+  }
+
+  /// Takes the rows of the splits that nothing has given yet.
+  void take(ListContents list, Split own) {
+    for (auto& [split, listing] : list.parts_for(own)) {
+      if (!has(split)) {
+        found_.splits[split] = std::move(listing);
+      } else if (found_.splits.at(split).origin != listing.origin) {
+        notice("{}: its {} {} rows are not used, since {} gives that split", listing.origin,
+               listing.paths.size(), name_of(split), found_.splits.at(split).origin);
+      }
+    }
+  }
+
+  void search(Folder root) {
+    constexpr std::string_view kKagglesImageNet = "ILSVRC/Data/CLS-LOC";
+    if (const std::string inner = root.below(std::string(kKagglesImageNet)); is_folder(inner))
+      root = scan_folder(inner);
+    if (std::optional<Listing> flat =
+            root.subfolders.empty() ? list_flat_imagenet(root.path) : std::nullopt) {
+      found_.splits.try_emplace(Split::Validation, std::move(*flat));
+      return;
+    }
+    const SplitFolders split_folders = find_split_folders(root, request_);
+    const bool folders_give_classes =
+        split_folders.empty() ? may_be_class_folders(root) : split_folders.hold_class_folders;
+    LabelFiles label_files = find_label_files(root, lists_, folders_give_classes);
+    if (!has(Split::Train)) label_files.require_clear();
+    for (const Split split : {Split::Test, Split::Validation, Split::Train}) {
+      if (label_files.lists.contains(split) && !has(split))
+        take(std::move(label_files.lists.at(split)), split);
+    }
+    const bool listed = !found_.splits.empty();
+
+    if (!split_folders.empty()) {
+      read_split_folders(root, split_folders);
+    } else if (!has(Split::Train) && (!listed || folders_give_classes) && needs_training_split()) {
+      read_unsplit_folder(root, label_files);
+    }
+    if (!has(Split::Train) && needs_training_split()) refuse_unlabelled(root, split_folders, label_files);
+    if (!request_.for_evaluation() && (listed || !split_folders.empty()))
+      count_unlabelled(root, split_folders);
+  }
+
+  void read_split_folders(const Folder& root, const SplitFolders& folders) {
+    for (const Split split : {Split::Test, Split::Validation, Split::Train}) {
+      const auto name = folders.names.find(split);
+      if (name == folders.names.end() || has(split)) continue;
+      if (split == Split::Train && !needs_training_split()) continue;
+      if (std::optional<Listing> listing = read_split_folder(root.below(name->second), split))
+        found_.splits[split] = std::move(*listing);
+    }
+  }
+
+  /// Nothing if its images have no labels.
+  std::optional<Listing> read_split_folder(const std::string& path, Split split) {
+    Folder folder = scan_folder(path);
+    while (true) {
+      if (split != Split::Train && folder.subfolders.empty()) {
+        if (std::optional<Listing> flat = list_flat_imagenet(folder.path)) return flat;
+      }
+      LabelFiles label_files = find_label_files(folder, lists_, may_be_class_folders(folder), split);
+      if (split != Split::Test) label_files.require_clear();
+      if (label_files.lists.contains(split)) return label_files.lists.at(split).whole(split);
+      const std::optional<std::string> inner = wrapped_in_split(folder, request_);
+      if (!inner) break;
+      folder = scan_folder(folder.below(*inner));
+    }
+    if (folder.image_folders.empty() && (folder.images > 0 || folder.subfolders.empty()))
+      return list_by_file_names(folder.path);
+    return list_class_folders(folder.path, class_folders_of(folder));
+  }
+
+  void read_unsplit_folder(const Folder& root, const LabelFiles& label_files) {
+    if (std::optional<std::map<Split, Listing>> by_class = list_splits_within_classes(root)) {
+      found_.splits.merge(*by_class);
+    } else if (!root.subfolders.empty() && label_files.refusal.empty()) {
+      found_.splits[Split::Train] = list_class_folders(root.path, class_folders_of(root));
+    } else if (std::optional<Listing> named = list_by_file_names(root.path)) {
+      found_.splits[Split::Train] = std::move(*named);
+    }
+  }
+
+  void refuse_unlabelled(const Folder& root, const SplitFolders& folders,
+                         const LabelFiles& label_files) const {
+    if (!label_files.refusal.empty()) throw Error(label_files.refusal);
+    const bool has_train_folder = folders.names.contains(Split::Train);
+    if (!has_train_folder && !found_.splits.empty())
+      return;  // enough for `check`; training says what it lacks
+    if (root.images == 0 && root.image_folders.empty()) return;
+    fail(
+        "{}: its images have no labels; sort them into a folder for each class, or name a list of paths and "
+        "labels with --train_csv",
+        has_train_folder ? root.below(folders.names.at(Split::Train)) : root.path);
+  }
+
+  /// Every image below the root that no split has, but for those of a second folder for one split.
+  void count_unlabelled(const Folder& root, const SplitFolders& folders) {
+    std::vector<std::string> accounted_for;
+    for (const std::string& name : folders.unused) {
+      notice("{}: not used, since it is none of the training, validation and test splits", root.below(name));
+      accounted_for.push_back(root.below(name));
+    }
+    std::vector<const std::vector<std::string>*> listed;
+    for (const auto& [split, listing] : found_.splits) {
+      listed.push_back(&listing.paths);
+      if (!listing.from_list && listing.origin != root.path) accounted_for.push_back(listing.origin);
+    }
+    found_.unlabelled = count_unlisted_images(root.path, accounted_for, listed);
+    // A row without a label names one of those.
+    for (auto& [split, listing] : found_.splits) {
+      if (listing.from_list || listing.origin == root.path) listing.unlabelled = 0;
+    }
+  }
+
+  const DataRequest& request_;
+  const DataOptions& options_;
+  ListReader lists_;
+  Listings found_;
 };
 
-/// The name that is one of `wanted` and one of `suffixes`, in any letter case; the earliest of `wanted` wins.
-std::string find_named(const std::string& folder, const Names& names,
-                       std::span<const std::string_view> wanted,
-                       std::initializer_list<std::string_view> suffixes) {
-  for (const std::string_view stem : wanted) {
-    Names found;
-    for (const std::string& name : names) {
-      const auto matches = [&](std::string_view suffix) {
-        return lower_ascii(name) == std::string(stem).append(suffix);
-      };
-      if (std::ranges::any_of(suffixes, matches)) found.push_back(join_path(folder, name));
-    }
-    if (found.size() > 1)
-      fail("{}: could be the same split as {}; move one of them away", found[0], found[1]);
-    if (!found.empty()) return found[0];
+void say_what_was_understood(const Listings& listings) {
+  std::vector<std::string> parts;
+  int64_t unlabelled = listings.unlabelled;
+  for (const auto& [split, listing] : listings.splits) {
+    const bool is_whole = split == Split::Train && listings.splits.size() == 1;
+    parts.push_back(fmt::format("{} from {} ({})", is_whole ? "images" : name_of(split), listing.origin,
+                                listing.reading));
+    unlabelled += listing.unlabelled;
   }
-  return "";
-}
-
-Places find_splits(const std::string& folder, const Names& names,
-                   std::initializer_list<std::string_view> suffixes) {
-  return {.train = find_named(folder, names, kTrainNames, suffixes),
-          .validation = find_named(folder, names, kValidationNames, suffixes)};
-}
-
-Places find_named_folders(const std::string& root, const Names& subfolders) {
-  return find_splits(root, subfolders, /*suffixes=*/{""});
-}
-
-Places find_lists(const std::string& folder, const Names& subfolders) {
-  const Names names = list_folder(folder);
-  Places lists = find_splits(folder, names, {".csv", ".tsv", "_set.csv"});
-  if (!lists.train.empty()) return lists;
-  // Beside class folders, a stray list is more likely notes on them than the data.
-  if (!find_named_folders(folder, subfolders).train.empty()) return {};
-  if (!lists.validation.empty() || subfolders.size() > 1) return lists;
-  // A lone CSV file is the training list, whatever it is called.
-  Names csv_files = names;
-  std::erase_if(csv_files,
-                [](const std::string& name) { return is_clutter(name) || extension_of(name) != "csv"; });
-  if (csv_files.size() != 1 || csv_files[0] == "LOC_val_solution.csv") return {};
-  return {.train = join_path(folder, csv_files[0])};
-}
-
-bool has_class_folders(const std::string& folder) {
-  return !folder.empty() && !data_subfolders(folder).empty();
-}
-
-/// A folder called "train" or "test" may also be a class, of vehicles or of kits.
-Places find_split_folders(const std::string& root, const Names& subfolders) {
-  if (list_flat_imagenet(root)) return {.validation = root};
-  Places places = find_named_folders(root, subfolders);
-  const auto is_split = [&](const std::string& folder) {
-    if (!has_class_folders(folder)) return false;
-    return has_class_folders(places.validation) ||
-           std::ranges::none_of(list_folder(folder), has_image_extension);
-  };
-  const bool flat_imagenet = !places.validation.empty() && list_flat_imagenet(places.validation);
-  const bool validation_alone = subfolders.size() == 1 && has_class_folders(places.validation);
-  if (!is_split(places.train) && !validation_alone && !flat_imagenet) return {.train = root};
-  if (!flat_imagenet && !has_class_folders(places.validation)) places.validation.clear();
-  for (const std::string& name : subfolders) {
-    const std::string path = join_path(root, name);
-    if (path != places.train && path != places.validation)
-      notice("{}: not used, since {}", path,
-             has_class_folders(path) ? "it is neither the training nor the validation split"
-                                     : "it has no class folders");
-  }
-  return places;
-}
-
-Places find_places(const DataOptions& options) {
-  Places named = {options.train_csv, options.validation_csv};
-  std::string root = options.data_dir;
-  if (root.empty() || (!named.train.empty() && !named.validation.empty())) return named;
-  if (is_folder(join_path(root, "ILSVRC/Data/CLS-LOC"))) root = join_path(root, "ILSVRC/Data/CLS-LOC");
-  Places found = {.train = root};
-  if (is_folder(root)) {
-    const Names subfolders = data_subfolders(root);
-    found = find_lists(root, subfolders);
-    if (found.train.empty() && found.validation.empty()) {
-      found = find_split_folders(root, subfolders);
-    } else if (found.validation.empty()) {
-      const std::string folder = find_named_folders(root, subfolders).validation;
-      if (has_class_folders(folder)) found.validation = folder;
-    }
-  }
-  return {named.train.empty() ? found.train : named.train,
-          named.validation.empty() ? found.validation : named.validation};
+  if (unlabelled > 0) parts.push_back(fmt::format("{} images have no label, and are not used", unlabelled));
+  if (!parts.empty()) notice("Layout: {}.", fmt::join(parts, "; "));
 }
 
 }  // namespace
 
 Listings find_listings(const DataRequest& request) {
-  const Places places = find_places(request.options);
-  const std::string other_base = is_folder(request.options.data_dir) ? request.options.data_dir : "";
-  Listings listings;
-  if (!places.validation.empty()) {
-    listings.validation = is_folder(places.validation) ? list_flat_imagenet(places.validation)
-                                                       : read_list(places.validation, other_base);
-    if (!listings.validation) listings.validation = list_class_folders(places.validation);
-  }
-  const bool needs_train = !request.for_evaluation() || !listings.validation;
-  if (needs_train && !places.train.empty())
-    listings.train =
-        is_folder(places.train) ? list_class_folders(places.train) : read_list(places.train, other_base);
+  Listings listings =
+      request.follows_release_1 ? find_listings_as_release_1(request) : Discovery(request).run();
+  say_what_was_understood(listings);
   return listings;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,34 +11,43 @@ namespace resnet {
 
 /// One split's files and their classes, as folders or a list give them. No file has been opened yet.
 struct Listing {
-  std::string origin;  ///< the folder or the list
+  std::string origin;   ///< the folder or the list
+  std::string reading;  ///< how its labels were found, such as "class folders"
   bool from_list = false;
   std::vector<std::string> paths;
   std::vector<std::string> classes;  ///< one for each path
-  /// The class folders, empty ones too.
-  std::vector<std::string> class_folders;
-  int64_t passed_over = 0;
+  /// The folder of each class that has one, even an empty one.
+  std::map<std::string, std::string> class_folders;
+  int64_t passed_over = 0;  ///< files that are no images
+  int64_t unlabelled = 0;
   std::vector<Problem> problems;
 };
 
 struct Listings {
-  std::optional<Listing> train;  ///< all there is, if the data is not split
-  std::optional<Listing> validation;
+  /// Data that is not split is all under Train.
+  std::map<Split, Listing> splits;
+  /// Images without a label, beside those that the listings count.
+  int64_t unlabelled = 0;
+  bool validates_on_test = false;
 };
-/// Works out which folders or lists the request means, and lists those that it needs.
+
+/// Works out which folders or lists the request means, lists those that it needs, and says what it
+/// understood.
 Listings find_listings(const DataRequest& request);
+/// For `DataRequest::follows_release_1`.
+Listings find_listings_as_release_1(const DataRequest& request);
 
-/// Every file at any depth below each folder in `folder`.
-Listing list_class_folders(const std::string& folder);
-
-/// A CSV list of paths and labels. A path is relative to the list, or failing that to `other_base`.
-Listing read_list(const std::string& path, const std::string& other_base);
+/// Adds every file at any depth below `folder`, as of the class `name`.
+void add_class_folder(Listing& listing, const std::string& folder, const std::string& name);
+/// `subfolders` are the names of the classes in `folder`, in order.
+Listing list_class_folders(const std::string& folder, const std::vector<std::string>& subfolders);
 
 /// ImageNet's validation images, which come in one folder with their labels in a file nearby. Nothing if
 /// there is no such file.
 std::optional<Listing> list_flat_imagenet(const std::string& folder);
 
-/// The folders in `folder` that are neither clutter nor our own output.
-std::vector<std::string> data_subfolders(const std::string& folder);
+/// Images named like cat.12.jpg. Nothing unless all are: with any other mark than that dot, a camera's IMG_12
+/// and DSC_13 would pass for classes.
+std::optional<Listing> list_by_file_names(const std::string& folder);
 
 }  // namespace resnet

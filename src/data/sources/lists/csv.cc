@@ -1,4 +1,4 @@
-#include "data/sources/files/csv.h"
+#include "data/sources/lists/csv.h"
 
 #include <csv.h>
 
@@ -84,25 +84,38 @@ class CsvReader {
   std::vector<CsvRow> rows_;
 };
 
-/// Caffe's lists, which are no CSV: a path, spaces, and a label.
-std::vector<CsvRow> parse_spaced(std::string_view text) {
+/// Where the next cell of a trimmed line ends.
+size_t end_of_cell(std::string_view line, Delimiter delimiter) {
+  if (delimiter == Delimiter::Spaces) return line.find("  ");
+  return delimiter == Delimiter::LastSpace ? line.rfind(' ') : line.find(' ');
+}
+
+/// Lists that are no CSV, since only spaces divide their cells.
+std::vector<CsvRow> parse_spaced(std::string_view text, Delimiter delimiter) {
   std::vector<CsvRow> rows;
   int64_t number = 0;
   for (std::string_view line : split_lines(text)) {
-    ++number;
-    line = trim(line);
-    if (line.empty()) continue;
-    const size_t space = line.rfind(' ');
-    rows.push_back({number, {std::string(trim(line.substr(0, space)))}});
-    if (space != std::string_view::npos) rows.back().cells.emplace_back(line.substr(space + 1));
+    CsvRow row = {++number};
+    for (line = trim(line); !line.empty(); line = trim(line)) {
+      const std::string_view cell = line.substr(0, end_of_cell(line, delimiter));
+      row.cells.emplace_back(trim(cell));
+      line.remove_prefix(cell.size());
+    }
+    if (!row.cells.empty()) rows.push_back(std::move(row));
   }
   return rows;
 }
 
 }  // namespace
 
-std::vector<CsvRow> parse_csv(std::string_view text, char delimiter) {
-  return delimiter == ' ' ? parse_spaced(text) : CsvReader(text, delimiter).read();
+std::vector<CsvRow> parse_csv(std::string_view text, Delimiter delimiter) {
+  switch (delimiter) {
+    case Delimiter::Comma: return CsvReader(text, ',').read();
+    case Delimiter::Semicolon: return CsvReader(text, ';').read();
+    case Delimiter::Tab: return CsvReader(text, '\t').read();
+    case Delimiter::Bar: return CsvReader(text, '|').read();
+    default: return parse_spaced(text, delimiter);
+  }
 }
 
 }  // namespace resnet

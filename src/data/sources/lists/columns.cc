@@ -1,0 +1,338 @@
+#include "data/sources/lists/columns.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "data/classes.h"
+#include "data/sources/layout.h"
+#include "data/sources/lists/label_text.h"
+#include "io/file.h"
+#include "io/text.h"
+
+namespace resnet {
+namespace {
+
+using ColumnList = std::vector<size_t>;
+
+/// The first of these that a list has holds its labels, whatever else it has.
+constexpr std::string_view kLabelHeadings[] = {"label",    "labels", "class", "classname",
+                                               "category", "target", "synset"};
+/// One of these does if the list has no other, or the others say the same.
+constexpr std::string_view kLikelyLabelHeadings[] = {
+    "classid", "classindex", "classidx", "classlabel", "labelid", "labelname", "categoryid", "categoryname",
+    "choice",  "breed",      "species",  "diagnosis",  "dx",      "tag",       "tags",       "groundtruth"};
+constexpr std::string_view kSplitHeadings[] = {"split", "set", "subset", "partition", "usage", "dataset"};
+
+struct FlagHeading {
+  std::string_view heading;
+  Split if_true, if_false;
+};
+constexpr FlagHeading kFlagHeadings[] = {{"isvalid", Split::Validation, Split::Train},
+                                         {"isval", Split::Validation, Split::Train},
+                                         {"isvalidation", Split::Validation, Split::Train},
+                                         {"istrain", Split::Train, Split::Validation},
+                                         {"istraining", Split::Train, Split::Validation},
+                                         {"istrainingimage", Split::Train, Split::Validation},
+                                         {"istest", Split::Test, Split::Train}};
+
+/// Examines the columns beside the one of images.
+class ColumnFinder {
+ public:
+  ColumnFinder(const Table& table, const DataOptions& options) : table_(table), options_(options) {
+    std::vector<size_t> filled(table.header.size());
+    for (const CsvRow& row : table.rows) {
+      // A total or a note below the rows says nothing about the columns.
+      if (cell_at(row, table.path_column).empty()) continue;
+      filled.resize(std::max(filled.size(), row.cells.size()));
+      for (size_t column = 0; column < row.cells.size(); ++column)
+        filled[column] += !row.cells[column].empty();
+    }
+    width_ = filled.size();
+    for (size_t column = 0; column < width_; ++column) {
+      if (column == table.path_column || filled[column] == 0) continue;
+      others_.push_back(column);
+      if (2 * filled[column] >= table.rows.size()) mostly_filled_.push_back(column);
+    }
+  }
+
+  Columns find(bool as_release_1) {
+    if (!options_.label_column.empty()) {
+      take_named_labels();
+    } else {
+      take_by_heading();
+    }
+    if (found_.refusal.empty() && (!as_release_1 || !options_.split_column.empty())) find_split();
+    if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
+    // Without a header, a cell too many shows only against the other rows.
+    found_.count = table_.header.size();
+    for (const size_t column : mostly_filled_)
+      found_.count = std::max(found_.count, table_.header.empty() ? column + 1 : 0);
+    for (const size_t column : found_.labels) found_.count = std::max(found_.count, column + 1);
+    found_.count = std::max(found_.count, table_.path_column + 1);
+    return found_;
+  }
+
+ private:
+  std::string heading(size_t column) const {
+    return column < table_.header.size() ? plain_heading(table_.header[column]) : "";
+  }
+
+  template <class Test>
+  bool all_cells(size_t column, const Test& test) const {
+    return std::ranges::all_of(table_.rows, [&](const CsvRow& row) {
+      return cell_at(row, column).empty() || !is_data(row) || test(row.cells[column]);
+    });
+  }
+
+  /// A total, a note or a repeated header is not.
+  bool is_data(const CsvRow& row) const {
+    const std::string& cell = cell_at(row, table_.path_column);
+    const std::string& first = cell_at(table_.rows[table_.rows.size() / 2], table_.path_column);
+    return !cell.empty() && row.cells != table_.header &&
+           has_image_extension(cell) >= has_image_extension(first) && !lower_ascii(cell).starts_with("total");
+  }
+
+  /// Whether two columns sort the rows into the same groups, as a class's number and its name do.
+  bool say_the_same(size_t a, size_t b) const {
+    std::unordered_map<std::string_view, std::string_view> forward, backward;
+    return std::ranges::all_of(table_.rows, [&](const CsvRow& row) {
+      const std::string_view x = cell_at(row, a), y = cell_at(row, b);
+      return forward.try_emplace(x, y).first->second == y && backward.try_emplace(y, x).first->second == x;
+    });
+  }
+
+  /// The one that has names rather than numbers, if all say the same.
+  std::optional<size_t> one_of(const ColumnList& columns) const {
+    if (columns.empty()) return std::nullopt;
+    const auto same_as_first = [&](size_t column) {
+      return column == columns[0] || say_the_same(columns[0], column);
+    };
+    if (!std::ranges::all_of(columns, same_as_first)) return std::nullopt;
+    const auto has_names = [&](size_t column) {
+      return !all_cells(column, [](const std::string& cell) { return whole_number(cell).has_value(); });
+    };
+    const auto named = std::ranges::find_if(columns, has_names);
+    return named != columns.end() ? *named : columns[0];
+  }
+
+  bool is_constant(size_t column) const {
+    const std::string& first = cell_at(table_.rows[0], column);
+    return all_cells(column, [&](const std::string& cell) { return cell == first; });
+  }
+
+  /// An id or a running number, which no two rows share.
+  bool is_identifier(size_t column) const {
+    std::set<std::string_view> seen;
+    const std::string name = heading(column);
+    const bool may_be_id =
+        name.empty() || name.ends_with("id") || name == "index" || name.starts_with("unnamed");
+    return may_be_id && all_cells(column, [&](const std::string& cell) {
+             return seen.insert(cell).second && (!name.empty() || whole_number(cell));
+           });
+  }
+
+  bool is_binary(size_t column) const {
+    return all_cells(column, [](const std::string& cell) { return truth_of(cell) || is_no_label(cell); });
+  }
+
+  std::string shown(const ColumnList& columns) const {
+    constexpr size_t kMostShown = 12;
+    std::vector<std::string> names;
+    for (const size_t column : std::span(columns).first(std::min(columns.size(), kMostShown)))
+      names.push_back(
+          fmt::format("{} (such as '{}')", table_.column_name(column), cell_at(table_.rows[0], column)));
+    return fmt::to_string(fmt::join(names, ", "));
+  }
+
+  void ask(const std::string& question) {
+    found_.are_ambiguous = true;
+    found_.refusal = fmt::format("{}: {}", table_.path, question);
+  }
+
+  std::optional<size_t> named_column(const std::string& name, const char* flag) {
+    const std::optional<size_t> column = table_.find_column(name);
+    if (column && *column < width_ && column != table_.path_column) return column;
+    // Such as the list of a test split that comes without its labels.
+    found_.are_ambiguous = !others_.empty();
+    found_.refusal =
+        fmt::format("{}: has no column '{}' beside its images; give --{} one of: {}", table_.path, name, flag,
+                    others_.empty() ? "none, as it has no other" : shown(others_));
+    return std::nullopt;
+  }
+
+  void take_named_labels() {
+    const std::string& flag = options_.label_column;
+    const std::vector<CsvRow> listed = parse_csv(flag, Delimiter::Comma);
+    const bool is_one_name = table_.find_column(flag) || listed.empty();
+    for (const std::string& name : is_one_name ? std::vector{flag} : listed[0].cells) {
+      if (const std::optional<size_t> column = named_column(name, "label_column"))
+        found_.labels.push_back(*column);
+    }
+    found_.has_label_heading = true;
+    if (!found_.refusal.empty() || found_.labels.size() == 1) return;
+    if (!std::ranges::all_of(found_.labels, [&](size_t column) { return is_binary(column); }))
+      ask("--label_column names several columns, so each must hold only 0 and 1");
+  }
+
+  void take_by_heading() {
+    for (const std::string_view wanted : kLabelHeadings) {
+      const auto column = std::ranges::find(others_, wanted, [&](size_t other) { return heading(other); });
+      if (column == others_.end() || is_one_of_several(*column)) continue;
+      found_.labels = {*column};
+      found_.has_label_heading = true;
+      return;
+    }
+    ColumnList likely = others_;
+    std::erase_if(likely, [&](size_t column) {
+      return std::ranges::count(kLikelyLabelHeadings, heading(column)) == 0;
+    });
+    if (const std::optional<size_t> column = one_of(likely)) {
+      found_.labels = {*column};
+      found_.has_label_heading = true;
+    }
+  }
+
+  /// "class_1" is no heading of labels if there is a "class_2".
+  bool is_one_of_several(size_t column) const {
+    const auto same_heading = [&](size_t other) { return heading(other) == heading(column); };
+    return table_.header[column].find_first_of("0123456789") != std::string::npos &&
+           std::ranges::count_if(others_, same_heading) > 1;
+  }
+
+  std::optional<SplitColumn> as_split_column(size_t column) const {
+    for (const auto& [name, if_true, if_false] : kFlagHeadings) {
+      if (heading(column) == name && is_binary(column))
+        return SplitColumn{column, std::pair(if_true, if_false)};
+    }
+    const auto names_split = [](const std::string& cell) {
+      return split_in_name(cell) && cell.find_first_of("/.") == std::string::npos;
+    };
+    return all_cells(column, names_split) ? std::optional(SplitColumn{column}) : std::nullopt;
+  }
+
+  void refuse_split_values(size_t column) {
+    const auto odd = std::ranges::find_if(table_.rows, [&](const CsvRow& row) {
+      return !cell_at(row, column).empty() && !split_in_name(row.cells[column]);
+    });
+    ask(fmt::format(
+        "{} seems to give the split, but '{}' is none of train, val and test; write those, or pass "
+        "--split_column none",
+        table_.column_name(column), odd == table_.rows.end() ? "" : odd->cells[column]));
+  }
+
+  void find_split() {
+    if (options_.split_column == "none") return;
+    if (!options_.split_column.empty()) {
+      const std::optional<size_t> column = table_.find_column(options_.split_column);
+      if (!named_column(options_.split_column, "split_column") || !column) return;
+      found_.split = as_split_column(*column);
+      if (!found_.split) refuse_split_values(*column);
+      return;
+    }
+    // A list's only other column holds its labels, even if they are "train" and "test".
+    const bool may_spare_one = others_.size() > 1 || (others_.size() == 1 && heading(others_[0]) == "split");
+    for (const size_t column : may_spare_one ? others_ : ColumnList()) {
+      if (std::ranges::count(found_.labels, column) > 0) continue;
+      const std::optional<SplitColumn> split = as_split_column(column);
+      if (split && found_.split && !say_the_same(column, found_.split->column)) {
+        return ask(fmt::format("could be split by {}; choose one with --split_column",
+                               shown({found_.split->column, column})));
+      }
+      if (split) found_.split = split;
+    }
+    if (found_.split) return;
+    for (const size_t column : others_) {
+      const auto names_split = [&](const CsvRow& row) {
+        return split_in_name(cell_at(row, column)).has_value();
+      };
+      const bool says_split =
+          heading(column) == "split" || (std::ranges::count(kSplitHeadings, heading(column)) > 0 &&
+                                         std::ranges::any_of(table_.rows, names_split));
+      if (says_split && std::ranges::count(found_.labels, column) == 0) return refuse_split_values(column);
+    }
+  }
+
+  void take_by_content() {
+    const auto is_about_split = [&](size_t column) {
+      return (found_.split && as_split_column(column)) || heading(column) == "split";
+    };
+    ColumnList left = others_;
+    std::erase_if(left, is_about_split);
+    if (left.size() > 1) std::erase_if(left, [&](size_t column) { return is_identifier(column); });
+    const bool all_binary =
+        std::ranges::all_of(left, [&](size_t column) { return is_binary(column) && !table_.header.empty(); });
+    if (left.size() > 1 && all_binary) {
+      found_.labels = left;
+      found_.has_label_heading = true;
+      return;
+    }
+    if (left.size() > 1)
+      std::erase_if(left, [&](size_t column) { return std::ranges::count(mostly_filled_, column) == 0; });
+    const ColumnList before = left;
+    if (left.size() > 1) std::erase_if(left, [&](size_t column) { return is_constant(column); });
+    // Tiny ImageNet's has no header, and a box after the class.
+    if (base_name(table_.path) == "val_annotations.txt" && width_ > 1) left = {1};
+    if (const std::optional<size_t> column = one_of(left)) {
+      found_.labels = {*column};
+    } else if (!before.empty()) {
+      ask(fmt::format(
+          "cannot tell which column holds the labels: {}; choose one with --label_column, and quote cells "
+          "that hold the delimiter",
+          shown(before)));
+    } else {
+      found_.refusal = fmt::format(
+          "{}: no row gives an image and its label; rows must be like `photos/1.jpg,daisy`", table_.path);
+    }
+  }
+
+  const Table& table_;
+  const DataOptions& options_;
+  size_t width_ = 0;
+  ColumnList others_, mostly_filled_;
+  Columns found_;
+};
+
+}  // namespace
+
+Columns find_columns(const Table& table, const DataOptions& options, bool as_release_1) {
+  return ColumnFinder(table, options).find(as_release_1);
+}
+
+std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table,
+                                   bool as_release_1) {
+  if (columns.labels.size() == 1) {
+    const std::string& cell = cell_at(row, columns.labels[0]);
+    if (cell.empty() || (!as_release_1 && is_no_label(cell))) return {};
+    return {class_name(cell)};
+  }
+  std::vector<std::string> labels;
+  for (const size_t column : columns.labels) {
+    if (truth_of(cell_at(row, column)) != true) continue;
+    const std::string name =
+        column < table.header.size() ? class_name(table.header[column]) : std::to_string(column + 1);
+    if (name != "Unlabeled") labels.push_back(name);  // Roboflow's column for images without a class
+  }
+  return labels;
+}
+
+std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column) {
+  const std::string& cell = cell_at(row, column.column);
+  if (!column.if_true_and_false) return split_in_name(cell);
+  const auto [if_true, if_false] = *column.if_true_and_false;
+  return truth_of(cell).value_or(false) ? if_true : if_false;
+}
+
+std::string describe(const Columns& columns, const Table& table) {
+  std::string text = fmt::format("paths in {}, ", table.column_name(table.path_column));
+  text += columns.labels.size() == 1 ? fmt::format("labels in {}", table.column_name(columns.labels[0]))
+                                     : fmt::format("a column for each of {} classes", columns.labels.size());
+  if (columns.split) text += fmt::format(", splits in {}", table.column_name(columns.split->column));
+  const size_t used = 1 + columns.labels.size() + (columns.split ? 1 : 0);
+  if (columns.count > used) text += fmt::format(", {} more columns unused", columns.count - used);
+  return text;
+}
+
+}  // namespace resnet

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "data/sources/lists/table.h"
+
+/// Which columns of a list hold the labels and the splits.
+namespace resnet {
+
+struct SplitColumn {
+  size_t column = 0;
+  /// For one of true and false, such as is_valid: what each means.
+  std::optional<std::pair<Split, Split>> if_true_and_false;
+};
+
+struct Columns {
+  /// Several are one-hot: each is headed by a class, and marks its images.
+  std::vector<size_t> labels;
+  bool has_label_heading = false;
+  std::optional<SplitColumn> split;
+  size_t count = 0;  ///< that a row may have
+  /// Set if there is no label column, or it is not clear which it is.
+  std::string refusal;
+  bool are_ambiguous = false;
+};
+
+/// `as_release_1` looks for no split column.
+Columns find_columns(const Table& table, const DataOptions& options, bool as_release_1);
+
+/// None if the row has no label. `as_release_1` takes any text for a class, even "NaN".
+std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table,
+                                   bool as_release_1);
+std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column);
+
+/// Such as "paths in 'id', labels in 'breed'".
+std::string describe(const Columns& columns, const Table& table);
+
+}  // namespace resnet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+/// What the text of a label means.
+namespace resnet {
+
+/// Such as "NaN" and "#N/A", which programs write where there is no value. "None" is often a class, and is
+/// not.
+bool is_no_label(std::string_view cell);
+
+/// For 1, 1.0, TRUE, yes and their opposites.
+std::optional<bool> truth_of(std::string_view cell);
+
+/// The one name for each of `labels` that has another: 1, 1.0 and 01 are all "1". Among fractions, whole
+/// numbers keep a spelling of the data's own.
+std::map<std::string, std::string> unified_numerals(const std::set<std::string>& labels);
+
+/// Whether `label` is several: joined by a semicolon or a bar, a list in brackets, or others of `all` with
+/// commas or spaces between them.
+bool holds_several_labels(const std::string& label, const std::set<std::string>& all);
+
+}  // namespace resnet

@@ -1,0 +1,181 @@
+#include "data/sources/lists/list.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+#include "core/notice.h"
+#include "data/classes.h"
+#include "data/sources/layout.h"
+#include "data/sources/lists/columns.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+using Verdict = ListContents::Verdict;
+
+/// Turns the rows of a table into listings.
+class RowReader {
+ public:
+  RowReader(const Table& table, const Columns& columns, PathFinder& finder, Split own, bool as_release_1)
+      : table_(table), columns_(columns), finder_(finder), own_(own), as_release_1_(as_release_1) {}
+
+  std::map<Split, Listing> read() {
+    for (const CsvRow& row : table_.rows) read_row(row);
+    if (parts_.empty()) part(own_);
+    Listing& first = parts_.begin()->second;
+    first.unlabelled = unlabelled_;
+    first.problems = std::move(problems_);
+    if (unlabelled_ > 0)
+      notice("{}: {} rows have no label, such as line {}, and are not used", table_.path, unlabelled_,
+             first_unlabelled_);
+    report_nameless(first.problems);
+    return std::move(parts_);
+  }
+
+ private:
+  Listing& part(Split split) {
+    const auto [entry, is_new] = parts_.try_emplace(split);
+    if (is_new)
+      entry->second = {.origin = table_.path, .reading = describe(columns_, table_), .from_list = true};
+    return entry->second;
+  }
+
+  void refuse(const CsvRow& row, const char* kind, const std::string& cause) {
+    problems_.push_back(fatal_problem(table_.path, kind, fmt::format("line {}: {}", row.line, cause)));
+  }
+
+  void read_row(const CsvRow& row) {
+    const std::string& cell = cell_at(row, table_.path_column);
+    const std::vector<std::string> labels = labels_in(row, columns_, table_, as_release_1_);
+    const std::optional<Split> split = columns_.split ? split_in(row, *columns_.split) : own_;
+    const std::optional<std::string> file =
+        finder_.find(cell, split.value_or(own_), labels.empty() ? "" : labels[0]);
+    const bool looks_like_path = has_image_extension(cell) || cell.find_first_of("/\\") != std::string::npos;
+    if (!file && !looks_like_path) {
+      nameless_.push_back(&row);
+    } else if (row.cells.size() > columns_.count) {
+      refuse(row, "bad_row",
+             fmt::format("it has {} cells instead of {}; quote a cell that holds the delimiter",
+                         row.cells.size(), columns_.count));
+    } else if (labels.empty()) {
+      if (++unlabelled_ == 1) first_unlabelled_ = row.line;
+    } else if (labels.size() > 1) {
+      refuse(row, "several_labels",
+             fmt::format(
+                 "'{}' is marked {}, and an image can have only one class; keep the rows with one, or name "
+                 "the one column to learn with --label_column",
+                 cell, quote_some(labels)));
+    } else if (!split) {
+      refuse(row, "bad_row", fmt::format("'{}' is in no split; give it train, val or test", cell));
+    } else {
+      Listing& listing = part(*split);
+      listing.paths.push_back(file ? *file : finder_.expected(cell));
+      listing.classes.push_back(labels[0]);
+    }
+  }
+
+  // A few are totals and notes. Many mean that the names do not fit the files.
+  void report_nameless(std::vector<Problem>& problems) const {
+    constexpr size_t kMostNotes = 3, kRowsForEachFurtherNote = 100;
+    if (nameless_.empty()) return;
+    const CsvRow& first = *nameless_[0];
+    const std::string finding = fmt::format("{} rows name no image, such as line {} ('{}')", nameless_.size(),
+                                            first.line, cell_at(first, table_.path_column));
+    const bool few = nameless_.size() <= kMostNotes + table_.rows.size() / kRowsForEachFurtherNote;
+    if (few || !finder_.searches()) return notice("{}: {}, and are passed over", table_.path, finding);
+    problems.push_back(fatal_problem(table_.path, "bad_row",
+                                     finding + "; remove them, or name the images' folder with --image_dir"));
+  }
+
+  const Table& table_;
+  const Columns& columns_;
+  PathFinder& finder_;
+  Split own_;
+  bool as_release_1_;
+  std::map<Split, Listing> parts_;
+  std::vector<Problem> problems_;
+  std::vector<const CsvRow*> nameless_;
+  int64_t unlabelled_ = 0, first_unlabelled_ = 0;
+};
+
+/// One list for images that lie in train/ and val/ is split as they are. Those may also be two classes.
+void split_by_folders(std::map<Split, Listing>& parts, const std::string& root) {
+  const Listing& all = parts.begin()->second;
+  std::map<Split, Listing> by_folder;
+  for (size_t i = 0; i < all.paths.size(); ++i) {
+    const std::optional<Split> split = split_of_place(all.paths[i], root);
+    if (!split || split == split_in_name(all.classes[i])) return;
+    const auto [entry, is_new] = by_folder.try_emplace(*split);
+    if (is_new)
+      entry->second = {.origin = all.origin, .reading = all.reading + ", split by folder", .from_list = true};
+    entry->second.paths.push_back(all.paths[i]);
+    entry->second.classes.push_back(all.classes[i]);
+  }
+  if (by_folder.size() < 2) return;
+  by_folder.begin()->second.problems = all.problems;
+  by_folder.begin()->second.unlabelled = all.unlabelled;
+  parts = std::move(by_folder);
+}
+
+}  // namespace
+
+std::map<Split, Listing> ListContents::parts_for(Split own) {
+  if (own == Split::Train) return std::move(parts);
+  if (parts.size() > 1 && !parts.contains(own))
+    fail("{}: has no row of the {} split; check its split column", path, name_of(own));
+  std::map<Split, Listing> chosen;
+  chosen[own] = std::move(parts.size() == 1 ? parts.begin()->second : parts.at(own));
+  return chosen;
+}
+
+ListReader::ListReader(const DataRequest& request, std::string root)
+    : request_(request), root_(std::move(root)) {}
+
+bool ListReader::columns_are_named() const {
+  const DataOptions& options = request_.options;
+  return !options.path_column.empty() || !options.label_column.empty();
+}
+
+PathFinder ListReader::finder_for(const std::string& list) {
+  const std::string& image_dir = request_.options.image_dir;
+  if (!image_dir.empty() && !is_folder(image_dir))
+    fail("{}: there is no such folder; check --image_dir", image_dir);
+  std::vector<std::string> bases = {image_dir.empty() ? parent_path(list) : image_dir};
+  if (image_dir.empty() && !root_.empty()) bases.push_back(root_);
+  return {bases, request_.follows_release_1 ? nullptr : &indexes_};
+}
+
+bool ListReader::names_images(const std::string& path) {
+  PathFinder finder = finder_for(path);
+  return open_table(path, request_.options.path_column, finder, TableExtent::FirstRows).refusal.empty();
+}
+
+ListContents ListReader::try_reading(const std::string& path, std::optional<Split> split) {
+  PathFinder finder = finder_for(path);
+  const Table table = open_table(path, request_.options.path_column, finder);
+  ListContents list = {.path = path, .refusal = table.refusal, .is_table = table.has_columns};
+  if (!table.refusal.empty()) return list;
+
+  const Columns columns = find_columns(table, request_.options, request_.follows_release_1);
+  list.refusal = columns.refusal;
+  list.has_label_heading = columns.has_label_heading;
+  list.verdict = columns.refusal.empty() ? Verdict::Labelled
+                 : columns.are_ambiguous ? Verdict::Ambiguous
+                                         : Verdict::NoLabels;
+  if (list.verdict != Verdict::Labelled) return list;
+  list.parts =
+      RowReader(table, columns, finder, split.value_or(Split::Train), request_.follows_release_1).read();
+  has_split_column_ |= columns.split.has_value();
+  if (!split && !columns.split) split_by_folders(list.parts, parent_path(path));
+  return list;
+}
+
+ListContents ListReader::read(const std::string& path, Split split) {
+  ListContents list = try_reading(path, split);
+  if (list.verdict != Verdict::Labelled) throw Error(list.refusal);
+  return list;
+}
+
+}  // namespace resnet

@@ -1,0 +1,239 @@
+#include "data/sources/lists/path_finder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+#include "data/classes.h"
+#include "data/sources/files/folder.h"
+#include "data/sources/layout.h"
+#include "io/file.h"
+#include "io/text.h"
+#include "io/url.h"
+
+namespace resnet {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+std::string with_slashes(std::string cell) {
+  std::ranges::replace(cell, '\\', '/');
+  return cell;
+}
+
+std::string loose_spelling(std::string_view name) { return lower_ascii(normalize_name(name)); }
+
+std::string without_extension(const std::string& name) {
+  return has_image_extension(name) ? name.substr(0, name.rfind('.')) : name;
+}
+
+/// A spreadsheet turns the id 007 into 7, and pandas into 7.0.
+std::string index_key(const std::string& name) {
+  const std::string stem = loose_spelling(without_extension(name));
+  return whole_number(stem).value_or(stem);
+}
+
+void add_images(ImageIndex& index, const std::string& folder) {
+  Paths files;
+  int64_t clutter = 0;
+  collect_files(folder, files, clutter);
+  for (std::string& path : files) {
+    if (has_image_extension(path)) index.emplace(index_key(base_name(path)), std::move(path));
+  }
+}
+
+/// The folders and the name in a cell, which may be a URL, or one of Label Studio's paths.
+std::vector<std::string> parts_of(const std::string& cell) {
+  constexpr std::string_view kLocalFile = "?d=";
+  std::string path = with_slashes(cell);
+  if (const size_t query = path.find(kLocalFile); query != std::string::npos) {
+    path = url_unescaped(path.substr(query + kLocalFile.size()));
+  } else if (path.find("://") != std::string::npos) {
+    path = url_unescaped(path.substr(0, path.find('?')));
+  }
+  std::vector<std::string> parts;
+  for (size_t begin = 0; begin < path.size();) {
+    const size_t end = std::min(path.find('/', begin), path.size());
+    if (std::string part = path.substr(begin, end - begin); !part.empty() && part != ".")
+      parts.push_back(std::move(part));
+    begin = end + 1;
+  }
+  return parts;
+}
+
+/// Label Studio puts eight hexadecimal digits and a dash before the name of an upload.
+std::string without_upload_prefix(const std::string& name) {
+  constexpr size_t kDigits = 8;
+  const bool has_prefix = name.find_first_not_of("0123456789abcdef") == kDigits && name[kDigits] == '-';
+  return has_prefix ? name.substr(kDigits + 1) : name;
+}
+
+/// Keeps those that pass, if any does.
+template <class Test>
+void prefer(Paths& paths, const Test& test) {
+  if (paths.size() > 1 && std::ranges::any_of(paths, test)) std::erase_if(paths, std::not_fn(test));
+}
+
+}  // namespace
+
+std::optional<Split> split_of_place(const std::string& path, const std::string& root) {
+  const std::string prefix = join_path(root, "");
+  const size_t slash = path.find('/', prefix.size());
+  if (!path.starts_with(prefix) || slash == std::string::npos) return std::nullopt;
+  return split_in_name(std::string_view(path).substr(prefix.size(), slash - prefix.size()));
+}
+
+PathFinder::PathFinder(std::vector<std::string> bases, ImageIndexes* indexes)
+    : bases_(std::move(bases)), indexes_(indexes) {}
+
+std::optional<std::string> PathFinder::find_path(const std::string& cell) {
+  if (cell.empty()) return std::nullopt;
+  for (const std::string& base : bases_) {
+    if (is_file(join_path(base, cell))) return join_path(base, cell);
+  }
+  for (const std::string& base : bases_) {
+    if (auto path = find_loosely(base, with_slashes(cell))) return path;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> PathFinder::find_loosely(const std::string& base, std::string_view rest) {
+  std::string path = rest.starts_with('/') ? "/" : base;
+  while (!rest.empty()) {
+    const std::string_view part = rest.substr(0, rest.find('/'));
+    rest.remove_prefix(std::min(rest.size(), part.size() + 1));
+    const std::string name = file_info(join_path(path, part)) ? std::string(part) : only_match(path, part);
+    if (name.empty() && !part.empty()) return std::nullopt;
+    path = join_path(path, name);
+  }
+  return is_file(path) ? std::optional(path) : std::nullopt;
+}
+
+// Empty unless exactly one name in `folder` is spelt like `name`.
+std::string PathFinder::only_match(const std::string& folder, std::string_view name) {
+  const auto [entry, is_new] = spellings_.try_emplace(folder);
+  if (is_new && is_folder(folder)) {
+    for (const std::string& actual : list_folder(folder))
+      entry->second.emplace(loose_spelling(actual), actual);
+  }
+  const std::string wanted = loose_spelling(name);
+  return entry->second.count(wanted) == 1 ? entry->second.find(wanted)->second : "";
+}
+
+// The nearest folder that has images: a base, or else the folders of images beside the list's.
+const ImageIndex& PathFinder::index() {
+  if (!indexed_folder_.empty()) return indexes_->at(indexed_folder_);
+  for (const std::string& base : bases_) {
+    indexed_folder_ = base;
+    const auto [entry, is_new] = indexes_->try_emplace(base);
+    if (is_new) add_images(entry->second, base);
+    if (!entry->second.empty()) return entry->second;
+  }
+  indexed_folder_ = join_path(bases_[0], "..");
+  const auto [entry, is_new] = indexes_->try_emplace(indexed_folder_);
+  if (!is_new || bases_.size() > 1 || is_remote(indexed_folder_)) return entry->second;
+  for (const std::string& name : list_folder(indexed_folder_)) {
+    const std::string folder = join_path(indexed_folder_, name);
+    if (!is_clutter(name) && (is_generic_name(name) || split_in_name(name)) && is_folder(folder))
+      add_images(entry->second, folder);
+  }
+  return entry->second;
+}
+
+Paths PathFinder::search(const std::string& cell, size_t dropped_folders) {
+  const std::vector<std::string> parts = parts_of(cell);
+  if (parts.size() <= dropped_folders) return {};
+  std::string folders = "/";
+  for (size_t i = dropped_folders; i + 1 < parts.size(); ++i) folders += loose_spelling(parts[i]) + "/";
+  for (const std::string& name :
+       {parts.back(), url_unescaped(parts.back()), without_upload_prefix(parts.back())}) {
+    Paths found;
+    const auto [first, last] = index().equal_range(index_key(name));
+    for (auto entry = first; entry != last; ++entry) {
+      if (("/" + loose_spelling(parent_path(entry->second)) + "/").ends_with(folders))
+        found.push_back(entry->second);
+    }
+    prefer(found, [&](const std::string& path) {
+      return without_extension(base_name(path)) == without_extension(name);
+    });
+    prefer(found, [&](const std::string& path) { return base_name(path) == name; });
+    std::ranges::sort(found);
+    if (!found.empty()) return found;
+  }
+  return {};
+}
+
+// The more of a path is kept, the fewer namesakes it has. So folders are dropped only until most cells are
+// found.
+PathFinder::SearchRule PathFinder::best_rule(const std::vector<std::string>& cells) {
+  constexpr size_t kMostDroppedFolders = 16;
+  SearchRule best;
+  if (indexes_ == nullptr) return best;
+  size_t deepest = 0;
+  for (const std::string& cell : cells) deepest = std::max(deepest, parts_of(cell).size());
+  for (size_t dropped = 0; dropped < std::min(deepest, kMostDroppedFolders); ++dropped) {
+    SearchRule rule = {dropped};
+    std::set<std::string> files;
+    for (const std::string& cell : std::set(cells.begin(), cells.end())) {
+      const Paths found = search(cell, dropped);
+      if (found.empty()) continue;
+      files.insert(found[0]);
+      rule.names_repeat |=
+          split_of_place(found[0], indexed_folder_) != split_of_place(found.back(), indexed_folder_);
+    }
+    rule.found = std::ssize(files);
+    if (rule.found > best.found) best = rule;
+    if (2 * best.found > std::ssize(cells)) break;
+  }
+  return best;
+}
+
+int64_t PathFinder::count_paths(const std::vector<std::string>& cells) {
+  std::set<std::string> files;
+  for (const std::string& cell : cells) {
+    if (std::optional<std::string> path = find_path(cell)) files.insert(std::move(*path));
+  }
+  return std::ssize(files);
+}
+
+int64_t PathFinder::count_found_by_search(const std::vector<std::string>& cells) {
+  return best_rule(cells).found;
+}
+
+void PathFinder::learn(const std::vector<std::string>& cells) {
+  constexpr double kNearlyAll = 0.9;
+  const int64_t paths = count_paths(cells);
+  const auto different_cells = static_cast<double>(std::set(cells.begin(), cells.end()).size());
+  if (static_cast<double>(paths) >= kNearlyAll * different_cells) return;
+  // Where some cells are paths, a search may add only names that lack a folder.
+  const SearchRule rule = best_rule(cells);
+  if (rule.found > paths && (paths == 0 || rule.dropped_folders == 0)) rule_ = rule;
+}
+
+std::optional<std::string> PathFinder::find(const std::string& cell, Split split, const std::string& label) {
+  if (!rule_) return find_path(cell);
+  Paths found = search(cell, rule_->dropped_folders);
+  const auto place_of = [&](const std::string& path) { return split_of_place(path, indexed_folder_); };
+  if (rule_->names_repeat) {
+    std::erase_if(found, [&](const std::string& path) {
+      return place_of(path) && (place_of(path) == Split::Test) != (split == Split::Test);
+    });
+  }
+  prefer(found, [&](const std::string& path) { return place_of(path) == split; });
+  prefer(found, [&](const std::string& path) { return class_name(base_name(parent_path(path))) == label; });
+  if (found.size() > 1) {
+    fail("{}: '{}' could be that file or {}; name the folder of the list's images with --image_dir", found[0],
+         cell, found[1]);
+  }
+  return found.empty() ? std::nullopt : std::optional(found[0]);
+}
+
+bool PathFinder::names_a_file(const std::string& cell) {
+  return rule_ ? !search(cell, rule_->dropped_folders).empty() : find_path(cell).has_value();
+}
+
+std::string PathFinder::expected(const std::string& cell) const {
+  return join_path(bases_[0], with_slashes(cell));
+}
+
+}  // namespace resnet

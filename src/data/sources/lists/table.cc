@@ -1,0 +1,246 @@
+#include "data/sources/lists/table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "data/sources/layout.h"
+#include "data/sources/lists/json_rows.h"
+#include "io/file.h"
+#include "io/text.h"
+
+namespace resnet {
+namespace {
+
+using Rows = std::vector<CsvRow>;
+
+constexpr size_t kSampleBytes = 1 << 14;
+constexpr size_t kSampleRows = 300;
+constexpr size_t kMostColumnsTried = 64;
+
+std::vector<std::string> cells_of(std::span<const CsvRow> rows, size_t column) {
+  std::vector<std::string> cells;
+  for (const CsvRow& row : rows.first(std::min(rows.size(), kSampleRows))) {
+    if (!cell_at(row, column).empty()) cells.push_back(row.cells[column]);
+  }
+  return cells;
+}
+
+size_t width_of(const Rows& rows) {
+  size_t width = 0;
+  for (const CsvRow& row : rows) width = std::max(width, row.cells.size());
+  return width;
+}
+
+bool is_heading_of_images(const std::string& heading) {
+  const std::string plain = plain_heading(heading);
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{"image", "img", "file", "path", "photo", "name"},
+      [&](std::string_view word) { return plain.find(word) != std::string::npos; });
+}
+
+/// One way to cut a file into cells, tried on its first rows.
+struct Reading {
+  Delimiter delimiter;
+  Rows sample;
+};
+
+struct Choice {
+  const Reading* reading = nullptr;
+  size_t column = 0;
+  int64_t files = 0;
+  /// Another column of that reading names as many.
+  std::optional<size_t> equal_column;
+};
+
+/// The columns of a reading that may name the images: the flag's, or else all.
+std::vector<size_t> columns_to_try(const Reading& reading, const std::string& flag) {
+  std::vector<size_t> columns;
+  if (flag.empty()) {
+    // What follows a single space may be only the rest of a path.
+    const size_t tried = reading.delimiter == Delimiter::LastSpace ? 1 : kMostColumnsTried;
+    for (size_t column = 0; column < std::min(width_of(reading.sample), tried); ++column)
+      columns.push_back(column);
+    return columns;
+  }
+  for (const CsvRow& row : reading.sample) {
+    if (const std::optional<size_t> column = Table{.header = row.cells}.find_column(flag)) return {*column};
+  }
+  return {};
+}
+
+using CountFiles = int64_t (PathFinder::*)(const std::vector<std::string>&);
+
+/// The column that names the most files, and among equals the first.
+Choice best_column(const std::vector<Reading>& readings, const std::string& flag, PathFinder& finder,
+                   CountFiles count) {
+  Choice best;
+  for (const Reading& reading : readings) {
+    for (const size_t column : columns_to_try(reading, flag)) {
+      const int64_t files = (finder.*count)(cells_of(reading.sample, column));
+      if (files > best.files) {
+        best = {&reading, column, files};
+      } else if (files == best.files && best.reading == &reading) {
+        best.equal_column = column;
+      }
+    }
+  }
+  return best;
+}
+
+/// Where ids and a running number both fit the files, only the header can tell them apart.
+void settle_equal_columns(Choice& choice, const std::string& path) {
+  if (!choice.equal_column) return;
+  const Rows& sample = choice.reading->sample;
+  const auto evidence = [&](size_t column) {
+    const std::vector<std::string> cells = cells_of(sample, column);
+    const std::string& heading = cell_at(sample[0], column);
+    return std::tuple(has_image_extension(cells.back()), is_heading_of_images(heading),
+                      plain_heading(heading).ends_with("id"));
+  };
+  const size_t other = *choice.equal_column;
+  const bool are_names = std::get<0>(evidence(other));
+  if (evidence(other) == evidence(choice.column) && !are_names &&
+      cells_of(sample, other) != cells_of(sample, choice.column)) {
+    fail("{}: columns {} and {} could both name the images; choose one with --path_column", path,
+         choice.column + 1, other + 1);
+  }
+  if (evidence(other) > evidence(choice.column)) choice.column = other;
+}
+
+std::optional<Choice> choose_path_column(const std::vector<Reading>& readings, const std::string& flag,
+                                         PathFinder& finder, const std::string& path) {
+  const Choice as_paths = best_column(readings, flag, finder, &PathFinder::count_paths);
+  if (as_paths.files > 0) return as_paths;
+  Choice by_search = best_column(readings, flag, finder, &PathFinder::count_found_by_search);
+  if (by_search.files == 0) return std::nullopt;
+  // Any table of small numbers has a few that are also names of files.
+  const std::vector<std::string> cells = cells_of(by_search.reading->sample, by_search.column);
+  const bool are_names = has_image_extension(cells.back());
+  if (!are_names && 2 * by_search.files < std::ssize(cells)) return std::nullopt;
+  settle_equal_columns(by_search, path);
+  return by_search;
+}
+
+std::string why_no_images(const std::string& path, const std::vector<Reading>& readings,
+                          const std::string& flag) {
+  for (const Reading& reading : readings) {
+    for (const size_t column : columns_to_try(reading, flag)) {
+      const std::vector<std::string> cells = cells_of(reading.sample, column);
+      const auto name =
+          flag.empty() ? std::ranges::find_if(cells, has_image_extension) : cells.end() - !cells.empty();
+      if (name == cells.end()) continue;
+      return fmt::format(
+          "{}: the images that it names, such as '{}', are not found; paths are relative to the list, "
+          "unless --image_dir names their folder",
+          path, *name);
+    }
+  }
+  if (!flag.empty()) return fmt::format("{}: has no column '{}'; check --path_column", path, flag);
+  return fmt::format(
+      "{}: no row gives an image and its label; rows must be like `photos/1.jpg,daisy`, with paths "
+      "relative to the list, or to --image_dir",
+      path);
+}
+
+/// Takes the titles and the header off the top of the rows.
+void split_off_header(Table& table, PathFinder& finder) {
+  Rows& rows = table.rows;
+  const auto names_image = [&](const CsvRow& row) {
+    const std::string& cell = cell_at(row, table.path_column);
+    return finder.names_a_file(cell) || (has_image_extension(cell) && row.cells.size() > 1);
+  };
+  const auto first = std::ranges::find_if(rows, names_image);
+  if (first == rows.begin() || first == rows.end()) return;
+  // Titles are narrower than the header, and what lies between it and the first image is data.
+  const auto rank = [&](const CsvRow& row) {
+    return std::pair(std::min(row.cells.size(), first->cells.size()),
+                     is_heading_of_images(cell_at(row, table.path_column)));
+  };
+  const auto header = std::ranges::max_element(rows.begin(), first, {}, rank);
+  if (header->cells.size() > 1 || first->cells.size() == 1) table.header = header->cells;
+  rows.erase(rows.begin(), table.header.empty() ? first : header + 1);
+}
+
+bool is_spreadsheet(std::string_view bytes) {
+  constexpr std::string_view kZipMagic = "PK\3\4";  // .xlsx and .ods are zip files
+  constexpr std::string_view kXlsMagic = "\xD0\xCF\x11\xE0";
+  return bytes.starts_with(kZipMagic) || bytes.starts_with(kXlsMagic);
+}
+
+std::vector<Reading> readings_of(std::string_view text) {
+  if (text.size() > kSampleBytes) text = text.substr(0, text.find_first_of("\r\n", kSampleBytes));
+  std::vector<Reading> readings, single_column;
+  for (const Delimiter delimiter : kDelimiters) {
+    Reading reading = {delimiter, parse_csv(text, delimiter)};
+    const auto has_cells = [](const CsvRow& row) { return row.cells.size() > 1; };
+    if (std::ranges::any_of(reading.sample, has_cells)) {
+      readings.push_back(std::move(reading));
+    } else if (single_column.empty()) {
+      single_column.push_back(std::move(reading));
+    }
+  }
+  // Last, so that it wins only if whole lines are paths.
+  readings.insert(readings.end(), single_column.begin(), single_column.end());
+  return readings;
+}
+
+}  // namespace
+
+const std::string& cell_at(const CsvRow& row, size_t column) {
+  static const std::string kEmpty;
+  return column < row.cells.size() ? row.cells[column] : kEmpty;
+}
+
+std::string plain_heading(std::string_view heading) {
+  return fmt::to_string(fmt::join(words_of(heading), ""));
+}
+
+std::string Table::column_name(size_t column) const {
+  if (column < header.size() && !header[column].empty()) return fmt::format("'{}'", header[column]);
+  return fmt::format("column {}", column + 1);
+}
+
+std::optional<size_t> Table::find_column(const std::string& name) const {
+  auto found = std::ranges::find(header, normalize_name(name), normalize_name);
+  if (found == header.end()) found = std::ranges::find(header, lower_ascii(name), lower_ascii);
+  const std::optional<int64_t> number = parse_integer(name);
+  if (number && *number >= 1) return *number - 1;
+  return found != header.end() ? std::optional<size_t>(found - header.begin()) : std::nullopt;
+}
+
+Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder,
+                 TableExtent extent) {
+  Table table = {path};
+  const std::string bytes = read_file(path);
+  if (is_spreadsheet(bytes)) {
+    table.has_columns = true;
+    table.refusal = fmt::format("{}: is a spreadsheet or an archive; save the list as CSV", path);
+    return table;
+  }
+  const std::string text = decode_text(bytes);
+  if (trim(text).empty()) {
+    table.refusal = fmt::format("{}: is empty; a list needs rows like `photos/1.jpg,daisy`", path);
+    return table;
+  }
+  std::optional<Rows> json = parse_json_rows(text, path);
+  const std::vector<Reading> readings =
+      json ? std::vector<Reading>{{Delimiter::Comma, *json}} : readings_of(text);
+  table.has_columns = !json && !readings.empty() && readings[0].delimiter < Delimiter::Spaces &&
+                      width_of(readings[0].sample) > 1;
+  const std::optional<Choice> choice = choose_path_column(readings, path_column, finder, path);
+  if (!choice) {
+    table.refusal = why_no_images(path, readings, path_column);
+    return table;
+  }
+  if (extent == TableExtent::FirstRows) return table;
+  table.has_columns = true;
+  table.path_column = choice->column;
+  table.rows = json ? std::move(*json) : parse_csv(text, choice->reading->delimiter);
+  finder.learn(cells_of(table.rows, table.path_column));
+  split_off_header(table, finder);
+  return table;
+}
+
+}  // namespace resnet

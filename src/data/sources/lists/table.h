@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/sources/lists/csv.h"
+#include "data/sources/lists/path_finder.h"
+
+namespace resnet {
+
+/// A list's cells, and which column names its images.
+struct Table {
+  std::string path;
+  std::vector<std::string> header;  ///< empty if it has none
+  std::vector<CsvRow> rows;         ///< below the header and any titles
+  size_t path_column = 0;
+  /// Set if no column names images: the file, the cause and the way out.
+  std::string refusal;
+  /// Whether it has rows of several cells, or is a spreadsheet.
+  bool has_columns = false;
+
+  /// For people: its heading in quotes, or "column 2".
+  std::string column_name(size_t column) const;
+  /// The column that a flag names, by its heading or its number from 1.
+  std::optional<size_t> find_column(const std::string& name) const;
+};
+
+enum class TableExtent { FirstRows, Whole };
+
+/// Works out the delimiter and the header, and teaches `finder` the list's way of naming files. `path_column`
+/// is the flag's value, or empty.
+Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder,
+                 TableExtent extent = TableExtent::Whole);
+
+/// Empty past the row's end.
+const std::string& cell_at(const CsvRow& row, size_t column);
+
+/// A heading's letters alone, in lower case: "Class ID" and "class_id" are the same.
+std::string plain_heading(std::string_view heading);
+
+}  // namespace resnet
