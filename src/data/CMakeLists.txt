@@ -1,7 +1,6 @@
-find_package(LibArchive REQUIRED)
 find_library(RESNET_LIBCSV csv REQUIRED)
 set(uses core io cluster formats image)
-set(libraries LibArchive::LibArchive ${RESNET_LIBCSV})
+set(libraries ${RESNET_LIBCSV})
 if(RESNET_GRPC)
   resnet_module(USES ${uses} LIBRARIES ${libraries} PkgConfig::GRPC EXCLUDE "/table_absent\\.cc$")
   resnet_protos(resnet_data PRIVATE)

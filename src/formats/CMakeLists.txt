@@ -1,2 +1,5 @@
-resnet_module(USES core io)
+find_package(LibArchive REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
+find_package(ZLIB REQUIRED)
+resnet_module(USES core io LIBRARIES LibArchive::LibArchive ICU::uc ZLIB::ZLIB)
 resnet_protos(resnet_formats PRIVATE)

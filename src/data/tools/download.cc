@@ -1,15 +1,12 @@
 #include "data/tools/download.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <vector>
 
 #include "core/error.h"
 #include "data/sources/layout.h"
+#include "formats/archive.h"
 #include "io/file.h"
 #include "io/http.h"
 #include "io/inflate.h"
@@ -78,26 +75,11 @@ PublicSet public_set(const std::string& name) {
 /// Hands over the wanted files by their base names alone, so the archive has no say in where anything goes.
 void read_members(const std::string& path, const PublicSet& set,
                   FunctionRef<void(const std::string& name, std::string_view bytes)> take) {
-  const std::unique_ptr<archive, int (*)(archive*)> tar(archive_read_new(), archive_read_free);
-  const auto check = [&](bool good) {
-    if (!good) fail("{}: cannot be unpacked; remove it and download again", path);
-  };
-  archive_read_support_filter_gzip(tar.get());
-  archive_read_support_format_tar(tar.get());
-  constexpr size_t kBlockBytes = 1 << 20;
-  const std::string remote = is_remote(path) ? read_file(path) : "";
-  const int opened = is_remote(path) ? archive_read_open_memory(tar.get(), remote.data(), remote.size())
-                                     : archive_read_open_filename(tar.get(), path.c_str(), kBlockBytes);
-  check(opened == ARCHIVE_OK);
-  archive_entry* entry = nullptr;
-  for (int status = 0; (status = archive_read_next_header(tar.get(), &entry)) != ARCHIVE_EOF;) {
-    check(status >= ARCHIVE_WARN && archive_entry_pathname(entry) != nullptr);
-    const std::string name = base_name(archive_entry_pathname(entry));
-    if (std::ranges::count(set.members, name) == 0) continue;
-    check(archive_entry_size(entry) >= 0 && archive_entry_size(entry) <= kMaxUnpackedBytes);
-    std::string bytes(archive_entry_size(entry), '\0');
-    check(archive_read_data(tar.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
-    take(name, bytes);
+  const FileReader file(path);
+  ArchiveReader reader(file);
+  while (const std::optional<ArchiveEntry> entry = reader.next()) {
+    const std::string name = base_name(entry->name);
+    if (std::ranges::count(set.members, name) > 0) take(name, reader.read_all(kMaxUnpackedBytes));
   }
 }
 
