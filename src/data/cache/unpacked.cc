@@ -1,0 +1,58 @@
+#include "data/cache/unpacked.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "formats/unpack.h"
+#include "io/descriptor.h"
+#include "io/sha256.h"
+#include "io/writer_lock.h"
+
+namespace resnet {
+namespace {
+
+void remove_folder(const std::string& folder) {
+  std::error_code ignored;  // the next unpacking tries again
+  std::filesystem::remove_all(folder, ignored);
+}
+
+/// One call for the whole disk costs far less than one for each of a million files.
+void sync_disk_of(const std::string& folder) {
+  const Descriptor descriptor(folder, O_RDONLY | O_DIRECTORY, "write");
+  if (syncfs(descriptor.number()) != 0 && errno != ENOSYS) fail_io(folder, "write");
+}
+
+std::string cached_copy(const std::string& path, std::string_view cache_name, ArchiveReader::Mode mode) {
+  const std::string home = join_path(cache_folder(cache_name), sha256(canonical_path(path)).substr(0, 16));
+  const uint64_t version = file_info(path).value_or(FileInfo{}).version;
+  std::string copy = join_path(home, fmt::format("{:016x}", version));
+  if (is_folder(copy)) return copy;
+  const WriterLock lock = WriterLock::acquire(home + ".lock");
+  if (is_folder(copy)) return copy;
+  remove_folder(home);  // with older versions, and what a killed process left
+  const std::string unfinished = join_path(home, "unfinished");
+  try {
+    make_folders(unfinished);
+    unpack_archive(path, unfinished, mode);
+    sync_disk_of(unfinished);
+    rename_file(unfinished, copy);
+  } catch (...) {
+    remove_folder(home);
+    throw;
+  }
+  return copy;
+}
+
+}  // namespace
+
+std::string unpacked_folder(const std::string& archive) {
+  return cached_copy(archive, "archives", ArchiveReader::Mode::Entries);
+}
+
+std::string decompressed_file(const std::string& path) {
+  return join_path(cached_copy(path, "decompressed", ArchiveReader::Mode::Decompress),
+                   ArchiveReader::kDecompressedName);
+}
+
+}  // namespace resnet
