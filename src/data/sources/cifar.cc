@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "core/machine.h"
+#include "core/notice.h"
 #include "data/classes.h"
 #include "data/sources/memory_split.h"
 #include "data/sources/readers.h"
@@ -113,12 +114,22 @@ Contents read_cifar(const DataRequest& request, const std::string& folder, const
   refuse_short_batches(blocks);
   DataSplit validation = memory_split({blocks.back()});
   blocks.pop_back();
+  notice("{}: {} binaries: train from {}, validation from {}", folder, layout.name,
+         layout.train_files.size() == 1 ? layout.train_files[0] : "data_batch_*.bin", layout.test_file);
   return {.dataset = {.kind = layout.name,
                       .train = memory_split(std::move(blocks)),
                       .validation = std::move(validation),
                       .class_names = cifar_classes(request.options, folder, layout),
                       .image_shape = kCifarShape},
-          .origin = folder};
+          .origin = folder,
+          .validates_on_test = true};
+}
+
+bool holds_cifar_pickles(const std::string& folder) {
+  const auto has_file = [&](const char* name) { return is_file(join_path(folder, name)); };
+  const auto has_folder = [&](const char* name) { return is_folder(join_path(folder, name)); };
+  return has_folder("cifar-10-batches-py") || has_folder("cifar-100-python") || has_file("data_batch_1") ||
+         (has_file("meta") && has_file("train") && has_file("test"));
 }
 
 }  // namespace
@@ -140,11 +151,12 @@ std::optional<Contents> open_cifar(const DataRequest& request) {
   if (found.size() > 1 && found[0].folder != root)
     fail("{}: holds both {} and {}; give one of them as --data_dir", root, found[0].folder, found[1].folder);
   if (!found.empty()) return read_cifar(request, found[0].folder, found[0].layout);
-  for (const char* name : {"data_batch_1", "cifar-10-batches-py", "cifar-100-python"}) {
-    if (file_info(join_path(root, name)))
-      fail("{}: holds CIFAR's Python version; `resnet download cifar10` or `cifar100` fetches the binary one",
-           root);
-  }
+  if (holds_cifar_pickles(root))
+    fail(
+        "{}: holds CIFAR's Python version, whose pickles resnet does not read; `resnet download cifar10` or "
+        "`cifar100` fetches the binary one. To convert pickles of your own to class folders, see \"Other "
+        "formats\" in docs/data.md",
+        root);
   return std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/machine.h"
+#include "core/notice.h"
 #include "data/classes.h"
 #include "data/sources/memory_split.h"
 #include "data/sources/readers.h"
@@ -203,7 +204,10 @@ std::optional<Contents> open_idx(const DataRequest& request) {
     dataset.train = memory_split({first});
   }
   dataset.validation = memory_split({last});
-  return Contents{.dataset = std::move(dataset), .origin = folder};
+  notice("{}: {}: {}validation from {}", folder, dataset.kind,
+         request.for_evaluation() ? "" : fmt::format("train from {}, ", base_name(first.path)),
+         base_name(last.path));
+  return Contents{.dataset = std::move(dataset), .origin = folder, .validates_on_test = true};
 }
 
 }  // namespace resnet
