@@ -14,9 +14,19 @@ std::vector<float> float_values(const example::Feature& feature) {
   return {feature.float_list().value().begin(), feature.float_list().value().end()};
 }
 
+void read_by_names(example::Example& parsed, const FeatureNames& names, ImageRecord& record) {
+  for (example::Entry& entry : *parsed.mutable_features()->mutable_entry()) {
+    example::Feature& feature = *entry.mutable_value();
+    if (entry.key() == names.image) record.encoded = take_bytes(feature);
+    if (entry.key() == names.label && feature.int64_list().value_size() == 1)
+      record.label = feature.int64_list().value(0);
+  }
+  record.has_other_names = !record.encoded.empty();
+}
+
 }  // namespace
 
-std::optional<ImageRecord> parse_image_record(std::string_view bytes) {
+std::optional<ImageRecord> parse_image_record(std::string_view bytes, const FeatureNames& other_names) {
   example::Example parsed;
   if (!parsed.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return std::nullopt;
   ImageRecord record;
@@ -34,6 +44,7 @@ std::optional<ImageRecord> parse_image_record(std::string_view bytes) {
     if (key == "image/object/bbox/ymax") record.ymax = float_values(feature);
     if (key == "image/object/bbox/xmax") record.xmax = float_values(feature);
   }
+  if (record.encoded.empty() && !other_names.image.empty()) read_by_names(parsed, other_names, record);
   return record;
 }
 

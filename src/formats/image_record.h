@@ -8,6 +8,11 @@
 
 namespace resnet {
 
+/// What records outside ImageNet's schema call their image and label, such as TFDS's "image" and "label".
+struct FeatureNames {
+  std::string image, label;
+};
+
 /// A tf.Example of ImageNet's schema. What a record lacks is empty.
 struct ImageRecord {
   std::string encoded;
@@ -17,10 +22,12 @@ struct ImageRecord {
   std::string filename;
   /// The bounding boxes' edges, in fractions of the image's sides.
   std::vector<float> ymin, xmin, ymax, xmax;
+  /// It has no image/encoded, and was read by the other `FeatureNames`.
+  bool has_other_names = false;
 };
 
-/// Nothing if `bytes` are no tf.Example.
-std::optional<ImageRecord> parse_image_record(std::string_view bytes);
+/// Nothing if `bytes` are no tf.Example. A record without image/encoded is read by `other_names`, if any.
+std::optional<ImageRecord> parse_image_record(std::string_view bytes, const FeatureNames& other_names = {});
 
 /// As the original converters write it, for a JPEG of this size. Boxes are left out.
 std::string serialize_image_record(const ImageRecord& record, int height, int width);

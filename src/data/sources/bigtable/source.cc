@@ -46,6 +46,16 @@ std::vector<Shard> shards_of_rows(const bigtable::ExampleTable& examples, const 
   return shards;
 }
 
+/// The training prefix with "test" for "train". Empty if there is no such prefix apart from the other two.
+std::string test_prefix_of(const BigtableOptions& options) {
+  constexpr std::string_view kTrain = "train";
+  std::string prefix = options.train_prefix;
+  const size_t at = prefix.rfind(kTrain);
+  if (at == std::string::npos) return "";
+  prefix.replace(at, kTrain.size(), "test");
+  return prefix.starts_with(options.eval_prefix) || options.eval_prefix.starts_with(prefix) ? "" : prefix;
+}
+
 }  // namespace
 
 std::optional<Contents> open_bigtable(const DataRequest& request) {
@@ -53,19 +63,35 @@ std::optional<Contents> open_bigtable(const DataRequest& request) {
   const bigtable::ExampleTable examples(options);
   require_finished_conversion(examples.name(), examples.conversion_state());
   const auto cache = std::make_shared<PieceCache>(request.options.cache_bytes());
+  const auto fail_no_rows = [&](const std::string& prefix) {
+    fail("{}: has no row '{}...' with the column {}:{}; check the --bigtable flags", examples.name(), prefix,
+         options.column_family, options.column_qualifier);
+  };
   const auto shards = [&](const std::string& prefix, bool needed) {
     std::vector<Shard> found = shards_of_rows(examples, options, prefix, cache);
-    if (needed && found.empty()) {
-      fail("{}: has no row '{}...' with the column {}:{}; check the --bigtable flags", examples.name(),
-           prefix, options.column_family, options.column_qualifier);
-    }
+    if (needed && found.empty()) fail_no_rows(prefix);
     return found;
   };
-  Contents contents = read_shards(
-      request, examples.name(), [&] { return shards(options.train_prefix, !request.for_evaluation()); },
-      shards(options.eval_prefix, request.for_evaluation()));
-  contents.dataset.kind = "Bigtable rows";
-  return contents;
+  const std::string test_prefix = test_prefix_of(options);
+  const auto test_shards = [&] {
+    return test_prefix.empty() ? std::vector<Shard>() : shards(test_prefix, false);
+  };
+  ShardSplits splits = {.kind = "Bigtable rows",
+                        .origin = examples.name(),
+                        .train = [&] { return shards(options.train_prefix, !request.for_evaluation()); },
+                        .validation = shards(options.eval_prefix, false),
+                        .test = test_shards};
+  if (splits.validation.empty() && !request.follows_release_1) {
+    splits.validation = test_shards();
+    splits.validates_on_test = !splits.validation.empty();
+    splits.test = [] { return std::vector<Shard>(); };
+  }
+  if (splits.validation.empty() && request.for_evaluation()) fail_no_rows(options.eval_prefix);
+  splits.description = fmt::format("train from '{}...'", options.train_prefix);
+  if (!splits.validation.empty())
+    splits.description += fmt::format(", validation from '{}...'",
+                                      splits.validates_on_test ? test_prefix : options.eval_prefix);
+  return read_shards(request, std::move(splits));
 }
 
 }  // namespace resnet

@@ -3,8 +3,11 @@
 
 #include "core/error.h"
 #include "data/sources/layout.h"
+#include "data/sources/other_formats.h"
 #include "data/sources/readers.h"
 #include "data/sources/shards/shard_index.h"
+#include "data/sources/shards/shard_names.h"
+#include "formats/archive.h"
 #include "io/text.h"
 
 namespace resnet {
@@ -15,7 +18,8 @@ bool could_be_shard(const std::string& path) {
   constexpr std::string_view kOthers[] = {"csv", "tsv", "txt",    "json", "md",  "idx", "index",
                                           "crc", "md5", "sha256", "zip",  "tar", "log"};
   return std::ranges::count(kOthers, extension_of(path)) == 0 && !has_image_extension(path) &&
-         !is_clutter(base_name(path)) && is_file(path);
+         !has_archive_extension(path) && !has_other_format(path) && !is_clutter(base_name(path)) &&
+         is_file(path);
 }
 
 bool is_shard_name(std::string_view name, std::string_view split) {
@@ -42,92 +46,95 @@ std::vector<std::string> shards_in(const std::string& folder, std::span<const st
 }
 
 std::vector<std::string> shards_matching(const std::string& pattern, std::string_view flag) {
-  std::vector<std::string> paths = match_paths(is_folder(pattern) ? join_path(pattern, "*") : pattern);
+  const std::vector<std::string> matches = expand_shard_pattern(pattern);
+  std::vector<std::string> paths = matches;
   std::erase_if(paths, [](const std::string& path) { return !could_be_shard(path); });
-  if (paths.empty()) fail("{}: matches no TFRecord file; check --{}", pattern, flag);
+  if (!paths.empty()) return paths;
+  for (const std::string& path : matches) refuse_other_format(path);
+  fail("{}: matches no TFRecord file; check --{}", pattern, flag);
+}
+
+bool has_tfrecord_extension(const std::string& path) {
+  return lower_ascii(base_name(path)).find(".tfrec") != std::string::npos && could_be_shard(path);
+}
+
+/// Those named train-*, validation-* and so on, as release 0.1 found them.
+ShardPaths shards_by_plain_names(const std::string& folder) {
+  constexpr std::string_view kTestNames[] = {"test"};
+  ShardPaths paths = {.train = shards_in(folder, kTrainNames),
+                      .validation = shards_in(folder, kValidationNames),
+                      .test = shards_in(folder, kTestNames)};
+  if (paths.validation == paths.test) paths.validation.clear();
   return paths;
 }
 
-/// The parts of a path like data/train-00007-of-01024.
-struct ShardName {
-  std::string prefix;  ///< data/train-
-  int64_t number = 0;
-  int64_t total = 0;
-};
-
-std::optional<ShardName> parse_shard_name(const std::string& path) {
-  constexpr std::string_view kDigits = "0123456789";
-  constexpr std::string_view kOf = "-of-";
-  const std::string name = base_name(path);
-  const size_t of = name.rfind(kOf);
-  if (of == std::string::npos) return std::nullopt;
-  const std::string before = name.substr(0, of);
-  const std::string after = name.substr(of + kOf.size());
-  const std::string stem = before.substr(0, before.find_last_not_of(kDigits) + 1);
-  const std::optional<int64_t> number = parse_integer(before.substr(stem.size()));
-  const std::optional<int64_t> total = parse_integer(after.substr(0, after.find_first_not_of(kDigits)));
-  if (!number || !total) return std::nullopt;
-  return ShardName{join_path(parent_path(path), stem), *number, *total};
+/// Fills the splits that `paths` lacks from shards with other names, such as TFDS's.
+void add_shards_by_other_names(const std::string& folder, ShardPaths& paths) {
+  std::set<std::string> known;
+  for (const auto* split : {&paths.train, &paths.validation, &paths.test})
+    known.insert(split->begin(), split->end());
+  const std::vector<std::string> others = list_shards(folder, [&](const std::string& path) {
+    const std::string name = base_name(path);
+    const bool is_numbered = name.find("-of-") != std::string::npos && extension_of(name).empty();
+    return !known.contains(path) && (has_tfrecord_extension(path) || (is_numbered && split_in_name(name)));
+  });
+  if (others.empty() || (paths.empty() && holds_image_files(folder))) return;
+  const ShardPaths found = sort_into_splits(folder, others);
+  paths.unused = found.unused;
+  for (const auto split : {&ShardPaths::train, &ShardPaths::validation, &ShardPaths::test}) {
+    std::vector<std::string>& to = (paths.*split).empty() ? paths.*split : paths.unused;
+    to.insert(to.end(), (found.*split).begin(), (found.*split).end());
+  }
 }
 
-/// Of files named like train-00007-of-01024, all must be there, and each once.
-void require_complete_sets(const std::vector<std::string>& paths) {
-  struct ShardSet {
-    int64_t expected = 0;
-    std::set<int64_t> present;
-  };
-  std::map<std::string, ShardSet> sets;
-  for (const std::string& path : paths) {
-    const std::optional<ShardName> name = parse_shard_name(path);
-    if (!name) continue;
-    ShardSet& set = sets.try_emplace(name->prefix, ShardSet{.expected = name->total}).first->second;
-    if (set.expected != name->total || set.present.contains(name->number))
-      fail(
-          "{}: belongs to a second set of shards under the same name, so images would count twice; move one "
-          "set away",
-          path);
-    set.present.insert(name->number);
-  }
-  for (const auto& [prefix, set] : sets) {
-    const auto& [expected, present] = set;
-    if (std::ssize(present) >= expected) continue;
-    const bool counts_from_one = present.contains(expected);
-    int64_t missing = counts_from_one ? 1 : 0;
-    while (present.contains(missing)) ++missing;
-    fail(
-        "{}*: the set is incomplete, with {} of its {} shards, and the first missing is {:05}; copy the rest "
-        "or convert again",
-        prefix, present.size(), expected, missing);
-  }
+ShardPaths find_shards(const DataRequest& request) {
+  const DataOptions& options = request.options;
+  ShardPaths paths = shards_by_plain_names(options.data_dir);
+  const bool both_are_named = !options.train_data_path.empty() && !options.eval_data_path.empty();
+  if (!request.follows_release_1 && !both_are_named) add_shards_by_other_names(options.data_dir, paths);
+  if (!options.train_data_path.empty())
+    paths.train = shards_matching(options.train_data_path, "train_data_path");
+  if (!options.eval_data_path.empty())
+    paths.validation = shards_matching(options.eval_data_path, "eval_data_path");
+  paths.validate_on_test_if_need_be();
+  paths.forget_those_in_use();
+  return paths;
+}
+
+void require_finished_conversion_of(const std::string& folder) {
+  require_finished_conversion(folder, conversion_state(folder));
 }
 
 }  // namespace
 
 std::optional<Contents> open_shards(const DataRequest& request) {
   const DataOptions& options = request.options;
-  if (!options.data_dir.empty())
-    require_finished_conversion(options.data_dir, conversion_state(options.data_dir));
-  const auto find = [&](const std::string& pattern, std::string_view flag,
-                        std::span<const std::string_view> split) {
-    std::vector<std::string> paths =
-        pattern.empty() ? shards_in(options.data_dir, split) : shards_matching(pattern, flag);
-    if (!paths.empty())
-      require_finished_conversion(parent_path(paths[0]), conversion_state(parent_path(paths[0])));
-    return paths;
-  };
-  const std::vector<std::string> train = find(options.train_data_path, "train_data_path", kTrainNames);
-  const std::vector<std::string> validation =
-      find(options.eval_data_path, "eval_data_path", kValidationNames);
-  if (train.empty() && validation.empty()) return std::nullopt;
-  if (!request.for_evaluation()) require_complete_sets(train);
-  require_complete_sets(validation);
-  if (request.for_evaluation() && validation.empty())
-    fail("{}: has no validation-* shards beside it; name the shards to score with --eval_data_path",
-         train[0]);
+  if (!options.data_dir.empty()) require_finished_conversion_of(options.data_dir);
+  const ShardPaths paths = find_shards(request);
+  if (paths.empty()) return std::nullopt;
+  for (const auto* split : {&paths.train, &paths.validation}) {
+    if (!split->empty()) require_finished_conversion_of(parent_path(split->front()));
+  }
+  if (!request.for_evaluation()) require_complete_sets(paths.train);
+  require_complete_sets(paths.validation);
+
+  const std::string first = paths.train.empty() ? paths.validation[0] : paths.train[0];
+  const std::string folder = parent_path(first);
+  paths.note_unused(folder);
   const auto cache = std::make_shared<PieceCache>(options.cache_bytes());
+  const auto test_shards = [&] {
+    require_complete_sets(paths.test);
+    return shards_of_files(paths.test, cache);
+  };
   return read_shards(
-      request, parent_path(train.empty() ? validation[0] : train[0]),
-      [&] { return shards_of_files(train, cache); }, shards_of_files(validation, cache));
+      request, {.kind = "TFRecord shards",
+                .description = paths.describe(),
+                .origin = folder,
+                .train = [&] { return shards_of_files(paths.train, cache); },
+                .validation = shards_of_files(paths.validation, cache),
+                .test = test_shards,
+                .validates_on_test = paths.validates_on_test,
+                .tfds = request.follows_release_1 ? std::nullopt : std::optional(read_tfds_metadata(first))});
 }
 
 }  // namespace resnet

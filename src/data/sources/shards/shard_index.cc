@@ -53,11 +53,11 @@ std::string first_header(const std::string& path) {
 }
 
 /// The file itself, or if it is compressed, a copy in the cache that is not.
-std::string unpacked_path(const std::string& path, uint64_t version) {
+std::string unpacked_path(const std::string& path) {
   const std::string start = first_header(path);
   if (record_length(start) || !looks_compressed(start)) return path;  // a record, too, may begin as gzip does
   const std::string folder = join_path(cache_folder("unpacked"), sha256(canonical_path(path)).substr(0, 32));
-  const std::string name = fmt::format("{:016x}", version);
+  const std::string name = fmt::format("{:016x}", file_info(path).value_or(FileInfo{}).version);
   std::string copy = join_path(folder, name);
   if (is_file(copy)) return copy;
   make_folders(folder);
@@ -73,21 +73,25 @@ std::string unpacked_path(const std::string& path, uint64_t version) {
 /// What reading one shard through yields, besides its offsets.
 struct ShardScan {
   std::vector<int32_t> labels;
+  std::vector<uint64_t> keys;
   uint64_t digest = 0;
   RecordSummary summary;
 
   void describe_last(const ImageRecord& record) {
-    labels.back() =
-        static_cast<int32_t>(std::clamp<int64_t>(record.label.value_or(0), -INT32_MAX, INT32_MAX));
-    summary.add_name(labels.back(), record.synset.empty() ? record.text : record.synset);
+    labels.back() = static_cast<int32_t>(
+        std::clamp<int64_t>(record.label.value_or(ShardIndex::kUnlabelled), -INT32_MAX, INT32_MAX));
+    summary.has_other_names |= record.has_other_names;
+    const bool is_unlabelled = record.has_other_names && labels.back() == ShardIndex::kUnlabelled;
+    if (!is_unlabelled) summary.add_name(labels.back(), record.synset.empty() ? record.text : record.synset);
     const uint64_t key = content_key(record.encoded);
+    keys.back() = key;
     digest = mix_bits(digest) ^ key;
     summary.provenance.add_to_sample(key);
     if (!summary.shapes.mixed()) summary.shapes.add(read_header(record.encoded).shape);
   }
 };
 
-ShardScan scan_shard(Shard& shard) {
+ShardScan scan_shard(Shard& shard, const FeatureNames& other_names) {
   const std::shared_ptr<const FileReader> opened = shard.open();
   const FileReader& file = *opened;
   if (file.size() > kRecordHeaderBytes && !record_length(header_at(file, 0)) &&
@@ -99,8 +103,9 @@ ShardScan scan_shard(Shard& shard) {
   for (int64_t begin = 0; begin < file.size(); begin = shard.offsets.back()) {
     shard.offsets.push_back(record_end(file, begin));
     scan.labels.push_back(ShardIndex::kNoLabel);
+    scan.keys.push_back(0);
     try {
-      scan.describe_last(read_image_record(file, begin, shard.offsets.back()));
+      scan.describe_last(read_image_record(file, begin, shard.offsets.back(), other_names));
     } catch (const BadImage&) {
       continue;  // whoever comes to read it reports it
     }
@@ -109,12 +114,14 @@ ShardScan scan_shard(Shard& shard) {
   return scan;
 }
 
-void scan_shards(ShardIndex& index) {
+void scan_shards(ShardIndex& index, const FeatureNames& other_names) {
+  std::vector<std::vector<uint64_t>> keys(index.shards.size());
   std::vector<std::vector<int32_t>> labels(index.shards.size());
   index.digests.resize(index.shards.size());
   std::mutex mutex;
   scan_in_parallel("indexing shards", std::ssize(index.shards), [&](int64_t i) {
-    ShardScan scan = scan_shard(index.shards[i]);
+    ShardScan scan = scan_shard(index.shards[i], other_names);
+    keys[i] = std::move(scan.keys);
     labels[i] = std::move(scan.labels);
     index.digests[i] = scan.digest;
     const std::lock_guard lock(mutex);
@@ -122,24 +129,32 @@ void scan_shards(ShardIndex& index) {
   });
   for (const std::vector<int32_t>& part : labels)
     index.labels.insert(index.labels.end(), part.begin(), part.end());
+  for (const std::vector<uint64_t>& part : keys)
+    index.keys.insert(index.keys.end(), part.begin(), part.end());
 }
 
-void pack_index(const ShardIndex& index, Packer& out) {
+std::string pack_index(const ShardIndex& index) {
+  Packer out;
   for (const Shard& shard : index.shards) out.put_list(shard.offsets);
   out.put_list(index.labels);
+  out.put_list(index.keys);
   out.put_list(index.digests);
+  out.put(index.summary.has_other_names);
   out.put(index.summary.shapes);
   out.put_list(index.summary.provenance.sample);
   for (const auto& [label, name] : index.summary.names) {
     out.put(label);
     out.put_list(name);
   }
+  return std::move(out.bytes);
 }
 
-void unpack_index(ShardIndex& index, Unpacker& in) {
+void unpack_index(ShardIndex& index, Unpacker in) {
   for (Shard& shard : index.shards) shard.offsets = in.take_list<std::vector<int64_t>>();
   index.labels = in.take_list<std::vector<int32_t>>();
+  index.keys = in.take_list<std::vector<uint64_t>>();
   index.digests = in.take_list<std::vector<uint64_t>>();
+  index.summary.has_other_names = in.take<bool>();
   index.summary.shapes = in.take<ShapeTally>();
   index.summary.provenance.sample = in.take_list<std::vector<uint64_t>>();
   while (!in.bytes.empty()) {
@@ -158,10 +173,12 @@ void RecordSummary::add_name(int32_t label, const std::string& name) {
 void RecordSummary::add(const RecordSummary& other) {
   for (const auto& [label, name] : other.names) add_name(label, name);
   shapes.add(other.shapes);
+  has_other_names |= other.has_other_names;
   for (const uint64_t key : other.provenance.sample) provenance.add_to_sample(key);
 }
 
-ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end) {
+ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end,
+                              const FeatureNames& other_names) {
   const std::optional<uint64_t> length = record_length(header_at(file, begin));
   if (!length) throw BadImage("the record's header is cut short or fails its CRC");
   if (*length > kMaxRecordBytes)
@@ -172,54 +189,64 @@ ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end
   const std::string bytes = file.read(begin, end - begin);
   const std::optional<std::string_view> payload = record_payload(bytes);
   if (!payload) throw BadImage("the record is damaged: it fails its CRC");
-  std::optional<ImageRecord> record = parse_image_record(*payload);
+  std::optional<ImageRecord> record = parse_image_record(*payload, other_names);
   if (!record) throw BadImage("the record is no tf.Example");
   if (record->encoded.empty()) throw BadImage("the record has no image/encoded");
-  if (!record->label) throw BadImage("the record has no image/class/label of one integer");
+  if (!record->label && !record->has_other_names)
+    throw BadImage("the record has no image/class/label of one integer");
   return std::move(*record);
+}
+
+Shard shard_of_file(const std::string& path, const std::string& plain,
+                    const std::shared_ptr<PieceCache>& cache) {
+  const FileInfo info = file_info(path).value_or(FileInfo{});
+  Shard shard = {path, info.version, is_remote(plain),
+                 [plain] { return std::make_shared<const FileReader>(plain); }};
+  if (shard.remote) shard.open = [file = cache->open_remote(plain, info)] { return file; };
+  return shard;
 }
 
 std::vector<Shard> shards_of_files(const std::vector<std::string>& paths,
                                    const std::shared_ptr<PieceCache>& cache) {
   std::vector<Shard> shards(paths.size());
-  scan_in_parallel("unpacking shards", std::ssize(paths), [&](int64_t i) {
-    const FileInfo info = file_info(paths[i]).value_or(FileInfo{});
-    const std::string plain = unpacked_path(paths[i], info.version);
-    shards[i] = {paths[i], info.version, is_remote(plain),
-                 [plain] { return std::make_shared<const FileReader>(plain); }};
-    if (shards[i].remote) shards[i].open = [file = cache->open_remote(plain, info)] { return file; };
-  });
+  scan_in_parallel("unpacking shards", std::ssize(paths),
+                   [&](int64_t i) { shards[i] = shard_of_file(paths[i], unpacked_path(paths[i]), cache); });
   return shards;
 }
 
-ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options) {
-  if (shards.empty()) return {};
-  std::vector<uint64_t> versions(shards.size());
-  std::ranges::transform(shards, versions.begin(), &Shard::version);
+std::string cached_index(std::string_view layout, const std::vector<Shard>& shards,
+                         const DataOptions& options, FunctionRef<std::string()> scan) {
+  Packer versions;
+  versions.put(shards.size());
+  for (const Shard& shard : shards) versions.put(shard.version);
+  const auto is_current = [&](const std::string& packed) { return packed.starts_with(versions.bytes); };
   const bool remote = shards[0].remote;
-  const CacheEntry entry("indexes", fmt::format("shards 1 {} {}", shards.size(),
+  const CacheEntry entry("indexes", fmt::format("{} {} {}", layout, shards.size(),
                                                 remote ? shards[0].path : canonical_path(shards[0].path)));
-  const auto is_current = [&](const std::string& packed) {
-    return Unpacker{packed}.take_list<std::vector<uint64_t>>() == versions;
-  };
-  ShardIndex index = {.shards = std::move(shards)};
   const bool uses_run_copy = remote && !options.index_dir.empty();
   std::string packed = uses_run_copy ? entry.read(options.index_dir) : "";
   const bool run_copy_is_stale = uses_run_copy && !is_current(packed);
   if (!is_current(packed)) packed = entry.read();
-  if (is_current(packed)) {
-    Unpacker in{packed};
-    in.take_list<std::vector<uint64_t>>();  // the versions
-    unpack_index(index, in);
-  } else {
-    scan_shards(index);
-    Packer out;
-    out.put_list(versions);
-    pack_index(index, out);
-    packed = std::move(out.bytes);
+  if (!is_current(packed)) {
+    packed = versions.bytes + scan();
     entry.write(packed);
   }
-  if (run_copy_is_stale && options.writes_index) entry.write(std::move(packed), options.index_dir);
+  if (run_copy_is_stale && options.writes_index) entry.write(packed, options.index_dir);
+  packed.erase(0, versions.bytes.size());
+  return packed;
+}
+
+ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options,
+                        const FeatureNames& other_names) {
+  if (shards.empty()) return {};
+  const std::string layout = fmt::format("shards 2 {} {}", other_names.image, other_names.label);
+  const std::string packed = cached_index(layout, shards, options, [&] {
+    ShardIndex scanned = {.shards = shards};
+    scan_shards(scanned, other_names);
+    return pack_index(scanned);
+  });
+  ShardIndex index = {.shards = std::move(shards)};
+  unpack_index(index, {packed});
   return index;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/sources/contents.h"
+#include "data/sources/shards/tfds.h"
 #include "formats/image_record.h"
 #include "io/piece_cache.h"
 
@@ -26,6 +27,10 @@ struct Shard {
   int64_t records() const { return std::ssize(offsets) - 1; }
 };
 
+/// The file `path`, whose uncompressed bytes are in the file `plain`.
+Shard shard_of_file(const std::string& path, const std::string& plain,
+                    const std::shared_ptr<PieceCache>& cache);
+
 /// Remote files are read through `cache`.
 std::vector<Shard> shards_of_files(const std::vector<std::string>& paths,
                                    const std::shared_ptr<PieceCache>& cache);
@@ -35,31 +40,53 @@ struct RecordSummary {
   /// What the records call each label; empty where they give no name or disagree.
   std::map<int32_t, std::string> names;
   ShapeTally shapes;
-  Provenance provenance;  ///< for its sample
+  Provenance provenance;         ///< for its sample
+  bool has_other_names = false;  ///< some have TFDS's features in place of ImageNet's
 
   void add_name(int32_t label, const std::string& name);
   void add(const RecordSummary& other);
 };
 
-/// Where a split's records lie, and their labels: 12 bytes a record.
+/// Where a split's records lie, their labels and their keys: 20 bytes a record.
 struct ShardIndex {
   static constexpr int32_t kNoLabel = INT32_MIN;
+  /// TFDS's label for an image that has none.
+  static constexpr int32_t kUnlabelled = -1;
 
   std::vector<Shard> shards;
   std::vector<int32_t> labels;    ///< as stored, over all shards
+  std::vector<uint64_t> keys;     ///< of each record's image, or 0
   std::vector<uint64_t> digests;  ///< of each shard's images
   RecordSummary summary;
 };
 
-/// Reads the shards through, unless the cache or the options' `index_dir` knows them as they now are.
-ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options);
+/// What `scan` packs about the shards. It is called only if neither the cache nor the options' `index_dir`
+/// knows them as they now are. `layout` tells one kind of index from another.
+std::string cached_index(std::string_view layout, const std::vector<Shard>& shards,
+                         const DataOptions& options, FunctionRef<std::string()> scan);
 
-/// The data that two splits' shards hold. `train` is called only if needed, and `folder` is looked in for
-/// labels.txt.
-Contents read_shards(const DataRequest& request, const std::string& folder,
-                     const std::function<std::vector<Shard>()>& train, std::vector<Shard> validation);
+/// Reads the shards through, unless their index is cached.
+ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options,
+                        const FeatureNames& other_names);
 
-/// The record that takes up this stretch of a file. Throws BadImage unless it has an image and a label.
-ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end);
+/// The shards of each split. The functions are called only if their split is needed.
+struct ShardSplits {
+  std::string kind;
+  std::string description;  ///< of the splits, for people
+  std::string origin;       ///< which is looked in for labels.txt
+  std::function<std::vector<Shard>()> train;
+  std::vector<Shard> validation;
+  std::function<std::vector<Shard>()> test;
+  bool validates_on_test = false;
+  /// Without it, only ImageNet's schema is read.
+  std::optional<TfdsMetadata> tfds;
+};
+/// The data that they hold.
+Contents read_shards(const DataRequest& request, ShardSplits splits);
+
+/// The record that takes up this stretch of a file. Throws BadImage unless it has an image, and in ImageNet's
+/// schema a label.
+ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end,
+                              const FeatureNames& other_names);
 
 }  // namespace resnet

@@ -6,6 +6,7 @@
 #include "data/classes.h"
 #include "data/sources/contents.h"
 #include "data/sources/shards/shard_index.h"
+#include "data/sources/shards/splitting.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -29,7 +30,8 @@ std::set<int64_t> labels_used(const RecordSummary& summary) {
 
 class ShardSource : public Source {
  public:
-  explicit ShardSource(std::vector<Shard> shards) : shards_(std::move(shards)) {
+  ShardSource(std::vector<Shard> shards, FeatureNames other_names)
+      : shards_(std::move(shards)), other_names_(std::move(other_names)) {
     for (const Shard& shard : shards_) starts_.push_back(starts_.back() + shard.records());
   }
 
@@ -39,7 +41,7 @@ class ShardSource : public Source {
     const FileReader& file = *opened;
     if (file.size() != shard.offsets.back())
       throw IoError(fmt::format("{}: changed while in use; start again", shard.path));
-    ImageRecord record = read_image_record(file, begin, end);
+    ImageRecord record = read_image_record(file, begin, end, other_names_);
     std::vector<Box> boxes = boxes_of(record);
     return {.file = std::move(record.encoded), .boxes = std::move(boxes)};
   }
@@ -70,14 +72,19 @@ class ShardSource : public Source {
   }
 
   std::vector<Shard> shards_;
+  FeatureNames other_names_;
   std::vector<int64_t> starts_ = {0};  ///< the index of each shard's first record
 };
 
 /// Works out the classes, and which of them each stored label means.
 class LabelReading {
  public:
-  LabelReading(const DataRequest& request, std::optional<LabelsFile> file)
-      : request_(request), count_(request.options.num_label_classes) {
+  LabelReading(const DataRequest& request, std::optional<LabelsFile> file, const TfdsMetadata* tfds)
+      : request_(request),
+        count_(request.options.num_label_classes),
+        given_offset_(request.options.label_offset) {
+    if (tfds != nullptr && !count_) count_ = tfds->classes;
+    if (tfds != nullptr && !given_offset_) given_offset_ = 0;
     if (file) known_names_ = std::move(file->names);
     if (file) count_ = std::ssize(known_names_);
     if (count_ || !request.for_evaluation()) return;
@@ -90,7 +97,7 @@ class LabelReading {
   bool settle(const RecordSummary& summary) {
     const std::set<int64_t> used = labels_used(summary);
     const bool named = has_distinct_names(summary);
-    offset_ = request_.options.label_offset;
+    offset_ = given_offset_;
     if (named && !offset_ && settle_by_name(summary, used)) return true;
     if (!offset_) offset_ = infer_label_offset(used, count_);
     if (!offset_ && request_.trained_on) offset_ = request_.trained_on->label_offset;
@@ -113,6 +120,23 @@ class LabelReading {
       }
       label = found == classes_of_.end() ? -1 : found->second;
     }
+  }
+
+  /// The classes of labels that had no say in `settle`. Those that mean none are absent.
+  std::map<int32_t, int32_t> classes_in(const RecordSummary& summary) const {
+    const std::map<std::string, int32_t> positions = class_positions(names_);
+    const bool by_name = has_distinct_names(summary) && !are_numbered(names_);
+    std::map<int32_t, int32_t> classes;
+    for (const auto& [label, name] : summary.names) {
+      const auto named = by_name ? positions.find(class_name(name)) : positions.end();
+      const int64_t position = offset_ ? int64_t{label} - *offset_ : -1;
+      if (named != positions.end()) {
+        classes[label] = named->second;
+      } else if (position >= 0 && position < std::ssize(names_)) {
+        classes[label] = static_cast<int32_t>(position);
+      }
+    }
+    return classes;
   }
 
   const std::vector<std::string>& names() const { return names_; }
@@ -166,68 +190,147 @@ class LabelReading {
 
   const DataRequest& request_;
   std::optional<int64_t> count_;
+  std::optional<int> given_offset_;
   std::vector<std::string> known_names_;
   std::optional<int> offset_;
   std::vector<std::string> names_;
   std::map<int32_t, int32_t> classes_of_;
 };
 
-DataSplit shard_split(ShardIndex index, const LabelReading& reading, std::vector<Problem>& problems) {
-  int64_t remote_bytes = 0;
-  for (const Shard& shard : index.shards) {
-    if (shard.remote) remote_bytes += shard.offsets.back();
-    if (shard.records() == 0)
-      problems.push_back({shard.path, "empty_shard", "it holds no records; copy it again if it should"});
-  }
-  DataSplit split = {.source = std::make_shared<ShardSource>(std::move(index.shards)),
-                     .labels = std::move(index.labels),
-                     .remote_bytes = remote_bytes};
-  reading.apply(split, problems);
-  split.fingerprint = split_fingerprint(split.labels, index.digests);
-  return split;
-}
+/// Makes `Contents` of the shards of each split.
+class ShardReading {
+ public:
+  ShardReading(const DataRequest& request, ShardSplits splits)
+      : request_(request),
+        splits_(std::move(splits)),
+        other_names_(splits_.tfds ? splits_.tfds->features : FeatureNames{}),
+        contents_{.dataset = {.kind = splits_.kind}, .origin = splits_.origin} {}
 
-/// Without one usable record there are no classes, and the first record's fault is the best clue.
-void require_usable_record(const ShardIndex& index) {
-  if (index.shards.empty() || !index.summary.names.empty()) return;
-  const ShardSource source(index.shards);
-  try {
-    if (!index.labels.empty()) source.read(0);
-  } catch (const BadImage& error) {
-    fail(
-        "{}: {}, and no other record is usable either; the shards must have ImageNet's schema, as `resnet "
-        "convert` writes it",
-        source.name(0), error.what());
+  Contents read() {
+    ShardIndex validation = usable_index(std::move(splits_.validation));
+    // TFDS's test splits often have no labels.
+    const bool validates = !validation.summary.names.empty();
+    if (request_.for_evaluation() && !validates && !may_hold_out())
+      fail("{}: has no validation-* shards; name the shards to score with --eval_data_path", splits_.origin);
+    if (!validates && !validation.shards.empty())
+      splits_.description += "; the validation shards have no labels";
+    ShardIndex train = request_.for_evaluation() && validates ? ShardIndex{} : usable_index(splits_.train());
+    RecordSummary summary = validation.summary;
+    summary.add(train.summary);
+    const bool holds_out = !validates && summary.has_other_names;
+
+    if (summary.names.empty())
+      fail("{}: no record has a '{}' of one integer, other than -1; give shards that have labels",
+           splits_.origin, other_names_.label);
+
+    const LabelReading reading = settle_labels(summary);
+    Dataset& dataset = contents_.dataset;
+    dataset.class_names = reading.names();
+    dataset.image_shape = summary.shapes.uniform();
+    contents_.provenance = {.label_offset = reading.offset(), .sample = train.summary.provenance.sample};
+    contents_.validates_on_test = splits_.validates_on_test && validates;
+    notice("{}: {}: {}{}", splits_.origin, dataset.kind, splits_.description,
+           reading.offset() ? fmt::format("; the records' labels count from {}", *reading.offset()) : "");
+
+    dataset.train = labelled_split(std::move(train), reading);
+    dataset.validation = labelled_split(std::move(validation), reading);
+    if (holds_out) hold_out(request_, contents_);
+    add_test_split(request_, contents_, [&] { return test_split(reading); });
+    note_unlabelled(contents_);
+    return std::move(contents_);
   }
-  fail("{}: is empty, as are any other shards of its split; copy them again", index.shards[0].path);
-}
+
+ private:
+  /// Shards in ImageNet's schema have never been held out from, and their runs must repeat.
+  /// The first shard tells, which saves reading them all.
+  bool may_hold_out() const {
+    const std::vector<Shard> train = splits_.train();
+    return !train.empty() && index_shards({train[0]}, request_.options, other_names_).summary.has_other_names;
+  }
+
+  ShardIndex usable_index(std::vector<Shard> shards) const {
+    ShardIndex index = index_shards(std::move(shards), request_.options, other_names_);
+    if (index.shards.empty() || !index.summary.names.empty() || index.summary.has_other_names) return index;
+    // Without one usable record there are no classes, and the first record's fault is the best clue.
+    const ShardSource source(index.shards, other_names_);
+    try {
+      if (!index.labels.empty()) source.read(0);
+    } catch (const BadImage& error) {
+      fail(
+          "{}: {}, and no other record is usable either; the shards must have ImageNet's schema, as `resnet "
+          "convert` writes it, or TFDS's 'image' and 'label'",
+          source.name(0), error.what());
+    }
+    fail("{}: is empty, as are any other shards of its split; copy them again", index.shards[0].path);
+  }
+
+  LabelReading settle_labels(RecordSummary& summary) {
+    const bool is_tfds = summary.has_other_names && splits_.tfds && splits_.tfds->found;
+    const TfdsMetadata* tfds = is_tfds ? &*splits_.tfds : nullptr;
+    if (tfds != nullptr) contents_.dataset.kind = "TFDS records";
+    const bool has_tfds_names =
+        tfds != nullptr && !tfds->labels_path.empty() && request_.options.labels_file.empty();
+    LabelReading reading(request_,
+                         has_tfds_names ? read_labels_file(tfds->labels_path)
+                                        : find_labels_file(request_.options, splits_.origin),
+                         tfds);
+    if (reading.settle(summary)) return reading;
+    if (request_.for_evaluation())
+      summary.add(index_shards(splits_.train(), request_.options, other_names_).summary);
+    if (!reading.settle(summary)) fail_ambiguous_offset(splits_.origin, labels_used(summary));
+    return reading;
+  }
+
+  /// With its labels as they are stored.
+  DataSplit stored_split(ShardIndex& index) {
+    int64_t remote_bytes = 0;
+    for (const Shard& shard : index.shards) {
+      if (shard.remote) remote_bytes += shard.offsets.back();
+      if (shard.records() == 0)
+        contents_.problems.push_back(
+            {shard.path, "empty_shard", "it holds no records; copy it again if it should"});
+    }
+    return {.source = std::make_shared<ShardSource>(std::move(index.shards), other_names_),
+            .labels = std::move(index.labels),
+            .remote_bytes = remote_bytes,
+            .keys = std::move(index.keys)};
+  }
+
+  DataSplit labelled_split(ShardIndex index, const LabelReading& reading) {
+    DataSplit split = stored_split(index);
+    if (index.summary.has_other_names)
+      contents_.dataset.unlabelled += remove_label(split, ShardIndex::kUnlabelled);
+    reading.apply(split, contents_.problems);
+    split.fingerprint = split_fingerprint(split.labels, index.digests);
+    return split;
+  }
+
+  DataSplit test_split(const LabelReading& reading) {
+    ShardIndex index = usable_index(splits_.test());
+    if (index.shards.empty()) return {};
+    DataSplit split = stored_split(index);
+    contents_.dataset.unlabelled += remove_label(split, ShardIndex::kUnlabelled);
+    const std::map<int32_t, int32_t> classes = reading.classes_in(index.summary);
+    for (int32_t& label : split.labels) {
+      if (label == ShardIndex::kNoLabel) {
+        label = -1;
+      } else {
+        label = classes.contains(label) ? classes.at(label) : kUnknownClass;
+      }
+    }
+    return split;
+  }
+
+  const DataRequest& request_;
+  ShardSplits splits_;
+  FeatureNames other_names_;
+  Contents contents_;
+};
 
 }  // namespace
 
-Contents read_shards(const DataRequest& request, const std::string& folder,
-                     const std::function<std::vector<Shard>()>& train_shards,
-                     std::vector<Shard> validation_shards) {
-  ShardIndex validation = index_shards(std::move(validation_shards), request.options);
-  ShardIndex train = request.for_evaluation() ? ShardIndex{} : index_shards(train_shards(), request.options);
-  require_usable_record(train);
-  require_usable_record(validation);
-  RecordSummary summary = validation.summary;
-  summary.add(train.summary);
-  LabelReading reading(request, find_labels_file(request.options, folder));
-  if (!reading.settle(summary)) {
-    if (request.for_evaluation()) summary.add(index_shards(train_shards(), request.options).summary);
-    if (!reading.settle(summary)) fail_ambiguous_offset(folder, labels_used(summary));
-  }
-  if (reading.offset()) notice("{}: the records' labels count from {}", folder, *reading.offset());
-  Contents contents = {
-      .dataset = {.kind = "TFRecord shards",
-                  .class_names = reading.names(),
-                  .image_shape = summary.shapes.uniform()},
-      .origin = folder,
-      .provenance = {.label_offset = reading.offset(), .sample = train.summary.provenance.sample}};
-  contents.dataset.train = shard_split(std::move(train), reading, contents.problems);
-  contents.dataset.validation = shard_split(std::move(validation), reading, contents.problems);
-  return contents;
+Contents read_shards(const DataRequest& request, ShardSplits splits) {
+  return ShardReading(request, std::move(splits)).read();
 }
 
 }  // namespace resnet
