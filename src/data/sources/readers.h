@@ -17,10 +17,11 @@ std::optional<Contents> open_bigtable(const DataRequest& request);
 std::optional<Contents> open_cifar(const DataRequest& request);
 std::optional<Contents> open_idx(const DataRequest& request);
 std::optional<Contents> open_shards(const DataRequest& request);
+std::optional<Contents> open_webdataset(const DataRequest& request);
 /// Class folders and CSV lists.
 std::optional<Contents> open_image_files(const DataRequest& request);
 
-/// What the first reader to know the data makes of it.
+/// What the first reader to know the data makes of it. An archive is first unpacked into the cache.
 Contents open_any_kind(const DataRequest& request);
 
 /// Throws the Error that `path` holds none of these, and lists what it might hold.
