@@ -5,14 +5,19 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/notice.h"
+#include "data/cache/unpacked.h"
 #include "data/sources/layout.h"
+#include "data/sources/other_formats.h"
+#include "formats/archive.h"
 #include "io/file.h"
+#include "io/text.h"
 
 namespace resnet {
 namespace {
 
 /// What the options point at.
-enum class Given { Synthetic, InputFunction, Table, ShardPatterns, Lists, Folder };
+enum class Given { Synthetic, InputFunction, Table, ShardPatterns, Lists, Archive, Folder };
 
 struct Reader {
   Given given;
@@ -21,27 +26,95 @@ struct Reader {
   std::string_view looks_for;
 };
 
+std::optional<Contents> open_archive(const DataRequest& request);
+std::optional<Contents> open_wrapped(const DataRequest& request);
+std::optional<Contents> refuse_packed(const DataRequest& request);
+
 /// Asked in this order. Class folders come last, since nearly any folder passes for them.
 constexpr Reader kReaders[] = {
     {Given::Synthetic, open_synthetic},
     {Given::InputFunction, open_custom_input},
     {Given::Table, open_bigtable},
+    {Given::ShardPatterns, open_webdataset},
     {Given::ShardPatterns, open_shards},
     {Given::Lists, open_image_files},
+    {Given::Archive, open_webdataset},
+    {Given::Archive, open_archive, "a zip or tar file of any of these"},
     {Given::Folder, open_cifar, "CIFAR binaries"},
     {Given::Folder, open_idx, "IDX files"},
-    {Given::Folder, open_shards, "TFRecord shards named train-* and validation-*"},
+    {Given::Folder, open_shards, "TFRecord shards named train-* and validation-*, or as TFDS names them"},
+    {Given::Folder, open_webdataset, "WebDataset shards"},
+    {Given::Folder, open_wrapped},
+    {Given::Folder, refuse_packed},
     {Given::Folder, open_image_files,
      "class folders of images (also under train/ and val/), train.csv and validation.csv"},
 };
+
+bool is_archive(const std::string& path) {
+  if (!is_file(path) || has_other_format(path))
+    return false;  // NumPy's and PyTorch's files are zip files too
+  return has_archive_extension(path) || begins_like_archive(FileReader(path));
+}
+
+std::optional<Contents> open_archive(const DataRequest& request) {
+  const std::string& archive = request.options.data_dir;
+  DataRequest unpacked = request;
+  unpacked.options.data_dir = unpacked_folder(archive);
+  notice("{}: is unpacked in {}", archive, unpacked.options.data_dir);
+  // That copy is one folder, and no reader unpacks what is in a folder: so archives cannot nest.
+  return open_any_kind(unpacked);
+}
+
+/// The one folder in `folder`, if there is nothing beside it but notes, runs and the archive that it came
+/// from.
+std::optional<std::string> wrapped_folder(const std::string& folder) {
+  std::optional<std::string> inner;
+  for (const std::string& name : list_folder(folder)) {
+    const std::string lower = lower_ascii(name);
+    const bool is_note = lower.starts_with("readme") || lower.starts_with("licen") || lower.ends_with(".md");
+    if (is_note || is_clutter(name) || has_archive_extension(name)) continue;
+    const std::string path = join_path(folder, name);
+    if (!is_folder(path)) return std::nullopt;
+    const bool is_run = conversion_state(path).empty() && is_own_output(path, list_folder(path));
+    if (is_run) continue;
+    if (inner) return std::nullopt;
+    inner = path;
+  }
+  return inner;
+}
+
+/// Asks the readers above it about wrapped folders, such as TFDS's NAME/3.0.1. Class folders see to their
+/// own.
+std::optional<Contents> open_wrapped(const DataRequest& request) {
+  if (request.follows_release_1) return std::nullopt;
+  constexpr int kMaxDepth = 8;  // a link may lead round in a circle
+  DataRequest inner = request;
+  for (int depth = 0; depth < kMaxDepth; ++depth) {
+    const std::optional<std::string> folder = wrapped_folder(inner.options.data_dir);
+    if (!folder) break;
+    inner.options.data_dir = *folder;
+    for (const Reader& reader : kReaders) {
+      if (reader.open == open_wrapped) break;
+      if (reader.given != Given::Folder) continue;
+      if (std::optional<Contents> contents = reader.open(inner)) return contents;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Contents> refuse_packed(const DataRequest& request) {
+  if (!request.follows_release_1) refuse_packed_folder(request.options.data_dir);
+  return std::nullopt;
+}
 
 void require_data_dir(const std::string& path) {
   if (path.find("://") != std::string::npos && !is_remote(path) && !file_info(path))
     fail("{}: only local and gs:// paths can be read; copy the data to one first", path);
   if (!file_info(path)) fail("{}: there is no such folder; check --data_dir", path);
+  if (is_file(path)) refuse_other_format(path);
   const std::string extension = extension_of(path);
   if (!is_folder(path) && extension != "csv" && extension != "tsv" && extension != "txt")
-    fail("{}: is a file; give the folder that holds the data, and unpack an archive first", path);
+    fail("{}: is a file; give the folder that holds the data, or a zip, tar or 7z file of it", path);
 }
 
 Given what_is_given(const DataOptions& options) {
@@ -52,6 +125,7 @@ Given what_is_given(const DataOptions& options) {
   const bool names_lists =
       !options.train_csv.empty() || !options.validation_csv.empty() || !options.test_csv.empty();
   if (names_shards && names_lists) fail_usage("both TFRecord shards and CSV lists are given; use one kind");
+  if (!options.data_dir.empty() && is_archive(options.data_dir)) return Given::Archive;
   if (!options.data_dir.empty()) require_data_dir(options.data_dir);
   if (names_shards) return Given::ShardPatterns;
   if (names_lists) return Given::Lists;
