@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import save
+from support.containers import tar_bytes, tfds_features, tfds_record, zip_bytes
 from support.data import cifar_records, encoded, field, idx, masked_crc, photo, record, write
 
 PART = b"\n--\n"
@@ -93,7 +95,41 @@ def request():
     ]
 
 
+def archive():
+    files = {"train/a/1.jpg": b"one", "train/ros\u00e9/2.jpg": b"two" * 99}
+    tar = tar_bytes(files)
+    parts = [b"5a/\n", b"0a/b\ntext", b"2a/c\n../a/b", b"1d\na/b", b"0a\\e\n"]
+    return [zip_bytes(files), tar, gzip.compress(tar), lzma.compress(tar), b"!" + PART.join(parts)]
+
+
+def webdataset():
+    image = encoded(photo((99, 99, 99), 0, (8, 8)))
+    info = json.dumps({"splits": {"train": {"filenames": ["train-000.tar"]}}}).encode()
+    labels = {"0.cls": b"1", "1.json": b'{"label": "oak"}', "2.txt": b"2.0"}
+    files = {**labels, **{f"{number}.jpg": image for number in range(4)}}
+    parts = [b"0%s\n%s" % (name.encode(), content) for name, content in files.items()]
+    return [info + PART + tar_bytes(files), info + PART + b"!" + PART.join(parts)]
+
+
+def tfds():
+    records = [tfds_record(encoded(photo((99, 99, 99), 0, (8, 8))), label)[12:-4] for label in (0, 1, -1)]
+    names = [b"-train.tfrecord-00000-of-00001", b"-val-{0..2}.tfrec"]
+    return [PART.join([name, tfds_features(label=2), *records]) for name in names]
+
+
 if __name__ == "__main__":
-    for make in (tfrecord, tensor_bundle, safetensors, csv, idx_files, cifar, exif, request):
+    for make in (
+        tfrecord,
+        tensor_bundle,
+        safetensors,
+        csv,
+        idx_files,
+        cifar,
+        exif,
+        request,
+        archive,
+        webdataset,
+        tfds,
+    ):
         for number, seed in enumerate(make()):
             write(Path(sys.argv[1], make.__name__.removesuffix("_files"), f"seed{number}"), seed)

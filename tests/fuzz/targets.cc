@@ -15,9 +15,11 @@
 #include "data/sources/lists/list.h"
 #include "data/sources/readers.h"
 #include "data/sources/shards/shard_index.h"
+#include "data/sources/shards/shard_names.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_bundle.h"
 #include "formats/tfrecord.h"
+#include "formats/unpack.h"
 #include "graph/passes.h"
 #include "graph/serialize.h"
 #include "image/codecs.h"
@@ -211,6 +213,74 @@ void fuzz_request(std::string_view bytes) {
   close(ends[0]);
 }
 
+// A tar file of parts that are each a type flag, a name, a line break, and the content or a link's target.
+std::string tar_of_parts(std::string_view parts) {
+  constexpr size_t kBlock = 512;
+  constexpr size_t kNameBytes = 100;
+  constexpr size_t kSizeAt = 124, kChecksumAt = 148, kTypeAt = 156, kTargetAt = 157, kMagicAt = 257;
+  std::string tar;
+  while (!parts.empty()) {
+    const std::string_view part = take_part(parts);
+    const size_t line_end = part.find('\n', 1);
+    if (line_end == std::string_view::npos) continue;
+    const bool is_link = part[0] == '1' || part[0] == '2';
+    const std::string_view content = part.substr(line_end + 1);
+    std::string header(kBlock, '\0');
+    const auto put = [&](size_t at, std::string_view text) { text.copy(&header[at], kNameBytes); };
+    put(0, part.substr(1, line_end - 1));
+    put(kSizeAt, fmt::format("{:011o}", is_link ? 0 : content.size()));
+    put(kTypeAt, part.substr(0, 1));
+    if (is_link) put(kTargetAt, content);
+    put(kMagicAt, "ustar");
+    put(kChecksumAt, "        ");
+    unsigned checksum = 0;
+    for (const uint8_t byte : header) checksum += byte;
+    put(kChecksumAt, fmt::format("{:07o}", checksum));
+    tar.append(header).append(is_link ? "" : content);
+    tar.resize((tar.size() + kBlock - 1) / kBlock * kBlock);
+  }
+  return tar.append(2 * kBlock, '\0');
+}
+
+std::string archive_of(std::string_view bytes) {
+  return bytes.starts_with('!') ? tar_of_parts(bytes.substr(1)) : std::string(bytes);
+}
+
+void fuzz_archive(std::string_view bytes) {
+  const Scratch scratch;
+  const std::string folder = join_path(canonical_path(scratch.path()), "unpacked");
+  make_folders(folder);
+  unpack_archive(scratch.write("archive", archive_of(bytes)), folder, ArchiveReader::Mode::Entries,
+                 {.ratio = 1, .floor_bytes = 1 << 20});
+  if (list_folder(scratch.path()).size() != 2) std::abort();
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (file_info(entry.path()) && !canonical_path(entry.path()).starts_with(folder)) std::abort();
+  }
+}
+
+// timm's _info.json, then a shard.
+void fuzz_webdataset(std::string_view bytes) {
+  const Scratch folder;
+  const std::string_view info = take_part(bytes);
+  folder.write("_info.json", info);
+  folder.write("train-000.tar", archive_of(bytes));
+  read_examples(open_webdataset({{.data_dir = folder.path()}}));
+}
+
+// A shard's name, which is also tried as a pattern, then features.json, then records.
+void fuzz_tfds(std::string_view bytes) {
+  const Scratch folder;
+  const std::string name(take_part(bytes));
+  // Only the scratch folder is the test's own to look at, and wildcards can make a range endless.
+  if (name.size() > 100 || name.find_first_of("/\\,*[") != std::string::npos) return;
+  folder.write("features.json", take_part(bytes));
+  std::string shard;
+  while (!bytes.empty()) shard += frame_record(take_part(bytes));
+  folder.write("x" + name, shard);
+  expand_shard_pattern(join_path(folder.path(), "x" + name));
+  read_examples(open_shards({{.data_dir = folder.path()}}));
+}
+
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
@@ -221,7 +291,10 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
                                                              {"idx", fuzz_idx},
                                                              {"cifar", fuzz_cifar},
                                                              {"exif", fuzz_exif},
-                                                             {"request", fuzz_request}};
+                                                             {"request", fuzz_request},
+                                                             {"archive", fuzz_archive},
+                                                             {"webdataset", fuzz_webdataset},
+                                                             {"tfds", fuzz_tfds}};
   return kTargets;
 }
 
