@@ -1,5 +1,7 @@
 #include "formats/image_record.h"
 
+#include <algorithm>
+
 #include "example.pb.h"
 
 namespace resnet {
@@ -15,11 +17,15 @@ std::vector<float> float_values(const example::Feature& feature) {
 }
 
 void read_by_names(example::Example& parsed, const FeatureNames& names, ImageRecord& record) {
+  auto chosen = names.labels.end();
   for (example::Entry& entry : *parsed.mutable_features()->mutable_entry()) {
     example::Feature& feature = *entry.mutable_value();
     if (entry.key() == names.image) record.encoded = take_bytes(feature);
-    if (entry.key() == names.label && feature.int64_list().value_size() == 1)
+    const auto name = std::ranges::find(names.labels, entry.key());
+    if (name < chosen && feature.int64_list().value_size() == 1) {
+      chosen = name;
       record.label = feature.int64_list().value(0);
+    }
   }
   record.has_other_names = !record.encoded.empty();
 }

@@ -10,7 +10,8 @@ namespace resnet {
 
 /// What records outside ImageNet's schema call their image and label, such as TFDS's "image" and "label".
 struct FeatureNames {
-  std::string image, label;
+  std::string image;
+  std::vector<std::string> labels;  ///< the earliest that a record has is used
 };
 
 /// A tf.Example of ImageNet's schema. What a record lacks is empty.

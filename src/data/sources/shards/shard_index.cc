@@ -1,5 +1,7 @@
 #include "data/sources/shards/shard_index.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/error.h"
@@ -239,7 +241,8 @@ std::string cached_index(std::string_view layout, const std::vector<Shard>& shar
 ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options,
                         const FeatureNames& other_names) {
   if (shards.empty()) return {};
-  const std::string layout = fmt::format("shards 2 {} {}", other_names.image, other_names.label);
+  const std::string layout =
+      fmt::format("shards 2 {} {}", other_names.image, fmt::join(other_names.labels, " "));
   const std::string packed = cached_index(layout, shards, options, [&] {
     ShardIndex scanned = {.shards = shards};
     scan_shards(scanned, other_names);

@@ -220,8 +220,8 @@ class ShardReading {
     const bool holds_out = !validates && summary.has_other_names;
 
     if (summary.names.empty())
-      fail("{}: no record has a '{}' of one integer, other than -1; give shards that have labels",
-           splits_.origin, other_names_.label);
+      fail("{}: no record has a label of one integer, other than -1, under {}; give shards that have labels",
+           splits_.origin, quote_some(other_names_.labels));
 
     const LabelReading reading = settle_labels(summary);
     Dataset& dataset = contents_.dataset;

@@ -61,7 +61,7 @@ void read_features(const std::string& path, TfdsMetadata& metadata) {
   const std::string label = choose_feature(path, features, ".ClassLabel", "label");
   if (!image.empty()) metadata.features.image = image;
   if (label.empty()) return;
-  metadata.features.label = label;
+  metadata.features.labels = {label};
   metadata.classes = class_count(features.at(label));
 }
 
@@ -72,7 +72,7 @@ TfdsMetadata read_tfds_metadata(const std::string& shard) {
   TfdsMetadata metadata;
   const std::string features_path = join_path(folder, "features.json");
   if (is_file(features_path)) read_features(features_path, metadata);
-  const std::string labels_path = join_path(folder, base_name(metadata.features.label) + ".labels.txt");
+  const std::string labels_path = join_path(folder, base_name(metadata.features.labels[0]) + ".labels.txt");
   if (is_file(labels_path)) metadata.labels_path = labels_path;
   const bool has_tfds_name = base_name(shard).find(".tfrecord-") != std::string::npos;
   metadata.found = has_tfds_name || is_file(features_path) || !metadata.labels_path.empty();

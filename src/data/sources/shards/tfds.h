@@ -11,7 +11,8 @@ namespace resnet {
 struct TfdsMetadata {
   /// Whether the names and the files show that TFDS wrote them.
   bool found = false;
-  FeatureNames features = {"image", "label"};
+  /// Where features.json does not say, the names that TFDS and Kaggle use.
+  FeatureNames features = {"image", {"label", "class", "target"}};
   std::optional<int64_t> classes;
   std::string labels_path;  ///< of the class names, if there are any
 };
