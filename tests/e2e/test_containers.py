@@ -290,6 +290,19 @@ def test_samples_without_labels_are_counted_and_captions_are_refused(check, refu
     )
 
 
+@pytest.mark.parametrize("label", ["3 7", "rust;miner"])
+def test_several_labels_do_not_become_a_class(refusal, tmp_path, label):
+    files = {**samples(6), **samples(1, 6, spell=lambda _: label)}
+    assert f"'{label}', which is no one class" in refusal(write(tmp_path / "a.tar", tar_bytes(files)))
+
+
+def test_kaggles_records_in_split_folders(check, tmp_path):
+    for split, pairs in (("train", examples(6)), ("val", examples(3, 6))):
+        shard = b"".join(tfds_record(image, label, label_name="class") for image, label in pairs)
+        write(tmp_path / f"data/{split}/00-24x20-{len(pairs)}.tfrec", shard)
+    assert counts(check(tmp_path / "data")) == dict.fromkeys("012", (2, 1))
+
+
 def test_tfds_in_its_version_folder_with_an_unlabelled_test_split(check, refusal, tmp_path):
     folder = tmp_path / "trees/3.0.1"
     names = {"image_name": "img", "label_name": "species"}

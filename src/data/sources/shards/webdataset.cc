@@ -116,6 +116,17 @@ void refuse_captions(const Tars& tars, const std::string& origin) {
         origin, texts, distinct.size());
 }
 
+/// "3 7" and "rust;miner" are several labels, and must not become a class.
+void refuse_several_labels(const std::set<std::string>& labels, const std::string& origin) {
+  for (const std::string& label : labels) {
+    const bool lists_numbers =
+        label.find_first_not_of("0123456789 ,[]") == std::string::npos && !parse_integer(label);
+    if (lists_numbers || label.find_first_of(";|\n") != std::string::npos)
+      fail("{}: a sample's label is '{}', which is no one class; give each sample a .cls file with one",
+           origin, printable(label.substr(0, 80)));
+  }
+}
+
 /// Makes `Contents` of the shards of each split.
 class TarReading {
  public:
@@ -139,6 +150,7 @@ class TarReading {
           "one \"label\"",
           contents_.origin);
     refuse_captions(train.shards.empty() ? validation : train, contents_.origin);
+    refuse_several_labels(labels, contents_.origin);
     name_classes(labels);
     notice("{}: {}: {}{}{}", contents_.origin, contents_.dataset.kind, paths_.describe(),
            validates || paths_.validation.empty() ? "" : "; the validation shards have no labels",
