@@ -158,3 +158,11 @@ def test_convert_writes_the_originals_layout(resnet, mpirun, table, faults, requ
 )
 def test_a_wrong_table_is_named(resnet, table, tmp_path, flags, status, message):
     assert re.search(message, resnet("train", *TABLE, *flags, "--model_dir", tmp_path, status=status).stderr)
+
+
+def test_test_rows_validate_only_where_there_are_no_validation_rows(resnet, table):
+    fill(table, "train_", 8)
+    fill(table, "test_", 4)
+    assert result(resnet("check", "--json", *TABLE))["validation"] == 4
+    fill(table, "validation_", 2)
+    assert result(resnet("check", "--json", *TABLE))["validation"] == 2

@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
+from support.containers import tar_bytes, zip_bytes
 from support.data import TINY, encoded, list_rows, record, result, split_folders, write
 from support.serving import b64
 from support.storage import BUCKET, FAULTS, Tokens, wait_for
@@ -212,3 +213,14 @@ def test_the_metadata_servers_token_is_renewed_before_it_expires(resnet, storage
 def test_a_private_bucket_without_credentials_says_how_to_get_them(info, tokens):
     assert "gcloud auth application-default login" in info(1).stderr
     assert not tokens.requests
+
+
+def test_archives_and_webdataset_shards_may_be_remote(resnet, storage, tmp_path):
+    photos = split_folders(tmp_path / "photos")
+    files = {path: (photos / path).read_bytes() for path, _ in list_rows(photos / "train", photos)}
+    storage.put("photos.zip", zip_bytes(files))
+    labels = {path.replace(".jpg", ".cls"): path.split("/")[1].encode() for path in files}
+    storage.put("tars/train-000.tar", tar_bytes({**labels, **files}))
+    for data in ("photos.zip", "tars"):
+        found = result(resnet("check", "--json", "--validation_fraction", 0, "--data_dir", f"{GS}/{data}"))
+        assert (found["train"], found["classes"]) == (24, ["blue", "green", "red"])
