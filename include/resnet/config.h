@@ -27,6 +27,7 @@ struct DataConfig {
   std::optional<double> validation_fraction;
   std::optional<int> num_label_classes;
   std::optional<bool> use_synthetic_data;
+  std::optional<std::vector<double>> pixel_range;  ///< {white} or {black, white}
 
   std::optional<int> loader_threads;
   std::optional<bool> use_cache;

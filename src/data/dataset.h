@@ -38,6 +38,7 @@ struct DataOptions {
   /// The model's input. It also sizes synthetic data.
   std::optional<int> image_size;
   bool use_synthetic_data = false;
+  std::optional<PixelRange> pixel_range;
   /// Keeps reduced copies of large photos in memory. Results are the same without.
   bool use_cache = true;
   BigtableOptions bigtable;

@@ -67,10 +67,10 @@ std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes) {
   return counts;
 }
 
-std::string thumbnail(const DataSplit& split, int64_t index, int max_side) {
+std::string thumbnail(const DataSplit& split, int64_t index, int max_side, const PixelRules& rules) {
   const Example example = split.source->read(index);
   return encode_jpeg(
-      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side), 85);
+      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side, rules), 85);
 }
 
 }  // namespace resnet

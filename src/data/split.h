@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "image/image.h"
+#include "image/pixel_rules.h"
 #include "resnet/config.h"
 
 namespace resnet {
@@ -75,6 +76,6 @@ DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices);
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes);
 
 /// A JPEG file of the whole image, no larger than `max_side`. Throws BadImage or IoError.
-std::string thumbnail(const DataSplit& split, int64_t index, int max_side);
+std::string thumbnail(const DataSplit& split, int64_t index, int max_side, const PixelRules& rules);
 
 }  // namespace resnet

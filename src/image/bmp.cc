@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "image/alpha.h"
 #include "image/codecs.h"
 
 namespace resnet {
@@ -29,10 +30,10 @@ class BmpReader {
   const ImageShape& shape() const { return shape_; }
 
   Image decode() {
-    image_ = Image(shape_);
+    image_ = Image({shape_.height, shape_.width, has_alpha_mask() ? 4 : 3});
     if (bits_ > 8) {
       read_colours();
-      return image_;
+      return has_alpha_mask() && is_invisible() ? without_alpha(image_) : image_;
     }
     read_palette();
     if (has_runs()) {
@@ -46,12 +47,14 @@ class BmpReader {
  private:
   static constexpr uint64_t kFileHeader = 14;
   static constexpr uint32_t kPlain = 0, kMasks = 3;
+  static constexpr uint64_t kHeaderWithAlphaMask = 56;
+  static constexpr int kAlpha = 3;
 
   bool is_os2() const { return header_size_ == 12; }
   bool has_runs() const { return (coding_ == 1 && bits_ == 8) || (coding_ == 2 && bits_ == 4); }
   uint64_t row_at(int y) const { return pixels_at_ + (int64_t{shape_.width} * bits_ + 31) / 32 * 4 * y; }
   uint8_t* pixel(int64_t y, int64_t x) {
-    return image_.row(static_cast<int>(top_down_ ? y : shape_.height - 1 - y)) + 3 * x;
+    return image_.row(static_cast<int>(top_down_ ? y : shape_.height - 1 - y)) + image_.channels() * x;
   }
 
   void read_palette() {
@@ -104,9 +107,23 @@ class BmpReader {
     return bits_ == 16 ? 0x7C00U >> 5 * channel : 0xFF0000U >> 8 * channel;
   }
 
+  /// Without a mask, the fourth byte of a pixel is padding, and may hold anything.
+  bool has_alpha_mask() const {
+    return bits_ > 8 && coding_ == kMasks && header_size_ >= kHeaderWithAlphaMask && mask(kAlpha) != 0;
+  }
+
+  /// Some programs declare alpha and leave all of it zero. Browsers show such a file as opaque.
+  bool is_invisible() const {
+    for (int64_t i = 0; i < shape_.pixels(); ++i) {
+      if (image_.row(0)[4 * i + kAlpha] != 0) return false;
+    }
+    return true;
+  }
+
   void read_colours() {
     const int bytes = bits_ / 8;
-    for (int c = 0; c < 3; ++c) {
+    const int channels = image_.channels();
+    for (int c = 0; c < channels; ++c) {
       const uint64_t field = mask(c);
       if (field == 0) fail_decoding("BMP", "a colour mask is empty");
       const bool whole_byte = field >> std::countr_zero(field) == 255;
@@ -115,7 +132,7 @@ class BmpReader {
         uint8_t* out = pixel(y, 0) + c;
         for (int64_t x = 0; x < shape_.width; ++x) {
           const uint64_t value = in_.number(row + x * bytes, bytes) & field;
-          out[3 * x] = whole_byte ? value >> std::countr_zero(field) : value * 255 / field;
+          out[channels * x] = whole_byte ? value >> std::countr_zero(field) : value * 255 / field;
         }
       }
     }
@@ -136,6 +153,8 @@ class BmpReader {
 
 ImageHeader read_bmp_header(std::string_view file) { return {.shape = BmpReader(file).shape()}; }
 
-Image decode_bmp(std::string_view file) { return BmpReader(file).decode(); }
+StoredImage decode_bmp(std::string_view file, const PixelRules& /*rules*/) {
+  return {BmpReader(file).decode()};
+}
 
 }  // namespace resnet

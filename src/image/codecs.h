@@ -14,15 +14,29 @@ ImageHeader read_bmp_header(std::string_view file);
 ImageHeader read_gif_header(std::string_view file);
 ImageHeader read_tiff_header(std::string_view file);
 ImageHeader read_heif_header(std::string_view file);
+ImageHeader read_netpbm_header(std::string_view file);
 
-// Called only on a file whose header was accepted. The result has one channel or three.
+struct StoredImage {
+  Image pixels;  ///< grey or RGB, and perhaps alpha after that
+  bool premultiplied = false;
+  /// The least and the greatest colour sample. Known at least for floats, and wherever a range was applied.
+  std::optional<PixelRange> values;
+};
+
+// Called only on a file whose header was accepted.
 Image decode_jpeg(std::string_view file, const Rect& region, const DecodeOptions& options);
-Image decode_png(std::string_view file);
-Image decode_webp(std::string_view file);
-Image decode_bmp(std::string_view file);
-Image decode_gif(std::string_view file);
-Image decode_tiff(std::string_view file);
-Image decode_heif(std::string_view file);
+StoredImage decode_png(std::string_view file, const PixelRules& rules);
+StoredImage decode_webp(std::string_view file, const PixelRules& rules);
+StoredImage decode_bmp(std::string_view file, const PixelRules& rules);
+StoredImage decode_gif(std::string_view file, const PixelRules& rules);
+StoredImage decode_tiff(std::string_view file, const PixelRules& rules);
+StoredImage decode_heif(std::string_view file, const PixelRules& rules);
+StoredImage decode_netpbm(std::string_view file, const PixelRules& rules);
+
+bool is_netpbm(std::string_view start);
+
+/// The most that is allocated for one strip or tile of a TIFF.
+inline constexpr int64_t kMaxTiffBlockBytes = 8 * kMaxImagePixels;
 
 /// Throws BadImage if the image is empty or too large.
 ImageShape checked_shape(int64_t height, int64_t width, int channels);
@@ -30,9 +44,7 @@ ImageShape checked_shape(int64_t height, int64_t width, int channels);
 /// From an EXIF block, with or without its "Exif" prefix. 1 if it gives none or is damaged.
 int exif_orientation(std::string_view exif);
 
-/// The first three bytes of each four-byte pixel.
-Image without_alpha(const uint8_t* rgba, int height, int width);
-
+[[noreturn]] void fail_unread(std::string_view format);
 [[noreturn]] void fail_cut_short(std::string_view format);
 [[noreturn]] void fail_decoding(std::string_view format, std::string_view cause);
 

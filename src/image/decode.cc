@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "image/alpha.h"
 #include "image/codecs.h"
+#include "image/levels.h"
 
 namespace resnet {
 namespace {
@@ -63,7 +65,8 @@ bool is_bmp(std::string_view start) {
 bool is_heif(std::string_view start) {
   if (start.size() < 12 || start.substr(4, 4) != "ftyp") return false;
   constexpr std::string_view kBrands[] = {"heic", "heix", "heim", "heis", "mif1", "avif"};
-  const size_t end = std::min<size_t>({ByteReader{start, true}.u32(0), start.size(), kSniffBytes});
+  constexpr size_t kBrandBytes = 64;
+  const size_t end = std::min<size_t>({ByteReader{start, true}.u32(0), start.size(), kBrandBytes});
   for (size_t at = 8; at + 4 <= end; at += 4) {
     if (std::ranges::count(kBrands, start.substr(at, 4)) > 0) return true;
   }
@@ -72,31 +75,49 @@ bool is_heif(std::string_view start) {
 
 struct Codec {
   ImageHeader (*read_header)(std::string_view file);
-  Image (*decode)(std::string_view file);
+  StoredImage (*decode)(std::string_view file, const PixelRules& rules);
 };
 
 /// In the order of ImageFormat. JPEG's decoder takes options, and is called apart.
 constexpr Codec kCodecs[] = {{read_jpeg_header, nullptr},     {read_png_header, decode_png},
                              {read_webp_header, decode_webp}, {read_bmp_header, decode_bmp},
                              {read_gif_header, decode_gif},   {read_tiff_header, decode_tiff},
-                             {read_heif_header, decode_heif}};
+                             {read_heif_header, decode_heif}, {read_netpbm_header, decode_netpbm}};
 
 ImageHeader read_stored_header(std::string_view file) {
   if (file.empty()) throw BadImage("the file is empty");
   const std::optional<ImageFormat> format = sniff_format(file);
-  if (!format) throw BadImage("not a JPEG, PNG, WebP, BMP, GIF, TIFF or HEIC image");
+  if (!format) {
+    if (const std::optional<std::string> other = unread_format(file)) fail_unread(*other);
+    throw BadImage("not a JPEG, PNG, WebP, BMP, GIF, TIFF, HEIC or Netpbm image");
+  }
   ImageHeader header = kCodecs[static_cast<int>(*format)].read_header(file);
   header.format = *format;
   return header;
 }
 
+/// Floats may stand for anything, and clipping most of them would go unnoticed.
+void require_unit_range(const PixelRange& values) {
+  constexpr double kOvershoot = 0.25;  // as sharpening or resampling leaves
+  if (values.low >= kUnitRange.low - kOvershoot && values.high <= kUnitRange.high + kOvershoot) return;
+  throw BadImage(
+      fmt::format("its floating-point values run from {:g} to {:g}, not from 0 to 1; give the values of "
+                  "black and white as "
+                  "--pixel_range LOW,HIGH when you train, evaluate or convert",
+                  values.low, values.high));
+}
+
 Image decode_stored(std::string_view file, const ImageHeader& header, const Rect& region,
                     const DecodeOptions& options) {
   if (header.format == ImageFormat::Jpeg) return decode_jpeg(file, region, options);
-  const Image whole = kCodecs[static_cast<int>(header.format)].decode(file);
-  if (whole.height() != header.shape.height || whole.width() != header.shape.width)
+  const PixelRules& rules = options.rules;
+  const StoredImage whole = kCodecs[static_cast<int>(header.format)].decode(file, rules);
+  if (whole.pixels.height() != header.shape.height || whole.pixels.width() != header.shape.width)
     throw BadImage("the image is not of the size that its header gives");
-  return whole.crop(region);
+  if (header.samples == SampleType::Float && !rules.range && whole.values) require_unit_range(*whole.values);
+  Image part = whole.pixels.crop(region);
+  if (!has_alpha(part)) return part;
+  return rules.on_white ? on_white(part, whole.premultiplied) : without_alpha(part);
 }
 
 }  // namespace
@@ -126,11 +147,8 @@ int exif_orientation(std::string_view exif) {
   return 1;
 }
 
-Image without_alpha(const uint8_t* rgba, int height, int width) {
-  Image image({height, width, 3});
-  uint8_t* rgb = image.row(0);
-  for (int64_t i = 0; i < image.shape().pixels(); ++i) std::memcpy(rgb + 3 * i, rgba + 4 * i, 3);
-  return image;
+void fail_unread(std::string_view format) {
+  throw BadImage(fmt::format("{} files are not read; {}", format, way_to_convert(format)));
 }
 
 void fail_cut_short(std::string_view format) {
@@ -152,6 +170,7 @@ std::optional<ImageFormat> sniff_format(std::string_view start) {
   }
   if (is_bmp(start)) return ImageFormat::Bmp;
   if (is_heif(start)) return ImageFormat::Heif;
+  if (is_netpbm(start)) return ImageFormat::Netpbm;
   return std::nullopt;
 }
 
@@ -168,6 +187,13 @@ Image decode_image(std::string_view file, const DecodeOptions& options) {
                                      : Rect{0, 0, header.shape.height, header.shape.width};
   const Image stored = decode_stored(file, header, region, options);
   return with_channels(header.orientation == 1 ? stored : turned(stored, turn), options.channels);
+}
+
+std::optional<PixelRange> stored_values(std::string_view file) {
+  const ImageHeader header = read_stored_header(file);
+  if (header.samples == SampleType::Byte) return std::nullopt;
+  // With any range, a codec goes through the samples one by one.
+  return kCodecs[static_cast<int>(header.format)].decode(file, {.range = kUnitRange}).values;
 }
 
 }  // namespace resnet

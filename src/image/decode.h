@@ -5,16 +5,25 @@
 #include <string_view>
 
 #include "image/image.h"
+#include "image/pixel_rules.h"
 
 /// Image files, recognised by content. All of this is safe from any thread, and throws BadImage.
 namespace resnet {
 
-enum class ImageFormat { Jpeg, Png, Webp, Bmp, Gif, Tiff, Heif };
+enum class ImageFormat { Jpeg, Png, Webp, Bmp, Gif, Tiff, Heif, Netpbm };
 
-/// How many of a file's first bytes `sniff_format` needs.
-inline constexpr int kSniffBytes = 64;
+/// How many of a file's first bytes `sniff_format` and `unread_format` need.
+inline constexpr int kSniffBytes = 512;
 /// Nothing if these first bytes are no image's.
 std::optional<ImageFormat> sniff_format(std::string_view start);
+
+/// The name of the format, such as "DICOM", if these first bytes are a picture's that we do not read.
+std::optional<std::string> unread_format(std::string_view first_bytes);
+/// What to do with a file of a format so named, such as "convert it to PNG, as with ...".
+std::string_view way_to_convert(std::string_view format);
+
+/// `PixelRules::range` applies to all but the first.
+enum class SampleType { Byte, WideInteger, Float };
 
 struct ImageHeader {
   ImageFormat format = ImageFormat::Jpeg;
@@ -22,6 +31,9 @@ struct ImageHeader {
   int orientation = 1;  ///< EXIF's, from 1 to 8
   /// A JPEG that TensorFlow reads as we do: upright, not CMYK, Huffman-coded and properly ended.
   bool plain_jpeg = false;
+  SampleType samples = SampleType::Byte;
+  /// Release 0.1 could not read it: it took Netpbm for no image, and such a TIFF for a damaged one.
+  bool new_since_release_1 = false;
 };
 /// Cheap. Refuses more than `kMaxImagePixels`, and a file that shows itself to be cut short.
 ImageHeader read_header(std::string_view file);
@@ -40,9 +52,14 @@ struct DecodeOptions {
   std::optional<Rect> region;
   /// 1, 2, 4 or 8. A JPEG comes out smaller by this factor, which costs less; other formats ignore it.
   int shrink = 1;
+  PixelRules rules;
 };
-/// Upright, without alpha, and 8 bits deep. Of an animation or a set of pages, the first.
+/// Upright, opaque, and 8 bits deep. Of an animation or a set of pages, the first.
+/// Without a range in the rules, floating-point samples that lie well outside 0 to 1 are refused.
 Image decode_image(std::string_view file, const DecodeOptions& options = {});
+
+/// The least and the greatest colour sample as stored. Nothing if the samples are bytes, or none is finite.
+std::optional<PixelRange> stored_values(std::string_view file);
 
 /// With chroma at full resolution.
 std::string encode_jpeg(const Image& image, int quality);

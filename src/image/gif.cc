@@ -31,11 +31,12 @@ class GifReader {
                          std::max(gif_->SWidth, frame.Left + frame.Width), 3);
   }
 
-  Image decode() {
+  Image decode(const PixelRules& rules) {
     const ColorMapObject* palette = gif_->Image.ColorMap != nullptr ? gif_->Image.ColorMap : gif_->SColorMap;
     if (palette == nullptr) fail_decoding("GIF", "it has no palette");
     GifColorType colours[256] = {};
     std::copy_n(palette->Colors, std::min(palette->ColorCount, 256), colours);
+    if (rules.on_white && transparent_) colours[*transparent_] = {255, 255, 255};
     const std::vector<uint8_t> indices = read_indices();
     Image image(shape());
     for (size_t i = 0; i < indices.size(); ++i) std::memcpy(image.row(0) + 3 * i, &colours[indices[i]], 3);
@@ -74,7 +75,7 @@ class GifReader {
     };
     const GifImageDesc& frame = gif_->Image;
     const int64_t width = shape().width;
-    std::vector<uint8_t> indices(shape().pixels(), transparent_);
+    std::vector<uint8_t> indices(shape().pixels(), transparent_.value_or(0));
     if (frame.Width == 0) return indices;
     for (const Pass pass :
          frame.Interlace ? std::vector<Pass>{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : std::vector<Pass>{{0, 1}}) {
@@ -87,13 +88,15 @@ class GifReader {
   std::string_view rest_;
   std::unique_ptr<GifFileType, void (*)(GifFileType*)> gif_{
       nullptr, [](GifFileType* gif) { DGifCloseFile(gif, nullptr); }};
-  uint8_t transparent_ = 0;
+  std::optional<uint8_t> transparent_;
 };
 
 }  // namespace
 
 ImageHeader read_gif_header(std::string_view file) { return {.shape = GifReader(file).shape()}; }
 
-Image decode_gif(std::string_view file) { return GifReader(file).decode(); }
+StoredImage decode_gif(std::string_view file, const PixelRules& rules) {
+  return {GifReader(file).decode(rules)};
+}
 
 }  // namespace resnet

@@ -32,21 +32,23 @@ class HeifReader {
                          heif_image_handle_get_width(primary_.get()), 3);
   }
 
-  Image decode() const {
+  StoredImage decode(const PixelRules& rules) const {
+    const bool alpha = rules.on_white && heif_image_handle_has_alpha_channel(primary_.get()) != 0;
+    const heif_chroma layout = alpha ? heif_chroma_interleaved_RGBA : heif_chroma_interleaved_RGB;
     const std::unique_ptr<heif_decoding_options, void (*)(heif_decoding_options*)> options(
         heif_decoding_options_alloc(), heif_decoding_options_free);
     options->convert_hdr_to_8bit = 1;
     heif_image* decoded = nullptr;
-    check_heif(heif_decode_image(primary_.get(), &decoded, heif_colorspace_RGB, heif_chroma_interleaved_RGB,
-                                 options.get()));
+    check_heif(heif_decode_image(primary_.get(), &decoded, heif_colorspace_RGB, layout, options.get()));
     const std::unique_ptr<heif_image, void (*)(const heif_image*)> owner(decoded, heif_image_release);
     constexpr heif_channel kAll = heif_channel_interleaved;
     int stride = 0;
     const uint8_t* rows = heif_image_get_plane_readonly(decoded, kAll, &stride);
-    Image image(checked_shape(heif_image_get_height(decoded, kAll), heif_image_get_width(decoded, kAll), 3));
+    Image image(checked_shape(heif_image_get_height(decoded, kAll), heif_image_get_width(decoded, kAll),
+                              alpha ? 4 : 3));
     for (int y = 0; y < image.height(); ++y)
       std::memcpy(image.row(y), rows + int64_t{y} * stride, image.row_bytes());
-    return image;
+    return {image, alpha && heif_image_handle_is_premultiplied_alpha(primary_.get()) != 0};
   }
 
  private:
@@ -59,6 +61,8 @@ class HeifReader {
 
 ImageHeader read_heif_header(std::string_view file) { return {.shape = HeifReader(file).shape()}; }
 
-Image decode_heif(std::string_view file) { return HeifReader(file).decode(); }
+StoredImage decode_heif(std::string_view file, const PixelRules& rules) {
+  return HeifReader(file).decode(rules);
+}
 
 }  // namespace resnet

@@ -19,7 +19,7 @@ inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
 struct ImageShape {
   int height = 0;
   int width = 0;
-  int channels = 3;  ///< 1 for grey, 3 for RGB
+  int channels = 3;  ///< 1 for grey, 3 for RGB; only a codec adds one for alpha
 
   int64_t pixels() const { return int64_t{height} * width; }
   int64_t values() const { return pixels() * channels; }

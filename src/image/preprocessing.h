@@ -62,6 +62,8 @@ struct Preprocessing {
   /// In this order: at most one CenterSquare, one resize, and one centre crop unless the resize is `Resize`.
   std::vector<PreprocessStep> steps;
   Normalization normalization;
+  /// A new run sets today's.
+  PixelRules pixel_rules = kLegacyPixelRules;
 
   /// Of one example.
   ImageShape shape() const;

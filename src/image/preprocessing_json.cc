@@ -10,7 +10,9 @@
 namespace resnet {
 namespace {
 
-constexpr int kPreprocessingVersion = 1;
+// Version 2 is version 1 with pixel rules. Only a model that has some is of it, since a reader of version 1
+// would pass over them and give other answers.
+constexpr int kVersionWithoutRules = 1, kNewestVersion = 2;
 constexpr int kMaxInputSide = 16384;
 
 // Each in the order of its enumeration.
@@ -55,6 +57,23 @@ bool steps_are_in_order(std::span<const PreprocessStep> steps) {
   return steps.size() == 2 && steps[0].kind <= Kind::ResizeToFit && is_crop(steps[1]);
 }
 
+void add_pixel_rules(Json& json, const PixelRules& rules) {
+  if (rules.on_white) json["on_white"] = true;
+  if (rules.heeds_tiff_tags) json["heeds_tiff_tags"] = true;
+  if (rules.range) json["pixel_range"] = {rules.range->low, rules.range->high};
+}
+
+PixelRules parse_pixel_rules(const Json& json) {
+  PixelRules rules = {.on_white = json.value("on_white", false),
+                      .heeds_tiff_tags = json.value("heeds_tiff_tags", false)};
+  if (!json.contains("pixel_range")) return rules;
+  const auto ends = json.at("pixel_range").get<std::vector<double>>();
+  if (ends.size() != 2 || ends[0] >= ends[1])
+    fail("the preprocessing's pixel_range is not two rising numbers");
+  rules.range = {ends[0], ends[1]};
+  return rules;
+}
+
 void check_parsed(const Preprocessing& preprocessing) {
   if (preprocessing.channels != 1 && preprocessing.channels != 3)
     fail("the preprocessing has {} channels instead of 1 or 3", preprocessing.channels);
@@ -71,7 +90,7 @@ void check_parsed(const Preprocessing& preprocessing) {
 
 std::string serialize_preprocessing(const Preprocessing& preprocessing) {
   Json json;
-  json["version"] = kPreprocessingVersion;
+  json["version"] = preprocessing.pixel_rules == kLegacyPixelRules ? kVersionWithoutRules : kNewestVersion;
   json["channels"] = preprocessing.channels;
   json["jpeg_method"] = kMethodNames[static_cast<int>(preprocessing.jpeg_method)];
   json["filter"] = kFilterNames[static_cast<int>(preprocessing.filter)];
@@ -89,21 +108,24 @@ std::string serialize_preprocessing(const Preprocessing& preprocessing) {
   json["mean"] = preprocessing.normalization.mean;
   json["deviation"] = preprocessing.normalization.deviation;
   json["per_image"] = preprocessing.normalization.per_image;
+  add_pixel_rules(json, preprocessing.pixel_rules);
   return json.dump();
 }
 
 Preprocessing parse_preprocessing(std::string_view text) {
   try {
     const Json json = Json::parse(text);
-    if (const int version = json.at("version").get<int>(); version != kPreprocessingVersion)
+    if (const int version = json.at("version").get<int>();
+        version < kVersionWithoutRules || version > kNewestVersion)
       fail("the preprocessing is of version {}, and this build reads {}; use a newer one", version,
-           kPreprocessingVersion);
+           kNewestVersion);
     Preprocessing preprocessing = {
         .channels = json.at("channels").get<int>(),
         .jpeg_method = named<JpegMethod>(kMethodNames, json.at("jpeg_method")),
         .filter = named<Filter>(kFilterNames, json.at("filter")),
         .normalization = {json.at("mean").get<std::vector<double>>(),
-                          json.at("deviation").get<std::vector<double>>(), json.at("per_image").get<bool>()}};
+                          json.at("deviation").get<std::vector<double>>(), json.at("per_image").get<bool>()},
+        .pixel_rules = parse_pixel_rules(json)};
     for (const Json& step : json.at("steps")) preprocessing.steps.push_back(parse_step(step));
     check_parsed(preprocessing);
     return preprocessing;

@@ -1,12 +1,18 @@
+#include <fmt/core.h>
 #include <tiffio.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "image/alpha.h"
 #include "image/codecs.h"
+#include "image/levels.h"
+#include "image/tiff_samples.h"
 
 namespace resnet {
 namespace {
@@ -16,7 +22,7 @@ class TiffReader {
   explicit TiffReader(std::string_view file) : file_(file) {
     const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
                                                                                TIFFOpenOptionsFree);
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 8 * kMaxImagePixels);
+    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), kMaxTiffBlockBytes);
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error_);
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
     tiff_.reset(TIFFClientOpenExt(
@@ -24,27 +30,33 @@ class TiffReader {
         options.get()));
     if (!tiff_) fail_decoding("TIFF", error_);
     char refusal[kMessageBytes] = {};
-    if (!TIFFRGBAImageOK(tiff_.get(), refusal)) fail_decoding("TIFF", refusal);
+    libtiff_converts_ = TIFFRGBAImageOK(tiff_.get(), refusal) != 0 && !samples().are_floats();
+    if (libtiff_converts_) return;
+    if (!is_deep())
+      fail_decoding("TIFF", fmt::format("{}; save it as grey or RGB, in 8 or 16 bits", refusal));
+    if (is_grey() && samples().channels() > (alpha_kind() ? 2 : 1)) {
+      fail_decoding("TIFF",
+                    fmt::format("it has {} bands, and does not say that they are RGB; save it as grey or RGB",
+                                samples().channels()));
+    }
   }
 
   ImageHeader header() const {
-    const auto colours = field<uint16_t>(TIFFTAG_PHOTOMETRIC);
-    const bool grey = colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_MINISWHITE;
-    return {.shape = checked_shape(field<uint32_t>(TIFFTAG_IMAGELENGTH), field<uint32_t>(TIFFTAG_IMAGEWIDTH),
-                                   grey ? 1 : 3),
-            .orientation = std::clamp<int>(field<uint16_t>(TIFFTAG_ORIENTATION), 1, 8)};
+    const SampleType deep_type = samples().are_floats() ? SampleType::Float : SampleType::WideInteger;
+    return {.shape = shape(colours()),
+            .orientation = orientation(),
+            .samples = is_deep() ? deep_type : SampleType::Byte,
+            .new_since_release_1 = !libtiff_converts_};
   }
 
-  Image decode() {
-    const ImageHeader stored = header();
-    keep_colours_under_alpha();
-    std::vector<uint32_t> rgba(stored.shape.pixels());
-    // Asking for the file's own orientation leaves the rows as stored; libtiff cannot transpose them.
-    if (!TIFFReadRGBAImageOriented(tiff_.get(), stored.shape.width, stored.shape.height, rgba.data(),
-                                   stored.orientation, 1))
-      fail_decoding("TIFF", error_);
-    return without_alpha(reinterpret_cast<const uint8_t*>(rgba.data()), stored.shape.height,
-                         stored.shape.width);
+  StoredImage decode(const PixelRules& rules) {
+    if (rules.heeds_tiff_tags && is_preview_of_raw_file()) fail_unread("camera RAW");
+    const std::optional<uint16_t> alpha = rules.on_white ? alpha_kind() : std::nullopt;
+    StoredImage image = read_colours(rules);
+    if (alpha) read_alpha(image.pixels);
+    image.premultiplied = alpha == EXTRASAMPLE_ASSOCALPHA;
+    if (!alpha) image.pixels = without_alpha(image.pixels);
+    return image;
   }
 
  private:
@@ -57,13 +69,114 @@ class TiffReader {
     return value;
   }
 
-  /// libtiff multiplies the colours by alpha unless told that this has been done.
-  void keep_colours_under_alpha() {
+  TiffSamples samples() const { return TiffSamples(tiff_.get()); }
+  uint16_t photometric() const { return field<uint16_t>(TIFFTAG_PHOTOMETRIC); }
+  bool is_grey() const {
+    return photometric() == PHOTOMETRIC_MINISBLACK || photometric() == PHOTOMETRIC_MINISWHITE;
+  }
+  int colours() const { return is_grey() ? 1 : 3; }
+  int orientation() const { return std::clamp<int>(field<uint16_t>(TIFFTAG_ORIENTATION), 1, 8); }
+
+  ImageShape shape(int channels) const {
+    return checked_shape(field<uint32_t>(TIFFTAG_IMAGELENGTH), field<uint32_t>(TIFFTAG_IMAGEWIDTH), channels);
+  }
+
+  /// Whether the samples are grey or RGB values of more than 8 bits.
+  bool is_deep() const {
+    return (is_grey() || photometric() == PHOTOMETRIC_RGB) && samples().bits() > 8 &&
+           samples().are_readable() && samples().channels() >= colours();
+  }
+
+  /// DNG, NEF and ARW files are TIFFs that begin with a thumbnail, and keep the photo in a subdirectory.
+  bool is_preview_of_raw_file() const {
+    uint16_t count = 0;
+    uint64_t* offsets = nullptr;
+    return (field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0 &&
+           TIFFGetField(tiff_.get(), TIFFTAG_SUBIFD, &count, &offsets) != 0;
+  }
+
+  /// What each channel after the colours is.
+  std::span<const uint16_t> extra_channels() const {
     uint16_t count = 0;
     uint16_t* kinds = nullptr;
-    uint16_t multiplied = EXTRASAMPLE_ASSOCALPHA;
-    if (TIFFGetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds) && count == 1)
-      TIFFSetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, 1, &multiplied);
+    TIFFGetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    return {kinds, count};
+  }
+
+  /// Nothing unless the first extra channel is said to be alpha: it may as well be infrared.
+  std::optional<uint16_t> alpha_kind() const {
+    const std::span<const uint16_t> extras = extra_channels();
+    if (extras.empty() || extras[0] == EXTRASAMPLE_UNSPECIFIED || !samples().are_readable())
+      return std::nullopt;
+    return extras[0];
+  }
+
+  /// That of a camera with fewer bits than its file. Other values of the tag are one image's statistics, and
+  /// stretching each image to its own would change what brightness means from one to the next.
+  std::optional<PixelRange> declared_range() const {
+    const unsigned greatest = field<uint16_t>(TIFFTAG_MAXSAMPLEVALUE);
+    if (greatest < UINT8_MAX || greatest == UINT16_MAX || !std::has_single_bit(greatest + 1))
+      return std::nullopt;
+    return PixelRange{0, static_cast<double>(greatest)};
+  }
+
+  /// The result has a further channel, for alpha.
+  StoredImage read_colours(const PixelRules& rules) {
+    if (!is_deep()) return {read_by_libtiff(rules)};
+    if (rules.range) return read_in_range(*rules.range);
+    if (const auto declared = declared_range();
+        declared && rules.heeds_tiff_tags && !samples().are_floats()) {
+      StoredImage image = read_in_range(*declared);
+      const PixelRange values = image.values.value_or(*declared);
+      if (values.low >= declared->low && values.high <= declared->high) return image;
+    }
+    const bool libtiff_misreads = rules.heeds_tiff_tags && samples().are_signed();
+    if (libtiff_converts_ && !libtiff_misreads) return {read_by_libtiff(rules)};
+    return read_in_range(samples().range_of_type());
+  }
+
+  Image read_by_libtiff(const PixelRules& rules) {
+    keep_colours_under_alpha(rules);
+    Image rgba(shape(4));
+    // Asking for the file's own orientation leaves the rows as stored; libtiff cannot transpose them.
+    if (!TIFFReadRGBAImageOriented(tiff_.get(), rgba.width(), rgba.height(),
+                                   reinterpret_cast<uint32_t*>(rgba.row(0)), orientation(), 1))
+      fail_decoding("TIFF", error_);
+    return rgba;
+  }
+
+  StoredImage read_in_range(const PixelRange& range) const {
+    const bool inverted = photometric() == PHOTOMETRIC_MINISWHITE;
+    LevelScale scale(inverted ? PixelRange{range.high, range.low} : range);
+    Image image(shape(colours() + 1));
+    read_samples(0, colours(), image, 0, std::ref(scale));
+    return {.pixels = image, .values = scale.seen()};
+  }
+
+  void read_alpha(Image& image) const {
+    const int channel = samples().channels() - static_cast<int>(extra_channels().size());
+    const PixelRange range = {0, samples().range_of_type().high};
+    read_samples(channel, channel + 1, image, image.channels() - 1, LevelScale(range));
+  }
+
+  /// Writes the file's channels from `first` up to `end` to those of `image` from `target` on.
+  template <class Scale>
+  void read_samples(int first, int end, Image& image, int target, Scale scale) const {
+    const int step = image.channels();
+    const auto write = [&](int y, int left, int channel, std::span<const double> values) {
+      uint8_t* out = image.row(y) + int64_t{left} * step + target + channel - first;
+      for (size_t x = 0; x < values.size(); ++x) out[x * step] = scale(values[x]);
+    };
+    if (!samples().read(first, end, write)) fail_decoding("TIFF", error_);
+  }
+
+  /// libtiff multiplies the colours by alpha unless told that this has been done.
+  void keep_colours_under_alpha(const PixelRules& rules) {
+    std::vector<uint16_t> kinds(extra_channels().begin(), extra_channels().end());
+    const bool applies = kinds.size() == 1 || (rules.on_white && alpha_kind());
+    if (!applies) return;
+    kinds[0] = EXTRASAMPLE_ASSOCALPHA;
+    TIFFSetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, static_cast<int>(kinds.size()), kinds.data());
   }
 
   static int keep_message(TIFF*, void* target, const char*, const char* format, va_list arguments) {
@@ -92,12 +205,15 @@ class TiffReader {
   toff_t position_ = 0;
   std::string error_ = "it is damaged";
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
+  bool libtiff_converts_ = false;
 };
 
 }  // namespace
 
 ImageHeader read_tiff_header(std::string_view file) { return TiffReader(file).header(); }
 
-Image decode_tiff(std::string_view file) { return TiffReader(file).decode(); }
+StoredImage decode_tiff(std::string_view file, const PixelRules& rules) {
+  return TiffReader(file).decode(rules);
+}
 
 }  // namespace resnet

@@ -153,7 +153,8 @@ void render(std::string_view file, const ImageHeader& header, const View& view,
       .channels = preprocessing.channels,
       .method = view.reduced_decoding ? JpegMethod::Quick : preprocessing.jpeg_method,
       .region = view.region,
-      .shrink = view.reduced_decoding ? largest_shrink(view, kSlack) : 1};
+      .shrink = view.reduced_decoding ? largest_shrink(view, kSlack) : 1,
+      .rules = preprocessing.pixel_rules};
   const PixelReservation reservation(header.shape.pixels());
   resample_example(decode_image(file, options), view, preprocessing, out);
 }
@@ -162,11 +163,12 @@ Image shrunk(const Image& image, int max_side) {
   return resampled(image, fitted_view(image.shape(), max_side));
 }
 
-Image decode_shrunk(std::string_view file, int max_side) {
+Image decode_shrunk(std::string_view file, int max_side, const PixelRules& rules) {
   const ImageShape shape = read_header(file).shape;
   const View view = fitted_view(shape, max_side);
   const PixelReservation reservation(shape.pixels());
-  const Image image = decode_image(file, {.channels = shape.channels, .shrink = largest_shrink(view, 1)});
+  const Image image =
+      decode_image(file, {.channels = shape.channels, .shrink = largest_shrink(view, 1), .rules = rules});
   return std::max(shape.height, shape.width) <= max_side ? image : resampled(image, view);
 }
 

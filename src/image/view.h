@@ -42,6 +42,6 @@ void render(std::string_view file, const ImageHeader& header, const View& view,
 
 /// The whole image, with its longer side reduced to `max_side` if it is more.
 Image shrunk(const Image& image, int max_side);
-Image decode_shrunk(std::string_view file, int max_side);
+Image decode_shrunk(std::string_view file, int max_side, const PixelRules& rules);
 
 }  // namespace resnet

@@ -1,6 +1,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "image/codecs.h"
@@ -20,7 +21,9 @@ Image first_webp_frame(std::string_view file) {
   if (!decoder || !WebPAnimDecoderGetInfo(decoder.get(), &info) ||
       !WebPAnimDecoderGetNext(decoder.get(), &rgba, &time))
     fail_webp();
-  return without_alpha(rgba, static_cast<int>(info.canvas_height), static_cast<int>(info.canvas_width));
+  Image image(checked_shape(info.canvas_height, info.canvas_width, 4));
+  std::copy_n(rgba, image.shape().values(), image.row(0));
+  return image;
 }
 
 }  // namespace
@@ -38,15 +41,17 @@ ImageHeader read_webp_header(std::string_view file) {
   return header;
 }
 
-Image decode_webp(std::string_view file) {
+StoredImage decode_webp(std::string_view file, const PixelRules& rules) {
   WebPBitstreamFeatures features = {};
   if (WebPGetFeatures(as_unsigned(file), file.size(), &features) != VP8_STATUS_OK) fail_webp();
-  if (features.has_animation) return first_webp_frame(file);
-  Image image(checked_shape(features.height, features.width, 3));
-  if (WebPDecodeRGBInto(as_unsigned(file), file.size(), image.row(0), image.shape().values(),
-                        static_cast<int>(image.row_bytes())) == nullptr)
+  if (features.has_animation) return {first_webp_frame(file)};
+  const bool alpha = rules.on_white && features.has_alpha != 0;
+  const auto decode_into = alpha ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
+  Image image(checked_shape(features.height, features.width, alpha ? 4 : 3));
+  if (decode_into(as_unsigned(file), file.size(), image.row(0), image.shape().values(),
+                  static_cast<int>(image.row_bytes())) == nullptr)
     fail_webp();
-  return image;
+  return {image};
 }
 
 }  // namespace resnet

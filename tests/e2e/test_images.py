@@ -9,6 +9,7 @@ from support.data import encoded, write
 
 
 def pillow_pixels(path):
+    """With alpha dropped. test_pixels.py has what goes on white."""
     image = ImageOps.exif_transpose(Image.open(path))
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it
         image = Image.fromarray((np.array(image) >> 8).astype(np.uint8))
@@ -30,7 +31,7 @@ def scene():
 @pytest.mark.parametrize("suite", ["pngsuite", "jpegsuite", "exif-orientation"])
 def test_the_public_suites(our_pixels, shared_data, suite):
     files = [path for path in shared_data(f"images/{suite}").rglob("*") if path.suffix in (".png", ".jpg")]
-    pixels, refusals = our_pixels("decode", files)
+    pixels, refusals = our_pixels("legacy", files)
     assert pixels
     for path, message in refusals.items():
         assert ("x12_" in path and "8 bits" in message) or ("_dnl" in path and "DNL" in message), (
@@ -48,6 +49,7 @@ def test_the_public_suites(our_pixels, shared_data, suite):
         *[("WEBP", mode, {"lossless": lossless}) for mode in ("RGB", "RGBA") for lossless in (False, True)],
         *[("BMP", mode, {}) for mode in ("1", "L", "P", "RGB", "RGBA")],
         *[("GIF", mode, {"interlace": interlace}) for mode in ("L", "P") for interlace in (False, True)],
+        *[("PPM", mode, {}) for mode in ("1", "L", "RGB")],
         *[("TIFF", mode, {}) for mode in ("1", "L", "P", "RGB", "RGBA", "CMYK")],
         *[
             ("TIFF", "RGB", {"compression": method})
@@ -106,7 +108,7 @@ def test_every_orientation_also_when_only_a_crop_is_decoded(our_pixels, scene, t
         assert all(np.array_equal(crops[a], crops[b]) for a, b in zip(files, upright, strict=True))
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM"])
 def test_a_cut_file_is_refused_or_whole(our_pixels, scene, tmp_path, format):
     content = encoded(scene, format)
     files = [

@@ -17,6 +17,13 @@ PART = b"\n--\n"
 CHECKPOINT = Path(__file__).parents[1] / "fixtures/version1/export/1/model.safetensors"
 
 
+def netpbm():
+    floats = np.linspace(0, 1, 6, dtype="<f4").tobytes()
+    plain = [b"P1 3 2 010\n1 1 0", b"P2\n# note\n2 1 15\n0 15", b"P3 1 1 999 1 20 300\n"]
+    raw = [b"P4 9 1\n\xaa\x80", b"P5 2 1 4095\n\x0f\xff\x00\x01", b"P6 1 1 255\nabc"]
+    return [*plain, *raw, b"Pf 3 2 -1.0\n" + floats, b"PF 2 1 1\n" + floats, b'<?xml version="1.0"?><svg/>']
+
+
 def tfrecord():
     records = [record(encoded(photo((99, 99, 99), label, (8, 8))), label) for label in (0, 1)]
     shard = b"".join(records)
@@ -119,6 +126,7 @@ def tfds():
 
 if __name__ == "__main__":
     for make in (
+        netpbm,
         tfrecord,
         tensor_bundle,
         safetensors,

@@ -168,6 +168,15 @@ void fuzz_cifar(std::string_view bytes) {
   read_examples(open_cifar({{.data_dir = folder.path()}}));
 }
 
+// Also the table of formats that we only name.
+void fuzz_netpbm(std::string_view bytes) {
+  unread_format(bytes);
+  if (sniff_format(bytes) != ImageFormat::Netpbm) return;
+  const ImageShape shape = read_header(bytes).shape;
+  stored_values(bytes);
+  if (decode_image(bytes, {.channels = shape.channels}).shape() != shape) std::abort();
+}
+
 // EXIF alone, and in each container. JPEG's Huffman decoder and BMP's are ours too.
 void fuzz_exif(std::string_view bytes) {
   if (const int orientation = exif_orientation(bytes); orientation < 1 || orientation > 8) std::abort();
@@ -284,7 +293,8 @@ void fuzz_tfds(std::string_view bytes) {
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
-  static const std::map<std::string, FuzzTarget> kTargets = {{"tfrecord", fuzz_tfrecord},
+  static const std::map<std::string, FuzzTarget> kTargets = {{"netpbm", fuzz_netpbm},
+                                                             {"tfrecord", fuzz_tfrecord},
                                                              {"tensor_bundle", fuzz_tensor_bundle},
                                                              {"safetensors", fuzz_safetensors},
                                                              {"csv", fuzz_csv},

@@ -174,5 +174,35 @@ TEST(Preprocessing, SurvivesItsStoredForm) {
   EXPECT_THROW(parse_preprocessing("{}"), Error);
 }
 
+TEST(Preprocessing, IsOfVersion2OnlyWithPixelRules) {
+  Preprocessing p = cifar10_preprocessing();
+  EXPECT_THAT(serialize_preprocessing(p), HasSubstr(R"("version":1)"));
+  for (const PixelRules& rules :
+       {PixelRules(), {.range = PixelRange{-0.1, 4095}}, {false, false, PixelRange{0, 9}}}) {
+    p.pixel_rules = rules;
+    EXPECT_THAT(serialize_preprocessing(p), HasSubstr(R"("version":2)"));
+    EXPECT_EQ(parse_preprocessing(serialize_preprocessing(p)), p);
+  }
+}
+
+TEST(Formats, ANoteThatBeginsLikeNetpbmIsNoImage) {
+  for (const char* note : {"P1 is the first plot", "P2 2024 results", "P3\n", "P5 7", "P6.jpg 3 4"})
+    EXPECT_EQ(sniff_format(note), std::nullopt) << note;
+  EXPECT_EQ(sniff_format("P5\n#" + std::string(kSniffBytes, 'x')), ImageFormat::Netpbm);
+}
+
+TEST(Formats, OnlyPicturesAreNamedAsUnread) {
+  EXPECT_EQ(unread_format(std::string(128, '\0') + "DICM"), "DICOM");
+  EXPECT_EQ(unread_format("<?xml version=\"1.0\"?>\n<svg>"), "SVG");
+  for (const char* other :
+       {"", "notes", "<?xml version=\"1.0\"?><annotation>", "<html><svg>", "P5 1 1 255 x"})
+    EXPECT_EQ(unread_format(other), std::nullopt) << other;
+}
+
+TEST(Formats, NetpbmIsNewSinceTheFirstReleaseAndJpegIsNot) {
+  EXPECT_TRUE(read_header("P5 1 1 255 x").new_since_release_1);
+  EXPECT_FALSE(read_header(encode_jpeg(noise({8, 8}), 90)).new_since_release_1);
+}
+
 }  // namespace
 }  // namespace resnet

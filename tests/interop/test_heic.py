@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.data import encoded, write
+from support.pictures import on_white
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 7])
@@ -21,3 +22,12 @@ def test_it_is_upright_and_has_the_same_colours(require, our_pixels, tmp_path, o
     # Releases of libheif differ in how they enlarge the chroma.
     assert np.abs(pixels[path].astype(int) - expected).max() <= 4
     assert list(refusals) == [str(cut)]
+
+
+def test_a_transparent_one_goes_on_white(our_pixels, require, tmp_path):
+    require("pillow_heif").register_heif_opener()
+    ink = Image.new("RGBA", (64, 64))
+    ink.paste((0, 0, 0, 255), (0, 0, 32, 64))
+    path = write(tmp_path / "ink", encoded(ink, "HEIF", quality=-1))
+    np.testing.assert_array_equal(our_pixels("decode", [path])[0][path], on_white(ink))
+    assert our_pixels("legacy", [path])[0][path].max() == 0

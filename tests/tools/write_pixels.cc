@@ -16,15 +16,26 @@ Preprocessing pipeline_named(const std::string& name, int size) {
   return with_resize_mode(bilinear, resize_mode_named(name));
 }
 
+/// "legacy" decodes as release 0.1 did, and "range=0,4095" with that --pixel_range. Nothing for a pipeline
+/// that resizes.
+std::optional<PixelRules> rules_named(const std::string& name) {
+  if (name == "legacy") return kLegacyPixelRules;
+  if (name == "decode" || name.starts_with("operation")) return PixelRules();
+  if (!name.starts_with("range=")) return std::nullopt;
+  return PixelRules{.range =
+                        PixelRange{std::stod(name.substr(6)), std::stod(name.substr(name.find(',') + 1))}};
+}
+
 Tensor pixels_of(const std::string& file, const std::string& pipeline, int size) {
+  const std::optional<PixelRules> rules = rules_named(pipeline);
   const bool retouches = pipeline.starts_with("operation");
-  if (pipeline != "decode" && !retouches) {
+  if (!rules) {
     const Preprocessing preprocessing = pipeline_named(pipeline, size);
     Tensor pixels(preprocessing.dtype(), {size, size, 3});
     preprocess(file, preprocessing, pixels.bytes());
     return pixels;
   }
-  Image image = decode_image(file);
+  Image image = decode_image(file, {.rules = *rules});
   if (retouches)  // "operation5" is TrivialAugment's sixth, at `size` thirtieths of its strength
     image = apply_operation(image, static_cast<ImageOperation>(std::stoi(pipeline.substr(9))), size / 30.0);
   Tensor pixels(DType::U8, {image.height(), image.width(), 3});

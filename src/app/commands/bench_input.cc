@@ -25,6 +25,7 @@ void InputBench::run(const DataOptions& data, const TrainConfig& config, std::op
   const Dataset dataset = open_training_data(data);
   InputRecipe input = input_recipe(recipe, model_input_shape(dataset, config.image_size), dataset.image_shape,
                                    resize_mode_named(config.resize_mode.value_or("crop")));
+  input.preprocessing.pixel_rules = {.range = data.pixel_range};
   input.augmentation.flip &= config.random_flip.value();
   input.augmentation.reduced_decoding &= reduced_decoding;
   const int64_t batch = batch_size.value_or(32);

@@ -56,6 +56,7 @@ int run_convert(Invocation& invocation) {
   DataConfig destination = config, source = config;
   complete_from_environment(destination);
   options.bigtable = data_options(destination, {}).bigtable;
+  options.pixel_rules.range = data_options(config, {}).pixel_range;
   options.threads = config.loader_threads.value_or(0);
   source.bigtable_instance.reset();
   require_one_destination(options);

@@ -27,7 +27,8 @@ bool ExampleRenderer::is_large(const ImageShape& photo) const {
 
 Image ExampleRenderer::reduced_copy(std::string_view file, const ImageShape& photo) const {
   const auto [short_side, long_side] = std::minmax(photo.height, photo.width);
-  return decode_shrunk(file, static_cast<int>(int64_t{long_side} * reduced_side_ / short_side));
+  return decode_shrunk(file, static_cast<int>(int64_t{long_side} * reduced_side_ / short_side),
+                       recipe_.preprocessing.pixel_rules);
 }
 
 void ExampleRenderer::render_for_training(int64_t index, Random random, std::span<std::byte> row) const {

@@ -78,8 +78,9 @@ std::string extension_of(std::string_view name) {
 }
 
 bool has_image_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "jpe",  "jfif", "png",  "webp", "bmp",
-                                              "gif", "tif",  "tiff", "heic", "heif", "avif"};
+  constexpr std::string_view kExtensions[] = {"jpg",  "jpeg", "jpe", "jfif", "png",  "webp",
+                                              "bmp",  "gif",  "tif", "tiff", "heic", "heif",
+                                              "avif", "ppm",  "pgm", "pbm",  "pnm",  "pfm"};
   return std::ranges::count(kExtensions, extension_of(name)) > 0;
 }
 

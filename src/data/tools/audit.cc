@@ -30,8 +30,9 @@ std::string_view adjective_of(Split split) { return split == Split::Train ? "tra
 /// All splits as one series of examples, training first.
 class Audit {
  public:
-  explicit Audit(Contents& contents)
+  Audit(Contents& contents, const PixelRules& rules)
       : contents_(contents),
+        rules_(rules),
         data_(contents.dataset),
         digests_(data_.train.size() + data_.validation.size() + data_.test.size()) {}
 
@@ -98,7 +99,8 @@ class Audit {
   std::optional<Problem> decode(int64_t i) {
     try {
       const Example example = split(i).source->read(index(i));
-      digests_[i] = pixel_digest(example.pixels ? *example.pixels : decode_shrunk(example.file, INT32_MAX));
+      digests_[i] =
+          pixel_digest(example.pixels ? *example.pixels : decode_shrunk(example.file, INT32_MAX, rules_));
       return std::nullopt;
     } catch (const BadImage& error) {
       return fatal_problem(name(i), "unreadable", error.what());
@@ -115,6 +117,7 @@ class Audit {
   }
 
   Contents& contents_;
+  PixelRules rules_;
   const Dataset& data_;
   std::vector<std::optional<uint64_t>> digests_;
 };
@@ -123,7 +126,7 @@ class Audit {
 
 Contents audit_data(const DataOptions& options, const Progress& progress, int threads) {
   Contents contents = open_contents({options});
-  Audit audit(contents);
+  Audit audit(contents, {.range = options.pixel_range});
   audit.decode_all(progress, threads);
   audit.find_duplicates();
   audit.find_missing_classes();

@@ -29,7 +29,7 @@ constexpr int64_t kExamplesPerThread = 16;  // held in memory between writes
 constexpr int kFirstLabel = 1;              // as in ImageNet's shards
 
 /// A JPEG file that TensorFlow reads as we read the example.
-std::string portable_jpeg(Example example, int max_side) {
+std::string portable_jpeg(Example example, int max_side, const PixelRules& rules) {
   ImageShape shape = example.pixels ? example.pixels->shape() : ImageShape{};
   bool plain = false;
   if (!example.pixels) {
@@ -41,11 +41,11 @@ std::string portable_jpeg(Example example, int max_side) {
   const bool fits = long_side <= max_side;
   if (plain && fits) {
     // Decoding at JPEG's smallest scale, an eighth, is the cheapest way to meet any damage.
-    decode_shrunk(example.file, long_side / 8 + 1);
+    decode_shrunk(example.file, long_side / 8 + 1, rules);
     return std::move(example.file);
   }
   const Image image =
-      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side);
+      example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side, rules);
   return encode_jpeg(image, fits ? kFullSizeQuality : kShrunkQuality);
 }
 
@@ -132,8 +132,9 @@ class Converter {
     const int64_t index = shuffled_index(split.size(), 0, place);
     if (split.labels[index] < 0) return "";
     try {
-      ImageRecord record = {.encoded = portable_jpeg(split.source->read_patiently(index),
-                                                     options_.max_side.value_or(INT32_MAX))};
+      ImageRecord record = {.encoded =
+                                portable_jpeg(split.source->read_patiently(index),
+                                              options_.max_side.value_or(INT32_MAX), options_.pixel_rules)};
       record.label = split.labels[index] + kFirstLabel;
       record.synset = record.text = data_.class_names.at(split.labels[index]);
       record.filename = base_name(split.name(index));
@@ -172,9 +173,11 @@ std::string labels_text(const std::vector<std::string>& names) {
 
 /// What the shards will hold: a conversion goes on only if this is unchanged.
 std::string describe_plan(const Dataset& data, const ConvertOptions& options, const std::string& labels) {
-  return fmt::format("{}data {} {} {}\nmax_side {}\nshards {} {}\n", kConversionHeading,
+  const std::optional<PixelRange>& range = options.pixel_rules.range;
+  const std::string range_line = range ? fmt::format("pixel_range {} {}\n", range->low, range->high) : "";
+  return fmt::format("{}data {} {} {}\nmax_side {}\n{}shards {} {}\n", kConversionHeading,
                      data.train.fingerprint, data.validation.fingerprint, sha256(labels).substr(0, 16),
-                     options.max_side.value_or(0), options.train_shards.value_or(0),
+                     options.max_side.value_or(0), range_line, options.train_shards.value_or(0),
                      options.validation_shards.value_or(0)) +
          (data.test.empty() ? "" : fmt::format("test {}\n", data.test.fingerprint));
 }

@@ -15,6 +15,7 @@ struct ConvertOptions {
   BigtableOptions bigtable;
   /// Images with a longer side are shrunk to it.
   std::optional<int> max_side;
+  PixelRules pixel_rules;
   /// By default, one for each 1,024 images.
   std::optional<int> train_shards, validation_shards;
   int threads = 0;  ///< 0 means one for each core

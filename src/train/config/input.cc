@@ -48,6 +48,20 @@ std::optional<Preprocessing> inherited_preprocessing(TrainConfig& s, const Setti
   return adapted(preprocessing_of(origin), s, asked);
 }
 
+/// A resumed run keeps the rules that it began with. A new one takes today's, and from pretrained weights
+/// only their range, as a second stage on the same images needs.
+PixelRules choose_pixel_rules(Plan& plan, TrainConfig& s, const Origin& origin) {
+  const PixelRules& stored = origin.checkpoint.preprocessing.pixel_rules;
+  if (origin.kind == Origin::Kind::Pretrained && stored.range && !s.pixel_range) {
+    s.pixel_range = {stored.range->low, stored.range->high};
+    plan.notes.push_back(
+        fmt::format("--pixel_range is {}, as for the pretrained model.", fmt::join(*s.pixel_range, ",")));
+  }
+  PixelRules rules = origin.kind == Origin::Kind::Resumed ? stored : PixelRules();
+  rules.range = pixel_range_from(s.pixel_range.value_or(std::vector<double>()));
+  return rules;
+}
+
 std::vector<int> sizes_of_recipe(const Recipe& recipe, int image_size) {
   constexpr long kSmallestImage = 4;
   std::vector<int> sizes;
@@ -106,6 +120,7 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
   const InputRecipe chosen =
       input_recipe(plan.recipe, shape, plan.dataset.image_shape, resize_mode_named(s.resize_mode.value()));
   plan.preprocessing = inherited.value_or(chosen.preprocessing);
+  plan.preprocessing.pixel_rules = choose_pixel_rules(plan, s, origin);
   plan.order.augmentation = chosen.augmentation;
   plan.order.augmentation.flip &= s.random_flip.value();
   plan.loader_threads = s.loader_threads.value();

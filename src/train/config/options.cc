@@ -55,6 +55,7 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
   take(options.bigtable.eval_prefix, c.bigtable_eval_prefix);
   take(options.bigtable.column_family, c.bigtable_column_family);
   take(options.bigtable.column_qualifier, c.bigtable_column_qualifier);
+  if (c.pixel_range) options.pixel_range = pixel_range_from(*c.pixel_range);
   options.input = custom.input;
   return options;
 }

@@ -89,6 +89,11 @@ void add_file_settings(SettingList& list, DataConfig& c) {
            "The number of classes of synthetic data, or of labels without names.")
       .range(2, kMaxClasses)
       .rerun(Requires);
+  list.add(
+          "pixel_range", c.pixel_range,
+          "The value of white in 16-bit and floating-point images, such as 4095 for 12-bit data; or those of "
+          "black and white, such as -1000,400. A model remembers it. 8-bit images are left as they are.")
+      .rerun(Requires);
   list.add("loader_threads", c.loader_threads,
            "Threads that read and decode images; 0 means one for each core.")
       .range(0, 1024)

@@ -225,9 +225,9 @@ std::string evaluation_sections(const Report& report) {
 
 }  // namespace
 
-ExamplePicture example_picture(const DataSplit& split, int64_t index) {
+ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules) {
   try {
-    return {split.name(index), thumbnail(split, index, kThumbnailSide)};
+    return {split.name(index), thumbnail(split, index, kThumbnailSide, rules)};
   } catch (const Error&) {
     return {split.name(index), {}};
   }

@@ -25,8 +25,9 @@ struct ExamplePicture {
 };
 
 struct DataSplit;
+struct PixelRules;
 /// Never fails for an image that has gone or changed since it was scored.
-ExamplePicture example_picture(const DataSplit& split, int64_t index);
+ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules);
 
 struct Report {
   std::string title;  ///< such as the model_dir

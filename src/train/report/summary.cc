@@ -34,7 +34,9 @@ std::string evaluation_report(const std::string& title, const CheckpointInfo& mo
                    .class_names = model.classes,
                    .metrics = metrics,
                    .curves = curves,
-                   .picture = [&](int64_t index) { return example_picture(split, index); }};
+                   .picture = [&](int64_t index) {
+                     return example_picture(split, index, model.preprocessing.pixel_rules);
+                   }};
   for (const auto& [label, name] : {std::pair("Recipe", "recipe"), {"Started from", "pretrained"}}) {
     if (model.settings.contains(name)) report.facts.emplace_back(label, model.settings.at(name));
   }

@@ -113,6 +113,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
     backend_->set_variable(variable.name, model.tensors.at(variable.name));
   model.tensors.clear();
 
+  if (config_.pixel_range) model.preprocessing.pixel_rules.range = pixel_range_from(*config_.pixel_range);
   const BatchSource batches =
       single_pass(split_, {model.preprocessing, pass_->batch_size(), config_.loader_threads.value_or(0),
                            group.rank(), group.size()});
