@@ -13,7 +13,16 @@ class NamedSignature;
 class Shape;
 
 /// TensorFlow's numbers for its element types.
-enum DataType { kFloat = 1, kDouble = 2, kInt32 = 3, kUint8 = 4, kString = 7, kInt64 = 9, kBool = 10 };
+enum DataType {
+  kFloat = 1,
+  kDouble = 2,
+  kInt32 = 3,
+  kUint8 = 4,
+  kString = 7,
+  kInt64 = 9,
+  kBool = 10,
+  kUint16 = 17
+};
 
 void set_shape(Shape& message, const resnet::Shape& shape);
 }  // namespace tf

@@ -1,5 +1,6 @@
 #include "export/tensorflow_images.h"
 
+#include "export/tensorflow_decoding.h"
 #include "image/taps.h"
 
 namespace resnet::tf {
@@ -10,13 +11,8 @@ constexpr const char* kFunctionName = "preprocess_image";
 // One image through the steps, with the arithmetic of image/view.cc. Sizes and offsets are pairs of doubles.
 class ImageSteps {
  public:
-  ImageSteps(NodeWriter& nodes, const Output& file, const Preprocessing& preprocessing)
+  ImageSteps(NodeWriter& nodes, const Output& decoded, const Preprocessing& preprocessing)
       : n_(nodes), filter_(preprocessing.filter) {
-    const std::string method =
-        preprocessing.jpeg_method == JpegMethod::Accurate ? "INTEGER_ACCURATE" : "INTEGER_FAST";
-    const Output decoded =
-        n_.raw("DecodeJpeg", {file}, {{"channels", int64_t{preprocessing.channels}}, {"dct_method", method}},
-               kUint8);
     image_ = n_.op("ExpandDims", {decoded, n_.number(0, DType::I32)});
     for (const PreprocessStep& step : preprocessing.steps) apply(step);
   }
@@ -124,33 +120,16 @@ class ImageSteps {
   Output image_;  // [1, H, W, C]
 };
 
-void define_function(Function& function, const Preprocessing& preprocessing) {
-  Function::Header& header = *function.mutable_header();
-  header.set_name(kFunctionName);
-  header.add_inputs()->set_name("file");
-  header.mutable_inputs(0)->set_type(kString);
-  header.add_outputs()->set_name("pixels");
-  header.mutable_outputs(0)->set_type(kFloat);
-  NodeWriter nodes(*function.mutable_nodes(), true);
-  Function::Result& result = *function.add_results();
-  result.set_key("pixels");
-  result.set_value(ImageSteps(nodes, {"file", kString}, preprocessing).result().name);
-}
-
-Attribute list_of_type(DataType type) {
-  Attribute attribute;
-  attribute.mutable_list()->add_types(type);
-  return attribute;
-}
-
 }  // namespace
 
 // TensorFlow decodes one file at a time, so the steps are a function that is mapped over the list.
 Output add_preprocessing(Graph& graph, const Output& files, const Preprocessing& preprocessing) {
-  define_function(*graph.mutable_library()->add_functions(), preprocessing);
+  const Attribute function =
+      define_image_function(graph, kFunctionName, [&](NodeWriter& nodes, const Output& file) {
+        return ImageSteps(nodes, add_decoding(graph, nodes, file, preprocessing), preprocessing).result();
+      });
   const auto [height, width, channels] = preprocessing.shape();
-  Attribute function, shapes;
-  function.mutable_function()->set_name(kFunctionName);
+  Attribute shapes;
   set_shape(*shapes.mutable_list()->add_shapes(), {height, width, channels});
   return NodeWriter(*graph.mutable_nodes(), false)
       .raw("MapDefun", {files},

@@ -33,6 +33,7 @@ std::string_view result_name(const std::string& op) {
                                                                  {"Round", "y"},
                                                                  {"Neg", "y"},
                                                                  {"DecodeJpeg", "image"},
+                                                                 {"DecodePng", "image"},
                                                                  {"ResizeBilinear", "resized_images"},
                                                                  {"ResizeBicubic", "resized_images"},
                                                                  {"ScaleAndTranslate", "resized_images"}};

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.data import encoded, idx_folder, result, write
+from support.pictures import as_opaque, as_twelve_bits, png16, stripe_folders, stripes
 from support.serving import b64
 from support.torch_weights import probabilities_by_class
 
@@ -145,6 +146,44 @@ def test_a_custom_model_of_every_operator_on_grey_images(resnet, check_agreement
         write(tmp_path / f"{i}.png", encoded(Image.fromarray(image), "PNG")) for i, image in enumerate(pixels)
     ]
     check_agreement(model, files, pixels[..., None])
+
+
+@pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.parametrize("flags", [[], ["--pixel_range", "100,4095"]])
+def test_tensorflow_puts_transparent_files_on_white_and_applies_the_range(resnet, tf, tmp_path, grey, flags):
+    encode = (lambda pattern: encoded(Image.fromarray(pattern), "PNG")) if grey else as_opaque
+    model = ["--model_dir", tmp_path / "run"]
+    resnet("train", *model, "--data_dir", stripe_folders(tmp_path / "data", encode), *NARROW, *flags)
+    folder = result(resnet("export", "--json", *model, "--export_dir", tmp_path / "export"))["path"]
+    samples = np.dstack([stripes(seed % 2, seed) for seed in range(4)])
+    rgba, plain = Image.fromarray(samples), Image.fromarray(stripes(0, 0) // 64 * 64)
+    contents = [
+        *(
+            encoded(image, "PNG")
+            for image in (rgba, rgba.convert("LA"), rgba.quantize(16), plain.quantize(4))
+        ),
+        *(
+            encoded(plain.convert(mode), "PNG", transparency=clear)
+            for mode, clear in [("L", 0), ("RGB", (0,) * 3)]
+        ),
+        encoded(plain.convert("1"), "PNG"),
+        encoded(plain),
+        as_twelve_bits(stripes(1, 0)),
+        png16(samples[..., :1] * np.array([16])),
+        png16(samples * np.array([16, 16, 16, 257])),
+    ]
+    files = [write(tmp_path / f"{index}.image", content) for index, content in enumerate(contents)]
+    ours = probabilities_by_class(resnet("predict", "--json", *model, *files).stdout)
+    assert np.ptp(ours, axis=0).max() > 0.02, "the answers must depend on the image"
+    saved = tf.saved_model.load(folder)
+    theirs = saved.signatures["serving_default"](image_bytes=tf.constant(contents))["probabilities"]
+    np.testing.assert_allclose(theirs, ours, atol=1e-4, rtol=0)
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        signature = tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def["serving_default"]
+        feed = {signature.inputs["image_bytes"].name: contents}
+        np.testing.assert_allclose(
+            session.run(signature.outputs["probabilities"].name, feed), ours, atol=1e-4, rtol=0
+        )
 
 
 def test_the_originals_signatures_in_a_session_as_tensorflow_serving_runs_them(

@@ -25,10 +25,19 @@ std::string run_export(ExportConfig config, const Host& host) {
 std::string write_export(const Checkpoint& model, const ExportOptions& options) {
   const Probe probe = Predictor(model, open_device({.device = "cpu"})).make_probe();
   std::string folder = export_model(model, probe, options);
+  const PixelRules& rules = model.preprocessing.pixel_rules;
   if (options.saved_model) {
     notice(
         "The SavedModel uses TensorFlow's decoder, which ignores EXIF orientation, converts CMYK in its own "
-        "way, and reads no HEIC or TIFF. `resnet serve` reads photos as training did.");
+        "way, and reads only JPEG, PNG and GIF.{} `resnet serve` reads photos as training did.",
+        rules.on_white ? " It puts a transparent PNG on white, but not a GIF." : "");
+  }
+  if (rules.range) {
+    notice(
+        "The pixel range of {} to {} is applied to image files. Inputs that take numbers, as ONNX's does, "
+        "want "
+        "them scaled from that range to 0 to 255.",
+        rules.range->low, rules.range->high);
   }
   return folder;
 }
