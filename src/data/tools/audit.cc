@@ -9,6 +9,7 @@
 
 #include "core/random.h"
 #include "core/thread_pool.h"
+#include "data/tools/pixel_survey.h"
 #include "image/view.h"
 #include "io/crc32c.h"
 #include "io/file.h"
@@ -130,6 +131,10 @@ Contents audit_data(const DataOptions& options, const Progress& progress, int th
   audit.decode_all(progress, threads);
   audit.find_duplicates();
   audit.find_missing_classes();
+  const Dataset& data = contents.dataset;
+  const SurveyOptions survey = {{.range = options.pixel_range}, model_input_shape(data, options.image_size)};
+  for (const auto& [kind, message] : survey_pixels(data.train, survey))
+    contents.problems.push_back({contents.origin, kind, message});
   return contents;
 }
 

@@ -11,6 +11,7 @@
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/contents.h"
 #include "data/sources/layout.h"
+#include "data/tools/pixel_survey.h"
 #include "formats/image_record.h"
 #include "formats/tfrecord.h"
 #include "image/view.h"
@@ -269,6 +270,8 @@ ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions
   if (to_table) data.test = {};
   const std::string plan = describe_plan(data, options, labels_text(data.class_names));
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});
+  for (const PixelWarning& warning : survey_pixels(data.train, {options.pixel_rules}))
+    notice("Warning: {}.", warning.message);
   Converter converter(data, options, progress, group);
   ConvertCounts counts = to_table ? convert_to_table(converter, data, options.bigtable, plan, group)
                                   : convert_to_shards(converter, data, options, plan, group);

@@ -11,6 +11,7 @@
 #include "train/report/summary.h"
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
+#include "train/run/pixel_warnings.h"
 #include "train/run/time_budget.h"
 #include "train/scoring.h"
 
@@ -101,6 +102,7 @@ class TrainingRun {
     const bool resumed = kind == Origin::Kind::Resumed;
     if (group_.leads()) claim_folder(plan, /*complete=*/resumed && loop.state().step >= plan.total_steps);
     announce(plan, kind, *backend_);
+    if (group_.leads() && !resumed) warn_about_pixels(plan);
     monitor_.tell(&Observer::on_start,
                   StartReport{resumed, loop.state().step, plan.total_steps, plan.batch_size,
                               plan.dataset.train.size(), plan.dataset.validation.size()});

@@ -1,0 +1,184 @@
+#include "data/tools/pixel_survey.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/loader/sampler.h"
+#include "image/decode.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+constexpr int64_t kMostImages = 32;
+constexpr int64_t kMostPixels = 128'000'000;  // ten photos from a phone
+/// An image whose channels each vary by no more levels than this is of one colour.
+constexpr int kFlatLevels = 2;
+/// 14 bits in 16 come to a quarter of the levels. Dim 8-bit photos may too, and no flag would mend them.
+constexpr int kSliverOfDeepImages = 64, kSliverOfByteImages = 32;
+/// A square keeps 67% of a 3:2 photo, which is usual, and 56% of a 16:9 one.
+constexpr double kLeastShareKept = 0.6;
+
+/// From the least to the greatest of some numbers.
+struct Extent {
+  double low = INFINITY, high = -INFINITY;
+
+  void add(double least, double greatest) {
+    low = std::min(low, least);
+    high = std::max(high, greatest);
+  }
+  double width() const { return high - low; }  ///< negative while empty
+};
+
+struct Survey {
+  std::vector<ImageShape> shapes;
+  int64_t pixels = 0;
+  int decoded = 0, flat = 0;
+  int deep = 0;     ///< images of more than 8 bits a sample
+  int refused = 0;  ///< those of them whose values need a range
+  Extent levels;    ///< as a model sees them
+  Extent deep_levels, deep_values;
+};
+
+void add_levels(Survey& survey, const Image& image, bool deep) {
+  bool flat = true;
+  for (int c = 0; c < image.channels(); ++c) {
+    uint8_t low = UINT8_MAX, high = 0;
+    for (int y = 0; y < image.height(); ++y) {
+      for (int64_t i = c; i < image.row_bytes(); i += image.channels()) {
+        low = std::min(low, image.row(y)[i]);
+        high = std::max(high, image.row(y)[i]);
+      }
+    }
+    flat &= high - low <= kFlatLevels;
+    survey.levels.add(low, high);
+    if (deep) survey.deep_levels.add(low, high);
+  }
+  ++survey.decoded;
+  if (flat) ++survey.flat;
+}
+
+void add_file(Survey& survey, std::string_view file, const PixelRules& rules) {
+  constexpr int64_t kLargePhoto = 1'000'000;
+  const ImageHeader header = read_header(file);
+  survey.shapes.push_back(header.shape);
+  survey.pixels += header.shape.pixels();
+  const std::optional<PixelRange> values = stored_values(file);
+  if (values) {
+    ++survey.deep;
+    survey.deep_values.add(values->low, values->high);
+  }
+  const DecodeOptions options = {.channels = header.shape.channels,
+                                 .shrink = header.shape.pixels() > kLargePhoto ? 8 : 1,
+                                 .rules = rules};
+  try {
+    add_levels(survey, decode_image(file, options), values.has_value());
+  } catch (const BadImage&) {
+    if (!values || header.samples != SampleType::Float) throw;
+    ++survey.refused;
+  }
+}
+
+Survey take_survey(const DataSplit& split, const PixelRules& rules) {
+  Survey survey;
+  for (int64_t i = 0; i < std::min(split.size(), kMostImages) && survey.pixels < kMostPixels; ++i) {
+    try {
+      const Example example = split.source->read(shuffled_index(split.size(), /*seed=*/0, i));
+      if (example.pixels) {
+        survey.shapes.push_back(example.pixels->shape());
+        add_levels(survey, *example.pixels, /*deep=*/false);
+      } else {
+        add_file(survey, example.file, rules);
+      }
+    } catch (const BadImage&) {
+      continue;
+    } catch (const IoError&) {
+      continue;
+    }
+  }
+  return survey;
+}
+
+/// A value for --pixel_range: that of a number of bits if the values fill much of it, else just theirs.
+std::string fitting_range(const Extent& values) {
+  const double white = std::exp2(std::ceil(std::log2(values.high + 1))) - 1;
+  const bool counts_from_zero = values.low >= 0 && values.high > 1 && values.width() > white / 4;
+  return counts_from_zero ? fmt::format("{}", white) : fmt::format("{:g},{:g}", values.low, values.high);
+}
+
+std::optional<PixelWarning> check_levels(const Survey& survey, const PixelRules& rules) {
+  const Extent& values = survey.deep_values;
+  const std::string advice = fmt::format("their values run from {:g} to {:g}, so try --pixel_range {}",
+                                         values.low, values.high, fitting_range(values));
+  if (survey.refused > 0 && values.width() > 0) {
+    return PixelWarning{
+        "pixel_range",
+        fmt::format("{} of {} sampled images hold floats outside 0 to 1, and cannot be used; {}",
+                    survey.refused, survey.shapes.size(), advice)};
+  }
+  if (values.width() > 0 && survey.deep_levels.width() < kSliverOfDeepImages) {
+    return PixelWarning{
+        "pixel_range",
+        fmt::format("the {} sampled images of more than 8 bits use only the levels {} to {} of 255; {}",
+                    survey.deep, survey.deep_levels.low, survey.deep_levels.high, advice)};
+  }
+  if (2 * survey.flat > survey.decoded) {
+    return PixelWarning{
+        "flat",
+        fmt::format(
+            "{} of {} sampled images are of one flat colour{}; open some, and see how they were saved{}",
+            survey.flat, survey.decoded, rules.on_white ? " (on white, if transparent)" : "",
+            survey.deep > 0 ? ", and whether --pixel_range suits them" : "")};
+  }
+  if (survey.decoded > 0 && survey.levels.width() < kSliverOfByteImages) {
+    return PixelWarning{
+        "pixel_range",
+        fmt::format(
+            "the {} sampled images use only the levels {} to {} of 255; if they were made from deeper "
+            "ones, use those, with --pixel_range (4095 for 12 bits)",
+            survey.decoded, survey.levels.low, survey.levels.high)};
+  }
+  if (rules.range && survey.deep == 0 && survey.decoded > 0) {
+    return PixelWarning{"pixel_range",
+                        fmt::format("--pixel_range has no effect on the {} sampled images: it applies to "
+                                    "PNG, TIFF and Netpbm files of more than 8 bits",
+                                    survey.decoded)};
+  }
+  return std::nullopt;
+}
+
+/// Of an image's area, by the largest crop that has the input's proportions.
+double share_kept(const ImageShape& image, const ImageShape& input) {
+  const double stretch = static_cast<double>(image.width) * input.height / image.height / input.width;
+  return std::min(stretch, 1 / stretch);
+}
+
+std::optional<PixelWarning> check_crop(std::vector<ImageShape> shapes, const ImageShape& input) {
+  const size_t sampled = shapes.size();
+  std::erase_if(shapes, [&](const ImageShape& shape) { return share_kept(shape, input) >= kLeastShareKept; });
+  if (2 * shapes.size() <= sampled) return std::nullopt;
+  std::ranges::sort(shapes, {}, [&](const ImageShape& shape) { return share_kept(shape, input); });
+  const ImageShape& typical = shapes[shapes.size() / 2];
+  return PixelWarning{
+      "crop",
+      fmt::format(
+          "the centre crop discards much of {} of {} sampled images, such as {:.0f}% or more of one of "
+          "{}x{}; --resize_mode squash or pad keeps all of each",
+          shapes.size(), sampled, std::floor(100 * (1 - share_kept(typical, input))), typical.width,
+          typical.height)};
+}
+
+}  // namespace
+
+std::vector<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options) {
+  const Survey survey = take_survey(split, options.rules);
+  std::vector<PixelWarning> warnings;
+  if (auto warning = check_levels(survey, options.rules)) warnings.push_back(std::move(*warning));
+  if (auto warning = options.cropped_to ? check_crop(survey.shapes, *options.cropped_to) : std::nullopt)
+    warnings.push_back(std::move(*warning));
+  return warnings;
+}
+
+}  // namespace resnet

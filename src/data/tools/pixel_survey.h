@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/split.h"
+#include "image/pixel_rules.h"
+
+/// What would spoil a run although every image decodes, found from a few of them.
+namespace resnet {
+
+struct PixelWarning {
+  std::string kind;  ///< "pixel_range", "flat" or "crop"
+  std::string message;
+};
+
+struct SurveyOptions {
+  PixelRules rules;
+  /// The model's input, if images are cropped to its proportions and the user has not chosen that.
+  std::optional<ImageShape> cropped_to;
+};
+
+/// Reads at most 32 images, and fewer if they are large; always the same ones. Those that cannot be read are
+/// left for whoever reads them next to report.
+std::vector<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options);
+
+}  // namespace resnet
