@@ -29,7 +29,8 @@ std::string write_export(const Checkpoint& model, const ExportOptions& options) 
   if (options.saved_model) {
     notice(
         "The SavedModel uses TensorFlow's decoder, which ignores EXIF orientation, converts CMYK in its own "
-        "way, and reads only JPEG, PNG and GIF.{} `resnet serve` reads photos as training did.",
+        "way, and reads only JPEG, PNG and GIF: no HEIC or TIFF.{} `resnet serve` reads photos as training "
+        "did.",
         rules.on_white ? " It puts a transparent PNG on white, but not a GIF." : "");
   }
   if (rules.range) {
