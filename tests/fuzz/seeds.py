@@ -59,6 +59,10 @@ def csv():
         'Title\r\nlabel;file;n\r\n"x ""y""";a.jpg;1\r\n',
         "a.jpg 3\n",
         "a.jpg\tb",
+        "id,oak,ash,split\n7.0,1,0,train\na,0,1,val\n",
+        "a.jpg   1.0   True\n7.png   NaN   False\n",
+        '{"file_name": "a.jpg", "label": ["x"]}\n{"file_name": "7.png", "label": 1}\n',
+        '[{"data": {"image": "a.jpg"}, "annotations": [{"result": [{"value": {"choices": ["x"]}}]}]}]',
     ]
     settings = ['!a: "b\\x41" # c\n--d=1\n--e\n', '!{"a": [1], "b": null}', "!a=1,b=30,60"]
     return [text.encode() for text in lists + settings] + [lists[0].encode("utf-16")]

@@ -15,8 +15,12 @@ void note_unused_options(const DataRequest& request, const Contents& contents) {
   if (options.validation_fraction.value_or(0) > 0 && contents.provenance.validation_fraction == 0 &&
       !request.for_evaluation())
     notice(
-        "--validation_fraction has no effect: it applies only to class folders or a list with no validation "
+        "--validation_fraction has no effect: it applies only to data with no validation "
         "split");
+  const bool describes_list =
+      !(options.path_column + options.label_column + options.split_column + options.image_dir).empty();
+  if (describes_list && !contents.has_list && !request.for_evaluation())
+    notice("--image_dir and the flags for columns have no effect: they apply only to lists");
   if (options.label_offset && !contents.provenance.label_offset)
     notice(
         "--label_offset has no effect: it applies only to TFRecords, and to lists that number the lines of a "

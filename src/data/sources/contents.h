@@ -48,6 +48,7 @@ struct Contents {
   std::vector<Problem> problems;
   /// What the data calls its test split serves as the validation split, since it has no other.
   bool validates_on_test = false;
+  bool has_list = false;
 };
 
 /// Of a split that the request `only_counts`, none is fatal.

@@ -77,11 +77,15 @@ std::string extension_of(std::string_view name) {
   return dot == std::string_view::npos || name[dot] == '/' ? "" : lower_ascii(name.substr(dot + 1));
 }
 
-bool has_image_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {"jpg",  "jpeg", "jpe", "jfif", "png",  "webp",
-                                              "bmp",  "gif",  "tif", "tiff", "heic", "heif",
-                                              "avif", "ppm",  "pgm", "pbm",  "pnm",  "pfm"};
+bool has_netpbm_extension(std::string_view name) {
+  constexpr std::string_view kExtensions[] = {"ppm", "pgm", "pbm", "pnm", "pfm"};
   return std::ranges::count(kExtensions, extension_of(name)) > 0;
+}
+
+bool has_image_extension(std::string_view name) {
+  constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "jpe",  "jfif", "png",  "webp", "bmp",
+                                              "gif", "tif",  "tiff", "heic", "heif", "avif"};
+  return std::ranges::count(kExtensions, extension_of(name)) > 0 || has_netpbm_extension(name);
 }
 
 bool is_clutter(std::string_view name) {

@@ -43,6 +43,7 @@ std::string extension_of(std::string_view name);
 
 /// Whether the name promises an image, so that a file which holds none is damaged rather than a note.
 bool has_image_extension(std::string_view name);
+bool has_netpbm_extension(std::string_view name);
 
 /// Hidden files, and what file managers and archivers leave behind.
 bool is_clutter(std::string_view name);

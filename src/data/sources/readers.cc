@@ -112,8 +112,8 @@ void require_data_dir(const std::string& path) {
     fail("{}: only local and gs:// paths can be read; copy the data to one first", path);
   if (!file_info(path)) fail("{}: there is no such folder; check --data_dir", path);
   if (is_file(path)) refuse_other_format(path);
-  const std::string extension = extension_of(path);
-  if (!is_folder(path) && extension != "csv" && extension != "tsv" && extension != "txt")
+  constexpr std::string_view kListExtensions[] = {"csv", "tsv", "txt", "json", "jsonl"};
+  if (!is_folder(path) && std::ranges::count(kListExtensions, extension_of(path)) == 0)
     fail("{}: is a file; give the folder that holds the data, or a zip, tar or 7z file of it", path);
 }
 

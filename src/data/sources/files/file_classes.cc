@@ -150,9 +150,7 @@ const char* advice_for_missing_class(const std::string& path, bool held_out) {
 
 void name_classes(const DataRequest& request, const Listings& listings, const Listing& main,
                   FilesOfSplits& splits, Contents& contents) {
-  const auto is_list = [](const auto& entry) { return entry.second.from_list; };
-  if (!request.follows_release_1)
-    unify_numerals(splits, std::ranges::any_of(listings.splits, is_list), main.origin);
+  if (!request.follows_release_1) unify_numerals(splits, contents.has_list, main.origin);
   const std::optional<LabelsFile> file = labels_file_for(request.options, main);
   if (file) name_numeric_labels(request, *file, splits, contents);
   std::vector<std::string>& classes = contents.dataset.class_names;

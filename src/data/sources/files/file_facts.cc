@@ -26,10 +26,14 @@ FileFacts examine_file(const std::string& path) {
   FileFacts facts;
   try {
     const FileReader file(path);
-    if (!sniff_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes)))) return {State::NoImage};
+    const auto format = sniff_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes)));
+    if (!format) return {State::NoImage};
+    if (format == ImageFormat::Netpbm) facts.state_in_release_1 = State::NoImage;
     const std::string bytes = read_image_file(path);
     facts.key = content_key(bytes);
-    facts.shape = read_header(bytes).shape;
+    const ImageHeader header = read_header(bytes);
+    if (header.new_since_release_1 && !facts.state_in_release_1) facts.state_in_release_1 = State::Damaged;
+    facts.shape = header.shape;
     facts.state = State::Image;
   } catch (const BadImage&) {
     facts.state = State::Damaged;
@@ -51,7 +55,7 @@ std::string read_image_file(const std::string& path) {
 
 std::vector<FileFacts> examine_files(const std::vector<std::string>& paths, const std::string& subject) {
   if (paths.empty()) return {};
-  const CacheEntry entry("indexes", "files 1 " + canonical_path(subject));
+  const CacheEntry entry("indexes", "files 2 " + canonical_path(subject));
   const auto known = Unpacker{entry.read()}.take_list<std::vector<KnownFile>>();
   std::vector<KnownFile> files(paths.size());
   std::atomic<bool> learnt = false;

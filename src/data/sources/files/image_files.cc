@@ -5,9 +5,11 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/sources/files/file_classes.h"
-#include "data/sources/files/hold_out.h"
+#include "data/sources/hold_out.h"
 #include "data/sources/layout.h"
 #include "data/sources/readers.h"
+#include "image/decode.h"
+#include "io/file.h"
 
 namespace resnet {
 namespace {
@@ -20,12 +22,14 @@ class FileSource : public Source {
     for (ImageFile& file : files) {
       paths_.push_back(std::move(file.path));
       missing_.push_back(file.facts.state == FileState::Missing);
+      too_new_.push_back(file.facts.state == file.facts.state_in_release_1);
     }
   }
 
   Example read(int64_t index) const override {
     // One that goes missing later is a read error: the disk may have gone with it.
     if (missing_[index]) throw BadImage("there is no such file");
+    if (too_new_[index]) throw BadImage("the release that began this run could not read its format");
     return {.file = read_image_file(paths_[index])};
   }
 
@@ -33,29 +37,73 @@ class FileSource : public Source {
 
  private:
   std::vector<std::string> paths_;
-  std::vector<bool> missing_;
+  std::vector<bool> missing_, too_new_;
 };
 
+FileFacts as_in_release_1(FileFacts facts) {
+  facts.state = facts.state_in_release_1.value_or(facts.state);
+  if (facts.state == FileState::NoImage) facts.key = 0;
+  return facts;
+}
+
+bool is_named_as_image(const std::string& path, const DataRequest& request) {
+  return has_image_extension(path) && !(request.follows_release_1 && has_netpbm_extension(path));
+}
+
+/// Pictures of a format that we do not read must not pass for notes. Only the first few files are opened.
+std::optional<Problem> find_unread_format(const std::vector<std::string>& paths) {
+  constexpr size_t kMostOpened = 100;
+  for (const std::string& path : std::span(paths).first(std::min(paths.size(), kMostOpened))) {
+    const FileReader file(path);
+    const std::optional<std::string> format =
+        unread_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes)));
+    if (!format) continue;
+    return Problem{path, "unread_format",
+                   fmt::format("it is {}, and is passed over like any other such file; {}", *format,
+                               way_to_convert(*format))};
+  }
+  return std::nullopt;
+}
+
 /// The listed files, less the notes and videos in folders.
-ImageFiles examine_listing(Listing& listing, std::vector<Problem>& problems) {
-  const std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
-  problems.insert(problems.end(), listing.problems.begin(), listing.problems.end());
+ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::vector<Problem>& problems) {
+  std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
+  if (request.follows_release_1) std::ranges::transform(facts, facts.begin(), as_in_release_1);
+  problems = listing.problems;
   ImageFiles files;
+  std::vector<std::string> others;
   for (size_t i = 0; i < facts.size(); ++i) {
-    const bool meant_as_image =
-        listing.from_list || facts[i].begins_like_image() || has_image_extension(listing.paths[i]);
-    if (!meant_as_image) {
+    std::string& path = listing.paths[i];
+    if (!listing.from_list && !facts[i].begins_like_image() && !is_named_as_image(path, request)) {
       ++listing.passed_over;
+      if (facts[i].was_read()) others.push_back(std::move(path));
       continue;
     }
     if (facts[i].state == FileState::Unreadable)
-      problems.push_back(fatal_problem(listing.paths[i], "unreadable",
-                                       "it cannot be read; check its permissions and its disk"));
-    files.push_back({std::move(listing.paths[i]), std::move(listing.classes[i]), facts[i]});
+      problems.push_back(
+          fatal_problem(path, "unreadable", "it cannot be read; check its permissions and its disk"));
+    files.push_back({std::move(path), std::move(listing.classes[i]), facts[i]});
   }
   if (listing.passed_over > 0)
     notice("{}: passed over {} files that are hidden or no images", listing.origin, listing.passed_over);
+  if (std::optional<Problem> unread = find_unread_format(others)) {
+    unread->fatal = files.empty();
+    problems.insert(problems.begin(), std::move(*unread));
+  }
   return files;
+}
+
+/// Takes the validation split out of `files`.
+ImageFiles hold_out(const DataRequest& request, ImageFiles& files, Contents& contents) {
+  std::vector<uint64_t> keys;
+  for (const ImageFile& file : files) keys.push_back(file.is_usable() ? file.facts.key : 0);
+  const std::vector<bool> held = request.for_evaluation()
+                                     ? choose_for_evaluation(request, keys, contents.origin)
+                                     : hold_out_for_training(request, keys, contents);
+  ImageFiles kept, taken;
+  for (size_t i = 0; i < files.size(); ++i) (held[i] ? taken : kept).push_back(std::move(files[i]));
+  files = request.for_evaluation() ? ImageFiles() : std::move(kept);
+  return taken;
 }
 
 /// An evaluation needs only the split that it scores, or the one that that is held out from.
@@ -72,12 +120,13 @@ FilesOfSplits examine_listings(const DataRequest& request, Listings& listings, C
   FilesOfSplits splits = {{Split::Train, {}}, {Split::Validation, {}}, {Split::Test, {}}};
   for (auto& [split, listing] : listings.splits) {
     std::vector<Problem> problems;
-    splits[split] = examine_listing(listing, problems);
-    if (splits[split].empty() && listing.problems.empty() && !request.only_counts(split)) {
+    splits[split] = examine_listing(request, listing, problems);
+    if (splits[split].empty() && problems.empty() && !request.only_counts(split)) {
       if (listing.from_list) fail("{}: has no row with both an image and a label", listing.origin);
       fail_unknown_data(listing.origin);
     }
     add_problems(contents, request, split, std::move(problems));
+    contents.has_list |= listing.from_list;
     contents.dataset.unlabelled += listing.unlabelled;
   }
   return splits;
@@ -109,11 +158,8 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
   FilesOfSplits splits = examine_listings(request, listings, contents);
   ImageFiles &train = splits[Split::Train], &validation = splits[Split::Validation];
   const bool has_train = listings.splits.contains(Split::Train);
-  if (has_train && !listings.splits.contains(Split::Validation)) {
-    validation = request.for_evaluation()
-                     ? choose_for_evaluation(request, std::exchange(train, {}), main.origin)
-                     : hold_out_for_training(request, train, contents);
-  }
+  if (has_train && !listings.splits.contains(Split::Validation))
+    validation = hold_out(request, train, contents);
   name_classes(request, listings, main, splits, contents);
   if (has_train && !request.for_evaluation()) require_usable_classes(splits, main, contents);
   // In this order, a run is the same whatever the files are called and however they are listed.

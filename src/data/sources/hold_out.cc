@@ -1,4 +1,4 @@
-#include "data/sources/files/hold_out.h"
+#include "data/sources/hold_out.h"
 
 #include <algorithm>
 #include <set>
@@ -10,60 +10,60 @@
 namespace resnet {
 namespace {
 
-ImageFiles take_hold_out(ImageFiles& files, double fraction, const std::vector<TrainedImages>& earlier) {
-  std::vector<uint64_t> keys;
-  for (const ImageFile& file : files) keys.push_back(file.facts.key);
+std::vector<bool> draw_hold_out(const std::vector<uint64_t>& keys, double fraction,
+                                const std::vector<TrainedImages>& earlier) {
   const std::vector<bool> trained = trained_earlier(keys, earlier);
-  ImageFiles kept, hold_out;
+  std::vector<bool> held(keys.size());
   int64_t withheld = 0;
-  for (size_t i = 0; i < files.size(); ++i) {
-    const bool is_drawn = files[i].is_usable() && falls_in_hold_out(keys[i], fraction);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const bool is_drawn = keys[i] != 0 && falls_in_hold_out(keys[i], fraction);
+    held[i] = is_drawn && !trained[i];
     if (is_drawn && trained[i]) ++withheld;
-    (is_drawn && !trained[i] ? hold_out : kept).push_back(std::move(files[i]));
   }
-  files = std::move(kept);
   if (withheld > 0)
     notice("{} images stay out of the hold-out, since the pretrained weights were trained on them", withheld);
-  return hold_out;
+  return held;
 }
 
 }  // namespace
 
-ImageFiles hold_out_for_training(const DataRequest& request, ImageFiles& files, Contents& contents) {
+std::vector<bool> hold_out_for_training(const DataRequest& request, const std::vector<uint64_t>& keys,
+                                        Contents& contents) {
   constexpr double kDefaultFraction = 0.1;
   const double fraction = request.options.validation_fraction.value_or(kDefaultFraction);
   contents.provenance.validation_fraction = fraction;
-  const size_t total = files.size();
-  ImageFiles hold_out = take_hold_out(files, fraction, request.earlier);
+  std::vector<bool> held = draw_hold_out(keys, fraction, request.earlier);
   if (fraction > 0)
     notice("{}: has no validation split, so {} of its {} images are held out (--validation_fraction {})",
-           contents.origin, hold_out.size(), total, fraction);
-  return hold_out;
+           contents.origin, std::count(held.begin(), held.end(), true), keys.size(), fraction);
+  return held;
 }
 
-ImageFiles choose_for_evaluation(const DataRequest& request, ImageFiles files, const std::string& origin) {
+std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::vector<uint64_t>& keys,
+                                        const std::string& origin) {
   const Provenance trained_on = request.trained_on.value_or(Provenance{});
   std::set<uint64_t> seen;
-  for (const ImageFile& file : files) {
-    if (std::ranges::binary_search(trained_on.sample, file.facts.key)) seen.insert(file.facts.key);
+  for (const uint64_t key : keys) {
+    if (std::ranges::binary_search(trained_on.sample, key)) seen.insert(key);
   }
   const bool is_training_data = seen.size() > trained_on.sample.size() / 2;
   const double fraction =
       request.options.validation_fraction.value_or(is_training_data ? trained_on.validation_fraction : 0);
-  if (fraction == 0) return files;
+  std::vector<bool> chosen(keys.size(), true);
+  if (fraction == 0) return chosen;
   if (!seen.empty() && fraction > trained_on.validation_fraction)
     notice("{}: the run held out only {}, so this hold-out has images that it was trained on", origin,
            trained_on.validation_fraction);
-  const size_t total = files.size();
-  ImageFiles hold_out = take_hold_out(files, fraction, request.earlier);
-  if (hold_out.empty())
-    fail("{}: none of its {} images falls in the hold-out of {}; score another folder", origin, total,
+  chosen = draw_hold_out(keys, fraction, request.earlier);
+  const int64_t count = std::count(chosen.begin(), chosen.end(), true);
+  if (count == 0)
+    fail("{}: none of its {} images falls in the hold-out of {}; score other images", origin, keys.size(),
          fraction);
   notice(
       "{}: scoring the {} of its {} images that are held out from training (--validation_fraction 0 scores "
       "all)",
-      origin, hold_out.size(), total);
-  return hold_out;
+      origin, count, keys.size());
+  return chosen;
 }
 
 }  // namespace resnet
