@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.data import idx_folder, result
+from support.layouts import misread_by_version_1
 
 ROOT = Path(__file__).parents[2]
 VERSION_1 = ROOT / "tests/fixtures/version1"
@@ -46,6 +47,16 @@ def test_a_stopped_version_1_run_ends_where_it_would_have_and_its_settings_repea
     resnet("train", *data, *again, "--clean", "--batch_size", 16)
     settings = result(resnet("info", "--json", "--model_dir", tmp_path / "again"))["settings"]
     assert (settings["learning_rate"], settings["micro_batch_size"]) == ("0.025", "16")
+
+
+def test_a_version_1_run_goes_on_with_the_examples_that_it_began_with(resnet, tmp_path):
+    data = ["--json", "--data_dir", misread_by_version_1(tmp_path / "data")]
+    assert result(resnet("check", *data))["classes"] == ["0", "1"]
+    run = ["--model_dir", shutil.copytree(VERSION_1 / "folders", tmp_path / "run")]
+    for command in ("train", "eval"):
+        scored = result(resnet(command, *data, *run))
+        assert (scored["step"], scored["examples"]) == (20, 4)
+        assert scored["loss"] == pytest.approx(0.171588, rel=1e-3)
 
 
 @pytest.mark.parametrize(
