@@ -86,8 +86,14 @@ def test_one_line_says_what_was_understood(resnet, tmp_path):
 
 
 def test_a_class_may_be_called_train(resnet, tmp_path):
-    class_folders(tmp_path, 4, colours=dict(zip(["bus", "test_tube", "train"], COLOURS.values(), strict=True)))
-    assert result(resnet("check", "--json", "--data_dir", tmp_path))["classes"] == ["bus", "test_tube", "train"]
+    class_folders(
+        tmp_path, 4, colours=dict(zip(["bus", "test_tube", "train"], COLOURS.values(), strict=True))
+    )
+    assert result(resnet("check", "--json", "--data_dir", tmp_path))["classes"] == [
+        "bus",
+        "test_tube",
+        "train",
+    ]
 
 
 def test_splits_without_labels_do_not_become_classes(resnet, tmp_path):
@@ -105,7 +111,10 @@ def test_the_test_split_changes_nothing_of_a_run(resnet, weights, tmp_path):
     split_folders(tmp_path / "data")
     flags = ["--data_dir", tmp_path / "data", "--train_steps", 3, *TINY]
     resnet("train", *flags, "--model_dir", tmp_path / "without")
-    assert "no test split" in resnet("eval", "--model_dir", tmp_path / "without", "--split", "test", status=1).stderr
+    assert (
+        "no test split"
+        in resnet("eval", "--model_dir", tmp_path / "without", "--split", "test", status=1).stderr
+    )
     write(tmp_path / "data/test/pink/1.jpg", encoded(photo(COLOURS["red"], 7, size=(50, 50))))
     resnet("train", *flags, "--model_dir", tmp_path / "with")
     assert weights(tmp_path / "with") == weights(tmp_path / "without")
@@ -121,14 +130,18 @@ def test_a_test_list_beside_a_hold_out(resnet, tmp_path):
     assert (train + validation, test) == (60, 3) and validation > 0
     run = ["--model_dir", tmp_path / "run"]
     resnet("train", *flags, *run, "--train_steps", 2, *TINY)
-    scored = [result(resnet("eval", "--json", *run, "--split", s))["examples"] for s in ("train", "val", "test")]
+    scored = [
+        result(resnet("eval", "--json", *run, "--split", s))["examples"] for s in ("train", "val", "test")
+    ]
     assert scored == [train, validation, test]
     assert result(resnet("eval", "--json", *run, "--test_csv", test_list))["examples"] == 3
 
 
 def test_a_test_split_that_validated_says_so(resnet, tmp_path):
     split_folders(tmp_path / "data", "train", "test")
-    resnet("train", "--data_dir", tmp_path / "data", "--model_dir", tmp_path / "run", "--train_steps", 2, *TINY)
+    resnet(
+        "train", "--data_dir", tmp_path / "data", "--model_dir", tmp_path / "run", "--train_steps", 2, *TINY
+    )
     done = resnet("eval", "--json", "--model_dir", tmp_path / "run", "--split", "test")
     assert result(done)["examples"] == 9 and "chose its checkpoint" in done.stderr
 

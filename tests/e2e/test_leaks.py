@@ -50,7 +50,9 @@ def test_a_later_stage_holds_out_nothing_that_an_earlier_one_trained_on(resnet, 
     train("third", "--pretrained", tmp_path / "second", "--validation_fraction", 0.8)
     for run in ("first", "second"):
         shutil.rmtree(tmp_path / run)
-    resumed = resnet("train", "--json", "--model_dir", tmp_path / "third", "--train_steps", 4, "--allow_changes")
+    resumed = resnet(
+        "train", "--json", "--model_dir", tmp_path / "third", "--train_steps", 4, "--allow_changes"
+    )
     assert result(resumed)["examples"] == held_out
 
 

@@ -14,7 +14,9 @@ def check(resnet, tmp_path):
 
     def run(text, *flags, status=0):
         path = write(tmp_path / "list.csv", text.encode())
-        return resnet("check", "--json", "--train_csv", path, "--validation_fraction", 0, *flags, status=status)
+        return resnet(
+            "check", "--json", "--train_csv", path, "--validation_fraction", 0, *flags, status=status
+        )
 
     return run
 

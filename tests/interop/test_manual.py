@@ -7,15 +7,18 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from random import Random
 
 import pytest
-from support.data import cifar10_folder, class_folders, list_rows, split_folders, write
+from support import layouts
+from support.containers import tar_bytes, tfds_record
+from support.data import cifar10_folder, class_folders, idx_folder, list_rows, split_folders, write
 from support.hub import Hub
 from support.serving import free_ports
 from support.torch_weights import made_up_weights, save_model, timm_config
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_RUN = {
     "scripts/(quickstart|test)|cmake |sudo ": "they build, as CI and scripts/check-packages do",
     "gcloud |docker |sbatch ": "they need a cloud or a cluster, and are marked as not run",
@@ -37,6 +40,32 @@ def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
     lines = "".join(blocks).replace("\\\n", "").splitlines()
     return [line.split("  #")[0] for line in lines if line and not re.match("|".join(["#", *NOT_RUN]), line)]
+
+
+LAYOUTS = {
+    "scenes/archive": layouts.doubled_folders,
+    "tiny-imagenet": layouts.tiny_imagenet,
+    "hugging-face": layouts.hugging_face,
+    "roboflow": layouts.roboflow,
+    "kaggle": layouts.kaggle,
+    "label-studio": layouts.label_studio,
+    "caffe": layouts.caffe,
+    "skin": layouts.split_column,
+    "scans": layouts.class_folders,
+}
+
+
+def add_layouts(desk):
+    random = Random(0)
+    data = layouts.examples(random)
+    for name, layout in LAYOUTS.items():
+        layout(desk / name, data, random)
+    shutil.make_archive(desk / "photos", "zip", desk / "photos")
+    idx_folder(desk / "mnist", compress=True)
+    records = [tfds_record(example.content, number % 3) for number, example in enumerate(data)]
+    write(desk / "tfds/3.0.1/trees-train.tfrecord-00000-of-00001", b"".join(records))
+    samples = {e.file: e.content for e in data} | {f"{e.name}.cls": e.label.encode() for e in data}
+    write(desk / "trees/trees-train-000000.tar", tar_bytes(samples))
 
 
 @pytest.fixture
@@ -65,6 +94,8 @@ def test_the_commands_run(page, desk, exported, request, tmp_path):
     for fixture, sign in {"storage": "gs://", "table": "bigtable", "mpirun": "mpirun"}.items():
         if any(sign in line for line in lines):
             request.getfixturevalue(fixture)
+    if page.stem == "data":
+        add_layouts(desk)
     if page.stem == "serving":
         shutil.copytree(exported / "run", desk / "run")
     hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hub")
