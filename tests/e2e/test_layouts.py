@@ -59,6 +59,9 @@ def test_the_cases_from_public_reports(resnet, shared_data):
         if path.parent.name in ("cifar_pickles", "hf_parquet"):
             assert done.returncode == 1 and path.parent.name[-7:-1] in done.stderr.lower()
             continue
+        if path.parent.name == "list_padded_columns":
+            assert "--label_column" in done.stderr
+            done = resnet("check", "--json", *expected["args"], "--label_column", 2, cwd=path.parent)
         assert done.returncode == 0, (path, done.stderr)
         found = result(done)
         if expected["validation"] is None:
@@ -99,6 +102,30 @@ def test_a_class_may_be_called_train(resnet, tmp_path):
 def test_splits_without_labels_do_not_become_classes(resnet, tmp_path):
     class_folders(tmp_path, 4, colours={"train": COLOURS["red"], "test": COLOURS["blue"]})
     assert "have no labels" in resnet("check", "--data_dir", tmp_path, status=1).stderr
+
+
+def test_folders_that_are_no_classes_are_refused(resnet, tmp_path):
+    class_folders(tmp_path / "segments", 2, colours={"images": COLOURS["red"], "masks": COLOURS["blue"]})
+    assert "not classes" in resnet("check", "--data_dir", tmp_path / "segments", status=1).stderr
+    for fold in ("fold1", "fold2"):
+        split_folders(tmp_path / "folds" / fold)
+    assert "a whole data set" in resnet("check", "--data_dir", tmp_path / "folds", status=1).stderr
+
+
+def test_a_list_that_only_numbers_the_images_gives_no_classes(resnet, tmp_path):
+    paths = sorted(class_folders(tmp_path / "images", 4).glob("*/*"))
+    rows = [f"{number} {path.parent.name}/{path.name}" for number, path in enumerate(paths, 1)]
+    write(tmp_path / "images.txt", "\n".join(rows).encode())
+    write(tmp_path / "train_test_split.txt", b"1 0\n2 1\n")
+    done = resnet("check", "--json", "--data_dir", tmp_path, "--validation_fraction", 0)
+    assert result(done)["classes"] == list(COLOURS)
+    assert "train_test_split.txt: not used" in done.stderr
+
+
+def test_pictures_that_cannot_be_read_do_not_pass_for_notes(resnet, tmp_path):
+    write(class_folders(tmp_path, 4) / "red/scan.dcm", bytes(128) + b"DICM" + bytes(400))
+    problems = result(resnet("check", "--json", "--data_dir", tmp_path))["problems"]
+    assert any("DICOM" in problem["message"] for problem in problems)
 
 
 def test_two_folders_for_one_split_are_asked_about(resnet, tmp_path):

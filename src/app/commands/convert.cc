@@ -64,10 +64,10 @@ int run_convert(Invocation& invocation) {
   const ConvertCounts counts = convert_data(invocation.data_options(source), options,
                                             progress_bar("Converting", "images"), *invocation.group);
   if (flags.json()) {
-    print_json({{"train", counts.train},
-                {"validation", counts.validation},
-                {"test", counts.test},
-                {"skipped", counts.skipped}});
+    OrderedJson json = {
+        {"train", counts.train}, {"validation", counts.validation}, {"skipped", counts.skipped}};
+    if (counts.test > 0) json["test"] = counts.test;
+    print_json(json);
   } else {
     print_line(printable(fmt::format(
         "{} training and {} validation images{} are in {}; {} were skipped", counts.train, counts.validation,

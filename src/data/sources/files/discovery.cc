@@ -86,6 +86,10 @@ class Discovery {
         take(std::move(label_files.lists.at(split)), split);
     }
     const bool listed = !found_.splits.empty();
+    if (!listed && split_folders.empty() && label_files.refusal.empty()) {
+      // Such as CUB's, whose list only numbers the images of its class folders.
+      if (std::optional<Folder> inner = wrapped_class_folders(root)) return search(std::move(*inner));
+    }
 
     if (!split_folders.empty()) {
       read_split_folders(root, split_folders);
@@ -122,7 +126,7 @@ class Discovery {
       folder = scan_folder(folder.below(*inner));
     }
     if (folder.image_folders.empty() && (folder.images > 0 || folder.subfolders.empty()))
-      return list_by_file_names(folder.path);
+      return list_by_file_names(folder.path, split);
     return list_class_folders(folder.path, class_folders_of(folder));
   }
 
@@ -131,7 +135,7 @@ class Discovery {
       found_.splits.merge(*by_class);
     } else if (!root.subfolders.empty() && label_files.refusal.empty()) {
       found_.splits[Split::Train] = list_class_folders(root.path, class_folders_of(root));
-    } else if (std::optional<Listing> named = list_by_file_names(root.path)) {
+    } else if (std::optional<Listing> named = list_by_file_names(root.path, Split::Train)) {
       found_.splits[Split::Train] = std::move(*named);
     }
   }
@@ -175,14 +179,19 @@ class Discovery {
 };
 
 void say_what_was_understood(const Listings& listings) {
-  std::vector<std::string> parts;
+  std::map<std::string, std::vector<std::string_view>> splits_from;
+  std::vector<std::string> sources;
   int64_t unlabelled = listings.unlabelled;
   for (const auto& [split, listing] : listings.splits) {
+    const std::string source = fmt::format("{} ({})", listing.origin, listing.reading);
+    if (!splits_from.contains(source)) sources.push_back(source);
     const bool is_whole = split == Split::Train && listings.splits.size() == 1;
-    parts.push_back(fmt::format("{} from {} ({})", is_whole ? "images" : name_of(split), listing.origin,
-                                listing.reading));
+    splits_from[source].push_back(is_whole ? "images" : name_of(split));
     unlabelled += listing.unlabelled;
   }
+  std::vector<std::string> parts;
+  for (const std::string& source : sources)
+    parts.push_back(fmt::format("{} from {}", fmt::join(splits_from[source], ", "), source));
   if (unlabelled > 0) parts.push_back(fmt::format("{} images have no label, and are not used", unlabelled));
   if (!parts.empty()) notice("Layout: {}.", fmt::join(parts, "; "));
 }

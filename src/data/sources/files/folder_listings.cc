@@ -87,7 +87,7 @@ std::optional<Listing> list_flat_imagenet(const std::string& folder) {
   return listing;
 }
 
-std::optional<Listing> list_by_file_names(const std::string& folder) {
+std::optional<Listing> list_by_file_names(const std::string& folder, Split split) {
   Listing listing = {.origin = folder, .reading = "the names of the files"};
   std::set<std::string> classes;
   for (const std::string& name : list_folder(folder)) {
@@ -104,7 +104,8 @@ std::optional<Listing> list_by_file_names(const std::string& folder) {
     classes.insert(listing.classes.emplace_back(class_name(stem.substr(0, dot))));
   }
   const bool classes_repeat = 2 * classes.size() <= listing.paths.size();
-  return classes.size() > 1 && classes_repeat ? std::optional(listing) : std::nullopt;
+  return classes.size() > 1 && (classes_repeat || split != Split::Train) ? std::optional(listing)
+                                                                         : std::nullopt;
 }
 
 }  // namespace resnet

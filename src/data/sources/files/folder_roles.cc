@@ -83,6 +83,52 @@ bool are_splits(const Folder& root, const std::map<Split, Names>& named) {
   return is_plainly_named || structured(Split::Validation) || structured(Split::Test);
 }
 
+/// Such as Food-101's meta/train.txt. On the way down from `folder`, they must not be passed in silence.
+void note_split_files(const Folder& folder) {
+  std::vector<Folder> places = {folder};
+  for (const std::string& name : folder.subfolders) {
+    if (!std::ranges::binary_search(folder.image_folders, name))
+      places.push_back(scan_folder(folder.below(name)));
+  }
+  for (const Folder& place : places) {
+    for (const std::string& name : place.other_files) {
+      const bool says_split = split_in_name(name) || std::ranges::count(words_of(name), "split") > 0;
+      if (!says_split || !may_be_label_file(name)) continue;
+      return notice(
+          "{}: not used, though it seems to give a split; for that, give --train_csv a list of paths, labels "
+          "and splits",
+          place.below(name));
+    }
+  }
+}
+
+/// Folders such as "images" and "masks" are the two halves of other data than ours.
+void refuse_images_and_annotations(const Folder& folder) {
+  const auto has = [&](std::initializer_list<std::string_view> wanted) {
+    return std::ranges::any_of(folder.subfolders, [&](const std::string& name) {
+      return std::ranges::count(wanted, lower_ascii(name)) > 0;
+    });
+  };
+  if (has({"images", "img", "imgs", "jpegimages"}) && has({"annotations", "masks", "labels"})) {
+    fail(
+        "{}: its folders {} seem to be images and their annotations, not classes; name a list of paths and "
+        "labels "
+        "with --train_csv",
+        folder.path, quote_some(folder.subfolders));
+  }
+}
+
+/// Such as fold1/train/CLASS and fold2/train/CLASS.
+void refuse_several_data_sets(const Folder& root, const std::vector<Folder>& folders) {
+  std::set<Names> contents;
+  for (const Folder& folder : folders)
+    contents.insert(scan_folder(folder.below(folder.image_folders[0])).image_folders);
+  if (contents.size() == 1 && contents.begin()->size() > 1) {
+    fail("{}: each of {} seems to be a whole data set, with the classes {}; give one of them as --data_dir",
+         root.path, quote_some(root.image_folders), quote_some(*contents.begin()));
+  }
+}
+
 /// The same file under any spelling of its folder.
 class PathIdentities {
  public:
@@ -105,9 +151,19 @@ Folder unwrapped(Folder folder, const DataRequest& request) {
     Folder inner = scan_folder(folder.below(*name));
     // A lone folder of images is one class, unless its name or a list says otherwise.
     if (inner.image_folders.empty() && !may_hold_lists(inner) && !is_generic_name(*name)) break;
+    note_split_files(folder);
     folder = std::move(inner);
   }
   return folder;
+}
+
+std::optional<Folder> wrapped_class_folders(const Folder& folder) {
+  if (folder.images > 0 || folder.image_folders.size() != 1 || !is_generic_name(folder.image_folders[0]))
+    return std::nullopt;
+  Folder inner = scan_folder(folder.below(folder.image_folders[0]));
+  if (!may_be_class_folders(inner)) return std::nullopt;
+  note_split_files(folder);
+  return inner;
 }
 
 std::optional<std::string> wrapped_in_split(const Folder& folder, const DataRequest& request) {
@@ -148,6 +204,7 @@ bool may_be_class_folders(const Folder& folder) {
 }
 
 std::vector<std::string> class_folders_of(const Folder& folder) {
+  refuse_images_and_annotations(folder);
   Names classes;
   std::set<Names> kinds_of_content;
   for (const std::string& name : folder.subfolders) {
@@ -187,6 +244,7 @@ std::optional<std::map<Split, Listing>> list_splits_within_classes(const Folder&
         !std::ranges::all_of(folder.image_folders, is_split))
       return std::nullopt;
   }
+  refuse_several_data_sets(root, classes);
   std::map<Split, Listing> splits;
   for (const Folder& folder : classes) {
     for (const std::string& name : folder.image_folders) {

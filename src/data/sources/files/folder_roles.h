@@ -8,7 +8,9 @@ namespace resnet {
 
 /// `folder`, or the one further down that it only wraps.
 Folder unwrapped(Folder folder, const DataRequest& request);
-/// The same for one level of a split's folder, in which a lone folder such as "images" is no class either.
+/// The folder of class folders that has all of this one's images, if there is one.
+std::optional<Folder> wrapped_class_folders(const Folder& folder);
+/// `unwrapped` for one level of a split's folder, in which a lone folder such as "images" is no class either.
 std::optional<std::string> wrapped_in_split(const Folder& folder, const DataRequest& request);
 
 struct SplitFolders {

@@ -48,6 +48,6 @@ std::optional<Listing> list_flat_imagenet(const std::string& folder);
 
 /// Images named like cat.12.jpg. Nothing unless all are: with any other mark than that dot, a camera's IMG_12
 /// and DSC_13 would pass for classes.
-std::optional<Listing> list_by_file_names(const std::string& folder);
+std::optional<Listing> list_by_file_names(const std::string& folder, Split split);
 
 }  // namespace resnet

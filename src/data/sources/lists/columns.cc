@@ -38,6 +38,11 @@ constexpr FlagHeading kFlagHeadings[] = {{"isvalid", Split::Validation, Split::T
                                          {"istrainingimage", Split::Train, Split::Validation},
                                          {"istest", Split::Test, Split::Train}};
 
+/// A path such as train/1.jpg does not.
+bool names_split(const std::string& cell) {
+  return split_in_name(cell) && cell.find_first_of("/.") == std::string::npos;
+}
+
 /// Examines the columns beside the one of images.
 class ColumnFinder {
  public:
@@ -207,15 +212,12 @@ class ColumnFinder {
       if (heading(column) == name && is_binary(column))
         return SplitColumn{column, std::pair(if_true, if_false)};
     }
-    const auto names_split = [](const std::string& cell) {
-      return split_in_name(cell) && cell.find_first_of("/.") == std::string::npos;
-    };
     return all_cells(column, names_split) ? std::optional(SplitColumn{column}) : std::nullopt;
   }
 
   void refuse_split_values(size_t column) {
     const auto odd = std::ranges::find_if(table_.rows, [&](const CsvRow& row) {
-      return !cell_at(row, column).empty() && !split_in_name(row.cells[column]);
+      return !cell_at(row, column).empty() && !names_split(row.cells[column]);
     });
     ask(fmt::format(
         "{} seems to give the split, but '{}' is none of train, val and test; write those, or pass "
@@ -245,12 +247,12 @@ class ColumnFinder {
     }
     if (found_.split) return;
     for (const size_t column : others_) {
-      const auto names_split = [&](const CsvRow& row) {
+      const auto is_in_split = [&](const CsvRow& row) {
         return split_in_name(cell_at(row, column)).has_value();
       };
       const bool says_split =
           heading(column) == "split" || (std::ranges::count(kSplitHeadings, heading(column)) > 0 &&
-                                         std::ranges::any_of(table_.rows, names_split));
+                                         std::ranges::any_of(table_.rows, is_in_split));
       if (says_split && std::ranges::count(found_.labels, column) == 0) return refuse_split_values(column);
     }
   }
@@ -261,7 +263,12 @@ class ColumnFinder {
     };
     ColumnList left = others_;
     std::erase_if(left, is_about_split);
-    if (left.size() > 1) std::erase_if(left, [&](size_t column) { return is_identifier(column); });
+    // A short list may well have one image of each class.
+    constexpr size_t kFewestNumberedRows = 10;
+    const bool may_number_rows =
+        left.size() == 1 && left[0] < table_.path_column && table_.rows.size() >= kFewestNumberedRows;
+    if (left.size() > 1 || may_number_rows)
+      std::erase_if(left, [&](size_t column) { return is_identifier(column); });
     const bool all_binary =
         std::ranges::all_of(left, [&](size_t column) { return is_binary(column) && !table_.header.empty(); });
     if (left.size() > 1 && all_binary) {
