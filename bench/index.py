@@ -14,8 +14,8 @@ ONE_STEP = ["--resnet_size=8", "--width=0.25", "--batch_size=8", "--train_steps=
 
 def write_files(root: Path, count: int) -> None:
     """Images of 8x8 pixels that all differ."""
-    for label in range(CLASSES):
-        (root / "images" / f"class{label}").mkdir(parents=True)
+    for index in range(CLASSES):
+        (root / "images" / f"class{index}").mkdir(parents=True)
     with (root / "list.csv").open("w") as rows:
         rows.write("id,label\n")
         for number in range(count):
