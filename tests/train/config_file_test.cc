@@ -33,6 +33,7 @@ TEST(ConfigFile, WhatCouldBeMisreadIsRefused) {
       {R"({"freeze": [["stem"]]})", "cannot be nested"},
       {"seed: 1\nseed: 2", "'seed' is set twice"},
       {"seed: 1\n---\nseed: 2", "'seed' is set twice"},
+      {", seed: 1", "line 1: not valid YAML: a stray comma"},
       {"--seed=1\n--seed=2", "'seed' is set twice"},
       {R"({"seed": 1, "seed": 2})", "'seed' is set twice"},
       {"batch-size: 1\nbs: 2", "'batch_size' is set twice"},

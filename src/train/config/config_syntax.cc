@@ -1,10 +1,13 @@
 #include "train/config/config_syntax.h"
 
 #include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <sstream>
+#include <utility>
 
 #include "core/error.h"
 #include "core/json.h"
@@ -143,12 +146,42 @@ ConfigEntry yaml_entry(const std::string& name, const YAML::Node& value) {
   return {name, fmt::format("{}", fmt::join(items, ",")), true};
 }
 
+/// At a comma outside any list, yaml-cpp finds the same empty document for ever. This hears of the second.
+class StrayCommaGuard : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos) throw YAML::ParserException(mark, "a stray comma");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  }
+  void OnMapEnd() override {}
+
+ private:
+  int last_start_ = -1;
+};
+
+std::vector<YAML::Node> yaml_documents(const std::string& yaml) {
+  std::istringstream stream(yaml);
+  YAML::Parser parser(stream);
+  StrayCommaGuard guard;
+  while (parser.HandleNextDocument(guard)) {
+  }
+  return YAML::LoadAll(yaml);
+}
+
 std::vector<ConfigEntry> yaml_entries(std::string_view text) {
   const std::string yaml = as_yaml(text);
   const auto line_of = [](const YAML::Mark& mark) { return mark.line + 1; };
   std::vector<ConfigEntry> entries;
   try {
-    for (const YAML::Node& document : YAML::LoadAll(yaml)) {
+    for (const YAML::Node& document : yaml_documents(yaml)) {
       if (!document.IsMap() && !document.IsNull())
         fail_usage("line {}: expected `name: value`", line_of(document.Mark()));
       for (const auto& pair : document)
