@@ -28,6 +28,8 @@ constexpr int kShrunkQuality = 95;
 constexpr int64_t kDefaultShardRecords = 1024;
 constexpr int64_t kExamplesPerThread = 16;  // held in memory between writes
 constexpr int kFirstLabel = 1;              // as in ImageNet's shards
+/// Ends the plan of every conversion but those that release 0.1 began, which go on under its rules.
+constexpr std::string_view kRulesLine = "rules 2\n";
 
 /// A JPEG file that TensorFlow reads as we read the example.
 std::string portable_jpeg(Example example, int max_side, const PixelRules& rules) {
@@ -199,6 +201,13 @@ void refuse_foreign_output(const std::string& folder, const std::string& plan, c
   }
 }
 
+bool was_begun_by_release_1(const ConvertOptions& options) {
+  const std::string state = options.bigtable.instance.empty()
+                                ? conversion_state(options.output_dir)
+                                : bigtable::ExampleTable(options.bigtable).conversion_state();
+  return !state.empty() && state.find(kRulesLine) == std::string::npos;
+}
+
 std::optional<WriterLock> lock_output(const std::string& folder) {
   make_folders(folder);
   const std::string path = join_path(folder, kLockFile);
@@ -252,8 +261,8 @@ ConvertCounts convert_to_table(Converter& converter, const Dataset& data, const 
 
 }  // namespace
 
-ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions& options,
-                           const Progress& progress, Group& group) {
+ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions options, const Progress& progress,
+                           Group& group) {
   const std::string& folder = options.output_dir;
   const bool to_table = !options.bigtable.instance.empty();
   if (!to_table && !data_options.data_dir.empty() &&
@@ -261,14 +270,17 @@ ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions
     fail_usage("{}: is the data's own folder, where the shards would hide the data; use another --output_dir",
                folder);
   const std::optional<WriterLock> lock = group.leads() && !to_table ? lock_output(folder) : std::nullopt;
-  Contents contents = open_contents({data_options});
+  const bool as_release_1 = was_begun_by_release_1(options);
+  if (as_release_1 && !options.pixel_rules.range) options.pixel_rules = kLegacyPixelRules;
+  Contents contents = open_contents({.options = data_options, .follows_release_1 = as_release_1});
   refuse_fatal_problems(contents);
   Dataset& data = contents.dataset;
   report_shared_files(data);
   if (to_table && !data.test.empty())
     notice("The {} test images are left out: a table has no test split.", data.test.size());
-  if (to_table) data.test = {};
-  const std::string plan = describe_plan(data, options, labels_text(data.class_names));
+  if (to_table || as_release_1) data.test = {};
+  const std::string plan = describe_plan(data, options, labels_text(data.class_names)) +
+                           std::string(as_release_1 ? "" : kRulesLine);
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});
   for (const PixelWarning& warning : survey_pixels(data.train, {options.pixel_rules}))
     notice("Warning: {}.", warning.message);
