@@ -40,6 +40,15 @@ struct Candidate {
   ListContents list;
 };
 
+/// A file's faults count only once it is chosen, since it may be no list of labels at all.
+ListContents read_candidate(ListReader& reader, const std::string& path, std::optional<Split> split) {
+  try {
+    return reader.try_reading(path, split);
+  } catch (const Error& error) {
+    return {.path = path, .verdict = Verdict::Ambiguous, .refusal = error.what()};
+  }
+}
+
 bool labels_most_images(const Folder& folder, const ListContents& list) {
   std::vector<const std::vector<std::string>*> paths;
   int64_t rows = 0;
@@ -53,7 +62,9 @@ bool labels_most_images(const Folder& folder, const ListContents& list) {
 /// Beside class folders, a stray list is more likely notes on them than the data.
 bool wins_over_folders(const Folder& folder, const Candidate& candidate, const ListReader& reader) {
   if (reader.columns_are_named()) return true;
-  if (candidate.list.verdict != Verdict::Labelled) return candidate.naming == Naming::SplitAlone;
+  if (candidate.list.verdict != Verdict::Labelled)
+    return candidate.naming == Naming::SplitAlone ||
+           base_name(candidate.list.path).starts_with("metadata.json");
   if (candidate.naming >= Naming::Split) return true;
   const bool seems_meant = candidate.naming == Naming::Labels || candidate.list.has_label_heading;
   return seems_meant && labels_most_images(folder, candidate.list);
@@ -115,7 +126,7 @@ LabelFiles find_label_files(const Folder& folder, ListReader& reader, bool folde
   std::map<Split, std::vector<Candidate>> candidates;
   for (const std::string& name : names) {
     const std::optional<Split> named = split_of_folder ? split_of_folder : split_in_name(name);
-    Candidate candidate = {naming_of(name), reader.try_reading(folder.below(name), named)};
+    Candidate candidate = {naming_of(name), read_candidate(reader, folder.below(name), named)};
     const ListContents& list = candidate.list;
     const Split split = named.value_or(Split::Train);
     if (list.verdict == Verdict::NoImages || list.verdict == Verdict::NoLabels) {
