@@ -42,9 +42,9 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
   take(options.split_column, c.split_column);
   take(options.image_dir, c.image_dir);
   take(options.labels_file, c.labels_file);
-  take(options.label_offset, c.label_offset);
-  take(options.validation_fraction, c.validation_fraction);
-  take(options.num_label_classes, c.num_label_classes);
+  options.label_offset = c.label_offset;
+  options.validation_fraction = c.validation_fraction;
+  options.num_label_classes = c.num_label_classes;
   take(options.use_synthetic_data, c.use_synthetic_data);
   take(options.use_cache, c.use_cache);
   take(options.cache_gib, c.cache_gib);

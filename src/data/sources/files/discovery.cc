@@ -190,6 +190,7 @@ void say_what_was_understood(const Listings& listings) {
     unlabelled += listing.unlabelled;
   }
   std::vector<std::string> parts;
+  parts.reserve(sources.size() + 1);
   for (const std::string& source : sources)
     parts.push_back(fmt::format("{} from {}", fmt::join(splits_from[source], ", "), source));
   if (unlabelled > 0) parts.push_back(fmt::format("{} images have no label, and are not used", unlabelled));

@@ -167,7 +167,7 @@ std::optional<Folder> wrapped_class_folders(const Folder& folder) {
 }
 
 std::optional<std::string> wrapped_in_split(const Folder& folder, const DataRequest& request) {
-  const std::optional<std::string> name = only_image_folder(folder, request);
+  std::optional<std::string> name = only_image_folder(folder, request);
   if (!name || folder.images > 0) return std::nullopt;
   if (is_generic_name(*name) || split_in_name(*name) || names_unlabelled_images(*name)) return name;
   const bool holds_classes =

@@ -212,9 +212,10 @@ void PathFinder::learn(const std::vector<std::string>& cells) {
 
 std::optional<std::string> PathFinder::find(const std::string& cell, Split split, const std::string& label) {
   if (!rule_) return find_path(cell);
-  Paths found = search(cell, rule_->dropped_folders);
+  const SearchRule rule = *rule_;
+  Paths found = search(cell, rule.dropped_folders);
   const auto place_of = [&](const std::string& path) { return split_of_place(path, indexed_folder_); };
-  if (rule_->names_repeat) {
+  if (rule.names_repeat) {
     std::erase_if(found, [&](const std::string& path) {
       return place_of(path) && (place_of(path) == Split::Test) != (split == Split::Test);
     });
