@@ -113,10 +113,10 @@ def test_folders_that_are_no_classes_are_refused(resnet, tmp_path):
 
 
 def test_a_list_that_only_numbers_the_images_gives_no_classes(resnet, tmp_path):
-    paths = sorted(class_folders(tmp_path / "images", 4).glob("*/*"))
+    paths = sorted(class_folders(tmp_path / "images", 4, first=100).glob("*/*"))
     rows = [f"{number} {path.parent.name}/{path.name}" for number, path in enumerate(paths, 1)]
     write(tmp_path / "images.txt", "\n".join(rows).encode())
-    write(tmp_path / "train_test_split.txt", b"11 0\n12 1\n")
+    write(tmp_path / "train_test_split.txt", b"1 0\n2 1\n")
     done = resnet("check", "--json", "--data_dir", tmp_path, "--validation_fraction", 0)
     assert result(done)["classes"] == list(COLOURS)
     assert "train_test_split.txt: not used" in done.stderr
