@@ -30,7 +30,7 @@ struct DataRequest {
 
 struct Problem {
   std::string file;
-  std::string kind;  ///< one of the words that docs/data.md lists
+  std::string kind;  ///< a word for programs, such as "unreadable" or "duplicate"
   std::string message;
   /// Whether it keeps training and evaluation from starting.
   bool fatal = false;

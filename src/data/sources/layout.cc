@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "image/decode.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -86,6 +87,11 @@ bool has_image_extension(std::string_view name) {
   constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "jpe",  "jfif", "png",  "webp", "bmp",
                                               "gif", "tif",  "tiff", "heic", "heif", "avif"};
   return std::ranges::count(kExtensions, extension_of(name)) > 0 || has_netpbm_extension(name);
+}
+
+std::string first_bytes_of(const std::string& path) {
+  const FileReader file(path);
+  return file.read(0, std::min<int64_t>(file.size(), kSniffBytes));
 }
 
 bool is_clutter(std::string_view name) {

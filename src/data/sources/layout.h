@@ -45,6 +45,9 @@ std::string extension_of(std::string_view name);
 bool has_image_extension(std::string_view name);
 bool has_netpbm_extension(std::string_view name);
 
+/// Enough of a file to tell its format. Throws IoError.
+std::string first_bytes_of(const std::string& path);
+
 /// Hidden files, and what file managers and archivers leave behind.
 bool is_clutter(std::string_view name);
 

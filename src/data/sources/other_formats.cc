@@ -57,8 +57,7 @@ std::string conversion_advice(const std::string& path) {
 
 bool begins_like_image(const std::string& path) {
   try {
-    const FileReader file(path);
-    return sniff_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes))).has_value();
+    return sniff_format(first_bytes_of(path)).has_value();
   } catch (const IoError&) {
     return false;
   }

@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "data/cache/disk_cache.h"
 #include "data/provenance.h"
+#include "data/sources/layout.h"
 #include "data/sources/scan.h"
 #include "image/decode.h"
 #include "io/file.h"
@@ -25,8 +26,7 @@ FileFacts examine_file(const std::string& path) {
   using State = FileFacts::State;
   FileFacts facts;
   try {
-    const FileReader file(path);
-    const auto format = sniff_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes)));
+    const auto format = sniff_format(first_bytes_of(path));
     if (!format) return {State::NoImage};
     if (format == ImageFormat::Netpbm) facts.state_in_release_1 = State::NoImage;
     const std::string bytes = read_image_file(path);

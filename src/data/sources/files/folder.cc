@@ -57,8 +57,7 @@ class Walk {
 
 bool holds_image(const std::string& path) {
   if (!is_file(path)) return false;
-  const FileReader file(path);
-  return sniff_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes))).has_value();
+  return sniff_format(first_bytes_of(path)).has_value();
 }
 
 // It stops at the first, so a folder of a million images costs one listing. Of files that are not named as

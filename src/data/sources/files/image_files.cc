@@ -9,7 +9,6 @@
 #include "data/sources/layout.h"
 #include "data/sources/readers.h"
 #include "image/decode.h"
-#include "io/file.h"
 
 namespace resnet {
 namespace {
@@ -54,9 +53,7 @@ bool is_named_as_image(const std::string& path, const DataRequest& request) {
 std::optional<Problem> find_unread_format(const std::vector<std::string>& paths) {
   constexpr size_t kMostOpened = 100;
   for (const std::string& path : std::span(paths).first(std::min(paths.size(), kMostOpened))) {
-    const FileReader file(path);
-    const std::optional<std::string> format =
-        unread_format(file.read(0, std::min<int64_t>(file.size(), kSniffBytes)));
+    const std::optional<std::string> format = unread_format(first_bytes_of(path));
     if (!format) continue;
     return Problem{path, "unread_format",
                    fmt::format("it is {}, and is passed over like any other such file; {}", *format,
