@@ -15,8 +15,10 @@ struct ConvLayer {
   /// By default (size - 1) / 2 zeros before and size / 2 after, whatever the stride.
   std::optional<Padding> padding;
   bool bias = false;
-  /// By default a truncated normal of variance 2 / (size * size * input channels).
+  /// By default a truncated normal of variance 2 / (size * size * a group's input channels).
   std::optional<Initializer> initializer;
+  /// As many groups as channels make the convolution depthwise.
+  int groups = 1;
 };
 /// Convolves [N, H, W, C]. Variables: "kernel" and, if asked for, "bias".
 Value conv(const Scope& scope, Value images, const ConvLayer& layer);
@@ -27,7 +29,7 @@ struct DenseLayer {
   /// By default Glorot's: uniform within sqrt(6 / (inputs + units)).
   std::optional<Initializer> initializer;
 };
-/// Maps [N, inputs] to [N, units]. Variables: "kernel" and, if asked for, "bias".
+/// Maps [N, ..., inputs] to [N, ..., units]. Variables: "kernel" and, if asked for, "bias".
 Value dense(const Scope& scope, Value x, const DenseLayer& layer);
 
 struct BatchNormLayer {
@@ -40,6 +42,12 @@ struct BatchNormLayer {
 /// Normalises the last axis: by the micro-batch's statistics while `scope.training()`, else by the moving
 /// ones. Variables: "gamma", "beta", "moving_mean" and "moving_variance".
 Value batch_norm(const Scope& scope, Value x, const BatchNormLayer& layer = {});
+
+struct LayerNormLayer {
+  double epsilon = 1e-6;
+};
+/// Normalises the last axis by its own statistics. Variables: "gamma" and "beta".
+Value layer_norm(const Scope& scope, Value x, const LayerNormLayer& layer = {});
 
 /// While `scope.training()`, zeroes each element with probability `rate` and scales the rest to keep the
 /// mean.

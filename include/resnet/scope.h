@@ -48,10 +48,11 @@ struct Initializer {
 enum class Role {
   Kernel,     ///< of a convolution or a dense layer
   Bias,       ///< of a convolution or a dense layer
-  NormScale,  ///< batch norm's gamma
-  NormShift,  ///< batch norm's beta
+  NormScale,  ///< a norm's gamma, or a layer scale
+  NormShift,  ///< a norm's beta
   Statistic,  ///< part of the model but not trained, such as a moving mean
   State,      ///< needed only to go on training, such as an optimiser slot
+  Embedding,  ///< a learnt token, or a position's
 };
 
 /// A place in a model, such as "stage2/block1", under which variables are named.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "core/error.h"
 #include "core/shape.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr int kIrVersion = 8;
 constexpr int kOperatorSet = 17;
+constexpr Op kCompositeKernels[] = {Op::HardSwish, Op::LayerNorm};
 
 using Names = std::vector<std::string>;
 using Attribute = std::variant<float, int64_t, Shape>;
@@ -52,14 +54,29 @@ void add_metadata(onnx::ModelProto& file, const std::string& key, const std::str
 }
 
 const char* elementwise_name(Op op) {
-  static const std::map<Op, const char*> kNames = {
-      {Op::Neg, "Neg"},     {Op::Abs, "Abs"},      {Op::Sign, "Sign"},
-      {Op::Floor, "Floor"}, {Op::Exp, "Exp"},      {Op::Log, "Log"},
-      {Op::Sqrt, "Sqrt"},   {Op::Tanh, "Tanh"},    {Op::Sigmoid, "Sigmoid"},
-      {Op::Relu, "Relu"},   {Op::Add, "Add"},      {Op::Sub, "Sub"},
-      {Op::Mul, "Mul"},     {Op::Div, "Div"},      {Op::Max, "Max"},
-      {Op::Min, "Min"},     {Op::Pow, "Pow"},      {Op::Less, "Less"},
-      {Op::Equal, "Equal"}, {Op::Select, "Where"}, {Op::LessEqual, "LessOrEqual"}};
+  static const std::map<Op, const char*> kNames = {{Op::Neg, "Neg"},
+                                                   {Op::Abs, "Abs"},
+                                                   {Op::Sign, "Sign"},
+                                                   {Op::Floor, "Floor"},
+                                                   {Op::Exp, "Exp"},
+                                                   {Op::Log, "Log"},
+                                                   {Op::Sqrt, "Sqrt"},
+                                                   {Op::Tanh, "Tanh"},
+                                                   {Op::Sigmoid, "Sigmoid"},
+                                                   {Op::Relu, "Relu"},
+                                                   {Op::Add, "Add"},
+                                                   {Op::Sub, "Sub"},
+                                                   {Op::Mul, "Mul"},
+                                                   {Op::Div, "Div"},
+                                                   {Op::Max, "Max"},
+                                                   {Op::Min, "Min"},
+                                                   {Op::Pow, "Pow"},
+                                                   {Op::Less, "Less"},
+                                                   {Op::Equal, "Equal"},
+                                                   {Op::Select, "Where"},
+                                                   {Op::LessEqual, "LessOrEqual"},
+                                                   {Op::Erf, "Erf"},
+                                                   {Op::HardSwish, "HardSwish"}};
   return kNames.contains(op) ? kNames.at(op) : nullptr;
 }
 
@@ -176,16 +193,26 @@ class OnnxWriter {
             {"pads", Shape{w.padding.top, w.padding.left, w.padding.bottom, w.padding.right}}};
   }
 
-  // Empty if the node is no layer.
+  // A dense layer over several positions, which needs no planes.
+  bool is_dense(const Node& node) const {
+    const auto& w = node.as<WindowAttrs>();
+    const bool pointwise = w.height == 1 && w.width == 1 && w.stride == 1 && w.padding == Padding();
+    return pointwise && w.groups == 1 && graph_.producer(node.inputs[1]).op == Op::Reshape;
+  }
+
+  // Empty if the node is no layer on planes.
   std::string layer(const Node& node) {
     const std::vector<ValueId>& in = node.inputs;
     switch (node.op) {
       case Op::Conv2d: {
+        if (is_dense(node)) return "";
         const Tensor* kernel = stored(in[1]);
+        Attributes attributes = window(node);
+        attributes["group"] = int64_t{node.as<WindowAttrs>().groups};
         return add("Conv",
                    {planar(in[0]), kernel != nullptr ? constant(filters_first(*kernel))
                                                      : transposed(plain(in[1]), {3, 2, 0, 1})},
-                   window(node));
+                   attributes);
       }
       case Op::MaxPool: return add("MaxPool", {planar(in[0])}, window(node));
       case Op::AvgPool: return add("AveragePool", {planar(in[0])}, window(node));
@@ -215,6 +242,19 @@ class OnnxWriter {
     const Shape axes = in_planes ? Shape{2, 3} : Shape(listed.begin(), listed.end());
     if (node.op == Op::ReduceSum) return add("ReduceSum", {x, integers(axes)}, {{"keepdims", int64_t{0}}});
     return add("ReduceMax", {x}, {{"axes", axes}, {"keepdims", int64_t{0}}});
+  }
+
+  std::string product(const Node& node) {
+    const auto [transpose_a, transpose_b] = node.as<MatMulAttrs>();
+    const std::string a = plain(node.inputs[0]);
+    const std::string b = plain(node.inputs[1]);
+    Shape swapped(graph_.type(node.outputs[0]).shape.size());
+    if (swapped.size() == 2)
+      return add("Gemm", {a, b}, {{"transA", int64_t{transpose_a}}, {"transB", int64_t{transpose_b}}});
+    std::iota(swapped.begin(), swapped.end(), 0);
+    std::swap(swapped.end()[-2], swapped.back());
+    return add("MatMul",
+               {transpose_a ? transposed(a, swapped) : a, transpose_b ? transposed(b, swapped) : b});
   }
 
   std::string top_k(const Node& node) {
@@ -264,10 +304,12 @@ class OnnxWriter {
       case Op::ReduceSum:
       case Op::ReduceMax: return reduction(node);
       case Op::TopK: return top_k(node);
-      case Op::MatMul: {
-        const auto [a, b] = node.as<MatMulAttrs>();
-        return add("Gemm", {plain(in[0]), plain(in[1])}, {{"transA", int64_t{a}}, {"transB", int64_t{b}}});
-      }
+      case Op::MatMul: return product(node);
+      case Op::Conv2d:
+        return add("MatMul", {plain(in[0]), add("Reshape", {plain(in[1]), integers({-1, type.shape[3]})})});
+      case Op::LayerNorm:
+        return add("LayerNormalization", {plain(in[0]), plain(in[1]), plain(in[2])},
+                   {{"epsilon", static_cast<float>(node.as<NormAttrs>().epsilon)}});
       case Op::Concat: {
         Names parts(in.size());
         std::ranges::transform(in, parts.begin(), [&](ValueId id) { return plain(id); });
@@ -299,7 +341,7 @@ std::string onnx_file(const Checkpoint& model) {
   file.add_opset_import()->set_version(kOperatorSet);
   file.mutable_graph()->set_name("model");
 
-  const Graph graph = portable_graph(model);
+  const Graph graph = portable_graph(model, kCompositeKernels);
   OnnxWriter writer(graph, model.tensors, *file.mutable_graph());
   writer.add_output(kLogitsOutput, graph.outputs().at(kLogitsOutput));
   writer.add_output("probabilities", graph.outputs().at(kLogitsOutput),

@@ -1,5 +1,7 @@
 #include "export/portable_graph.h"
 
+#include <algorithm>
+
 #include "core/dtype.h"
 #include "core/error.h"
 #include "graph/passes.h"
@@ -11,9 +13,10 @@ namespace {
 
 using Values = std::vector<Value>;
 
-// Both formats have batch norm for images alone, and none of the other operators that have a decomposition.
+// Both formats have batch norm for images alone.
 bool formats_have_kernel(const Graph& graph, const Node& node) {
-  return node.op == Op::BatchNormInference && graph.type(node.inputs[0]).shape.size() == 4;
+  if (node.op == Op::BatchNormInference) return graph.type(node.inputs[0]).shape.size() == 4;
+  return node.op == Op::Erf;
 }
 
 // Padded cells do not count, so the average over zeros is divided by the share of cells that are real.
@@ -54,11 +57,13 @@ Values portable_node(const Graph& from, Graph& into, const Node& node, const Val
 
 }  // namespace
 
-Graph portable_graph(const CheckpointInfo& model) {
+Graph portable_graph(const CheckpointInfo& model, std::span<const Op> kernels) {
   Graph graph = model.inference;
   graph.set_output(kNormalizedOutput,
                    graph.value(normalized_images(graph, model.preprocessing.normalization)));
-  graph = decompose(as_single_replica(with_float_images(graph)), formats_have_kernel);
+  graph = decompose(as_single_replica(with_float_images(graph)), [&](const Graph& from, const Node& node) {
+    return formats_have_kernel(from, node) || std::ranges::count(kernels, node.op) > 0;
+  });
   return rewrite(graph, [&](Graph& into, const Node& node, const Values& inputs) {
     return portable_node(graph, into, node, inputs);
   });

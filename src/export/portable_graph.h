@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "checkpoint/checkpoint.h"
 
 namespace resnet {
@@ -7,8 +9,9 @@ namespace resnet {
 inline constexpr const char* kNormalizedOutput = "normalized";
 
 /// The model's inference graph in the operators that other runtimes share. It takes float32 images, and also
-/// has the output `kNormalizedOutput`. Throws Error if an operator has no such form.
-Graph portable_graph(const CheckpointInfo& model);
+/// has the output `kNormalizedOutput`. `kernels` are the composite operators that one format has besides.
+/// Throws Error if an operator has no such form.
+Graph portable_graph(const CheckpointInfo& model, std::span<const Op> kernels = {});
 
 /// `shape` as `fixed + batch * per_example`, for runtimes in which a shape is a tensor.
 struct ShapeFormula {

@@ -16,7 +16,7 @@ namespace {
 using tf::Output;
 using Outputs = std::vector<Output>;
 
-// That of TensorFlow 1.15, which has all the operators used.
+// That of TensorFlow 1.15, which has all the operators used, though not yet grouped convolution on a CPU.
 constexpr int kGraphVersion = 134;
 
 const char* plain_operator(Op op) {
@@ -25,8 +25,13 @@ const char* plain_operator(Op op) {
       {Op::Exp, "Exp"},         {Op::Log, "Log"},     {Op::Sqrt, "Sqrt"},   {Op::Tanh, "Tanh"},
       {Op::Sigmoid, "Sigmoid"}, {Op::Relu, "Relu"},   {Op::Add, "AddV2"},   {Op::Sub, "Sub"},
       {Op::Mul, "Mul"},         {Op::Div, "RealDiv"}, {Op::Max, "Maximum"}, {Op::Min, "Minimum"},
-      {Op::Pow, "Pow"},         {Op::Less, "Less"},   {Op::Equal, "Equal"}, {Op::LessEqual, "LessEqual"}};
+      {Op::Pow, "Pow"},         {Op::Less, "Less"},   {Op::Equal, "Equal"}, {Op::LessEqual, "LessEqual"},
+      {Op::Erf, "Erf"}};
   return kNames.contains(op) ? kNames.at(op) : nullptr;
+}
+
+bool is_depthwise(const Graph& graph, const Node& conv) {
+  return conv.as<WindowAttrs>().groups > 1 && graph.type(conv.inputs[1]).shape[2] == 1;
 }
 
 class NetworkWriter {
@@ -46,7 +51,7 @@ class NetworkWriter {
       Outputs inputs(node.inputs.size());
       std::ranges::transform(node.inputs, inputs.begin(), [&](ValueId id) { return values[id]; });
       const ValueId id = node.outputs[0];
-      values[id] = {translate(node, inputs, graph.type(id).shape).name, tf::data_type(graph.type(id).dtype)};
+      values[id] = {translate(graph, node, inputs).name, tf::data_type(graph.type(id).dtype)};
       if (node.op == Op::TopK) values[node.outputs[1]] = {values[id].name + ":1", tf::kInt32};
       if (id == graph.outputs().at(kNormalizedOutput))
         images_ = values[id] = feedable("input", values[id], graph.type(id).shape);
@@ -90,12 +95,22 @@ class NetworkWriter {
     return n_.op(node.op == Op::MaxPool ? "MaxPool" : "AvgPool", in, attributes);
   }
 
+  Output depthwise(const WindowAttrs& w, const Outputs& in, int64_t filters) {
+    const auto [top, bottom, left, right] = w.padding;
+    const Output padded = n_.op("Pad", {in[0], n_.paddings({0, top, left, 0}, {0, bottom, right, 0})});
+    const Output kernel =
+        n_.op("Reshape", {in[1], n_.integers({w.height, w.width, w.groups, filters / w.groups})});
+    return n_.op("DepthwiseConv2dNative", {padded, kernel},
+                 {{"strides", Shape{1, w.stride, w.stride, 1}}, {"padding", std::string("VALID")}});
+  }
+
   Output axes_of(const Node& node) {
     const std::vector<int>& axes = node.as<AxesAttrs>().axes;
     return n_.integers({axes.begin(), axes.end()});
   }
 
-  Output translate(const Node& node, Outputs in, const Shape& shape) {
+  Output translate(const Graph& graph, const Node& node, Outputs in) {
+    const Shape& shape = graph.type(node.outputs[0]).shape;
     if (plain_operator(node.op) != nullptr) return n_.op(plain_operator(node.op), in);
     switch (node.op) {
       case Op::Input: return images_;
@@ -122,11 +137,13 @@ class NetworkWriter {
         if (in.size() == 1) return in[0];
         in.push_back(n_.number(static_cast<double>(node.as<CountAttrs>().count), DType::I32));
         return n_.op("ConcatV2", in, {{"N", std::ssize(node.inputs)}});
-      case Op::MatMul:
-        return n_.op("MatMul", in,
-                     {{"transpose_a", node.as<MatMulAttrs>().transpose_a},
-                      {"transpose_b", node.as<MatMulAttrs>().transpose_b}});
+      case Op::MatMul: {
+        const auto [a, b] = node.as<MatMulAttrs>();
+        if (shape.size() > 2) return n_.op("BatchMatMulV2", in, {{"adj_x", a}, {"adj_y", b}});
+        return n_.op("MatMul", in, {{"transpose_a", a}, {"transpose_b", b}});
+      }
       case Op::Conv2d:
+        return is_depthwise(graph, node) ? depthwise(node.as<WindowAttrs>(), in, shape[3]) : window(node, in);
       case Op::MaxPool:
       case Op::AvgPool: return window(node, in);
       case Op::BatchNormInference:

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <numeric>
+
 #include "core/error.h"
 #include "graph/operator.h"
 
@@ -119,6 +121,12 @@ ValueId Graph::variable_id(const std::string& name) const { return variable_entr
 Value sibling(Value value, int index) {
   Graph& graph = value.graph();
   return graph.value(graph.producer(value.id()).outputs.at(index));
+}
+
+std::vector<int> all_but_channels(Value x) {
+  std::vector<int> axes(x.shape().size() - 1);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 Value count_along(Value x, const std::vector<int>& axes, DType dtype) {

@@ -81,6 +81,9 @@ class Graph {
 /// Output `index` of the node that made `value`.
 Value sibling(Value value, int index);
 
+/// Every axis of `x` but the last.
+std::vector<int> all_but_channels(Value x);
+
 /// The number of elements along `axes` of `x`, as a scalar of `dtype`. It works over `kBatch` too.
 Value count_along(Value x, const std::vector<int>& axes, DType dtype);
 

@@ -40,6 +40,7 @@ enum class Op {
   Rsqrt,
   Tanh,
   Sigmoid,
+  Erf,
   Relu,
   IsFinite,
   StopGradient,
@@ -56,6 +57,16 @@ enum class Op {
   Select,
   ReluGrad,  ///< (dy, y) of one shape -> dy where y > 0, else 0
   Cast,      ///< CastAttrs
+
+  // Each gradient is (dy, x) of one shape -> dx.
+  Relu6,
+  Relu6Grad,
+  Gelu,
+  GeluGrad,
+  Silu,
+  SiluGrad,
+  HardSwish,
+  HardSwishGrad,
 
   ReduceSum,  ///< AxesAttrs, ascending; the axes are dropped
   ReduceMax,  ///< the same; NaN wins
@@ -81,6 +92,14 @@ enum class Op {
   BatchNormTraining,      ///< (x, gamma, beta) -> y, mean, biased variance
   BatchNormTrainingGrad,  ///< (dy, x, gamma, mean, variance) -> dx, dgamma, dbeta
   BatchNormInference,     ///< (x, gamma, beta, mean, variance) -> y
+
+  // NormAttrs. With a half-precision x, gamma, beta and dgamma are F32.
+  LayerNorm,           ///< (x, gamma, beta) -> y
+  LayerNormInputGrad,  ///< (dy, x, gamma) -> dx
+  LayerNormGammaGrad,  ///< (dy, x) -> dgamma
+
+  Attention,      ///< (qkv); CountAttrs: the heads
+  AttentionGrad,  ///< (dy, qkv) -> dqkv; the same
 
   SoftmaxCrossEntropy,  ///< (logits, targets) -> -sum(targets * log_softmax(logits)) for each row
 
@@ -168,6 +187,7 @@ struct WindowAttrs {
   int stride = 1;
   Padding padding;
   int64_t image_height = 0, image_width = 0;
+  int groups = 1;  ///< of a convolution
 
   int64_t output_height() const {
     return (image_height + padding.top + padding.bottom - height) / stride + 1;
@@ -184,6 +204,7 @@ struct WindowAttrs {
     field("right", padding.right);
     field("image_height", image_height);
     field("image_width", image_width);
+    field("groups", groups, 1);
   }
 };
 

@@ -10,8 +10,9 @@ namespace {
 std::vector<Operator> gather_operators() {
   std::vector<Operator> all;
   for (const std::vector<Operator>& group :
-       {operators::sources(), operators::elementwise(), operators::reductions(), operators::shaping(),
-        operators::products(), operators::windows(), operators::normalization()}) {
+       {operators::sources(), operators::elementwise(), operators::activations(), operators::reductions(),
+        operators::shaping(), operators::products(), operators::windows(), operators::normalization(),
+        operators::layer_normalization(), operators::self_attention()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

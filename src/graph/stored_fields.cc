@@ -10,8 +10,8 @@
 namespace resnet {
 namespace {
 
-constexpr std::array<std::string_view, 6> kRoleNames = {"kernel",     "bias",      "norm_scale",
-                                                        "norm_shift", "statistic", "state"};
+constexpr std::array<std::string_view, 7> kRoleNames = {"kernel",    "bias",  "norm_scale", "norm_shift",
+                                                        "statistic", "state", "embedding"};
 constexpr std::array<std::string_view, 4> kInitializerNames = {"constant", "normal", "truncated_normal",
                                                                "uniform"};
 

@@ -1,11 +1,12 @@
 #include "resnet/layers.h"
 
 #include <cmath>
-#include <numeric>
+#include <utility>
 
 #include "core/error.h"
 #include "core/shape.h"
 #include "graph/graph.h"
+#include "nn/layer_scale.h"
 
 namespace resnet {
 namespace {
@@ -19,15 +20,39 @@ void require_rank(const Scope& scope, std::string_view layer, Value x, size_t ra
   }
 }
 
-Value add_bias(const Scope& scope, Value x) {
-  return x + scope.variable("bias", {x.shape().back()}, kZeros, Role::Bias);
+void require_channels(const Scope& scope, std::string_view layer, Value x) {
+  if (x.shape().size() < 2)
+    fail("in {}: {} needs two axes or more, not {}", scope.path(), layer, to_string(x.shape()));
+}
+
+Value bias_for(const Scope& scope, Value x) {
+  return scope.variable("bias", {x.shape().back()}, kZeros, Role::Bias);
+}
+
+Value add_bias(const Scope& scope, Value x) { return x + bias_for(scope, x); }
+
+Value dense_kernel(const Scope& scope, Value x, const DenseLayer& layer) {
+  require_channels(scope, "a dense layer", x);
+  if (layer.units < 1) fail("in {}: a dense layer needs units, not {}", scope.path(), layer.units);
+  const int64_t inputs = x.shape().back();
+  const Initializer glorot = {Initializer::Kind::Uniform,
+                              std::sqrt(6.0 / static_cast<double>(inputs + layer.units))};
+  return scope.variable("kernel", {inputs, layer.units}, layer.initializer.value_or(glorot), Role::Kernel);
+}
+
+// Multiplies the last axis by a matrix. Over several positions, that is a 1x1 convolution.
+Value project(Value x, Value kernel) {
+  Shape shape = x.shape();
+  if (shape.size() == 2) return matmul(x, kernel);
+  const int64_t inputs = std::exchange(shape.back(), kernel.shape()[1]);
+  if (shape.size() != 4)
+    x = reshape(x, {shape[0], 1, element_count({shape.begin() + 1, shape.end() - 1}), inputs});
+  return reshape(conv2d(x, reshape(kernel, {1, 1, inputs, shape.back()})), shape);
 }
 
 // n / (n - 1) times the biased variance, where n values make each channel's statistics.
 Value unbiased(Value variance, Value x) {
-  std::vector<int> axes(x.shape().size() - 1);
-  std::iota(axes.begin(), axes.end(), 0);
-  const Value count = count_along(x, axes, DType::F32);
+  const Value count = count_along(x, all_but_channels(x), DType::F32);
   return variance * (count / maximum(count - 1, scalar_like(count, 1)));
 }
 
@@ -40,31 +65,30 @@ Value conv(const Scope& scope, Value images, const ConvLayer& layer) {
     fail("in {}: a convolution needs a positive size and filters, not {} and {}", scope.path(), size,
          layer.filters);
   }
-  const int64_t channels = images.shape()[3];
+  if (layer.groups < 1 || images.shape()[3] % layer.groups != 0)
+    fail("in {}: {} channels do not make {} groups", scope.path(), images.shape()[3], layer.groups);
+  const int64_t channels = images.shape()[3] / layer.groups;
   const Initializer he = {Initializer::Kind::TruncatedNormal,
                           std::sqrt(2.0 / static_cast<double>(channels * size * size))};
   const Value kernel = scope.variable("kernel", {size, size, channels, layer.filters},
                                       layer.initializer.value_or(he), Role::Kernel);
   const Padding centred = {(size - 1) / 2, size / 2, (size - 1) / 2, size / 2};
-  const Value y = conv2d(images, kernel, {layer.stride, layer.padding.value_or(centred)});
+  const Value y = conv2d(images, kernel, {layer.stride, layer.padding.value_or(centred), layer.groups});
   return layer.bias ? add_bias(scope, y) : y;
 }
 
 Value dense(const Scope& scope, Value x, const DenseLayer& layer) {
-  require_rank(scope, "a dense layer (flatten its input first)", x, 2);
-  if (layer.units < 1) fail("in {}: a dense layer needs units, not {}", scope.path(), layer.units);
-  const int64_t inputs = x.shape()[1];
-  const Initializer glorot = {Initializer::Kind::Uniform,
-                              std::sqrt(6.0 / static_cast<double>(inputs + layer.units))};
-  const Value y = matmul(
-      x, scope.variable("kernel", {inputs, layer.units}, layer.initializer.value_or(glorot), Role::Kernel));
+  const Value y = project(x, dense_kernel(scope, x, layer));
   return layer.bias ? add_bias(scope, y) : y;
 }
 
+Value scaled_dense(const Scope& scope, Value x, const DenseLayer& layer, Value scale) {
+  const Value y = project(x, dense_kernel(scope, x, layer) * scale);
+  return layer.bias ? y + bias_for(scope, y) * scale : y;
+}
+
 Value batch_norm(const Scope& scope, Value x, const BatchNormLayer& layer) {
-  if (x.shape().size() < 2) {
-    fail("in {}: batch norm needs two axes or more, not {}", scope.path(), to_string(x.shape()));
-  }
+  require_channels(scope, "batch norm", x);
   const Shape channels = {x.shape().back()};
   const Value gamma =
       scope.variable("gamma", channels, {Initializer::Kind::Constant, layer.gamma}, Role::NormScale);
@@ -76,6 +100,14 @@ Value batch_norm(const Scope& scope, Value x, const BatchNormLayer& layer) {
   scope.track_average(mean, normalized.mean, layer.decay);
   scope.track_average(variance, unbiased(normalized.variance, x), layer.decay);
   return normalized.output;
+}
+
+Value layer_norm(const Scope& scope, Value x, const LayerNormLayer& layer) {
+  require_channels(scope, "layer norm", x);
+  const Shape channels = {x.shape().back()};
+  const Value gamma = scope.variable("gamma", channels, kOnes, Role::NormScale);
+  const Value beta = scope.variable("beta", channels, kZeros, Role::NormShift);
+  return layer_norm(x, gamma, beta, layer.epsilon);
 }
 
 Value dropout(const Scope& scope, Value x, double rate) {

@@ -53,6 +53,7 @@ double scalar_result(Op op, double a, double b, double c) {
     case Op::Rsqrt: return 1 / std::sqrt(a);
     case Op::Tanh: return std::tanh(a);
     case Op::Sigmoid: return 1 / (1 + std::exp(-a));
+    case Op::Erf: return std::erf(a);
     case Op::Relu: return larger(a, 0);
     case Op::IsFinite: return std::isfinite(a);
     case Op::Add: return a + b;

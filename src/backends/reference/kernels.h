@@ -27,9 +27,15 @@ using Results = std::vector<Array>;
 double larger(double a, double b);
 
 /// The operators that have a decomposition, and yet a kernel here: a second opinion to test that against.
-inline constexpr Op kCompositeKernels[] = {
-    Op::Rsqrt,  Op::IsFinite,          Op::StopGradient,       Op::ReluGrad,
-    Op::OneHot, Op::BatchNormTraining, Op::BatchNormInference, Op::SoftmaxCrossEntropy};
+inline constexpr Op kCompositeKernels[] = {Op::Rsqrt,
+                                           Op::Erf,
+                                           Op::IsFinite,
+                                           Op::StopGradient,
+                                           Op::ReluGrad,
+                                           Op::OneHot,
+                                           Op::BatchNormTraining,
+                                           Op::BatchNormInference,
+                                           Op::SoftmaxCrossEntropy};
 
 /// Any primitive that has inputs, except AllReduce, and any of `kCompositeKernels`.
 void evaluate(const Node& node, const Operands& in, Results& out);

@@ -34,14 +34,16 @@ std::vector<Window> windows_of(const WindowAttrs& w, int64_t images) {
 
 // Calls visit(x, kernel, y) with the flat indices of each term y += x * kernel of a convolution.
 template <class Visit>
-void for_each_term(const std::vector<Window>& windows, const Shape& kernel, const Visit& visit) {
-  const int64_t channels = kernel[2];
+void for_each_term(const std::vector<Window>& windows, const Shape& kernel, int groups, const Visit& visit) {
+  const int64_t channels = kernel[2];  // of one group
   const int64_t filters = kernel[3];
   for (int64_t pixel = 0; pixel < std::ssize(windows); ++pixel) {
     for (const Tap tap : windows[pixel]) {
       for (int64_t c = 0; c < channels; ++c) {
         for (int64_t f = 0; f < filters; ++f) {
-          visit(tap.pixel * channels + c, (tap.cell * channels + c) * filters + f, pixel * filters + f);
+          const int64_t group = f / (filters / groups);
+          visit((tap.pixel * groups + group) * channels + c, (tap.cell * channels + c) * filters + f,
+                pixel * filters + f);
         }
       }
     }
@@ -121,14 +123,18 @@ void norm_gradients(const Array& dy, const Array& x, const Array& gamma, const M
 }  // namespace
 
 void matrix_product(const MatMulAttrs& attrs, const Array& a, const Array& b, Array& product) {
-  const int64_t rows = product.shape[0];
-  const int64_t columns = product.shape[1];
-  const int64_t inner = a.size() / rows;
-  for (int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < columns; ++j) {
-      for (int64_t k = 0; k < inner; ++k) {
-        product[i * columns + j] += a[attrs.transpose_a ? k * rows + i : i * inner + k] *
-                                    b[attrs.transpose_b ? j * inner + k : k * columns + j];
+  const int64_t rows = product.shape.end()[-2];
+  const int64_t columns = product.shape.back();
+  const int64_t matrices = product.size() / (rows * columns);
+  const int64_t inner = a.size() / (matrices * rows);
+  for (int64_t n = 0; n < matrices; ++n) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) {
+        for (int64_t k = 0; k < inner; ++k) {
+          const double left = a[n * rows * inner + (attrs.transpose_a ? k * rows + i : i * inner + k)];
+          const double right = b[n * inner * columns + (attrs.transpose_b ? j * inner + k : k * columns + j)];
+          product[(n * rows + i) * columns + j] += left * right;
+        }
       }
     }
   }
@@ -136,15 +142,18 @@ void matrix_product(const MatMulAttrs& attrs, const Array& a, const Array& b, Ar
 
 void slide_window(const Node& node, const Operands& in, Array& out) {
   const std::vector<Window> windows = windows_of(node.as<WindowAttrs>(), in[0].shape[0]);
+  const int groups = node.as<WindowAttrs>().groups;
   const Array& a = in[0];
   const Array& b = *in.arrays.back();
   switch (node.op) {
     case Op::Conv2d:
-      return for_each_term(windows, b.shape, [&](int64_t x, int64_t k, int64_t y) { out[y] += a[x] * b[k]; });
+      return for_each_term(windows, b.shape, groups,
+                           [&](int64_t x, int64_t k, int64_t y) { out[y] += a[x] * b[k]; });
     case Op::Conv2dInputGrad:
-      return for_each_term(windows, b.shape, [&](int64_t x, int64_t k, int64_t y) { out[x] += a[y] * b[k]; });
+      return for_each_term(windows, b.shape, groups,
+                           [&](int64_t x, int64_t k, int64_t y) { out[x] += a[y] * b[k]; });
     case Op::Conv2dKernelGrad:
-      return for_each_term(windows, out.shape,
+      return for_each_term(windows, out.shape, groups,
                            [&](int64_t x, int64_t k, int64_t y) { out[k] += a[y] * b[x]; });
     default: return pool(node.op, windows, in, out);
   }

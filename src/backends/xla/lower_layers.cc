@@ -46,25 +46,35 @@ struct Convolution {
   std::string_view layout;
   Edges edges;
   int stride = 1, image_dilation = 1, kernel_dilation = 1;
+  int feature_groups = 1, batch_groups = 1;
 };
 
 Ssa convolve(const Ssa& image, const Ssa& kernel, const Convolution& c, const Shape& shape) {
   return apply("convolution", {image, kernel}, shape,
                fmt::format("dimension_numbers = #stablehlo.conv<{}>, window_strides = {}, lhs_dilation = {}, "
                            "rhs_dilation = {}, padding = dense<[[{}, {}], [{}, {}]]> : tensor<2x2xi64>, "
-                           "feature_group_count = 1 : i64, batch_group_count = 1 : i64, {}",
+                           "feature_group_count = {} : i64, batch_group_count = {} : i64, {}",
                            c.layout, array_text(Shape(2, c.stride)), array_text(Shape(2, c.image_dilation)),
                            array_text(Shape(2, c.kernel_dilation)), c.edges.top, c.edges.bottom, c.edges.left,
-                           c.edges.right, precision_for(image.dtype())));
+                           c.edges.right, c.feature_groups, c.batch_groups, precision_for(image.dtype())));
+}
+
+// [KH, KW, C / groups, filters] to [KH, KW, C, filters / groups].
+Ssa with_groups_on_channels(const Ssa& kernel, int groups) {
+  if (groups == 1) return kernel;
+  const Shape& s = kernel.shape();
+  const Ssa split = reshaped(kernel, {s[0], s[1], s[2], groups, s[3] / groups});
+  return reshaped(permuted(split, {0, 1, 3, 2, 4}), {s[0], s[1], s[2] * groups, s[3] / groups});
 }
 
 // Both gradients take the forms that XLA recognises and hands to cuDNN's backward kernels.
 Ssa convolution_input_gradient(const Ssa& dy, const Ssa& kernel, const WindowAttrs& w, const Shape& shape) {
   const Ssa flipped = apply("reverse", {kernel}, kernel.shape(), "dimensions = " + array_text({0, 1}));
-  return convolve(dy, flipped,
+  return convolve(dy, with_groups_on_channels(flipped, w.groups),
                   {.layout = "[b, 0, 1, f]x[0, 1, o, i]->[b, 0, 1, f]",
                    .edges = transposed_edges(w),
-                   .image_dilation = w.stride},
+                   .image_dilation = w.stride,
+                   .feature_groups = w.groups},
                   shape);
 }
 
@@ -72,7 +82,8 @@ Ssa convolution_kernel_gradient(const Ssa& dy, const Ssa& x, const WindowAttrs& 
   return convolve(x, dy,
                   {.layout = "[f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f]",
                    .edges = used_edges(w),
-                   .kernel_dilation = w.stride},
+                   .kernel_dilation = w.stride,
+                   .batch_groups = w.groups},
                   shape);
 }
 
@@ -173,10 +184,19 @@ Ssas norm_gradients(const Ssas& in, double epsilon) {
 }  // namespace
 
 Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result) {
+  const size_t row = result.shape.size() - 2;
+  const size_t column = row + 1;
+  std::vector<std::string> leading(row);
+  for (size_t axis = 0; axis < row; ++axis) leading[axis] = std::to_string(axis);
+  const std::string batching =
+      leading.empty() ? ""
+                      : fmt::format("lhs_batching_dimensions = [{0}], rhs_batching_dimensions = [{0}], ",
+                                    joined(leading));
   const std::string attributes = fmt::format(
-      "dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], rhs_contracting_dimensions "
-      "= [{}]>, {}",
-      attrs.transpose_a ? 0 : 1, attrs.transpose_b ? 1 : 0, precision_for(result.dtype));
+      "dot_dimension_numbers = #stablehlo.dot<{}lhs_contracting_dimensions = [{}], "
+      "rhs_contracting_dimensions = [{}]>, {}",
+      batching, attrs.transpose_a ? row : column, attrs.transpose_b ? column : row,
+      precision_for(result.dtype));
   const Type sums = {is_half(result.dtype) ? DType::F32 : result.dtype, result.shape};
   return convert(in[0].emitter->emit({"dot_general", in, {sums}, attributes})[0], result.dtype);
 }
@@ -185,7 +205,11 @@ Ssa lower_window(const Node& node, const Ssas& in, const Type& result) {
   const auto& w = node.as<WindowAttrs>();
   switch (node.op) {
     case Op::Conv2d:
-      return convolve(in[0], in[1], {"[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]", given_edges(w), w.stride},
+      return convolve(in[0], in[1],
+                      {.layout = "[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]",
+                       .edges = given_edges(w),
+                       .stride = w.stride,
+                       .feature_groups = w.groups},
                       result.shape);
     case Op::Conv2dInputGrad: return convolution_input_gradient(in[0], in[1], w, result.shape);
     case Op::Conv2dKernelGrad: return convolution_kernel_gradient(in[0], in[1], w, result.shape);

@@ -1,4 +1,4 @@
-// Arithmetic, activations, comparisons and casts.
+// Arithmetic, the elementary functions, ReLU, comparisons and casts.
 #include "graph/operators/rules.h"
 
 namespace resnet::operators {
@@ -42,12 +42,6 @@ Types select_types(const Types& in, const Attrs&) {
   expect_inputs(in, 3);
   expect(in[0].dtype == DType::Bool && in[1].dtype == in[2].dtype, "a Bool and two values of one type");
   return {{in[1].dtype, broadcast_shapes(in[0].shape, broadcast_shapes(in[1].shape, in[2].shape))}};
-}
-
-Types relu_grad_types(const Types& in, const Attrs&) {
-  expect_one_float_type(in, 2);
-  expect(in[0] == in[1], "equal shapes");
-  return {in[0]};
 }
 
 Types cast_types(const Types& in, const Attrs& attrs) {
@@ -135,7 +129,7 @@ std::vector<Operator> elementwise() {
        .precision = Precision::LikeActivations},
       {.op = Op::ReluGrad,
        .name = "relu_grad",
-       .types = relu_grad_types,
+       .types = unary_gradient_types,
        .decomposition = decompose_relu_grad,
        .precision = Precision::LikeForward},
       {.op = Op::IsFinite,

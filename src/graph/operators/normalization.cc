@@ -1,25 +1,10 @@
 // Batch norm, softmax and its cross-entropy.
-#include <numeric>
 #include <tuple>
 
 #include "graph/operators/rules.h"
 
 namespace resnet::operators {
 namespace {
-
-// Checks `activations` inputs of one type and then `vectors` of one value a channel, whose type it returns.
-Type checked_channel_type(const Types& in, size_t activations, size_t vectors, const Attrs& attrs) {
-  expect_inputs(in, activations + vectors);
-  const Type& x = in[0];
-  expect(is_float(x.dtype) && x.shape.size() >= 2 && x.shape.back() > 0, "floats with channels last");
-  expect(std::get<NormAttrs>(attrs).epsilon > 0, "a positive epsilon");
-  Type channel = {is_half(x.dtype) ? DType::F32 : x.dtype, {x.shape.back()}};
-  for (size_t i = 1; i < in.size(); ++i) {
-    const Type& expected = i < activations ? x : channel;
-    if (in[i] != expected) fail("expected input {} to be {}", i + 1, to_string(expected));
-  }
-  return channel;
-}
 
 Types inference_norm_types(const Types& in, const Attrs& attrs) {
   checked_channel_type(in, /*activations=*/1, /*vectors=*/4, attrs);
@@ -62,11 +47,9 @@ Values training_norm_gradients(const Backward& b) {
 
 Values decompose_training_norm(const Values& in, const Attrs& attrs) {
   const Value x = widened(in[0]);
-  std::vector<int> all_but_channels(x.shape().size() - 1);
-  std::iota(all_but_channels.begin(), all_but_channels.end(), 0);
-  const Value mean = reduce_mean(x, all_but_channels);
+  const Value mean = reduce_mean(x, all_but_channels(x));
   const Value centred = x - mean;
-  const Value variance = reduce_mean(centred * centred, all_but_channels);
+  const Value variance = reduce_mean(centred * centred, all_but_channels(x));
   const Value y = decompose_inference_norm({in[0], in[1], in[2], mean, variance}, attrs)[0];
   return {y, mean, variance};
 }

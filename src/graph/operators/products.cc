@@ -1,4 +1,6 @@
 // Matrix products.
+#include <algorithm>
+
 #include "graph/operators/rules.h"
 
 namespace resnet::operators {
@@ -9,11 +11,15 @@ Types matmul_types(const Types& in, const Attrs& attrs) {
   expect_one_float_type(in, 2);
   Shape a = in[0].shape;
   Shape b = in[1].shape;
-  expect(a.size() == 2 && b.size() == 2, "two matrices");
-  if (transpose_a) std::swap(a[0], a[1]);
-  if (transpose_b) std::swap(b[0], b[1]);
-  expect(a[1] == b[0], "equal inner sizes");
-  return {{in[0].dtype, {a[0], b[1]}}};
+  expect(a.size() >= 2 && a.size() == b.size() && std::equal(a.begin(), a.end() - 2, b.begin()),
+         "two matrices, or two stacks of them with equal leading axes");
+  const size_t row = a.size() - 2;
+  const size_t column = a.size() - 1;
+  if (transpose_a) std::swap(a[row], a[column]);
+  if (transpose_b) std::swap(b[row], b[column]);
+  expect(a[column] == b[row], "equal inner sizes");
+  a[column] = b[column];
+  return {{in[0].dtype, a}};
 }
 
 Value matmul_gradient(const Backward& b, size_t input) {

@@ -40,6 +40,25 @@ Types unary_float_types(const Types& in, const Attrs&) {
   return in;
 }
 
+Types unary_gradient_types(const Types& in, const Attrs&) {
+  expect_one_float_type(in, 2);
+  expect(in[0] == in[1], "equal shapes");
+  return {in[0]};
+}
+
+Type checked_channel_type(const Types& in, size_t activations, size_t vectors, const Attrs& attrs) {
+  expect_inputs(in, activations + vectors);
+  const Type& x = in[0];
+  expect(is_float(x.dtype) && x.shape.size() >= 2 && x.shape.back() > 0, "floats with channels last");
+  expect(std::get<NormAttrs>(attrs).epsilon > 0, "a positive epsilon");
+  Type channel = {is_half(x.dtype) ? DType::F32 : x.dtype, {x.shape.back()}};
+  for (size_t i = 1; i < in.size(); ++i) {
+    const Type& expected = i < activations ? x : channel;
+    if (in[i] != expected) fail("expected input {} to be {}", i + 1, to_string(expected));
+  }
+  return channel;
+}
+
 std::pair<int64_t, int64_t> symbolic_size(Shape shape) {
   const auto symbols = static_cast<int64_t>(std::erase(shape, kBatch));
   return {symbols, element_count(shape)};

@@ -13,11 +13,14 @@ namespace resnet::operators {
 
 std::vector<Operator> sources();
 std::vector<Operator> elementwise();
+std::vector<Operator> activations();
 std::vector<Operator> reductions();
 std::vector<Operator> shaping();
 std::vector<Operator> products();
 std::vector<Operator> windows();
 std::vector<Operator> normalization();
+std::vector<Operator> layer_normalization();
+std::vector<Operator> self_attention();
 
 /// Adds a node to the graph of its inputs.
 Value add_node(Op op, const Values& inputs, Attrs attrs = {});
@@ -35,6 +38,11 @@ void expect_valid_shape(const Shape& shape);
 
 /// The type rule of an operator that takes one float tensor and gives another like it.
 Types unary_float_types(const Types& in, const Attrs& attrs);
+/// That of an elementwise gradient, (dy, x) of one shape -> dx.
+Types unary_gradient_types(const Types& in, const Attrs& attrs);
+/// Checks a norm's `activations` inputs of one type, and then `vectors` of one value a channel, whose type it
+/// returns.
+Type checked_channel_type(const Types& in, size_t activations, size_t vectors, const Attrs& attrs);
 /// The number of `kBatch` axes, and the product of the others.
 std::pair<int64_t, int64_t> symbolic_size(Shape shape);
 Shape broadcast_shapes(Shape a, Shape b);

@@ -13,6 +13,7 @@ void expect_window(const WindowAttrs& w) {
   expect(std::min({w.height, w.width, w.stride}) >= 1 && std::min({p.top, p.bottom, p.left, p.right}) >= 0 &&
              std::max({w.height, w.width, w.stride, p.top, p.bottom, p.left, p.right}) <= kLargestWindow,
          "a window and stride of 1 to 65536 and padding of 0 to 65536");
+  expect(w.groups >= 1, "one group or more");
   expect(
       std::min(w.image_height, w.image_width) >= 1 && std::max(w.image_height, w.image_width) <= kLargestAxis,
       "images of a fixed size");
@@ -27,8 +28,11 @@ struct WindowTypes {
 
   WindowTypes(const Type& first_input, const WindowAttrs& w, int64_t channels, int64_t filters)
       : x{first_input.dtype, {first_input.shape[0], w.image_height, w.image_width, channels}},
-        kernel{first_input.dtype, {w.height, w.width, channels, filters}},
-        y{first_input.dtype, {first_input.shape[0], w.output_height(), w.output_width(), filters}} {}
+        kernel{first_input.dtype, {w.height, w.width, channels / w.groups, filters}},
+        y{first_input.dtype, {first_input.shape[0], w.output_height(), w.output_width(), filters}} {
+    if (channels % w.groups != 0 || filters % w.groups != 0)
+      fail("expected channels and filters that {} groups divide, not {} and {}", w.groups, channels, filters);
+  }
 };
 
 const WindowAttrs& checked_window(const Types& in, size_t inputs, const Attrs& attrs) {
@@ -54,7 +58,8 @@ Types conv_types(const Types& in, const Attrs& attrs) {
 
 Types conv_input_grad_types(const Types& in, const Attrs& attrs) {
   const WindowAttrs& window = checked_window(in, 2, attrs);
-  const auto [x, kernel, y] = WindowTypes(in[0], window, in[1].shape[2], in[0].shape[3]);
+  expect(in[1].shape[2] <= kLargestAxis / window.groups, "fewer channels");
+  const auto [x, kernel, y] = WindowTypes(in[0], window, in[1].shape[2] * window.groups, in[0].shape[3]);
   expect_types(in, {y, kernel});
   return {x};
 }
@@ -76,6 +81,7 @@ WindowTypes checked_pool(const Types& in, size_t inputs, const Attrs& attrs) {
   const Padding& p = w.padding;
   expect(std::max(p.top, p.bottom) < w.height && std::max(p.left, p.right) < w.width,
          "padding smaller than the window");
+  expect(w.groups == 1, "a pool without groups");
   const int64_t channels = in[0].shape[3];
   return {in[0], w, channels, channels};
 }
@@ -186,8 +192,9 @@ Padding same_padding(Value images, int size, int stride) {
 
 Value conv2d(Value images, Value kernel, const ConvOptions& options) {
   const Shape shape = four_axes(kernel);
-  return add_node(Op::Conv2d, {images, kernel},
-                  window_over(images, shape[0], shape[1], options.stride, options.padding));
+  WindowAttrs window = window_over(images, shape[0], shape[1], options.stride, options.padding);
+  window.groups = options.groups;
+  return add_node(Op::Conv2d, {images, kernel}, window);
 }
 
 Value max_pool(Value images, const PoolOptions& options) { return pool(Op::MaxPool, images, options); }
