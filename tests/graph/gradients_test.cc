@@ -107,6 +107,26 @@ TEST(Gradients, OfMatrixProducts) {
   EXPECT_GRADIENT(matmul(x[0], x[1], true, true), {5, 4}, {2, 5});
 }
 
+TEST(Gradients, OfStacksOfProducts) {
+  EXPECT_GRADIENT(matmul(x[0], x[1]), {kBatch, 2, 4, 5}, {kBatch, 2, 5, 1});
+  EXPECT_GRADIENT(matmul(x[0], x[1], true, true), {kBatch, 5, 4}, {kBatch, 2, 5});
+}
+
+TEST(Gradients, OfActivations) {
+  for (Value (*f)(Value) : {erf, gelu, gelu_tanh, silu, relu6, hard_swish, hard_sigmoid})
+    EXPECT_GRADIENT(f(4 * x[0]), {kBatch, 11});
+}
+
+TEST(Gradients, OfLayerNormAndAttention) {
+  EXPECT_GRADIENT(layer_norm(x[0], x[1], x[2], 1e-3), {kBatch, 2, 5}, {5}, {5});
+  EXPECT_GRADIENT(attention(x[0], 2), {kBatch, 5, 12});
+}
+
+TEST(Gradients, OfGroupedConvolutions) {
+  EXPECT_GRADIENT(conv2d(x[0], x[1], {2, {1, 0, 1, 1}, 2}), {kBatch, 5, 4, 4}, {3, 2, 2, 6});
+  EXPECT_GRADIENT(conv2d(x[0], x[1], {.groups = 2}), {kBatch, 5, 4, 2}, {3, 2, 1, 2});
+}
+
 TEST(Gradients, OfConvolutions) {
   for (const ConvOptions& options :
        {ConvOptions{}, {1, {1, 1, 1, 0}}, {2, {0, 1, 2, 0}}, {3, {4, 0, 1, 3}}}) {

@@ -4,7 +4,9 @@
 
 #include "backends/cpu/all_reduce.h"
 #include "backends/cpu/kernels/small_ops.h"
+#include "backends/cpu/lower_gates.h"
 #include "backends/cpu/lower_layers.h"
+#include "backends/cpu/lower_tokens.h"
 #include "backends/cpu/updates.h"
 #include "core/error.h"
 
@@ -20,7 +22,11 @@ int64_t offset_of(const Shape& index, const Shape& strides) {
 class Lowering {
  public:
   Lowering(const Graph& graph, Plan& plan)
-      : graph_(graph), plan_(plan), values_(graph, plan), layers_(graph, plan, values_) {}
+      : graph_(graph),
+        plan_(plan),
+        values_(graph, plan),
+        gates_(graph, plan, values_),
+        layers_(graph, plan, values_) {}
 
   Ports run() {
     for (const Node& node : graph_.nodes()) {
@@ -30,7 +36,9 @@ class Lowering {
       }
       if (node.op != Op::AllReduce) finish_reductions();
       plan_.scope = node.scope;
-      if (!values_.is_alias(node) && !layers_.lower(node)) lower_plain(node);
+      const bool done = values_.is_alias(node) || gates_.lower(node) ||
+                        lower_token_layer(graph_, node, plan_, values_) || layers_.lower(node);
+      if (!done) lower_plain(node);
     }
     finish_reductions();
     plan_.scope.clear();
@@ -159,6 +167,7 @@ class Lowering {
   const Graph& graph_;
   Plan& plan_;
   Values values_;
+  GateLowering gates_;
   LayerLowering layers_;
   Ports ports_;
   std::multimap<ValueId, ValueId> waiting_;  // each part, and its total

@@ -16,9 +16,28 @@ struct Ports {
 };
 
 /// The operators that have a decomposition, and yet a kernel here.
-inline constexpr Op kCompositeKernels[] = {
-    Op::Rsqrt,  Op::IsFinite,          Op::StopGradient,       Op::ReluGrad,
-    Op::OneHot, Op::BatchNormTraining, Op::BatchNormInference, Op::SoftmaxCrossEntropy};
+inline constexpr Op kCompositeKernels[] = {Op::Rsqrt,
+                                           Op::IsFinite,
+                                           Op::StopGradient,
+                                           Op::ReluGrad,
+                                           Op::OneHot,
+                                           Op::BatchNormTraining,
+                                           Op::BatchNormInference,
+                                           Op::SoftmaxCrossEntropy,
+                                           Op::Erf,
+                                           Op::Relu6,
+                                           Op::Relu6Grad,
+                                           Op::Gelu,
+                                           Op::GeluGrad,
+                                           Op::Silu,
+                                           Op::SiluGrad,
+                                           Op::HardSwish,
+                                           Op::HardSwishGrad,
+                                           Op::LayerNorm,
+                                           Op::LayerNormInputGrad,
+                                           Op::LayerNormGammaGrad,
+                                           Op::Attention,
+                                           Op::AttentionGrad};
 
 /// Fills `plan` with the steps of `graph`, which must be decomposed down to `kCompositeKernels` and have its
 /// batch bound. Throws Error on F64 values.

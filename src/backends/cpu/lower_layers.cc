@@ -6,17 +6,17 @@
 namespace resnet::cpu {
 namespace {
 
-// A Sink's stages in the order in which it applies them. An operator can join only after those in use.
-enum Stage { kBiasStage, kAddendStage, kReluStage, kMaskStage, kNoStage };
+// A Sink's stages in the order in which it applies them. An operator can join only after those in use. The
+// last is an activation or a mask.
+enum Stage { kBiasStage, kAddendStage, kLastStage, kNoStage };
 
 // What a sum gains by fusing with an operand, least first: nothing; not storing the operand; not making a
 // pass of its own.
 enum class FusionPriority { None, LazySource, OpenKernel };
 
 Stage first_free_stage(const Sink& sink) {
-  if (sink.mask) return kNoStage;
-  if (sink.relu) return kMaskStage;
-  if (sink.addend) return kReluStage;
+  if (sink.mask || sink.activation != Activation::None) return kNoStage;
+  if (sink.addend) return kLastStage;
   return sink.bias != nullptr ? kAddendStage : kBiasStage;
 }
 
@@ -51,8 +51,13 @@ bool LayerLowering::lower(const Node& node) {
     case Op::Add: return join_add(node);
     case Op::Relu: return join_relu(node);
     case Op::ReluGrad: return join_relu_gradient(node);
-    default: return false;
+    default: break;
   }
+  if (shape(node.outputs[0]).size() < 2) return false;
+  if (const auto activation = activation_of(node.op)) return join_activation(node, *activation);
+  if (const auto activation = activation_of_gradient(node.op))
+    return join_activation_gradient(node, *activation);
+  return false;
 }
 
 bool LayerLowering::can_join(ValueId id, int stage) {
@@ -63,7 +68,8 @@ bool LayerLowering::can_join(ValueId id, int stage) {
 void LayerLowering::lower_convolution(const Node& node) {
   const ValueId result = node.outputs[0];
   const Shape& kernel = shape(node.op == Op::Conv2dKernelGrad ? result : node.inputs[1]);
-  const Convolution conv = {shape(node.inputs[0])[0], kernel[2], kernel[3], node.as<WindowAttrs>(),
+  const auto& window = node.as<WindowAttrs>();
+  const Convolution conv = {shape(node.inputs[0])[0], kernel[2] * window.groups, kernel[3], window,
                             graph_.type(result).dtype};
   const Source first = values_.source(node.inputs[0]);
   if (node.op == Op::Conv2dKernelGrad) {
@@ -198,9 +204,9 @@ bool LayerLowering::join_relu(const Node& node) {
     values_.define_lazy(node.outputs[0], lazy);
     return true;
   }
-  if (!can_join(x, kReluStage)) return false;
+  if (!can_join(x, kLastStage)) return false;
   Deferred kernel = values_.take_kernel(x, true);
-  kernel.sink.relu = true;
+  kernel.sink.activation = Activation::Relu;
   values_.defer(node.outputs[0], std::move(kernel));
   return true;
 }
@@ -210,9 +216,38 @@ bool LayerLowering::join_relu_gradient(const Node& node) {
   const ValueId dy = node.inputs[0];
   const ValueId y = node.inputs[1];
   const bool recomputed = values_.lazy(y).kind == Source::Kind::AffineRelu;
-  if (!can_join(dy, kMaskStage) && !recomputed && shape(y).size() != 4) return false;
+  if (!can_join(dy, kLastStage) && !recomputed && shape(y).size() != 4) return false;
   const Source mask = recomputed ? values_.lazy(y) : values_.stored_source(y);
-  Deferred kernel = values_.take_kernel(dy, can_join(dy, kMaskStage));
+  Deferred kernel = values_.take_kernel(dy, can_join(dy, kLastStage));
+  kernel.sink.mask = mask;
+  values_.defer(node.outputs[0], std::move(kernel));
+  return true;
+}
+
+Source LayerLowering::activated_source(ValueId x, Activation activation) {
+  Source source = values_.lazy(x).kind == Source::Kind::Affine ? values_.lazy(x) : values_.stored_source(x);
+  source.kind = Source::Kind::Activated;
+  source.activation = activation;
+  return source;
+}
+
+// In training the gradient needs the activation's input, so only that is stored, and readers activate it.
+bool LayerLowering::join_activation(const Node& node, Activation activation) {
+  const ValueId x = node.inputs[0];
+  if (!can_join(x, kLastStage)) {
+    values_.define_lazy(node.outputs[0], activated_source(x, activation));
+    return true;
+  }
+  Deferred kernel = values_.take_kernel(x, true);
+  kernel.sink.activation = activation;
+  values_.defer(node.outputs[0], std::move(kernel));
+  return true;
+}
+
+bool LayerLowering::join_activation_gradient(const Node& node, Activation activation) {
+  const ValueId dy = node.inputs[0];
+  const Source mask = activated_source(node.inputs[1], activation);
+  Deferred kernel = values_.take_kernel(dy, can_join(dy, kLastStage));
   kernel.sink.mask = mask;
   values_.defer(node.outputs[0], std::move(kernel));
   return true;

@@ -7,7 +7,8 @@
 
 namespace resnet::cpu {
 
-/// Lowers convolutions, matrix products, pools and batch norms, and the sums and ReLUs that can join them.
+/// Lowers convolutions, matrix products, pools and batch norms, and the sums and activations that can join
+/// them.
 class LayerLowering {
  public:
   LayerLowering(const Graph& graph, Plan& plan, Values& values)
@@ -30,6 +31,9 @@ class LayerLowering {
   bool join_add(const Node& node);
   bool join_relu(const Node& node);
   bool join_relu_gradient(const Node& node);
+  bool join_activation(const Node& node, Activation activation);
+  bool join_activation_gradient(const Node& node, Activation activation);
+  Source activated_source(ValueId x, Activation activation);
 
   const Graph& graph_;
   Plan& plan_;

@@ -66,6 +66,7 @@ struct Range {
   int64_t begin = 0, end = 0;
 
   int64_t size() const { return end - begin; }
+  Range shifted(int64_t by) const { return {begin + by, end + by}; }
 
   /// Piece `index` of `count` nearly equal ones, cut at multiples of `unit` from the beginning.
   Range piece(int64_t index, int64_t count, int64_t unit = 1) const {

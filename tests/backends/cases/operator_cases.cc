@@ -157,8 +157,59 @@ void matrix_products(Case& c) {
   c.check_with_gradients(matmul(x, weights) + bias, {x, weights, bias});
 }
 
+void stacks_of_products(Case& c) {
+  for (int form = 0; form < 4; ++form) {
+    const Value a = c.normal(form / 2 == 1 ? Shape{kBatch, 2, 19, 53} : Shape{kBatch, 2, 53, 19});
+    const Value b = c.normal(form % 2 == 1 ? Shape{kBatch, 2, 21, 19} : Shape{kBatch, 2, 19, 21});
+    c.check_with_gradients(matmul(a, b, form / 2 == 1, form % 2 == 1), {a, b});
+  }
+  c.check({matmul(c.normal({2, 1, 1}), c.normal({2, 1, 3}), true, true)});
+}
+
+// Rows take the kernels that layers use, and a vector the generic one.
+void activations(Case& c) {
+  for (Value (*f)(Value) : {erf, gelu, gelu_tanh, silu, relu6, hard_swish, hard_sigmoid}) {
+    for (const Value x : {c.uniform({kBatch, 7, 19}, -8, 8), c.uniform({37}, -4, 4)})
+      c.check_with_gradients(f(x), {x});
+  }
+}
+
+void activations_of_special_values(Case& c) {
+  const Value x = c.given({2, 5}, {kNan, 0, 3, -3, 6, 2.5, -2, 200, -200, 1e30}, F32);
+  for (Value (*f)(Value) : {erf, gelu, silu, relu6, hard_swish})
+    c.check({f(x) / maximum(abs(x), scalar_like(x, 1))});
+}
+
+void layer_norms(Case& c) {
+  for (const Shape& shape : {Shape{kBatch, 2, 7, 37}, {kBatch, 11, 64}, {5, 3}}) {
+    const Value x = c.normal(shape);
+    const Value gamma = c.normal({shape.back()});
+    const Value beta = c.normal({shape.back()});
+    c.check_with_gradients(x + layer_norm(x, gamma, beta, 1e-3), {x, gamma, beta});
+  }
+}
+
+void layer_norm_far_from_zero(Case& c) {
+  c.tolerance = 1e-3;
+  c.check({layer_norm(c.uniform({kBatch, 50}, 999, 1001), c.normal({50}), c.normal({50}), 1e-6)});
+}
+
+void check_attention(Case& c, const Shape& shape, int heads) {
+  const Value qkv = c.normal(shape);
+  c.check_with_gradients(attention(qkv, heads), {qkv});
+}
+
+void attention_of_odd_heads(Case& c) { check_attention(c, {kBatch, 2, 5, 126}, 2); }
+void attention_over_several_strips(Case& c) { check_attention(c, {kBatch, 1, 133, 96}, 2); }
+void attention_of_one_token(Case& c) { check_attention(c, {kBatch, 1, 15}, 5); }
+
+void attention_of_large_scores(Case& c) {
+  c.tolerance = 2e-4;
+  c.check({attention(c.normal({kBatch, 9, 12}) * 12, 1)});
+}
+
 void check_convolution(Case& c, const Shape& image, const Shape& kernel, const ConvOptions& options) {
-  const Value x = c.normal({kBatch, image[0], image[1], kernel[2]});
+  const Value x = c.normal({kBatch, image[0], image[1], kernel[2] * options.groups});
   const Value w = c.normal(kernel);
   c.check_with_gradients(conv2d(x, w, options), {x, w});
 }
@@ -172,6 +223,22 @@ void conv_7x7_stem(Case& c) { check_convolution(c, {13, 10}, {7, 7, 3, 5}, {2, {
 void conv_lopsided(Case& c) { check_convolution(c, {11, 9}, {2, 4, 1, 5}, {3, {0, 2, 3, 0}}); }
 void conv_padded_beyond_kernel(Case& c) { check_convolution(c, {4, 5}, {2, 1, 7, 1}, {2, {3, 2, 1, 4}}); }
 void conv_of_one_pixel(Case& c) { check_convolution(c, {1, 1}, {3, 3, 5, 7}, {1, {1, 1, 1, 1}}); }
+
+void depthwise_3x3(Case& c) { check_convolution(c, {9, 23}, {3, 3, 1, 37}, {1, {1, 1, 1, 1}, 37}); }
+void depthwise_3x3_strided(Case& c) { check_convolution(c, {8, 31}, {3, 3, 1, 19}, {2, {0, 1, 1, 1}, 19}); }
+void depthwise_5x5(Case& c) { check_convolution(c, {6, 19}, {5, 5, 1, 16}, {1, {2, 2, 2, 2}, 16}); }
+void depthwise_5x5_strided(Case& c) { check_convolution(c, {11, 30}, {5, 5, 1, 5}, {2, {2, 2, 1, 2}, 5}); }
+void depthwise_7x7(Case& c) { check_convolution(c, {4, 22}, {7, 7, 1, 18}, {1, {3, 3, 3, 3}, 18}); }
+void depthwise_lopsided(Case& c) { check_convolution(c, {11, 9}, {2, 4, 1, 5}, {3, {0, 2, 3, 0}, 5}); }
+void depthwise_padded_beyond_kernel(Case& c) {
+  check_convolution(c, {4, 5}, {2, 1, 1, 3}, {2, {3, 2, 1, 4}, 3});
+}
+void depthwise_with_two_filters_each(Case& c) {
+  check_convolution(c, {5, 6}, {3, 3, 1, 38}, {1, {1, 1, 1, 1}, 19});
+}
+void grouped_3x3(Case& c) { check_convolution(c, {7, 6}, {3, 3, 4, 36}, {1, {1, 1, 1, 1}, 9}); }
+void grouped_3x3_strided(Case& c) { check_convolution(c, {7, 6}, {3, 3, 24, 24}, {2, {1, 1, 0, 1}, 3}); }
+void grouped_1x1(Case& c) { check_convolution(c, {5, 7}, {1, 1, 16, 96}, {.groups = 3}); }
 
 void conv_with_bias_and_variable_kernel(Case& c) {
   const Value x = c.normal({kBatch, 6, 9, 5});
@@ -378,6 +445,15 @@ const std::vector<NamedCase>& operator_cases() {
                                                CASE(one_hots),
                                                CASE(top_ks),
                                                CASE(matrix_products),
+                                               CASE(stacks_of_products),
+                                               CASE(activations),
+                                               CASE(activations_of_special_values),
+                                               CASE(layer_norms),
+                                               CASE(layer_norm_far_from_zero),
+                                               CASE(attention_of_odd_heads),
+                                               CASE(attention_over_several_strips),
+                                               CASE(attention_of_one_token),
+                                               CASE(attention_of_large_scores),
                                                CASE(conv_3x3),
                                                CASE(conv_3x3_wide),
                                                CASE(conv_3x3_strided),
@@ -387,6 +463,17 @@ const std::vector<NamedCase>& operator_cases() {
                                                CASE(conv_lopsided),
                                                CASE(conv_padded_beyond_kernel),
                                                CASE(conv_of_one_pixel),
+                                               CASE(depthwise_3x3),
+                                               CASE(depthwise_3x3_strided),
+                                               CASE(depthwise_5x5),
+                                               CASE(depthwise_5x5_strided),
+                                               CASE(depthwise_7x7),
+                                               CASE(depthwise_lopsided),
+                                               CASE(depthwise_padded_beyond_kernel),
+                                               CASE(depthwise_with_two_filters_each),
+                                               CASE(grouped_3x3),
+                                               CASE(grouped_3x3_strided),
+                                               CASE(grouped_1x1),
                                                CASE(conv_with_bias_and_variable_kernel),
                                                CASE(max_pools),
                                                CASE(avg_pools),

@@ -41,6 +41,32 @@ struct Layers {
     const Value inner = relu(norm(conv(x, 3, width), training));
     return relu(norm(conv(inner, 1, width), training) + x);
   }
+  Value grouped(Value x, int size, int groups, int stride = 1) {
+    const int64_t channels = x.shape()[3];
+    const Value kernel = variable({size, size, channels / groups, channels}) * (1.0 / size);
+    return conv2d(x, kernel, {stride, same_padding(x, size, stride), groups});
+  }
+  Value excited(Value x) {
+    const int64_t channels = x.shape()[3];
+    const Value gate = sigmoid(matmul(reduce_mean(x, {1, 2}), variable({channels, channels})) * 0.2);
+    return x * reshape(gate, {kBatch, 1, 1, channels});
+  }
+  Value inverted_block(Value x, Value (*activation)(Value), bool training) {
+    constexpr int kWide = 37;
+    Value inner = activation(norm(conv(x, 1, kWide), training));
+    inner = activation(norm(grouped(inner, 3, kWide), training));
+    return x + norm(conv(excited(inner), 1, x.shape()[3]), training);
+  }
+  Value dense(Value x, int64_t units) { return conv(x, 1, units) + variable({units}); }
+  Value transformer_block(Value x) {
+    const int64_t width = x.shape()[3];
+    const auto normed = [&](Value y) {
+      const Value gamma = variable({width});
+      return layer_norm(y, gamma, variable({width}), 1e-6);
+    };
+    x = x + dense(attention(dense(normed(x), 3 * width) * 0.5, 2), width);
+    return x + dense(gelu(dense(normed(x), 2 * width)), width);
+  }
 };
 
 TEST(CpuFusion, AnInferenceBlockIsOnlyItsConvolutions) {
@@ -48,6 +74,49 @@ TEST(CpuFusion, AnInferenceBlockIsOnlyItsConvolutions) {
   c.check({Layers{c}.block(c.normal({kBatch, 12, 11, 20}), false)});
   EXPECT_THAT(kernels_of(c), ElementsAre("conv 3x3, winograd 4", "conv 1x1"));
   EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST(CpuFusion, AnInvertedBlockStoresNoActivationApart) {
+  for (Value (*activation)(Value) : {silu, hard_swish, relu6, relu}) {
+    Case inference = {.tolerance = 2e-4};
+    inference.check(
+        {Layers{inference}.inverted_block(inference.normal({kBatch, 9, 8, 20}), activation, false)});
+    EXPECT_THAT(kernels_of(inference), Not(Contains("normalise, add, relu")));
+    EXPECT_TRUE(matches_everywhere(inference));
+
+    Case training = {.tolerance = 2e-4};
+    Layers layers{training};
+    const Value x = layers.weight(training.normal({kBatch, 9, 8, 20}));
+    const Value y = layers.inverted_block(x, activation, true);
+    training.check_with_gradients(y, layers.weights);
+    // The block's sum, and the gradient where the gate's two paths meet.
+    EXPECT_THAT(kernels_of(training), Contains("normalise, add, relu").Times(2));
+    EXPECT_TRUE(matches_everywhere(training));
+  }
+}
+
+TEST(CpuFusion, ATransformerBlockStoresNoActivationApart) {
+  Case c = {.tolerance = 2e-4};
+  Layers layers{c};
+  const Value y = layers.transformer_block(layers.weight(c.normal({kBatch, 1, 21, 22})));
+  c.check_with_gradients(y, layers.weights);
+  EXPECT_THAT(kernels_of(c), Not(Contains("normalise, add, relu")));
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST(CpuFusion, ActivationsAndGatesReachEveryKindOfReader) {
+  for (const bool training : {false, true}) {
+    Case c = {.tolerance = 2e-4};
+    Layers layers{c};
+    const Value x = layers.weight(c.normal({kBatch, 12, 11, 20}));
+    const Value active = silu(layers.norm(x, training));
+    const Value gated = layers.excited(active);
+    const Value y = layers.conv(active, 3, 20) + layers.norm(layers.grouped(gated, 3, 5), training) +
+                    layers.excited(gated) + gelu(silu(layers.conv(x, 1, 20))) + silu(gated + active);
+    c.check({gated, max_pool(gated), layers.conv(gated, 1, 7, 2), reduce_sum(gated * gated, {1, 2})});
+    c.check_with_gradients(y, layers.weights);
+    EXPECT_TRUE(matches_everywhere(c));
+  }
 }
 
 TEST(CpuFusion, TrainingBlocksStoreOnlyTheirSums) {

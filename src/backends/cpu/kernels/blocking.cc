@@ -69,7 +69,8 @@ DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>&
   const int64_t filters = whole_blocks(c.filters);
   int64_t depth = 1;
   for (const Correlation& phase : phases) depth = std::max(depth, phase.depth());
-  const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() / kLeastTaskFlops));
+  const auto bundles = static_cast<double>(std::ranges::count_if(phases, &Correlation::is_first_phase));
+  const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() * bundles / kLeastTaskFlops));
 
   DirectBlocking b;
   const int64_t wanted_slabs = std::max<int64_t>(1, c.results() / direct_slab_rows(depth, filters));
@@ -123,6 +124,27 @@ DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlat
   b.patch_stride = patch_stride(b.slice_depth);
   b.dy_block_stride = skewed_stride(b.slab_rows * kBlock);
   b.dy_size = part_filters / kBlock * b.dy_block_stride;
+  return b;
+}
+
+DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, const Correlation& c) {
+  // A run of rows loads the lines at its ends again, so it should be several windows long.
+  constexpr int64_t kLeastWindows = 4;
+  // The lines under a row of results stay in L2, and a chunk's results in L1.
+  constexpr int64_t kRingFloats = kL2Floats / 2;
+  constexpr int64_t kChunkFloats = kL1Floats / 2;
+
+  const int64_t blocks = ceil_div(conv.filters, kBlock);
+  const int64_t least_rows = std::max(kLeastWindows * conv.window.height,
+                                      ceil_div(kLeastTaskElements, c.output_width * conv.filters));
+  DepthwiseBlocking b;
+  b.row_parts = plan.tasks_for(c.batch * c.output_height, least_rows);
+  const int64_t parts_for_cache = ceil_div(c.taps_high * c.width * conv.filters, kRingFloats);
+  const int64_t parts_for_threads = ceil_div(plan.threads, b.row_parts);
+  b.channel_parts = std::min(round_up(std::max<int64_t>(parts_for_cache, 1), parts_for_threads), blocks);
+  b.part_channels = largest_part(conv.filters, b.channel_parts);
+  b.chunk_channels =
+      std::min(b.part_channels, whole_blocks(std::max<int64_t>(kChunkFloats / c.output_width, 1)));
   return b;
 }
 

@@ -4,7 +4,7 @@
 
 // How each convolution algorithm cuts its work: into tasks for the threads, and within a task into pieces
 // that stay in cache. These sizes fix the order of every sum, so a change shows in the results' last bits.
-// Strides and sizes of memory are in floats. The loops are atop direct_conv.cc and winograd_conv.cc.
+// Strides and sizes of memory are in floats. The loops are atop each algorithm's file.
 namespace resnet::cpu {
 
 struct DirectBlocking {
@@ -35,6 +35,17 @@ struct DirectGradientBlocking {
   int64_t scratch() const { return dy_size + slab_rows * patch_stride; }
 };
 DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlation& c);
+
+struct DepthwiseBlocking {
+  int64_t row_parts = 1;  ///< runs of rows of results
+  int64_t channel_parts = 1;
+  int64_t part_channels = 0;  ///< the most in one part
+  int64_t chunk_channels = 0;
+
+  int64_t tasks() const { return row_parts * channel_parts; }
+};
+/// `c` is the first phase of the sweep, forward or backward.
+DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, const Correlation& c);
 
 struct WinogradBlocking {
   int64_t slabs = 1;       ///< runs of tiles that are transformed together

@@ -2,17 +2,30 @@
 
 #include <fmt/core.h>
 
+#include "backends/cpu/kernels/depthwise_conv.h"
 #include "backends/cpu/kernels/direct_conv.h"
+#include "backends/cpu/kernels/formula.h"
+#include "backends/cpu/kernels/grouped_conv.h"
 #include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/kernels/winograd_conv.h"
 
 namespace resnet::cpu {
 namespace {
 
-std::string kernel_name(const Convolution& conv, const char* pass, int tile) {
+std::string kernel_name(const Convolution& conv, const char* pass, int tile = 0) {
   const WindowAttrs& w = conv.window;
-  return fmt::format("conv {}x{}{}{}{}", w.height, w.width, w.stride > 1 ? fmt::format("/{}", w.stride) : "",
-                     pass, tile > 0 ? fmt::format(", winograd {}", tile) : "");
+  const char* kind = conv.is_depthwise() ? "depthwise" : w.groups > 1 ? "grouped conv" : "conv";
+  return fmt::format("{} {}x{}{}{}{}", kind, w.height, w.width,
+                     w.stride > 1 ? fmt::format("/{}", w.stride) : "", pass,
+                     tile > 0 ? fmt::format(", winograd {}", tile) : "");
+}
+
+// Overlapping windows read each pixel several times, and an activation costs too much to repeat.
+Source readable(Plan& plan, const Convolution& conv, const Source& source) {
+  const bool one_tap = conv.window.height * conv.window.width == 1;
+  const bool read_once = one_tap || conv.is_depthwise();
+  return source.kind == Source::Kind::Activated && !read_once ? add_stored_copy(plan, source) : source;
 }
 
 void add_correlations(Plan& plan, const Convolution& conv, const char* pass,
@@ -20,29 +33,60 @@ void add_correlations(Plan& plan, const Convolution& conv, const char* pass,
   const int tile = winograd_tile(plan, phases[0]);
   if (tile > 0)
     return add_winograd_correlation(plan, kernel_name(conv, pass, tile), tile, phases[0], from, to);
-  add_direct_correlation(plan, kernel_name(conv, pass, 0), phases, from, to);
+  add_direct_correlation(plan, kernel_name(conv, pass), phases, from, to);
 }
 
 }  // namespace
 
-void add_convolution(Plan& plan, const Convolution& conv, const Source& x, Buffer* kernel,
+Buffer* add_scaled_filters(Plan& plan, const Convolution& conv, Buffer* kernel, Buffer* filter_scale) {
+  if (filter_scale == nullptr) return kernel;
+  Buffer* scaled = plan.allocate(kernel->size);
+  const View each_row = View::broadcast({conv.filters}, {conv.depth(), conv.filters});
+  add_formula(plan,
+              {{.input = kernel},
+               {.input = filter_scale, .view = each_row},
+               {.op = Op::Mul, .operands = {0, 1}, .output = scaled}},
+              kernel->size);
+  return scaled;
+}
+
+void add_convolution(Plan& plan, const Convolution& conv, const Source& given_x, Buffer* kernel,
                      Buffer* filter_scale, Sink& y) {
+  const Source x = readable(plan, conv, given_x);
+  if (conv.window.groups > 1) {
+    const auto add = conv.is_depthwise() ? add_depthwise_convolution : add_grouped_convolution;
+    return add(plan, kernel_name(conv, ""), conv, x, kernel, filter_scale, y);
+  }
   if (add_onednn_convolution(plan, conv, x, kernel, filter_scale, y)) return;
   add_correlations(plan, conv, "", {forward_correlation(conv, kernel, filter_scale)}, x, y);
 }
 
-void add_input_gradient(Plan& plan, const Convolution& conv, const Source& dy, Buffer* kernel, Sink& dx) {
+void add_input_gradient(Plan& plan, const Convolution& conv, const Source& given_dy, Buffer* kernel,
+                        Sink& dx) {
+  constexpr const char* kPass = " input gradient";
+  const Source dy = readable(plan, conv, given_dy);
+  if (conv.window.groups > 1) {
+    const auto add = conv.is_depthwise() ? add_depthwise_input_gradient : add_grouped_input_gradient;
+    return add(plan, kernel_name(conv, kPass), conv, dy, kernel, dx);
+  }
   if (add_onednn_input_gradient(plan, conv, dy, kernel, dx)) return;
-  add_correlations(plan, conv, " input gradient", backward_correlations(conv, kernel), dy, dx);
+  add_correlations(plan, conv, kPass, backward_correlations(conv, kernel), dy, dx);
 }
 
-void add_kernel_gradient(Plan& plan, const Convolution& conv, const Source& dy, const Source& x,
+void add_kernel_gradient(Plan& plan, const Convolution& conv, const Source& given_dy, const Source& given_x,
                          Buffer* dkernel) {
+  constexpr const char* kPass = " kernel gradient";
+  const Source dy = readable(plan, conv, given_dy);
+  const Source x = readable(plan, conv, given_x);
+  if (conv.window.groups > 1) {
+    const auto add = conv.is_depthwise() ? add_depthwise_kernel_gradient : add_grouped_kernel_gradient;
+    return add(plan, kernel_name(conv, kPass), conv, dy, x, dkernel);
+  }
   if (add_onednn_kernel_gradient(plan, conv, dy, x, dkernel)) return;
   const Correlation forward = forward_correlation(conv, nullptr, nullptr);
   const int tile = winograd_tile(plan, forward) == 4 ? 4 : 0;
   const auto add = tile > 0 ? add_winograd_kernel_gradient : add_direct_kernel_gradient;
-  add(plan, kernel_name(conv, " kernel gradient", tile), forward, dy, x, dkernel);
+  add(plan, kernel_name(conv, kPass, tile), forward, dy, x, dkernel);
 }
 
 }  // namespace resnet::cpu

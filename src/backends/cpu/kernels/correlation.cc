@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/simd/arrays.h"
+#include "backends/cpu/simd/transpose.h"
 
 namespace resnet::cpu {
 namespace {
@@ -29,6 +30,8 @@ void Correlation::read_taps(int64_t y, int64_t x, Range some_channels, int64_t f
   if (count < kBlock) std::fill_n(to, size * kBlock, 0.0F);
   if (taps.filter_stride == 1 && count == kBlock) {
     copy_runs(from, taps.channel_stride, size, kBlock, to, kBlock);
+  } else if (taps.channel_stride == 1) {
+    interleave_runs(from, taps.filter_stride, count, size, to);
   } else {
     for (int64_t f = 0; f < count; ++f) {
       const float* column = from + f * taps.filter_stride;

@@ -25,12 +25,17 @@ struct Correlation {
   /// Result (y, x) is pixel (grid_top + y * grid_step, grid_left + x * grid_step) of the output.
   int64_t output_height = 0, output_width = 0;
   int64_t grid_step = 1, grid_top = 0, grid_left = 0;
+  /// In a grouped convolution, where its channels begin in the input and its filters in the output.
+  int64_t first_channel = 0, first_filter = 0;
 
   int64_t results() const { return batch * rows * columns; }
   int64_t depth() const { return taps_high * taps_wide * channels; }
   double flops() const {
     return 2.0 * static_cast<double>(results()) * static_cast<double>(depth() * filters);
   }
+  bool is_first_phase() const { return grid_top == 0 && grid_left == 0; }
+  Range in_input(Range some_channels) const { return some_channels.shifted(first_channel); }
+  Range in_output(Range some_filters) const { return some_filters.shifted(first_filter); }
   /// True if result i reads pixel i alone.
   bool pointwise() const {
     return taps_high == 1 && taps_wide == 1 && stride == 1 && top == 0 && left == 0 && rows == height &&

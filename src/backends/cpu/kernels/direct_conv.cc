@@ -3,7 +3,7 @@
 //
 // Forward, and the input's gradient:  y[results, filters] = patches[results, depth] weights[depth, filters]
 //   task: a run of slabs, and a range of filters
-//     for each slab of results, and each phase of the stride
+//     for each slab of results, and each phase of the stride or bundle of groups
 //       gather patches[slab, depth] from the Source
 //       for each chunk of filters
 //         for each slice of depth:  sums[slab, chunk] += patches[slab, slice] weights[slice, chunk]
@@ -83,11 +83,16 @@ class DirectCorrelation {
     clear_sums(y, part, filters);
     for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
       for (size_t phase = 0; phase < phases_.size(); ++phase) {
-        const Range all = {0, phases_[phase].results()};
+        const Correlation& c = phases_[phase];
+        const Range all = {0, c.results()};
+        const Range own = {std::max<int64_t>(filters.begin - c.first_filter, 0),
+                           std::min(filters.end - c.first_filter, c.filters)};
+        if (own.size() <= 0) continue;
         // The first phase reads nearly all that the others do.
-        const Range next =
-            phase == 0 && slab + 1 < slabs.end ? all.piece(slab + 1, blocking_.slabs, kTileRows) : Range{};
-        run_slab(phase, x, y, part, all.piece(slab, blocking_.slabs, kTileRows), next, filters, scratch);
+        const Range next = c.is_first_phase() && slab + 1 < slabs.end
+                               ? all.piece(slab + 1, blocking_.slabs, kTileRows)
+                               : Range{};
+        run_slab(phase, x, y, part, all.piece(slab, blocking_.slabs, kTileRows), next, own, scratch);
       }
     }
   }
@@ -100,7 +105,8 @@ class DirectCorrelation {
     if (results.size() == 0) return;
     float* sums = scratch + blocking_.slab_rows * blocking_.patch_stride;
     // A stored input is its own patches, unless its rows would crowd one set of the cache.
-    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && depth <= blocking_.slice_depth;
+    const bool in_place = c.pointwise() && x.kind == Source::Kind::Plain && x.channels == depth &&
+                          depth <= blocking_.slice_depth;
     const float* patches = in_place ? x.x->data + results.begin * depth : scratch;
     if (depth > 0 && !in_place) gather_patches(c, x, results, {0, depth}, scratch, blocking_.patch_stride);
     if (depth == 0) std::fill_n(sums, results.size() * blocking_.sum_stride, 0.0F);
@@ -112,7 +118,8 @@ class DirectCorrelation {
       const Range chunk = filters.piece(i, chunks, kBlock);
       lookahead.clear();
       if (depth > 0) {
-        for_each_output_run(c, results, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
+        for_each_output_run(c, results,
+                            [&](Rows rows, int64_t) { lookahead.add(y, rows, c.in_output(chunk)); });
         look_ahead_to_patches(c, x, next.piece(i, chunks), {0, depth}, lookahead);
       }
       lookahead.spread_over(results.size() * depth * whole_blocks(chunk.size()));
@@ -131,7 +138,8 @@ class DirectCorrelation {
                  lookahead);
       }
       for_each_output_run(c, results, [&](Rows rows, int64_t offset) {
-        finish_rows(y, part, rows, chunk, sums + offset * blocking_.sum_stride, blocking_.sum_stride);
+        finish_rows(y, part, rows, c.in_output(chunk), sums + offset * blocking_.sum_stride,
+                    blocking_.sum_stride);
       });
     }
   }
@@ -167,7 +175,8 @@ class DirectKernelGradient {
     for (int64_t i = 0; i < slabs; ++i) {
       const Range slab = results.piece(i, slabs);
       const Range next = i + 1 < slabs ? results.piece(i + 1, slabs) : Range{};
-      load_rows(dy, {slab.begin, slab.size()}, filters, scratch, kBlock, blocking_.dy_block_stride);
+      load_rows(dy, {slab.begin, slab.size()}, c_.in_output(filters), scratch, kBlock,
+                blocking_.dy_block_stride);
       for (int64_t j = 0; j < slices; ++j) {
         const Range slice = depth.piece(j, slices, blocking_.depth_unit);
         gather_patches(c_, x, slab, slice, patches, blocking_.patch_stride);
@@ -176,7 +185,7 @@ class DirectKernelGradient {
         const Range next_slice = depth.piece(last_slice ? 0 : j + 1, slices, blocking_.depth_unit);
         look_ahead_to_patches(c_, x, last_slice ? next : slab, next_slice, lookahead);
         const Range share = next.piece(j, slices);
-        lookahead.add(dy, {share.begin, share.size()}, filters);
+        lookahead.add(dy, {share.begin, share.size()}, c_.in_output(filters));
         lookahead.spread_over(slab.size() * slice.size() * whole_blocks(filters.size()));
         multiply({.rows = slice.size(),
                   .depth = slab.size(),

@@ -195,16 +195,7 @@ bool onednn_has_native_bf16() {
 bool add_onednn_convolution(Plan& plan, const Convolution& conv, const Source& x, Buffer* kernel,
                             Buffer* filter_scale, Sink& y) {
   return try_onednn(plan, conv, [&](OnednnConvolution& convolution) {
-    Buffer* folded = filter_scale == nullptr ? kernel : plan.allocate(kernel->size);
-    if (filter_scale != nullptr) {
-      const View each_row = View::broadcast({conv.filters}, {conv.depth(), conv.filters});
-      add_formula(plan,
-                  {{.input = kernel},
-                   {.input = filter_scale, .view = each_row},
-                   {.op = Op::Mul, .operands = {0, 1}, .output = folded}},
-                  kernel->size);
-    }
-    convolution.add_forward(x, folded, y);
+    convolution.add_forward(x, add_scaled_filters(plan, conv, kernel, filter_scale), y);
   });
 }
 

@@ -23,7 +23,7 @@ void gather_tap(const Correlation& c, const Source& x, int64_t row, Range column
                 Range channels, float* to, int64_t stride) {
   const Range inside = inside_columns(c, columns, tap, tap);
   zero_rows(to, stride, inside.begin - columns.begin, channels.size());
-  load_rows(x, {row + inside.begin * c.stride - c.left + tap, inside.size(), c.stride}, channels,
+  load_rows(x, {row + inside.begin * c.stride - c.left + tap, inside.size(), c.stride}, c.in_input(channels),
             to + (inside.begin - columns.begin) * stride, stride);
   zero_rows(to + (inside.end - columns.begin) * stride, stride, columns.end - inside.end, channels.size());
 }
@@ -56,8 +56,8 @@ int64_t patch_column_unit(const Correlation& c) {
 // Columns are written from left to right, so that each piece covers the junk after the one before.
 void gather_patches(const Correlation& c, const Source& x, Range results, Range depth, float* to,
                     int64_t stride) {
-  if (c.pointwise()) return load_rows(x, {results.begin, results.size()}, depth, to, stride);
-  const bool by_rows = c.channels < kBlock && x.kind == Source::Kind::Plain;
+  if (c.pointwise()) return load_rows(x, {results.begin, results.size()}, c.in_input(depth), to, stride);
+  const bool by_rows = c.channels < kBlock && x.kind == Source::Kind::Plain && x.channels == c.channels;
   const int64_t piece = by_rows ? c.taps_wide * c.channels : c.channels;
   const int64_t first_tap = depth.begin / c.channels;
   for_each_run(c, results, [&](int64_t image, int64_t y, Range columns, int64_t offset) {
@@ -85,7 +85,7 @@ void gather_patches(const Correlation& c, const Source& x, Range results, Range 
 
 void look_ahead_to_patches(const Correlation& c, const Source& x, Range results, Range depth,
                            Lookahead& lookahead) {
-  if (c.pointwise()) return lookahead.add(x, {results.begin, results.size()}, depth);
+  if (c.pointwise()) return lookahead.add(x, {results.begin, results.size()}, c.in_input(depth));
   if (depth.size() == 0) return;
   const bool one_tap = c.taps_high * c.taps_wide == 1;
   const int64_t tap_row = c.taps_wide * c.channels;
@@ -99,7 +99,7 @@ void look_ahead_to_patches(const Correlation& c, const Source& x, Range results,
       if (image_y < 0 || image_y >= c.height) continue;
       const int64_t step = one_tap ? c.stride : 1;
       lookahead.add(x, {(image * c.height + image_y) * c.width + left, ceil_div(right - left, step), step},
-                    one_tap ? depth : Range{0, c.channels});
+                    c.in_input(one_tap ? depth : Range{0, c.channels}));
     }
   });
 }

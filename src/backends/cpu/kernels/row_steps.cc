@@ -16,12 +16,12 @@ int64_t row_tasks(const Plan& plan, const Sink& sink) {
   return plan.tasks_for(sink.out->size / sink.channels, ceil_div(kLeastTaskElements, sink.channels));
 }
 
-int64_t strip_rows(const Sink& sink) { return std::max(kLeastStripRows, kStripFloats / sink.channels); }
+int64_t strip_rows(int64_t channels) { return std::max(kLeastStripRows, kStripFloats / channels); }
 
 template <class Visit>
 void for_each_strip(const Sink& sink, int64_t part, const Visit& visit) {
   const Range rows = Range{0, sink.out->size / sink.channels}.piece(part, sink.parts);
-  const int64_t strip = strip_rows(sink);
+  const int64_t strip = strip_rows(sink.channels);
   clear_sums(sink, part, {0, sink.channels});
   for (int64_t row = rows.begin; row < rows.end; row += strip)
     visit(Rows{row, std::min(strip, rows.end - row)});
@@ -30,7 +30,8 @@ void for_each_strip(const Sink& sink, int64_t part, const Visit& visit) {
 }  // namespace
 
 void declare(Step& step, const Source& source) {
-  step.reads.insert(step.reads.end(), {source.x, source.other, source.coefficients});
+  step.reads.insert(step.reads.end(),
+                    {source.x, source.other, source.coefficients, source.gate, source.offset});
 }
 
 void declare(Plan& plan, Step& step, Sink& sink, int64_t parts) {
@@ -56,8 +57,9 @@ void clear_sums(const Sink& sink, int64_t part, Range channels) {
 
 void add_row_copy(Plan& plan, const Source& source, Sink& sink) {
   const int64_t stride = whole_blocks(sink.channels);
-  Step step = {
-      .kernel = "normalise, add, relu", .tasks = row_tasks(plan, sink), .scratch = strip_rows(sink) * stride};
+  Step step = {.kernel = "normalise, add, relu",
+               .tasks = row_tasks(plan, sink),
+               .scratch = strip_rows(sink.channels) * stride};
   declare(step, source);
   declare(plan, step, sink, step.tasks);
   step.run = [source, sink, stride](int64_t part, float* scratch) {
@@ -70,6 +72,12 @@ void add_row_copy(Plan& plan, const Source& source, Sink& sink) {
   plan.add(std::move(step));
 }
 
+Source add_stored_copy(Plan& plan, const Source& source) {
+  Sink sink = {.channels = source.channels, .out = plan.allocate(source.x->size)};
+  add_row_copy(plan, source, sink);
+  return {.channels = source.channels, .x = sink.out};
+}
+
 void add_row_sums(Plan& plan, Sink& sink) {
   Step step = {.kernel = "batch norm sums", .tasks = row_tasks(plan, sink)};
   declare(plan, step, sink, step.tasks);
@@ -77,6 +85,55 @@ void add_row_sums(Plan& plan, Sink& sink) {
   step.writes = {sink.partials};
   step.run = [sink](int64_t part, float*) {
     for_each_strip(sink, part, [&](Rows rows) { sum_rows(sink, part, rows, {0, sink.channels}); });
+  };
+  plan.add(std::move(step));
+}
+
+void add_channel_totals(Plan& plan, const Sink& sink, Buffer* totals) {
+  const int64_t stride = Sink::kPartials * whole_blocks(sink.channels);
+  plan.add({.kernel = "reduce",
+            .reads = {sink.partials},
+            .writes = {totals},
+            .scratch = whole_blocks(sink.channels),
+            .run = [=](int64_t, float* sums) {
+              std::fill_n(sums, whole_blocks(sink.channels), 0.0F);
+              add_runs(sink.partial(0, Sink::kFirstSum), nullptr, stride, sink.parts, sink.channels, sums);
+              std::copy_n(sums, sink.channels, totals->data);
+            }});
+}
+
+// A task takes one image, or a range of its channels where images are too few to go round.
+void add_image_sums(Plan& plan, const Source& x, const Source& factor, Buffer* sums) {
+  const int64_t images = sums->size / x.channels;
+  const int64_t rows = x.x->size / sums->size;
+  const int64_t most_parts =
+      std::min(ceil_div(x.channels, kBlock), ceil_div(rows * x.channels, kLeastTaskElements));
+  const int64_t parts = std::min(ceil_div(plan.threads, images), most_parts);
+  const int64_t stride = whole_blocks(x.channels);
+  const int64_t strip = strip_rows(x.channels);
+  const bool in_place = x.kind == Source::Kind::Plain && !factor;
+  Step step = {
+      .kernel = "image sums", .writes = {sums}, .tasks = images * parts, .scratch = (2 * strip + 1) * stride};
+  declare(step, x);
+  declare(step, factor);
+  step.run = [=](int64_t task, float* total) {
+    const int64_t image = task / parts;
+    const Range channels = Range{0, x.channels}.piece(task % parts, parts, kBlock);
+    float* values = total + stride;
+    float* factors = factor ? values + strip * stride : nullptr;
+    std::fill_n(total, stride, 0.0F);
+    for (int64_t row = 0; row < rows; row += strip) {
+      const Rows some = {image * rows + row, std::min(strip, rows - row)};
+      if (in_place) {
+        add_runs(x.x->data + some.first * x.channels + channels.begin, nullptr, x.channels, some.count,
+                 channels.size(), total);
+        continue;
+      }
+      load_rows(x, some, channels, values, stride);
+      if (factor) load_rows(factor, some, channels, factors, stride);
+      add_runs(values, factors, stride, some.count, channels.size(), total);
+    }
+    std::copy_n(total, channels.size(), sums->data + image * x.channels + channels.begin);
   };
   plan.add(std::move(step));
 }

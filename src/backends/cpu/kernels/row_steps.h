@@ -18,7 +18,16 @@ void clear_sums(const Sink& sink, int64_t part, Range channels);
 /// Passes `source` straight to `sink`.
 void add_row_copy(Plan& plan, const Source& source, Sink& sink);
 
+/// A Plain source that holds all of `source`.
+Source add_stored_copy(Plan& plan, const Source& source);
+
 /// Gathers `sink`'s sums over what `sink.out` already holds.
 void add_row_sums(Plan& plan, Sink& sink);
+
+/// Adds up the Total sums that `sink` gathered.
+void add_channel_totals(Plan& plan, const Sink& sink, Buffer* totals);
+
+/// Sums `x`, times `factor` if there is one, over each image's rows. `sums` is [images, channels].
+void add_image_sums(Plan& plan, const Source& x, const Source& factor, Buffer* sums);
 
 }  // namespace resnet::cpu

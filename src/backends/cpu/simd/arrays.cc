@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/arrays.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/block-inl.h"
+#include "backends/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
@@ -26,12 +26,20 @@ void apply_elementwise(Op op, const float* a, const float* b, const float* c, fl
     for (int64_t i = 0; i < count; ++i) to[i] = formula(a[i], i);
   };
 #define RESNET_FORMULA(expression) [=](auto x, [[maybe_unused]] int64_t i) HWY_ATTR { return expression; }
+  if (const std::optional<Activation> activation = activation_of(op)) {
+    return with_activation(
+        *activation, [&]<class Kind>(Kind) HWY_ATTR { vectors(RESNET_FORMULA(activated<Kind::value>(x))); });
+  }
+  if (const std::optional<Activation> activation = activation_of_gradient(op)) {
+    return with_activation(*activation, [&]<class Kind>(Kind) HWY_ATTR {
+      vectors(RESNET_FORMULA(hn::Mul(x, slope_at<Kind::value>(load(b + i)))));
+    });
+  }
   switch (op) {
     case Op::Neg: return vectors(RESNET_FORMULA(hn::Neg(x)));
     case Op::Abs: return vectors(RESNET_FORMULA(hn::Abs(x)));
     case Op::Sqrt: return vectors(RESNET_FORMULA(hn::Sqrt(x)));
     case Op::Rsqrt: return vectors(RESNET_FORMULA(hn::Div(splat(1), hn::Sqrt(x))));
-    case Op::Relu: return vectors(RESNET_FORMULA(rectify(x)));
     case Op::IsFinite: return vectors(RESNET_FORMULA(one_if(hn::IsFinite(x))));
     case Op::Add: return vectors(RESNET_FORMULA(hn::Add(x, load(b + i))));
     case Op::Sub: return vectors(RESNET_FORMULA(hn::Sub(x, load(b + i))));
@@ -47,10 +55,11 @@ void apply_elementwise(Op op, const float* a, const float* b, const float* c, fl
     case Op::ReluGrad: return vectors(RESNET_FORMULA(hn::IfThenElseZero(hn::Gt(load(b + i), zero()), x)));
     case Op::Sign: return scalars(RESNET_FORMULA(x > 0 ? 1.0F : x < 0 ? -1.0F : x));
     case Op::Floor: return scalars(RESNET_FORMULA(std::floor(x)));
-    case Op::Exp: return scalars(RESNET_FORMULA(std::exp(x)));
+    case Op::Exp: return vectors(RESNET_FORMULA(exponential(x)));
     case Op::Log: return scalars(RESNET_FORMULA(std::log(x)));
-    case Op::Tanh: return scalars(RESNET_FORMULA(std::tanh(x)));
-    case Op::Sigmoid: return scalars(RESNET_FORMULA(1 / (1 + std::exp(-x))));
+    case Op::Tanh: return vectors(RESNET_FORMULA(hyperbolic_tangent(x)));
+    case Op::Sigmoid: return vectors(RESNET_FORMULA(logistic(x)));
+    case Op::Erf: return vectors(RESNET_FORMULA(error_function(x)));
     case Op::Pow: return scalars(RESNET_FORMULA(std::pow(x, b[i])));
     default: fail("the CPU back end has no elementwise {}", name_of(op));
   }

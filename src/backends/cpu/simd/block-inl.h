@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "backends/cpu/simd/rows.h"
+#include "core/error.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
@@ -29,13 +30,35 @@ HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
 HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vec zero() { return hn::Zero(Tag()); }
 
-/// Keeps NaN, so that a diverged run cannot look healthy.
-HWY_INLINE Vec rectify(Vec x) {
+// These keep NaN, so that a diverged run cannot look healthy. x86 gives the second operand when either is
+// NaN.
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  return hn::Max(zero(), x);  // x86 gives the second operand when either is NaN
+HWY_INLINE Vec at_least(Vec x, float low) { return hn::Max(splat(low), x); }
+HWY_INLINE Vec at_most(Vec x, float high) { return hn::Min(splat(high), x); }
 #else
-  return hn::IfThenZeroElse(hn::Lt(x, zero()), x);
+HWY_INLINE Vec at_least(Vec x, float low) { return hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x); }
+HWY_INLINE Vec at_most(Vec x, float high) { return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), x); }
 #endif
+HWY_INLINE Vec rectify(Vec x) { return at_least(x, 0); }
+
+// Names the one form of the instruction that leaves the sum in its register. With every register in use,
+// GCC otherwise moves sums around and spills some.
+HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
+#if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  return Vec{raw};
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
+/// Keeps GCC from loading a value again for each of its uses.
+HWY_INLINE Vec in_register(Vec value) {
+#if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
 }
 
 /// Writes `count` floats, where `vector_at(i)` gives those from i on. It may be asked for up to a block more.
@@ -95,6 +118,7 @@ HWY_INLINE void with_reader(const Source& source, const Use& use) {
     case Source::Kind::Affine: return use(Reader<Source::Kind::Affine>(source));
     case Source::Kind::AffineRelu: return use(Reader<Source::Kind::AffineRelu>(source));
     case Source::Kind::NormGrad: return use(Reader<Source::Kind::NormGrad>(source));
+    case Source::Kind::Activated: fail("this kernel cannot apply an activation as it reads");
   }
 }
 

@@ -22,18 +22,6 @@ constexpr int kWidestTile = kLanes == 16 ? 4 : 1;
 constexpr int tallest_tile(int blocks) { return std::clamp(kSumRegisters / (blocks * kVectors), 1, 8); }
 constexpr int kUnroll = 4;
 
-// Names the one form of the instruction that leaves the sum in its register. With every register in use,
-// GCC otherwise moves sums around and spills some.
-HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
-#if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
-  auto raw = sum.raw;
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
-  return Vec{raw};
-#else
-  return hn::MulAdd(a, b, sum);
-#endif
-}
-
 // `count` tiles of one size, each `a_next`, `b_next` and `c_next` after the one before.
 struct TileRun {
   int64_t count;

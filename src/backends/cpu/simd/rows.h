@@ -1,9 +1,10 @@
 #pragma once
 
 #include "backends/cpu/plan.h"
+#include "backends/cpu/simd/activation.h"
 
 // Kernels see an activation as rows of channels, one row a pixel. They read it through a Source and write it
-// through a Sink, which is how batch norm, ReLU and residual sums happen while the rows are in cache.
+// through a Sink, which is how batch norm, activations and residual sums happen while the rows are in cache.
 namespace resnet::cpu {
 
 /// A tensor that is computed as it is read, and never stored.
@@ -13,6 +14,9 @@ struct Source {
     Affine,      ///< x * scale + shift: batch norm
     AffineRelu,  ///< the same, then ReLU
     NormGrad,    ///< x * scale + shift + other * other_scale: batch norm's gradient
+    /// activation(x * scale + shift) * gate + offset, where any part may be missing. Only `load_rows` reads
+    /// it.
+    Activated,
   };
   Kind kind = Kind::Plain;
   int64_t channels = 0;
@@ -21,6 +25,12 @@ struct Source {
   /// Scale, shift and other_scale, each padded to whole blocks.
   Buffer* coefficients = nullptr;
 
+  Activation activation = Activation::None;
+  /// Both are [images, channels], and an offset comes only with a gate.
+  Buffer* gate = nullptr;
+  Buffer* offset = nullptr;
+  int64_t image_rows = 0;
+
   explicit operator bool() const { return x != nullptr; }
 };
 
@@ -28,14 +38,17 @@ struct Source {
 struct Sink {
   enum class Sums {
     None,
+    Total,     ///< of out
     Moments,   ///< of out - pivot and its square, where the pivot is a first value that keeps them small
     NormGrad,  ///< of out, and of out * (normalised - mean)
   };
   int64_t channels = 0;
   Buffer* bias = nullptr;
   Source addend;  ///< Plain or Affine
-  bool relu = false;
-  Source mask;  ///< results stay where it is positive; Plain or AffineRelu
+  Activation activation = Activation::None;
+  /// If Plain or AffineRelu, results stay where it is positive. If Activated, with no gate, they are
+  /// multiplied by its activation's slope. A Sink has a mask or an activation, not both.
+  Source mask;
   Buffer* out = nullptr;
 
   Sums sums = Sums::None;
@@ -64,6 +77,11 @@ void load_rows(const Source& source, Rows rows, Range channels, float* to, int64
 /// Copies `rows` runs of `count` floats, rounded up to whole vectors.
 void copy_runs(const float* from, int64_t from_stride, int64_t rows, int64_t count, float* to,
                int64_t to_stride);
+
+/// Adds `rows` runs of `count` floats to `sums`, each times its like in `factors` unless that is null. All
+/// take whole blocks.
+void add_runs(const float* from, const float* factors, int64_t stride, int64_t rows, int64_t count,
+              float* sums);
 
 /// Passes results through `sink`. `from` holds the first of `channels`, which begin at a block's start.
 void finish_rows(const Sink& sink, int64_t part, Rows rows, Range channels, const float* from,

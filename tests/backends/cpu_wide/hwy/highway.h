@@ -33,6 +33,9 @@ using Flags = int32_t __attribute__((vector_size(4 * kWidth)));
 struct Sixteen {};
 template <class T, int kMost>
 using CappedTag = Sixteen;
+struct SixteenIntegers {};
+template <class Tag>
+using RebindToSigned = SixteenIntegers;
 template <class Tag>
 using Vec = Floats;
 template <class Tag>
@@ -55,6 +58,13 @@ inline Floats Mul(Floats a, Floats b) { return a * b; }
 inline Floats Div(Floats a, Floats b) { return a / b; }
 inline Floats MulAdd(Floats a, Floats b, Floats c) { return a * b + c; }
 inline Floats NegMulAdd(Floats a, Floats b, Floats c) { return c - a * b; }
+inline Floats Max(Floats a, Floats b) { return a > b ? a : b; }
+inline Flags BitCast(SixteenIntegers /*tag*/, Floats v) { return reinterpret_cast<Flags>(v); }
+inline Floats BitCast(Sixteen /*tag*/, Flags v) { return reinterpret_cast<Floats>(v); }
+template <int kBits>
+Flags ShiftLeft(Flags v) {
+  return v << kBits;
+}
 inline Floats Neg(Floats v) { return -v; }
 inline Floats Abs(Floats v) {
   for (int i = 0; i < kWidth; ++i) v[i] = std::abs(v[i]);
@@ -74,6 +84,11 @@ inline Flags Eq(Floats a, Floats b) { return a == b; }
 inline Flags Lt(Floats a, Floats b) { return a < b; }
 inline Flags Le(Floats a, Floats b) { return a <= b; }
 inline Flags Gt(Floats a, Floats b) { return a > b; }
+inline Flags FirstN(Sixteen /*tag*/, int64_t count) {
+  Flags flags{};
+  for (int i = 0; i < kWidth; ++i) flags[i] = i < count ? -1 : 0;
+  return flags;
+}
 inline Flags Or(Flags a, Flags b) { return a | b; }
 inline Flags IsNaN(Floats v) { return ~Eq(v, v); }
 inline Flags IsFinite(Floats v) { return Abs(v) < INFINITY; }

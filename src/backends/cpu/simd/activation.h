@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/node.h"
+
+namespace resnet::cpu {
+
+/// What a Source or a Sink can apply to each element.
+enum class Activation { None, Relu, Relu6, Gelu, Silu, HardSwish };
+
+inline std::optional<Activation> activation_of(Op op) {
+  switch (op) {
+    case Op::Relu: return Activation::Relu;
+    case Op::Relu6: return Activation::Relu6;
+    case Op::Gelu: return Activation::Gelu;
+    case Op::Silu: return Activation::Silu;
+    case Op::HardSwish: return Activation::HardSwish;
+    default: return std::nullopt;
+  }
+}
+
+/// For a gradient that takes the activation's input. ReLU's takes its output.
+inline std::optional<Activation> activation_of_gradient(Op op) {
+  switch (op) {
+    case Op::Relu6Grad: return Activation::Relu6;
+    case Op::GeluGrad: return Activation::Gelu;
+    case Op::SiluGrad: return Activation::Silu;
+    case Op::HardSwishGrad: return Activation::HardSwish;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace resnet::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+namespace resnet::cpu {
+
+/// Results may be computed, as junk, for this many columns past the last.
+inline constexpr int64_t kDepthwiseOverrun = 2;
+
+/// The pixels under one row of a depthwise convolution's results, for some blocks of channels.
+struct DepthwiseRow {
+  /// One for each row of taps that lies on the image. Each is [block][column][kBlock], with its padding, and
+  /// result x takes tap j from column `first_column + x * stride + j`.
+  const float* const* lines = nullptr;
+  int64_t line_count = 0;
+  int64_t first_column = 0, block_stride = 0;
+  int64_t first_block = 0, blocks = 0;
+  int64_t columns = 0, taps_wide = 0, stride = 1;
+};
+
+/// The taps of the first line and block. The next block's come kBlock later.
+struct DepthwiseTaps {
+  const float* first = nullptr;
+  int64_t y_stride = 0, x_stride = 0;
+};
+
+/// Block b of result x goes to `to + x * to_stride + b * kBlock`.
+void correlate_depthwise(const DepthwiseRow& row, const DepthwiseTaps& taps, float* to, int64_t to_stride);
+
+/// Adds to `sums`, which are [line][tap][...] with `tap_stride` between taps. `dy` is
+/// [block][column][kBlock].
+void add_depthwise_gradient(const DepthwiseRow& row, const float* dy, int64_t dy_block_stride, float* sums,
+                            int64_t tap_stride);
+
+}  // namespace resnet::cpu
