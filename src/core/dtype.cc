@@ -85,6 +85,12 @@ Tensor converted(const Tensor& tensor, DType dtype) {
     std::ranges::copy(tensor.values<uint8_t>(), result.values<float>().begin());
     return result;
   }
+  if (is_half(tensor.dtype()) && dtype == DType::F32) {  // published weights
+    const std::span halves(reinterpret_cast<const uint16_t*>(tensor.bytes().data()), tensor.size());
+    std::ranges::transform(halves, result.values<float>().begin(),
+                           tensor.dtype() == DType::BF16 ? from_bf16 : from_f16);
+    return result;
+  }
   for (int64_t i = 0; i < tensor.size(); ++i) result.set(i, tensor.at(i));
   return result;
 }
