@@ -59,7 +59,7 @@ struct Preprocessing {
   int channels = 3;
   JpegMethod jpeg_method = JpegMethod::Accurate;
   Filter filter = Filter::Bilinear;
-  /// In this order: at most one CenterSquare, one resize, and one centre crop unless the resize is `Resize`.
+  /// In this order: at most one CenterSquare, one resize, and one centre crop, which `Resize` may lack.
   std::vector<PreprocessStep> steps;
   Normalization normalization;
   /// A new run sets today's.

@@ -2,21 +2,20 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/error.h"
 #include "core/json.h"
 #include "io/file.h"
 #include "io/text.h"
 #include "models/import/foreign_model.h"
+#include "models/import/torch_preprocessing.h"
 
 namespace resnet {
 namespace {
 
 constexpr int64_t kMaxConfigBytes = 32 << 20;
 constexpr int kMaxConfigNesting = 32;
-constexpr int kMaxConfigImageSize = 4096;
-constexpr int kPillowBilinear = 2;
-constexpr int kPillowBicubic = 3;
 
 /// Runs `interpret` on a file's JSON, and blames the file for a missing or mistyped field.
 template <class Interpret>
@@ -45,100 +44,60 @@ std::vector<std::string> config_labels(const Json& labels) {
   return names;
 }
 
-int checked_image_size(const std::string& path, const Json& size, double crop_fraction) {
-  const auto side = size.get<double>();
-  if (!(side >= 1 && side <= kMaxConfigImageSize && crop_fraction >= 0.1 && crop_fraction <= 1)) {
-    fail("{}: an image size of {} with a crop_pct of {} is out of range (1 to {}, and 0.1 to 1)", path, side,
-         crop_fraction, kMaxConfigImageSize);
+const Family* family_of(const TorchConfig& config) {
+  for (const Family* family : all_families()) {
+    if (family->recognizes(config)) return family;
   }
-  return static_cast<int>(side);
-}
-
-/// From statistics of pixels between 0 and 1.
-Normalization unit_normalization(const std::string& path, std::vector<double> mean,
-                                 std::vector<double> deviation) {
-  if ((mean.size() != 1 && mean.size() != 3) || deviation.size() != mean.size() ||
-      std::ranges::min(deviation) <= 0) {
-    fail("{}: needs a mean and a positive deviation for each of one or three channels", path);
-  }
-  for (double& value : mean) value *= 255;
-  for (double& value : deviation) value *= 255;
-  return {.mean = mean, .deviation = deviation};
-}
-
-Preprocessing timm_pipeline(const std::string& path, const Json& settings) {
-  const Json size = field_or(settings, "input_size", Json{3, 224, 224});
-  if (size.at(1) != size.at(2)) refuse_variant(path, "an input_size that is not square");
-  const auto filter = field_or<std::string>(settings, "interpolation", "bicubic");
-  if (filter != "bicubic" && filter != "bilinear")
-    refuse_variant(path, fmt::format("the interpolation '{}'", filter));
-  const auto mode = field_or<std::string>(settings, "crop_mode", "center");
-  if (mode != "center") refuse_variant(path, fmt::format("the crop_mode '{}'", mode));
-
-  const double crop = field_or(settings, "crop_pct", 0.875);
-  Preprocessing preprocessing = timm_preprocessing(checked_image_size(path, size.at(1), crop), crop,
-                                                   filter == "bicubic" ? Filter::Bicubic : Filter::Bilinear);
-  if (settings.contains("mean")) {
-    preprocessing.normalization = unit_normalization(path, settings.at("mean"), settings.at("std"));
-    preprocessing.channels = static_cast<int>(preprocessing.normalization.mean.size());
-  }
-  return preprocessing;
+  return nullptr;
 }
 
 /// Throws unless a family can run what the config names.
 TorchConfig recognized(TorchConfig config) {
-  for (const Family* family : all_families()) {
-    if (!family->recognizes(config)) continue;
-    config.family = family;
-    return config;
-  }
+  config.family = family_of(config);
+  if (config.family != nullptr) return config;
   const bool timm = config.library == TorchConfig::Library::Timm;
   refuse_variant(
       config.source,
       fmt::format("{} '{}'", timm ? "timm's architecture" : "transformers' model type", config.architecture));
 }
 
+std::vector<std::string> timm_labels(const Json& json) {
+  const Json settings = field_or(json, "pretrained_cfg", json);
+  for (const char* key : {"label_names", "labels", "id2label"}) {
+    std::vector<std::string> names = config_labels(field_or(json, key, field_or(settings, key, Json())));
+    if (!names.empty()) return names;
+  }
+  return {};
+}
+
 TorchConfig timm_config(const std::string& source, const std::string& path, const Json& json) {
   TorchConfig config =
       recognized({TorchConfig::Library::Timm, source, json.at("architecture"), std::make_shared<Json>(json)});
-  const Json settings = field_or(json, "pretrained_cfg", json);
-  config.preprocessing = timm_pipeline(path, settings);
-  for (const char* key : {"label_names", "labels", "id2label"}) {
-    if (config.classes.empty())
-      config.classes = config_labels(field_or(json, key, field_or(settings, key, Json())));
-  }
+  config.preprocessing = timm_pipeline(path, field_or(json, "pretrained_cfg", json));
+  config.classes = timm_labels(json);
   return config;
 }
 
-Normalization transformers_normalization(const std::string& path, const Json& json) {
-  if (!field_or(json, "do_rescale", true) ||
-      std::abs(field_or(json, "rescale_factor", 1.0 / 255) * 255 - 1) > 1e-6) {
-    refuse_variant(path, "rescaling pixels by other than 1/255");
-  }
-  if (!field_or(json, "do_normalize", true)) return unit_normalization(path, {0, 0, 0}, {1, 1, 1});
-  const std::vector<double> halves(3, 0.5);
-  return unit_normalization(path, field_or(json, "image_mean", halves), field_or(json, "image_std", halves));
+bool has_only_timm_keys(const Json& json) {
+  const std::set<std::string> keys = {"architecture", "num_classes", "num_features",
+                                      "global_pool",  "model_args",  "label_names"};
+  return std::ranges::all_of(json.get<Json::object_t>(),
+                             [&](const auto& field) { return keys.contains(field.first); });
 }
 
-Preprocessing transformers_pipeline(const std::string& path, const Json& json) {
-  const auto kind = field_or(json, "image_processor_type",
-                             field_or<std::string>(json, "feature_extractor_type", "ConvNext"));
-  if (!kind.starts_with("ConvNext")) refuse_variant(path, fmt::format("the image processor '{}'", kind));
-  if (!field_or(json, "do_resize", true) || field_or(json, "do_center_crop", false)) {
-    refuse_variant(path, "an image processor that does not resize, or that crops twice,");
-  }
-  const int resample = field_or(json, "resample", kPillowBicubic);
-  if (resample != kPillowBicubic && resample != kPillowBilinear) {
-    refuse_variant(path, fmt::format("the resampling filter {}", resample));
-  }
-  const Json size = field_or(json, "size", Json(384));
-  const double crop = field_or(json, "crop_pct", 0.875);
-  Preprocessing preprocessing = transformers_preprocessing(
-      checked_image_size(path, size.is_object() ? size.at("shortest_edge") : size, crop), crop,
-      resample == kPillowBicubic ? Filter::Bicubic : Filter::Bilinear);
-  preprocessing.normalization = transformers_normalization(path, json);
-  preprocessing.channels = static_cast<int>(preprocessing.normalization.mean.size());
-  return preprocessing;
+/// One written by hand, which names timm's architecture and gives no preprocessing.
+TorchConfig minimal_config(const std::string& source, Json json) {
+  const std::string name = json.at("architecture");
+  const size_t dot = name.find('.');
+  json["architecture"] = name.substr(0, dot);
+  const bool is_timms = has_only_timm_keys(json);
+  if (dot != std::string::npos) json["pretrained_cfg"] = {{"tag", name.substr(dot + 1)}};
+  TorchConfig config = {TorchConfig::Library::Timm, source, name.substr(0, dot),
+                        std::make_shared<Json>(json)};
+  // A training script's own settings may have an "architecture" too.
+  if (!is_timms && family_of(config) == nullptr) return {};
+  config.classes = timm_labels(json);
+  return recognized(config);
 }
 
 TorchConfig transformers_config(const std::string& source, const Json& json, const CompanionFiles& files) {
@@ -146,8 +105,9 @@ TorchConfig transformers_config(const std::string& source, const Json& json, con
       {TorchConfig::Library::Transformers, source, json.at("model_type"), std::make_shared<Json>(json)});
   config.classes = config_labels(field_or(json, "id2label", Json()));
   if (const auto path = files("preprocessor_config.json")) {
-    config.preprocessing =
-        with_config(*path, [&](const Json& processor) { return transformers_pipeline(*path, processor); });
+    config.preprocessing = with_config(*path, [&](const Json& processor) {
+      return transformers_pipeline(*path, processor, config.architecture);
+    });
   }
   return config;
 }
@@ -161,7 +121,8 @@ TorchConfig read_torch_config(const std::string& source, const CompanionFiles& f
     if (json.contains("architecture") && (json.contains("pretrained_cfg") || json.contains("input_size"))) {
       return timm_config(source, *path, json);
     }
-    return json.contains("model_type") ? transformers_config(source, json, files) : TorchConfig();
+    if (json.contains("model_type")) return transformers_config(source, json, files);
+    return field_or(json, "architecture", Json()).is_string() ? minimal_config(source, json) : TorchConfig();
   });
 }
 

@@ -28,7 +28,8 @@ struct TorchConfig {
 /// The path of a file that comes with the weights, or nothing if there is none.
 using CompanionFiles = std::function<std::optional<std::string>(const std::string& name)>;
 
-/// Reads config.json and, for transformers, preprocessor_config.json. Both may be absent.
+/// Reads config.json and, for transformers, preprocessor_config.json. Both may be absent. A config.json
+/// of {"architecture": NAME} alone is timm's, without preprocessing.
 /// Throws an Error that names `source` or the file if they describe what we do not implement.
 TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files);
 
