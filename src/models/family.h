@@ -75,16 +75,23 @@ struct NetworkRequest {
 /// Another framework's tensors, as far as a family needs to know them.
 struct ForeignWeights {
   std::string path;
-  /// By its own names, with axes in our order. Training state is left out.
+  /// By its own names, and as it stores them: PyTorch's kernels are [out, in, taps...]. Training state and
+  /// the prefixes of wrappers are left out, and a classifier inside a Sequential has its plain name.
   std::map<std::string, Shape> shapes;
 };
 
-/// What a family makes of foreign weights.
+/// What a family makes of foreign weights. Every tensor must fill a variable or be ignored.
 struct WeightMap {
   ArchitecturePtr architecture;
+  /// 0 if the weights have no classifier. The model function then returns its features as its logits too.
   int classes = 0;
-  /// The foreign name for a variable of ours. Asked once for each, in order of creation.
-  std::function<std::string(const Variable& variable)> name_for;
+  /// The foreign tensors of a variable of ours. Asked once for each, in order of creation. Several are joined
+  /// along their first stored axis, as q, k and v are. A Role::Kernel of PyTorch's is then turned to
+  /// [taps..., in, out], and all else keeps its order. The result must have the variable's shape, but for
+  /// axes of size 1.
+  std::function<std::vector<std::string>(const Variable& variable)> names_for;
+  /// Tensors that play no part in classifying, such as a mask token. They need not be there.
+  std::vector<std::string> ignored;
 };
 
 struct TorchConfig;

@@ -100,7 +100,7 @@ def zeros(*shape, dtype=np.float32):
         ({"layer1.0.conv2.weight": zeros(8, 8, 3, 3)}, "Wide ResNet"),
         ({"conv1.weight": None, "conv1.0.weight": zeros(4, 3, 3, 3)}, "deep stem"),
         ({"conv1.weight": zeros(4, 3, 3, 3)}, "3x3 stem"),
-        ({"conv1.weight": None}, "no ResNet classifier"),
+        ({"conv1.weight": None}, "do not show which network"),
         ({"bn1.running_mean": None}, "group norm"),
         ({"fc.weight": None}, "without the classifier"),
         ({"layer4.1.bn2.bias": None}, "without 'layer4.1.bn2.bias'"),

@@ -1,5 +1,7 @@
 #include "models/import/foreign_model.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -8,6 +10,7 @@
 #include "core/error.h"
 #include "core/shape.h"
 #include "io/text.h"
+#include "models/import/torch_layout.h"
 #include "nn/network.h"
 
 namespace resnet {
@@ -16,6 +19,7 @@ namespace {
 /// Classes match by name, so each needs its own: ImageNet has two called "crane".
 std::vector<std::string> distinct_class_names(const ForeignModel& model) {
   const int count = model.map.classes;
+  if (count == 0) return {};
   if (!model.classes.empty() && std::ssize(model.classes) != count) {
     fail("{}: has {} classes, but its config.json names {}; use the config that came with these weights",
          model.path, count, model.classes.size());
@@ -43,22 +47,53 @@ Graph foreign_graph(const ForeignModel& model) {
   }
 }
 
-/// The foreign name of each variable, by ours.
-std::map<std::string, std::string> match_variables(const ForeignModel& model, const Graph& graph) {
+bool needs_turning(const ForeignModel& model, const Variable& variable) {
+  return model.has_torch_layout && variable.role == Role::Kernel;
+}
+
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// That of the tensors joined along their first axis. Nothing unless they have one shape.
+std::optional<Shape> joined_shape(const ForeignModel& model, const std::vector<std::string>& names) {
+  Shape joined = model.shapes.at(names.at(0));
+  for (const std::string& name : std::span(names).subspan(1)) {
+    const Shape& shape = model.shapes.at(name);
+    if (shape.empty() || shape != model.shapes.at(names[0])) return std::nullopt;
+    joined[0] += shape[0];
+  }
+  return joined;
+}
+
+void require_fit(const ForeignModel& model, const Variable& variable, const std::vector<std::string>& names) {
+  const bool turned = needs_turning(model, variable);
+  const Shape& wanted = variable.type.shape;
+  const std::optional<Shape> stored = joined_shape(model, names);
+  if (stored && squeezed(turned ? from_torch_kernel_shape(*stored) : *stored) == squeezed(wanted)) return;
+  refuse_variant(model.path, fmt::format("{} with '{}' of {} in place of {}",
+                                         model.map.architecture->describe(), fmt::join(names, "', '"),
+                                         stored ? "shape " + to_string(*stored) : "unequal shapes",
+                                         to_string(turned ? to_torch_kernel_shape(wanted) : wanted)));
+}
+
+/// The foreign names of each variable, by ours.
+std::map<std::string, std::vector<std::string>> match_variables(const ForeignModel& model,
+                                                                const Graph& graph) {
   const std::string nearest = model.map.architecture->describe();
-  std::map<std::string, std::string> matches;
+  std::map<std::string, std::vector<std::string>> matches;
   std::map<std::string, Shape> unmatched = model.shapes;
   for (const Variable& variable : graph.variables()) {
-    const std::string name = model.map.name_for(variable);
-    const auto found = unmatched.find(name);
-    if (found == unmatched.end()) refuse_variant(model.path, fmt::format("{} without '{}'", nearest, name));
-    if (found->second != variable.type.shape) {
-      refuse_variant(model.path, fmt::format("{} with '{}' of shape {} in place of {}", nearest, name,
-                                             to_string(found->second), to_string(variable.type.shape)));
+    const std::vector<std::string> names = model.map.names_for(variable);
+    for (const std::string& name : names) {
+      if (unmatched.erase(name) == 0)
+        refuse_variant(model.path, fmt::format("{} without '{}'", nearest, name));
     }
-    unmatched.erase(found);
-    matches[variable.name] = name;
+    require_fit(model, variable, names);
+    matches[variable.name] = names;
   }
+  for (const std::string& name : model.map.ignored) unmatched.erase(name);
   if (!unmatched.empty()) {
     refuse_variant(model.path, fmt::format("{} with an extra '{}'", nearest, unmatched.begin()->first));
   }
@@ -78,6 +113,17 @@ Tensor read_weights(const ForeignModel& model, const std::string& name) {
   return tensor;
 }
 
+Tensor read_joined(const ForeignModel& model, const std::vector<std::string>& names) {
+  if (names.size() == 1) return read_weights(model, names[0]);
+  Tensor joined(DType::F32, joined_shape(model, names).value());
+  auto next = joined.values<float>().begin();
+  for (const std::string& name : names) {
+    const Tensor part = read_weights(model, name);
+    next = std::ranges::copy(part.values<float>(), next).out;
+  }
+  return joined;
+}
+
 }  // namespace
 
 Checkpoint to_checkpoint(const ForeignModel& model) {
@@ -87,8 +133,11 @@ Checkpoint to_checkpoint(const ForeignModel& model) {
   checkpoint.inference = foreign_graph(model);
   checkpoint.architecture = model.map.architecture->to_json();
   checkpoint.preprocessing = model.preprocessing;
-  for (const auto& [ours, theirs] : match_variables(model, checkpoint.inference)) {
-    checkpoint.tensors[ours] = read_weights(model, theirs);
+  const auto matches = match_variables(model, checkpoint.inference);
+  for (const Variable& variable : checkpoint.inference.variables()) {
+    Tensor tensor = read_joined(model, matches.at(variable.name));
+    if (needs_turning(model, variable)) tensor = from_torch_kernel(tensor);
+    checkpoint.tensors[variable.name] = tensor.reshaped(variable.type.shape);
   }
   checkpoint.classes = distinct_class_names(model);
   return checkpoint;
@@ -96,7 +145,8 @@ Checkpoint to_checkpoint(const ForeignModel& model) {
 
 void refuse_variant(const std::string& path, const std::string& variant) {
   fail(
-      "{}: {} is not implemented; use a plain ResNet, such as timm/resnet18.a1_in1k or timm/resnet50.a1_in1k",
+      "{}: {} is not implemented; use a network that the manual lists, such as facebook/dinov2-small or "
+      "timm/resnet50.a1_in1k",
       path, variant);
 }
 

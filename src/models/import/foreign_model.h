@@ -13,9 +13,11 @@ namespace resnet {
 
 /// Another framework's model, as far as its importer has worked it out.
 struct ForeignModel : ForeignWeights {
+  bool has_torch_layout = false;  ///< see torch_layout.h
   int64_t step = 0;
   Preprocessing preprocessing;
   std::vector<std::string> classes;  ///< empty if it names none
+  /// As it is stored. Asked once for each.
   std::function<Tensor(const std::string& name)> read;
   WeightMap map;
 };
@@ -27,7 +29,7 @@ Checkpoint to_checkpoint(const ForeignModel& model);
 /// A size from a file as an int. One too large stays too large for `validate`.
 inline int clamped_size(int64_t size) { return static_cast<int>(std::min<int64_t>(size, 1 << 30)); }
 
-/// The Error for weights of a network that we do not build, such as "ResNeXt".
+/// The Error for weights of a network that we do not build, such as "Res2Net".
 [[noreturn]] void refuse_variant(const std::string& path, const std::string& variant);
 
 }  // namespace resnet

@@ -1,82 +1,64 @@
 #include "models/import/torch_import.h"
 
-#include "core/dtype.h"
+#include <fmt/format.h>
+
 #include "core/error.h"
 #include "core/notice.h"
+#include "io/text.h"
 #include "models/import/foreign_model.h"
+#include "models/import/torch_names.h"
 
 namespace resnet {
 namespace {
 
-/// [out, in, height, width] becomes [height, width, in, out], and [out, in] becomes [in, out].
-Shape our_axis_order(const Shape& shape) {
-  if (shape.size() == 4) return {shape[2], shape[3], shape[1], shape[0]};
-  return {shape.rbegin(), shape.rend()};
-}
-
-Tensor in_our_axis_order(const Tensor& stored) {
-  if (stored.shape().size() < 2 || !is_float(stored.dtype())) return stored;
-  const Tensor source = converted(stored, DType::F32);
-  Tensor result(DType::F32, our_axis_order(source.shape()));
-  const int64_t outputs = source.shape()[0];
-  const int64_t inputs = source.shape()[1];
-  const int64_t taps = source.size() / (outputs * inputs);
-  const float* from = source.values<float>().data();
-  float* to = result.values<float>().data();
-  // A cache line of outputs at a time, so that both sides stream.
-  constexpr int64_t kRun = 16;
-  for (int64_t first = 0; first < outputs; first += kRun) {
-    const int64_t end = std::min(first + kRun, outputs);
-    for (int64_t input = 0; input < inputs; ++input) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        for (int64_t output = first; output < end; ++output) {
-          to[(tap * inputs + input) * outputs + output] = from[(output * inputs + input) * taps + tap];
-        }
-      }
-    }
-  }
-  return result;
-}
-
-/// Without step counters, and without the prefixes of DataParallel, torch.compile and other wrappers.
-TensorMap unwrapped(TensorMap tensors) {
-  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); });
-  while (!tensors.empty()) {
-    const std::string& first = tensors.begin()->first;
-    const std::string prefix = first.substr(0, first.find('.') + 1);
-    if (prefix.empty() || !tensors.rbegin()->first.starts_with(prefix)) break;
-    TensorMap inner;
-    for (const auto& [name, tensor] : tensors) inner[name.substr(prefix.size())] = tensor;
-    tensors = std::move(inner);
-  }
-  return tensors;
-}
+constexpr int kUsualSide = 224;
 
 WeightMap map_weights(const ForeignWeights& weights, const TorchConfig& config) {
   for (const Family* family : all_families()) {
     if (config.family != nullptr && config.family != family) continue;
     if (std::optional<WeightMap> map = family->map_torch_weights(weights, config)) return *map;
   }
-  refuse_variant(weights.path, fmt::format("a network that is no ResNet classifier of torchvision, timm or "
-                                           "transformers (its first tensor is '{}')",
-                                           weights.shapes.empty() ? "" : weights.shapes.begin()->first));
+  const std::string first = weights.shapes.empty() ? "" : weights.shapes.begin()->first;
+  if (config.family != nullptr) {
+    fail(
+        "{}: its tensors (the first is '{}') are not those of the '{}' that its config.json names; use the "
+        "config that came with these weights",
+        weights.path, first, config.architecture);
+  }
+  fail(
+      "{}: its tensors (the first is '{}') do not show which network they are of; if it is one that the "
+      "manual "
+      "lists, name it as timm does in a config.json beside the file: {{\"architecture\": \"NAME\"}}",
+      weights.path, first);
+}
+
+/// The names of timm's transformers end in their size, as "vit_base_patch16_384" does.
+int side_in_name(const std::string& architecture) {
+  constexpr int64_t kSmallest = 100, kLargest = 999;
+  const int64_t side = parse_integer(architecture.substr(architecture.rfind('_') + 1)).value_or(0);
+  const bool is_side =
+      architecture.find("_patch") != std::string::npos && side >= kSmallest && side <= kLargest;
+  return is_side ? static_cast<int>(side) : kUsualSide;
 }
 
 }  // namespace
 
 Checkpoint import_torch(const std::string& source, TensorMap tensors, const TorchConfig& config) {
-  tensors = unwrapped(std::move(tensors));
-  ForeignModel model = {{source}};
-  for (const auto& [name, tensor] : tensors) model.shapes[name] = our_axis_order(tensor.shape());
-  model.preprocessing = config.preprocessing.value_or(timm_preprocessing(224, 0.875, Filter::Bilinear));
+  tensors = with_plain_names(source, std::move(tensors), config);
+  ForeignModel model = {{source}, /*has_torch_layout=*/true};
+  for (const auto& [name, tensor] : tensors) model.shapes[name] = tensor.shape();
+  model.preprocessing = config.preprocessing.value_or(
+      timm_preprocessing(side_in_name(config.architecture), 0.875, Filter::Bilinear));
   model.classes = config.classes;
   model.map = map_weights(model, config);
-  model.read = [&](const std::string& name) { return in_our_axis_order(tensors.extract(name).mapped()); };
+  // Each tensor is given up as it is read, so that the weights are never held twice.
+  model.read = [&](const std::string& name) { return tensors.extract(name).mapped(); };
   Checkpoint checkpoint = to_checkpoint(model);
   if (!config.preprocessing) {
     notice(
-        "{}: no config beside it gives the preprocessing; using torchvision's (short side 256, centre 224)",
-        source);
+        "{}: no config beside it gives the preprocessing; using torchvision's (short side {}, centre {}, "
+        "ImageNet's mean and deviation)",
+        source, model.preprocessing.steps.front().height, model.preprocessing.shape().height);
   }
   return checkpoint;
 }

@@ -112,7 +112,7 @@ Checkpoint import_tensorflow(const std::string& bundle_prefix) {
   model.read = [&](const std::string& name) { return bundle.read(name); };
   TensorFlowNames names;
   model.map = {as_architecture(architecture), architecture.classes,
-               [&](const Variable& variable) { return scope + names(variable); }};
+               [&](const Variable& variable) { return std::vector{scope + names(variable)}; }};
   if (bundle.entries().contains("global_step")) {
     const Tensor step = converted(bundle.read("global_step"), DType::I64);
     if (step.size() == 1) model.step = std::max<int64_t>(0, step.values<int64_t>()[0]);

@@ -81,7 +81,7 @@ constexpr TorchNaming kTransformersNaming = {"resnet.embedder.embedder.convoluti
                                              "layer.{}.normalization",
                                              "shortcut.convolution",
                                              "shortcut.normalization",
-                                             "classifier.1",
+                                             "classifier",
                                              0};
 
 /// Parts of tensor names that give a variant away.
@@ -129,7 +129,7 @@ const char* torch_suffix(const Variable& variable) {
   return variable.name.ends_with("mean") ? ".running_mean" : ".running_var";
 }
 
-/// Finds tensors by module, with their axes in our order.
+/// Finds tensors by module.
 struct TorchWeights {
   const ForeignWeights& model;
   const TorchNaming& naming;
@@ -159,11 +159,11 @@ void refuse_other_shapes(const TorchWeights& weights) {
   const ForeignWeights& model = weights.model;
   const Shape stem = weights.stem();
   const Shape second = weights.second_kernel();
-  if (second[2] != second[3]) refuse_variant(model.path, "ResNeXt (grouped convolutions)");
-  if (second[3] != stem[3]) refuse_variant(model.path, "Wide ResNet");
+  if (second[1] != second[0]) refuse_variant(model.path, "ResNeXt (grouped convolutions)");
+  if (second[0] != stem[0]) refuse_variant(model.path, "Wide ResNet");
   // Whether such a stem strides or pools is in its code alone.
-  if (stem[0] != 7)
-    refuse_variant(model.path, fmt::format("a PyTorch ResNet with a {}x{} stem", stem[0], stem[1]));
+  if (stem[2] != 7)
+    refuse_variant(model.path, fmt::format("a PyTorch ResNet with a {}x{} stem", stem[2], stem[3]));
   if (!model.shapes.contains(weights.naming.stem_norm + std::string(".running_mean"))) {
     refuse_variant(model.path, "a ResNet with group norm, or with its batch norm folded away,");
   }
@@ -178,8 +178,8 @@ ResNetArchitecture torch_architecture(const TorchWeights& weights,
   const bool is_paper = declared && declared->strides_on_first_conv;
   ResNetArchitecture architecture = {
       .bottleneck = !weights.kernel(0, 0, 2).empty(),
-      .filters = clamped_size(weights.stem()[3]),
-      .classes = clamped_size(weights.weight(weights.naming.classifier, 2)[1]),
+      .filters = clamped_size(weights.stem()[0]),
+      .classes = clamped_size(weights.weight(weights.naming.classifier, 2)[0]),
       .version = is_paper ? ResNetArchitecture::Version::Paper : ResNetArchitecture::Version::V1_5,
       .projection = ResNetArchitecture::Projection::WhenResized,
       .pool_padding = ResNetArchitecture::PoolPadding::Symmetric,
@@ -207,10 +207,11 @@ std::optional<WeightMap> map_torch_resnet(const ForeignWeights& foreign, const T
   if (weights.stem().empty() || weights.second_kernel().empty()) return std::nullopt;
   refuse_other_shapes(weights);
   const ResNetArchitecture architecture = torch_architecture(weights, declared_resnet(config));
-  const auto name_for = [modules = torch_modules(weights.naming, architecture)](const Variable& variable) {
-    return modules.at(variable.name.substr(0, variable.name.rfind('/'))) + torch_suffix(variable);
+  const auto names_for = [modules = torch_modules(weights.naming, architecture)](const Variable& variable) {
+    return std::vector{modules.at(variable.name.substr(0, variable.name.rfind('/'))) +
+                       torch_suffix(variable)};
   };
-  return WeightMap{as_architecture(architecture), architecture.classes, name_for};
+  return WeightMap{as_architecture(architecture), architecture.classes, names_for};
 }
 
 }  // namespace resnet
