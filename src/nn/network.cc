@@ -43,7 +43,9 @@ Type images_type(const Preprocessing& preprocessing) {
 ModelOutputs trace_network(const Network& network, Trace& trace) {
   const Value images = normalize(trace.graph.input(kImagesInput, network.images), network.normalization);
   const ModelOutputs outputs = network.function(Scope(trace), images, network.context);
-  const Shape expected = {kBatch, network.context.classes};
+  // Pretrained weights may have no classifier.
+  const bool gives_features = network.context.classes == 0 && outputs.features;
+  const Shape expected = gives_features ? outputs.features.shape() : Shape{kBatch, network.context.classes};
   if (!outputs.logits || outputs.logits.shape() != expected || outputs.logits.dtype() != DType::F32) {
     fail(
         "the model function must return float32 logits of shape {}, not {}; size its last layer by "

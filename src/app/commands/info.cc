@@ -73,6 +73,7 @@ void print_model(const Checkpoint& model, const std::string& model_dir) {
   print_fact("Step", std::to_string(model.step));
   print_fact("Parameters", std::to_string(parameter_count(model.inference)));
   print_fact("Input", fmt::format("{} x {} x {}", input.height, input.width, input.channels));
+  if (model.classes.empty()) names = "it has no classifier";
   print_fact("Classes", fmt::format("{}: {}{}", model.classes.size(), names,
                                     model.classes.size() > kNamesShown ? ", ..." : ""));
   if (model.settings.contains("recipe")) print_fact("Recipe", model.settings.at("recipe"));

@@ -135,6 +135,7 @@ int run_predict(Invocation& invocation) {
   ConsoleObserver console;
   const Host host = invocation.host({&console});
   Checkpoint checkpoint = open_model(options.model, Monitor(host));
+  if (options.embeddings.empty()) require_classifier(checkpoint);
   const PredictionFormat format(kind, labels_to_show(options.labels_file, checkpoint.classes),
                                 options.batches.top_k, files);
   options.original_device.apply(options.device);

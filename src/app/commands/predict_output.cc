@@ -36,6 +36,7 @@ PredictionFormat::PredictionFormat(Kind kind, std::vector<std::string> labels, i
 
 std::string PredictionFormat::header() const {
   if (kind_ == Kind::Json) return {};
+  if (kind_ == Kind::Table && labels_.empty()) return "FILE";
   if (kind_ == Kind::Table) return fmt::format("{:{}}  PROBABILITY  LABEL", "FILE", file_width_);
   std::string line = "file";
   for (int rank = 1; rank <= top_k_; ++rank)
@@ -51,6 +52,7 @@ std::string PredictionFormat::row(const std::string& file, const Answer& answer)
 std::string PredictionFormat::table_row(const std::string& file, const Answer& answer) const {
   std::string lines = fmt::format("{:{}}", printable(file), file_width_);
   if (answer.ranked.empty()) return lines + fmt::format("  {:>11}  {}", "error", printable(answer.error));
+  if (labels_.empty()) return printable(file);
   for (const RankedClass& ranked : answer.ranked) {
     if (&ranked != &answer.ranked.front()) lines += '\n' + std::string(file_width_, ' ');
     lines += fmt::format("  {:10.1f}%  {}", 100 * ranked.probability, printable(labels_[ranked.index]));
@@ -60,6 +62,7 @@ std::string PredictionFormat::table_row(const std::string& file, const Answer& a
 
 std::string PredictionFormat::json_row(const std::string& file, const Answer& answer) const {
   if (answer.ranked.empty()) return dump_json({{"file", file}, {"error", answer.error}});
+  if (labels_.empty()) return dump_json({{"file", file}});
   OrderedJson classes, labels, probabilities;
   for (const RankedClass& ranked : answer.ranked) {
     classes.push_back(ranked.index);
@@ -74,6 +77,7 @@ std::string PredictionFormat::json_row(const std::string& file, const Answer& an
 std::string PredictionFormat::csv_row(const std::string& file, const Answer& answer) const {
   std::string line = csv_text(file);
   if (answer.ranked.empty()) return line + std::string(3 * top_k_ + 1, ',') + csv_text(answer.error);
+  if (labels_.empty()) return line + ',';
   for (const RankedClass& ranked : answer.ranked) {
     line += fmt::format(",{},{},{}", ranked.index, csv_text(labels_[ranked.index]), ranked.probability);
   }

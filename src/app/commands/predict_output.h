@@ -12,7 +12,7 @@ class PredictionFormat {
  public:
   enum class Kind { Table, Json, Csv };
 
-  /// `top_k` classes are shown for each of `files`.
+  /// `top_k` classes are shown for each of `files`. Without labels, a row is just its file, or its error.
   PredictionFormat(Kind kind, std::vector<std::string> labels, int top_k,
                    const std::vector<std::string>& files);
 

@@ -130,6 +130,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
 Evaluation run_evaluation(const EvaluateConfig& config, const Host& host) {
   CheckpointScorer scorer(config, host);
   Checkpoint model = open_model({config.model_dir, config.pretrained, config.checkpoint}, scorer.monitor());
+  require_classifier(model);
   return scorer.score(model);
 }
 

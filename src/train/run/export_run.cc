@@ -17,6 +17,7 @@ std::string run_export(ExportConfig config, const Host& host) {
   list.fill_defaults();
   const ExportOptions options = export_options(config);  // wrong usage comes before any download
   const Checkpoint model = open_model({config.model_dir, config.pretrained, config.checkpoint}, monitor);
+  require_classifier(model);
   monitor.poll_alone();
   notice("Exporting {} at step {}.", describe_model(model), model.step);
   return write_export(model, options);

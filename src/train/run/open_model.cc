@@ -30,4 +30,12 @@ Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
   return opened;
 }
 
+void require_classifier(const Checkpoint& model) {
+  if (!model.classes.empty()) return;
+  fail(
+      "{}: has no classifier; train one with `resnet train --pretrained ... --fine_tune`, and use that run. "
+      "`resnet predict --embeddings FILE.npy` stores its features",
+      model.path);
+}
+
 }  // namespace resnet

@@ -16,4 +16,7 @@ struct ModelName {
 /// Throws UsageError unless exactly one model is named, and Interrupted during a download.
 Checkpoint open_model(const ModelName& name, const Monitor& monitor);
 
+/// Throws Error if the model has features only, as DINOv2's weights have.
+void require_classifier(const Checkpoint& model);
+
 }  // namespace resnet
