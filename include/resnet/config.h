@@ -138,6 +138,8 @@ struct EvaluateConfig : DataConfig, DeviceConfig {
   std::optional<std::string> report;  ///< an HTML file to write
   /// Only its `input` and `metrics` count: the network comes from the checkpoint.
   Model custom;
+  /// Prepare images for timm's weights by the test_input_size and test_crop_pct of their config.
+  std::optional<bool> test_input_size;
 };
 
 struct ExportConfig {
@@ -145,6 +147,7 @@ struct ExportConfig {
   std::optional<std::string> export_dir;                         ///< required
   std::optional<std::vector<std::string>> format;  ///< some of "saved_model", "onnx" and "safetensors"
   std::optional<bool> image_bytes_as_serving_input;
+  std::optional<bool> test_input_size;  ///< as in `EvaluateConfig`
 };
 
 }  // namespace resnet

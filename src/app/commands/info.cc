@@ -88,11 +88,11 @@ int run_info(Invocation& invocation) {
   ModelName model;
   DeviceConfig config;
   DeviceFlags device;
-  add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint);
+  add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint, model.test_input_size);
   add_device_settings(flags, config);
   device.add_to(flags);
   flags.parse();
-  if (!model.model_dir && !model.pretrained && !model.checkpoint) {
+  if (!model.model_dir && !model.pretrained && !model.checkpoint && !model.test_input_size) {
     device.apply(config);
     print_machine(device_options(config, invocation.host()), flags.json());
     return 0;

@@ -35,7 +35,7 @@ struct PredictFlags {
 
   void add_to(Flags& flags) {
     flags.positional("PATH...", paths);
-    add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint);
+    add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint, model.test_input_size);
     flags.heading("Prediction");
     flags.add("top_k", batches.top_k, "How many classes to show for each image.").range(1, 1e9).prominent();
     flags.add("csv", csv, "Print CSV, with a row for each image.").prominent();

@@ -46,19 +46,23 @@ void refuse_other_formats(const std::string& path) {
   if (start.starts_with("PK\3\4") || start.starts_with("\x80\2")) fail("{}: {}", path, kPickleAdvice);
 }
 
-Checkpoint load_weights_file(const std::string& path) {
+Checkpoint load_weights_file(const std::string& path, InputSize size) {
   refuse_other_formats(path);
-  if (is_checkpoint_file(path)) return read_checkpoint(path);
-  const TorchConfig config = read_torch_config(path, [&](const std::string& name) {
+  if (is_checkpoint_file(path)) {
+    require_usual_size(path, size);
+    return read_checkpoint(path);
+  }
+  const auto beside = [&](const std::string& name) {
     const std::string companion = join_path(parent_path(path), name);
     return is_file(companion) ? std::optional(companion) : std::nullopt;
-  });
+  };
+  const TorchConfig config = read_torch_config(path, beside, size);
   return import_torch(path, read_safetensors(path).tensors, config);
 }
 
-Checkpoint load_weights_folder(const std::string& folder) {
+Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
   const std::vector<std::string> names = safetensors_in(folder);
-  if (names.size() == 1) return load_weights_file(join_path(folder, names[0]));
+  if (names.size() == 1) return load_weights_file(join_path(folder, names[0]), size);
   if (names.size() > 1) {
     fail("{}: holds {} safetensors files; name one, such as {} (weights split over several are not read)",
          folder, names.size(), join_path(folder, names[0]));
@@ -70,11 +74,11 @@ Checkpoint load_weights_folder(const std::string& folder) {
       folder);
 }
 
-Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher) {
+Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher, InputSize size) {
   HubModel hub(name, watcher);
   // The config comes first, so that a variant is refused before its weights are fetched.
   const TorchConfig config =
-      read_torch_config(name, [&](const std::string& file) { return hub.fetch(file); });
+      read_torch_config(name, [&](const std::string& file) { return hub.fetch(file); }, size);
   const std::optional<std::string> weights = hub.fetch(kHubWeights);
   if (!weights) {
     fail(
@@ -95,14 +99,17 @@ bool looks_like_a_file(std::string_view source) {
 
 }  // namespace
 
-Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher) {
+Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher, InputSize size) {
   if (source.empty()) fail_usage("--pretrained is empty; give a path or a Hugging Face name");
   if (!checkpoint_steps(source).empty()) return open_checkpoint(source);
-  if (is_folder(source) && !safetensors_in(source).empty()) return load_weights_folder(source);
-  if (const auto bundle = find_tensor_bundle(source)) return import_tensorflow(*bundle);
-  if (is_folder(source)) return load_weights_folder(source);
-  if (is_file(source)) return load_weights_file(source);
-  if (is_hub_name(source) && !looks_like_a_file(source)) return load_from_hub(source, watcher);
+  if (is_folder(source) && !safetensors_in(source).empty()) return load_weights_folder(source, size);
+  if (const auto bundle = find_tensor_bundle(source)) {
+    require_usual_size(source, size);
+    return import_tensorflow(*bundle);
+  }
+  if (is_folder(source)) return load_weights_folder(source, size);
+  if (is_file(source)) return load_weights_file(source, size);
+  if (is_hub_name(source) && !looks_like_a_file(source)) return load_from_hub(source, watcher, size);
   fail(
       "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
       "such as timm/resnet18.a1_in1k",

@@ -5,6 +5,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "io/progress.h"
+#include "models/import/torch_config.h"
 
 namespace resnet {
 
@@ -17,9 +18,10 @@ using DownloadWatcher = std::function<Progress(const std::string& name)>;
 ///  - a TensorFlow checkpoint (its prefix, one of its files or its folder) or SavedModel;
 ///  - if no such path exists, a Hugging Face name such as "timm/resnet18.a1_in1k", with an optional
 ///    "@revision", which is fetched into the hub's standard cache.
-/// Foreign weights come back under the names of models/resnet/network.h, with their architecture, class
+/// Foreign weights come back under their family's names, with their architecture, class
 /// names, preprocessing and inference graph. Throws an Error that names what is missing or not implemented.
-Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {});
+Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {},
+                           InputSize size = InputSize::Usual);
 
 /// True if `path` is, or is a folder of, weights that another framework wrote. Reads no tensor.
 bool holds_foreign_weights(const std::string& path);

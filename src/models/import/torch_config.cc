@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/json.h"
+#include "core/notice.h"
 #include "io/file.h"
 #include "io/text.h"
 #include "models/import/foreign_model.h"
@@ -70,10 +71,25 @@ std::vector<std::string> timm_labels(const Json& json) {
   return {};
 }
 
-TorchConfig timm_config(const std::string& source, const std::string& path, const Json& json) {
+Json at_test_size(const std::string& source, Json settings) {
+  bool has_own = false;
+  for (const std::string key : {"input_size", "crop_pct"}) {
+    const Json value = field_or(settings, ("test_" + key).c_str(), Json());
+    if (value.is_null()) continue;
+    settings[key] = value;
+    has_own = true;
+  }
+  if (!has_own) notice("{}: its config has no size or crop for testing, so the usual ones apply", source);
+  return settings;
+}
+
+TorchConfig timm_config(const std::string& source, const std::string& path, const Json& json,
+                        InputSize size) {
   TorchConfig config =
       recognized({TorchConfig::Library::Timm, source, json.at("architecture"), std::make_shared<Json>(json)});
-  config.preprocessing = timm_pipeline(path, field_or(json, "pretrained_cfg", json));
+  const Json settings = field_or(json, "pretrained_cfg", json);
+  config.preprocessing =
+      timm_pipeline(path, size == InputSize::Test ? at_test_size(source, settings) : settings);
   config.classes = timm_labels(json);
   return config;
 }
@@ -114,13 +130,24 @@ TorchConfig transformers_config(const std::string& source, const Json& json, con
 
 }  // namespace
 
-TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files) {
+void require_usual_size(const std::string& source, InputSize size) {
+  if (size == InputSize::Usual) return;
+  fail_usage(
+      "--test_input_size is for weights that come with timm's config.json, and {} does not; leave it out",
+      source);
+}
+
+TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files, InputSize size) {
   const std::optional<std::string> path = files("config.json");
-  if (!path) return {};
+  if (!path) {
+    require_usual_size(source, size);
+    return {};
+  }
   return with_config(*path, [&](const Json& json) {
     if (json.contains("architecture") && (json.contains("pretrained_cfg") || json.contains("input_size"))) {
-      return timm_config(source, *path, json);
+      return timm_config(source, *path, json, size);
     }
+    require_usual_size(source, size);
     if (json.contains("model_type")) return transformers_config(source, json, files);
     return field_or(json, "architecture", Json()).is_string() ? minimal_config(source, json) : TorchConfig();
   });

@@ -25,13 +25,18 @@ struct TorchConfig {
   std::vector<std::string> classes;  ///< empty if it names none
 };
 
+/// Many of timm's models score higher on larger images than they were trained on, and their configs say so.
+enum class InputSize { Usual, Test };
+/// For weights without timm's config. Throws UsageError on `InputSize::Test`.
+void require_usual_size(const std::string& source, InputSize size);
+
 /// The path of a file that comes with the weights, or nothing if there is none.
 using CompanionFiles = std::function<std::optional<std::string>(const std::string& name)>;
 
 /// Reads config.json and, for transformers, preprocessor_config.json. Both may be absent. A config.json
 /// of {"architecture": NAME} alone is timm's, without preprocessing.
 /// Throws an Error that names `source` or the file if they describe what we do not implement.
-TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files);
+TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files, InputSize size);
 
 /// A field of a config. Both libraries write null for one that is not set.
 template <class T, class Object>

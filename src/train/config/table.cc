@@ -427,7 +427,8 @@ void add_device_settings(SettingList& list, DeviceConfig& c) {
 }
 
 void add_model_settings(SettingList& list, std::optional<std::string>& model_dir,
-                        std::optional<std::string>& pretrained, std::optional<std::string>& checkpoint) {
+                        std::optional<std::string>& pretrained, std::optional<std::string>& checkpoint,
+                        std::optional<bool>& test_input_size) {
   list.heading("Model");
   list.add("model_dir", model_dir, "The folder of a run or an export, or one checkpoint file.")
       .path()
@@ -439,6 +440,8 @@ void add_model_settings(SettingList& list, std::optional<std::string>& model_dir
   list.add("checkpoint", checkpoint,
            "best, last or a step. By default, the weights whose score training printed last.")
       .prominent();
+  list.add("test_input_size", test_input_size,
+           "Run timm's weights at the test_input_size and test_crop_pct of their config.");
 }
 
 void add_settings(SettingList& list, TrainConfig& c) {
@@ -466,7 +469,7 @@ void add_settings(SettingList& list, TrainConfig& c) {
 }
 
 void add_settings(SettingList& list, EvaluateConfig& c) {
-  add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint);
+  add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
   add_data_settings(list, c);
   list.heading("Evaluation");
   list.add("split", c.split, "The images to score: train, validation (if not given) or test.").prominent();
@@ -485,7 +488,7 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
 }
 
 void add_settings(SettingList& list, ExportConfig& c) {
-  add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint);
+  add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
   add_export_settings(list, c);
   list["export_dir"].required();
   list["format"].prominent();

@@ -19,9 +19,10 @@ void add_device_settings(SettingList& list, DeviceConfig& config);
 void add_settings(SettingList& list, TrainConfig& config);
 void add_settings(SettingList& list, EvaluateConfig& config);
 void add_settings(SettingList& list, ExportConfig& config);
-/// The three that name a trained model.
+/// Those that name a trained model.
 void add_model_settings(SettingList& list, std::optional<std::string>& model_dir,
-                        std::optional<std::string>& pretrained, std::optional<std::string>& checkpoint);
+                        std::optional<std::string>& pretrained, std::optional<std::string>& checkpoint,
+                        std::optional<bool>& test_input_size);
 
 /// Every row of `config`, and its model's options.
 template <class Config>

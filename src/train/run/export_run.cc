@@ -16,7 +16,8 @@ std::string run_export(ExportConfig config, const Host& host) {
   list.validate();
   list.fill_defaults();
   const ExportOptions options = export_options(config);  // wrong usage comes before any download
-  const Checkpoint model = open_model({config.model_dir, config.pretrained, config.checkpoint}, monitor);
+  const Checkpoint model =
+      open_model({config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, monitor);
   require_classifier(model);
   monitor.poll_alone();
   notice("Exporting {} at step {}.", describe_model(model), model.step);

@@ -17,6 +17,8 @@ Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
   const bool ours = model_dir.empty() ? !checkpoint_steps(source).empty() : !holds_foreign_weights(source);
   if (!ours && !which.empty())
     fail_usage("--checkpoint chooses within the folder of a `resnet train` run, and {} is none", source);
+  const InputSize size = name.test_input_size.value_or(false) ? InputSize::Test : InputSize::Usual;
+  if (ours) require_usual_size(source, size);
 
   const auto watch_download = [&monitor](const std::string& weights) -> Progress {
     return [&monitor, activity = "Downloading " + weights](int64_t done, int64_t total) {
@@ -24,7 +26,7 @@ Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
       monitor.progress({activity, done, total, "bytes"});
     };
   };
-  Checkpoint opened = ours ? open_checkpoint(source, which) : load_pretrained(source, watch_download);
+  Checkpoint opened = ours ? open_checkpoint(source, which) : load_pretrained(source, watch_download, size);
   if (trained_on_synthetic_data(opened))
     notice("This model was trained on synthetic data: its answers mean nothing.");
   return opened;

@@ -11,6 +11,7 @@ namespace resnet {
 /// The settings that name a trained model.
 struct ModelName {
   std::optional<std::string> model_dir, pretrained, checkpoint;
+  std::optional<bool> test_input_size;
 };
 
 /// Throws UsageError unless exactly one model is named, and Interrupted during a download.

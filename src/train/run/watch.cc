@@ -113,6 +113,8 @@ void watch_run(const EvaluateConfig& config, const WatchOptions& options, const 
     fail_usage(
         "--watch follows the folder that --model_dir names, and takes no --checkpoint or --pretrained");
   }
+  if (config.test_input_size.value_or(false))
+    fail_usage("--test_input_size is for timm's weights, and --watch follows a run; leave it out");
   if (host.group->size() > 1) fail_usage("--watch runs in one process; start it without mpirun or srun");
 
   CheckpointFeed feed(folder, options);
