@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from safetensors.numpy import save
 from support.hub import NAME, WEIGHTS, Hub
+from support.torch_files import state_dict, torch_zip
 from support.torch_weights import made_up_weights, save_model, timm_config
 
 
@@ -118,6 +119,14 @@ def test_a_variant_is_refused_before_its_weights_are_fetched(info, hub):
     hub.files["config.json"] = json.dumps(timm_config("resnext50_32x4d")).encode()
     assert "'resnext50_32x4d' is not implemented" in info(status=1).stderr
     assert not hub.storage.requests
+
+
+def test_a_model_without_safetensors_gives_its_pickle(info, hub, tmp_path):
+    del hub.files[WEIGHTS]
+    hub.files["pytorch_model.bin"] = torch_zip(state_dict(made_up_weights()))
+    fetched = json.loads(info().stdout)
+    assert fetched["weights_sha256"] == json.loads(info(tmp_path / "served").stdout)["weights_sha256"]
+    assert json.loads(info(HF_HUB_OFFLINE="1").stdout) == fetched
 
 
 def test_what_is_missing_is_named(info, hub):

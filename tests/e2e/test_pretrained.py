@@ -141,7 +141,7 @@ def test_a_config_of_something_else_is_refused_by_name(resnet, tmp_path, config,
 @pytest.mark.parametrize(
     "name, content, named",
     [
-        ("resnet18.pth", b"PK\3\4" + bytes(40), "safetensors.torch.save_file"),
+        ("resnet18.pth", b"PK\3\4" + bytes(40), "is damaged"),
         ("model.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("model.safetensors", b"", "only 0 bytes"),
     ],

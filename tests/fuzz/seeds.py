@@ -4,6 +4,8 @@ import gzip
 import json
 import lzma
 import sys
+from argparse import Namespace
+from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 from support.containers import tar_bytes, tfds_features, tfds_record, zip_bytes
 from support.data import cifar_records, encoded, field, idx, masked_crc, photo, record, write
+from support.torch_files import View, torch_plain, torch_zip
 
 PART = b"\n--\n"
 CHECKPOINT = Path(__file__).parents[1] / "fixtures/version1/export/1/model.safetensors"
@@ -128,6 +131,14 @@ def tfds():
     return [PART.join([name, tfds_features(label=2), *records]) for name in names]
 
 
+def torch():
+    matrix = np.arange(6, dtype=np.float32).reshape(2, 3)
+    weights = OrderedDict(a=View.of(matrix), b=View.of(matrix.T), c=View.of(np.ones(2, np.float16)))
+    checkpoint = {"epoch": 2**40, "args": Namespace(rate=0.1, sizes=[1, {2}]), "state_dict": weights}
+    plain = [torch_plain(saved, protocol) for saved in (weights, checkpoint) for protocol in (2, 4)]
+    return [*plain, torch_zip(checkpoint)]
+
+
 if __name__ == "__main__":
     for make in (
         netpbm,
@@ -142,6 +153,7 @@ if __name__ == "__main__":
         archive,
         webdataset,
         tfds,
+        torch,
     ):
         for number, seed in enumerate(make()):
             write(Path(sys.argv[1], make.__name__.removesuffix("_files"), f"seed{number}"), seed)

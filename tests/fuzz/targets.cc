@@ -19,6 +19,7 @@
 #include "formats/safetensors.h"
 #include "formats/tensor_bundle.h"
 #include "formats/tfrecord.h"
+#include "formats/torch_file.h"
 #include "formats/unpack.h"
 #include "graph/passes.h"
 #include "graph/serialize.h"
@@ -290,6 +291,16 @@ void fuzz_tfds(std::string_view bytes) {
   read_examples(open_shards({{.data_dir = folder.path()}}));
 }
 
+// The zip format's checksums keep a fuzzer from its pickle, which the plain format lays bare.
+void fuzz_torch(std::string_view bytes) {
+  const auto ranges = [&](int64_t offset, std::span<std::byte> out) {
+    std::ranges::copy(std::as_bytes(std::span(bytes)).subspan(offset, out.size()), out.begin());
+  };
+  for (const auto& [name, tensor] : read_torch_file(FileReader("m.pth", std::ssize(bytes), ranges))) {
+    if (tensor.size() > 0) tensor.at(tensor.size() - 1);
+  }
+}
+
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
@@ -304,7 +315,8 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
                                                              {"request", fuzz_request},
                                                              {"archive", fuzz_archive},
                                                              {"webdataset", fuzz_webdataset},
-                                                             {"tfds", fuzz_tfds}};
+                                                             {"tfds", fuzz_tfds},
+                                                             {"torch", fuzz_torch}};
   return kTargets;
 }
 

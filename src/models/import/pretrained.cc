@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "formats/safetensors.h"
 #include "formats/tensor_bundle.h"
+#include "formats/torch_file.h"
 #include "io/file.h"
 #include "models/import/hub.h"
 #include "models/import/torch_import.h"
@@ -15,39 +16,52 @@ namespace resnet {
 namespace {
 
 constexpr const char* kHubWeights = "model.safetensors";
-constexpr const char* kPickleAdvice =
-    "PyTorch's pickle files can run code, so they are not read; save the state_dict with "
-    "safetensors.torch.save_file";
+constexpr const char* kHubPickle = "pytorch_model.bin";
 
+bool is_safetensors_name(std::string_view name) { return name.ends_with(".safetensors"); }
+
+/// Not any .bin, since transformers keeps other things under that ending.
 bool is_pickle_name(std::string_view name) {
   return name.ends_with(".pth") || name.ends_with(".pt") || name.ends_with(".pth.tar") ||
-         name == "pytorch_model.bin";
+         name.ends_with(".ckpt") || name.ends_with(kHubPickle);
 }
 
-std::vector<std::string> safetensors_in(const std::string& folder) {
-  if (is_file(join_path(folder, kHubWeights))) return {kHubWeights};
+/// The hub's usual file alone if the folder has it, and else all of its kind.
+std::vector<std::string> weights_in(const std::string& folder, const char* usual,
+                                    bool (*is_of_kind)(std::string_view)) {
+  if (is_file(join_path(folder, usual))) return {usual};
   std::vector<std::string> names = list_folder(folder);
-  std::erase_if(names, [](const std::string& name) {
-    return name.starts_with('.') || !name.ends_with(".safetensors");
-  });
+  std::erase_if(names, [&](const std::string& name) { return name.starts_with('.') || !is_of_kind(name); });
   return names;
 }
 
-/// Says what a file is, where its first bytes show that it is no safetensors file.
-void refuse_other_formats(const std::string& path) {
+std::vector<std::string> safetensors_in(const std::string& folder) {
+  return weights_in(folder, kHubWeights, is_safetensors_name);
+}
+
+enum class WeightsFormat { Safetensors, Torch };
+
+/// By a file's first bytes. Says what it is if it is neither.
+WeightsFormat format_of(const std::string& path) {
+  constexpr int64_t kTellingBytes = 512;
   const FileReader file(path);
-  const std::string start = file.read(0, std::min<int64_t>(file.size(), 32));
-  if (start.size() > 8 && start[8] == '{') return;
+  const std::string start = file.read(0, std::min(file.size(), kTellingBytes));
+  if (start.size() > 8 && start[8] == '{') return WeightsFormat::Safetensors;
   if (start.starts_with("version https://git-lfs"))
     fail("{}: is a Git LFS pointer; run `git lfs pull` to get the weights", path);
   if (start.starts_with("\x89HDF") || path.ends_with(".keras") || path.ends_with(".onnx")) {
-    fail("{}: Keras and ONNX files are not read; use safetensors or a TensorFlow 1 checkpoint", path);
+    fail("{}: Keras and ONNX files are not read; use PyTorch's weights or a TensorFlow 1 checkpoint", path);
   }
-  if (start.starts_with("PK\3\4") || start.starts_with("\x80\2")) fail("{}: {}", path, kPickleAdvice);
+  return begins_like_torch_file(start) || is_pickle_name(path) ? WeightsFormat::Torch
+                                                               : WeightsFormat::Safetensors;
+}
+
+TensorMap read_state_dict(const std::string& path, WeightsFormat format) {
+  return format == WeightsFormat::Torch ? read_torch_file(FileReader(path)) : read_safetensors(path).tensors;
 }
 
 Checkpoint load_weights_file(const std::string& path, InputSize size) {
-  refuse_other_formats(path);
+  const WeightsFormat format = format_of(path);
   if (is_checkpoint_file(path)) {
     require_usual_size(path, size);
     return read_checkpoint(path);
@@ -57,19 +71,20 @@ Checkpoint load_weights_file(const std::string& path, InputSize size) {
     return is_file(companion) ? std::optional(companion) : std::nullopt;
   };
   const TorchConfig config = read_torch_config(path, beside, size);
-  return import_torch(path, read_safetensors(path).tensors, config);
+  return import_torch(path, read_state_dict(path, format), config);
 }
 
 Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
-  const std::vector<std::string> names = safetensors_in(folder);
+  std::vector<std::string> names = safetensors_in(folder);
+  if (names.empty()) names = weights_in(folder, kHubPickle, is_pickle_name);
   if (names.size() == 1) return load_weights_file(join_path(folder, names[0]), size);
   if (names.size() > 1) {
-    fail("{}: holds {} safetensors files; name one, such as {} (weights split over several are not read)",
+    fail("{}: holds {} files of weights; name one, such as {} (weights split over several are not read)",
          folder, names.size(), join_path(folder, names[0]));
   }
-  if (std::ranges::any_of(list_folder(folder), is_pickle_name)) fail("{}: {}", folder, kPickleAdvice);
   fail(
-      "{}: holds no weights: no checkpoint of ours, safetensors file, TensorFlow checkpoint or SavedModel "
+      "{}: holds no weights: no checkpoint of ours, safetensors or PyTorch file, TensorFlow checkpoint or "
+      "SavedModel "
       "variables",
       folder);
 }
@@ -79,21 +94,23 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   // The config comes first, so that a variant is refused before its weights are fetched.
   const TorchConfig config =
       read_torch_config(name, [&](const std::string& file) { return hub.fetch(file); }, size);
-  const std::optional<std::string> weights = hub.fetch(kHubWeights);
+  std::optional<std::string> weights = hub.fetch(kHubWeights);
+  if (!weights) weights = hub.fetch(kHubPickle);
   if (!weights) {
     fail(
-        "{}: no such file or folder here, and the Hugging Face hub has no {} under that name; check the "
-        "spelling (a model that has only pytorch_model.bin must be converted to safetensors)",
-        name, kHubWeights);
+        "{}: no such file or folder here, and the Hugging Face hub has no {} or {} under that name; check "
+        "the "
+        "spelling",
+        name, kHubWeights, kHubPickle);
   }
   hub.remember_revision();
   if (is_checkpoint_file(*weights)) return read_checkpoint(*weights);
-  return import_torch(name, read_safetensors(*weights).tensors, config);
+  return import_torch(name, read_state_dict(*weights, format_of(*weights)), config);
 }
 
 /// A mistyped path should not be sent to the hub.
 bool looks_like_a_file(std::string_view source) {
-  return source.ends_with(".safetensors") || source.ends_with(".index") || is_pickle_name(source) ||
+  return is_safetensors_name(source) || source.ends_with(".index") || is_pickle_name(source) ||
          source.find(".ckpt") != std::string_view::npos;
 }
 
