@@ -6,6 +6,7 @@
 #include "core/machine.h"
 #include "core/notice.h"
 #include "data/cache/pixel_cache.h"
+#include "data/class_spelling.h"
 #include "data/classes.h"
 #include "data/leaks.h"
 #include "data/sources/contents.h"
@@ -94,9 +95,13 @@ DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& mo
   if (split == Split::Train) {
     Dataset dataset =
         open_training_data(options, {model.is_on_own_data ? model.record : "", /*is_resumed=*/true});
-    return relabel(std::move(dataset.train), dataset.class_names, model.class_names);
+    return relabel(std::move(dataset.train), dataset.class_names,
+                   spelled_as_in(dataset.class_names, model.class_names));
   }
-  DataRequest request = {.options = options, .model_classes = &model.class_names, .scored = split};
+  // Names that we gave to imported weights must not change how the data is read.
+  const std::vector<std::string> classes =
+      model.record.empty() ? spelled_as_in({}, model.class_names) : model.class_names;
+  DataRequest request = {.options = options, .model_classes = &classes, .scored = split};
   const Provenance record = model.record.empty() ? Provenance() : parse_provenance(model.record);
   if (!model.record.empty()) request.trained_on = record;
   request.earlier = record.earlier;
@@ -110,7 +115,8 @@ DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& mo
     fail("{}: has no {} image that it is fair to score; score other images", contents.origin, name_of(split));
   report_trained(scored, record);
   scored.cache = make_cache(options);
-  return relabel(std::move(scored), contents.dataset.class_names, model.class_names);
+  const std::vector<std::string>& found = contents.dataset.class_names;
+  return relabel(std::move(scored), found, spelled_as_in(found, model.class_names));
 }
 
 ImageShape model_input_shape(const Dataset& dataset, std::optional<int> image_size) {

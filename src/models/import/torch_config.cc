@@ -71,6 +71,16 @@ std::vector<std::string> timm_labels(const Json& json) {
   return {};
 }
 
+/// Such as "a1_in1k" or "fb_in22k_ft_in1k_384". A model that was fine-tuned since keeps the tag, so its
+/// number of classes must be checked too.
+bool has_imagenet_tag(const Json& json) {
+  const Json tag = field_or(field_or(json, "pretrained_cfg", json), "tag", Json());
+  if (!tag.is_string()) return false;
+  std::string words = "_" + tag.get<std::string>();
+  if (const size_t last = words.rfind('_'); parse_integer(words.substr(last + 1))) words.resize(last);
+  return words.ends_with("_in1k");
+}
+
 Json at_test_size(const std::string& source, Json settings) {
   bool has_own = false;
   for (const std::string key : {"input_size", "crop_pct"}) {
@@ -91,6 +101,7 @@ TorchConfig timm_config(const std::string& source, const std::string& path, cons
   config.preprocessing =
       timm_pipeline(path, size == InputSize::Test ? at_test_size(source, settings) : settings);
   config.classes = timm_labels(json);
+  config.has_imagenet_tag = has_imagenet_tag(json);
   return config;
 }
 
@@ -113,6 +124,7 @@ TorchConfig minimal_config(const std::string& source, Json json) {
   // A training script's own settings may have an "architecture" too.
   if (!is_timms && family_of(config) == nullptr) return {};
   config.classes = timm_labels(json);
+  config.has_imagenet_tag = has_imagenet_tag(json);
   return recognized(config);
 }
 

@@ -23,6 +23,7 @@ struct TorchConfig {
   const Family* family = nullptr;      ///< the one that recognises it; likewise
   std::optional<Preprocessing> preprocessing;
   std::vector<std::string> classes;  ///< empty if it names none
+  bool has_imagenet_tag = false;     ///< timm's tag says that its last training was on ImageNet-1k
 };
 
 /// Many of timm's models score higher on larger images than they were trained on, and their configs say so.

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "formats/imagenet_classes.h"
 #include "io/text.h"
 #include "models/import/foreign_model.h"
 #include "models/import/torch_names.h"
@@ -32,6 +33,15 @@ WeightMap map_weights(const ForeignWeights& weights, const TorchConfig& config) 
       weights.path, first);
 }
 
+/// Empty if the classes have only numbers.
+std::vector<std::string> class_names(const TorchConfig& config, int count) {
+  if (!config.classes.empty() || !config.has_imagenet_tag) return config.classes;
+  std::vector<std::string> names = imagenet_names();
+  if (std::ssize(names) != count) return {};
+  notice("{}: by its tag it was trained on ImageNet-1k, so its classes take those names", config.source);
+  return names;
+}
+
 /// The names of timm's transformers end in their size, as "vit_base_patch16_384" does.
 int side_in_name(const std::string& architecture) {
   constexpr int64_t kSmallest = 100, kLargest = 999;
@@ -49,8 +59,8 @@ Checkpoint import_torch(const std::string& source, TensorMap tensors, const Torc
   for (const auto& [name, tensor] : tensors) model.shapes[name] = tensor.shape();
   model.preprocessing = config.preprocessing.value_or(
       timm_preprocessing(side_in_name(config.architecture), 0.875, Filter::Bilinear));
-  model.classes = config.classes;
   model.map = map_weights(model, config);
+  model.classes = class_names(config, model.map.classes);
   // Each tensor is given up as it is read, so that the weights are never held twice.
   model.read = [&](const std::string& name) { return tensors.extract(name).mapped(); };
   Checkpoint checkpoint = to_checkpoint(model);

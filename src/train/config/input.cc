@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "data/class_spelling.h"
 
 namespace resnet {
 namespace {
@@ -93,7 +94,9 @@ std::vector<double> epochs_of_resizing(const Plan& plan, const TrainConfig& s, c
 
 void plan_classes(Plan& plan, const Origin& origin) {
   Dataset& data = plan.dataset;
-  const std::vector<std::string>& known = origin.checkpoint.classes;
+  const std::vector<std::string> known = origin.kind == Origin::Kind::Pretrained
+                                             ? spelled_as_in(data.class_names, origin.checkpoint.classes)
+                                             : origin.checkpoint.classes;
   const std::set<std::string> had(known.begin(), known.end());
   const std::set<std::string> has(data.class_names.begin(), data.class_names.end());
   if (had != has || had.size() != known.size()) {
