@@ -1,0 +1,115 @@
+#include "models/vit/shape.h"
+
+#include "core/error.h"
+#include "models/common/classifier.h"
+#include "models/common/stored_fields.h"
+
+namespace resnet {
+namespace {
+
+using Pooling = VitShape::Pooling;
+
+constexpr int kMostWidth = 1 << 13;
+constexpr int kMostMlpWidth = 1 << 16;
+constexpr int kMostDepth = 256;
+constexpr int kMostGrid = 1024;
+constexpr int kMostRegisters = 256;
+
+constexpr std::array<std::string_view, 3> kPositionsNames = {"all_tokens", "class_and_patches", "patches"};
+constexpr std::array<std::string_view, 3> kResamplingNames = {"bilinear", "bicubic", "antialiased_bicubic"};
+constexpr std::array<std::string_view, 3> kFinalNormNames = {"before_pooling", "after_pooling", "none"};
+constexpr std::array<std::string_view, 5> kPoolingNames = {"class_token", "class_and_distillation", "mean",
+                                                           "class_and_mean", "attention"};
+
+struct NamedSize {
+  int width;
+  int depth;
+  std::string_view letters;
+};
+constexpr std::array<NamedSize, 5> kNamedSizes = {
+    {{192, 12, "Ti"}, {384, 12, "S"}, {768, 12, "B"}, {1024, 24, "L"}, {1280, 32, "H"}}};
+
+void list_fields(VitShape& shape, StoredFields& fields) {
+  fields.value("width", shape.width);
+  fields.value("depth", shape.depth);
+  fields.value("heads", shape.heads);
+  fields.value("mlp_width", shape.mlp_width);
+  fields.value("patch", shape.patch);
+  fields.value("image_size", shape.image_size);
+  fields.value("classes", shape.classes);
+  fields.value("class_token", shape.class_token);
+  fields.value("distillation_token", shape.distillation_token);
+  fields.value("registers", shape.registers);
+  fields.choice("positions", shape.positions, kPositionsNames);
+  fields.choice("resampling", shape.resampling, kResamplingNames);
+  fields.choice("norm", shape.norm, kNormNames);
+  fields.value("epsilon", shape.epsilon);
+  fields.value("patch_norm", shape.patch_norm);
+  fields.value("pre_norm", shape.pre_norm);
+  fields.value("inner_norms", shape.inner_norms);
+  fields.choice("activation", shape.activation, kActivationNames);
+  fields.value("gated_mlp", shape.gated_mlp);
+  fields.value("qkv_bias", shape.qkv_bias);
+  fields.value("projection_bias", shape.projection_bias);
+  fields.value("layer_scale", shape.layer_scale);
+  fields.choice("final_norm", shape.final_norm, kFinalNormNames);
+  fields.choice("pooling", shape.pooling, kPoolingNames);
+  fields.value("pools_all_tokens", shape.pools_all_tokens);
+  fields.value("distilled_classifier", shape.distilled_classifier);
+  fields.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
+}
+
+void validate_tokens(const VitShape& shape) {
+  const bool reads_class_token = shape.pooling != Pooling::Mean && shape.pooling != Pooling::Attention;
+  if (!shape.class_token && (reads_class_token || shape.positions == VitShape::Positions::ClassAndPatches))
+    fail("the network reads a class token that it does not have");
+  const bool reads_distillation_token = shape.pooling == Pooling::ClassAndDistillation;
+  if (reads_distillation_token && !shape.distillation_token)
+    fail("the network reads a distillation token that it does not have");
+  if (shape.distilled_classifier && !(reads_distillation_token && shape.classes > 0))
+    fail("the network has a second classifier, but no classes or no distillation token for it");
+}
+
+}  // namespace
+
+int VitShape::prefix_positions() const {
+  if (positions == Positions::AllTokens) return prefix_tokens();
+  return positions == Positions::ClassAndPatches ? 1 : 0;
+}
+
+void validate(const VitShape& shape) {
+  require_within("width", shape.width, 2, kMostWidth);
+  require_within("depth", shape.depth, 1, kMostDepth);
+  require_within("number of heads", shape.heads, 1, shape.width);
+  require_within("MLP width", shape.mlp_width, 1, kMostMlpWidth);
+  require_within("patch size", shape.patch, 1, kMostPatch);
+  require_within("image size", shape.image_size, shape.patch, kMostGrid * shape.patch);
+  require_within("number of classes", shape.classes, 0, kMostClasses);
+  require_within("number of registers", shape.registers, 0, kMostRegisters);
+  require_within("epsilon", shape.epsilon, kLeastEpsilon, 1);
+  require_within("layer scale", shape.layer_scale, 0, kMostLayerScale);
+  if (shape.width % shape.heads != 0)
+    fail("the network's width of {} cannot be shared among {} heads", shape.width, shape.heads);
+  validate_tokens(shape);
+}
+
+std::string describe(const VitShape& shape) {
+  for (const NamedSize& size : kNamedSizes) {
+    if (size.width == shape.width && size.depth == shape.depth)
+      return fmt::format("ViT-{}/{}", size.letters, shape.patch);
+  }
+  return fmt::format("ViT/{} ({} blocks, {} wide)", shape.patch, shape.depth, shape.width);
+}
+
+std::string serialize(VitShape shape) {
+  return write_fields(kVitFamily, [&](StoredFields& fields) { list_fields(shape, fields); });
+}
+
+VitShape parse_vit(const Json& fields) {
+  VitShape shape;
+  read_fields(fields, [&](StoredFields& stored) { list_fields(shape, stored); });
+  validate(shape);
+  return shape;
+}
+
+}  // namespace resnet

@@ -1,0 +1,114 @@
+#include "models/vit/torch_config.h"
+
+#include "models/common/torch_options.h"
+#include "models/vit/timm_names.h"
+
+namespace resnet {
+namespace {
+
+using FinalNorm = VitShape::FinalNorm;
+using Pooling = VitShape::Pooling;
+using Positions = VitShape::Positions;
+
+std::string timm_name_of(Pooling pooling) {
+  if (pooling == Pooling::Mean) return "avg";
+  return pooling == Pooling::Attention ? "map" : "token";
+}
+
+void read_timm_pooling(TorchOptions& options, VitShape& shape) {
+  const bool name_turns_fc_norm_off =
+      shape.pooling == Pooling::Mean && shape.final_norm == FinalNorm::BeforePooling;
+  const std::string usual = timm_name_of(shape.pooling);
+  const std::string pool = options.global_pool(usual);
+  if (pool != usual) {
+    if (shape.distillation_token || (pool != "token" && pool != "avg" && pool != "map"))
+      options.refuse("global_pool");
+    shape.pooling = Pooling::ClassToken;
+    if (pool == "avg") shape.pooling = Pooling::Mean;
+    if (pool == "map") shape.pooling = Pooling::Attention;
+  }
+  options.read("pool_include_prefix", shape.pools_all_tokens);
+
+  bool has_norm = shape.final_norm != FinalNorm::None;
+  bool after_pooling = shape.pooling == Pooling::Mean && !name_turns_fc_norm_off;
+  options.read("final_norm", has_norm);
+  options.read("fc_norm", after_pooling);
+  shape.final_norm = after_pooling ? FinalNorm::AfterPooling : FinalNorm::BeforePooling;
+  if (!has_norm) shape.final_norm = FinalNorm::None;
+}
+
+void read_timm_tokens(TorchOptions& options, VitShape& shape) {
+  options.read("class_token", shape.class_token);
+  options.read("reg_tokens", shape.registers);
+  options.require_square("img_size");
+  bool patches_only = shape.positions == Positions::Patches;
+  options.read("no_embed_class", patches_only);
+  shape.positions = patches_only ? Positions::Patches : Positions::AllTokens;
+  bool resamples_as_it_runs = false;
+  options.read("dynamic_img_size", resamples_as_it_runs);
+  if (resamples_as_it_runs) shape.resampling = Resampling::AntialiasedBicubic;
+}
+
+std::optional<VitShape> declared_by_timm(const TorchConfig& config) {
+  std::optional<VitShape> shape = vit_named(config.architecture);
+  if (!shape) return std::nullopt;
+  TorchOptions options(config);
+  options.read("embed_dim", shape->width);
+  options.read("num_heads", shape->heads);
+  options.read("act_layer", shape->activation);
+  options.read("qkv_bias", shape->qkv_bias);
+  options.read("proj_bias", shape->projection_bias);
+  options.read("pre_norm", shape->pre_norm);
+  options.read_or_zero("init_values", shape->layer_scale);
+  read_timm_tokens(options, *shape);
+  read_timm_pooling(options, *shape);
+  options.refuse_unread({"depth", "patch_size", "mlp_ratio", "weight_init", "fix_init"});
+  return shape;
+}
+
+void read_dinov2(TorchOptions& options, VitShape& shape) {
+  options.read("use_swiglu_ffn", shape.gated_mlp);
+  if (shape.gated_mlp) shape.activation = Activation::Silu;
+  shape.layer_scale = 1;
+}
+
+void read_registers(TorchOptions& options, VitShape& shape) {
+  shape.registers = 4;
+  options.read("num_register_tokens", shape.registers);
+  shape.positions = Positions::ClassAndPatches;
+  shape.resampling = Resampling::AntialiasedBicubic;
+}
+
+std::optional<VitShape> declared_by_transformers(const TorchConfig& config) {
+  const std::string& type = config.architecture;
+  const bool has_registers = type == "dinov2_with_registers";
+  const bool is_dinov2 = type == "dinov2" || has_registers;
+  if (type != "vit" && type != "deit" && !is_dinov2) return std::nullopt;
+
+  // transformers' defaults, for fields that a config leaves out.
+  VitShape shape = {.width = 768,
+                    .heads = 12,
+                    .distillation_token = type == "deit",
+                    .resampling = Resampling::Bicubic,
+                    .epsilon = is_dinov2 ? 1e-6 : 1e-12};
+  TorchOptions options(config);
+  options.read("hidden_size", shape.width);
+  options.read("num_attention_heads", shape.heads);
+  options.read("hidden_act", shape.activation);
+  options.read("layer_norm_eps", shape.epsilon);
+  options.read("qkv_bias", shape.qkv_bias);
+  options.require_square("image_size");
+  if (is_dinov2) read_dinov2(options, shape);
+  if (has_registers) read_registers(options, shape);
+  return shape;
+}
+
+}  // namespace
+
+std::optional<VitShape> declared_vit(const TorchConfig& config) {
+  if (config.library == TorchConfig::Library::None) return std::nullopt;
+  return config.library == TorchConfig::Library::Timm ? declared_by_timm(config)
+                                                      : declared_by_transformers(config);
+}
+
+}  // namespace resnet

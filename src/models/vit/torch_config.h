@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "models/import/torch_config.h"
+#include "models/vit/shape.h"
+
+namespace resnet {
+
+/// What timm's or transformers' config says of a ViT. Its patch, depth, MLP width, image size and classifier
+/// are left for the weights to show. Nothing if it is of another family; throws Error on an option that
+/// cannot be run exactly.
+std::optional<VitShape> declared_vit(const TorchConfig& config);
+
+}  // namespace resnet
