@@ -96,7 +96,8 @@ class Task {
       const Range strip = strip_at(first);
       const Matrix dy = a_.matrix(all_dy, head, 0, 1).some_rows(strip);
       const Matrix queries = a_.input(head, kQueries).some_rows(strip);
-      multiply(weigh(head, strip), pack(dy, packed_strip_), dvalues, a_.sum_stride(), first > 0, lookahead_);
+      const Matrix weights = weigh(head, strip);
+      multiply(weights, pack(dy, packed_strip_), dvalues, a_.sum_stride(), first > 0, lookahead_);
       multiply(a_.input(head, kValues), pack(dy.transposed(), packed_strip_), dscores, kWeightStride, false,
                lookahead_);
       softmax_gradient_columns(columns(dscores, strip), weights_, a_.scale());

@@ -10,6 +10,7 @@
 #include "backends/cpu/kernels/depthwise_conv.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/kernels/blocking.h"
 #include "backends/cpu/kernels/formula.h"
