@@ -116,10 +116,10 @@ Value silu(Value x) { return add_node(Op::Silu, {x}); }
 Value hard_swish(Value x) { return add_node(Op::HardSwish, {x}); }
 Value hard_sigmoid(Value x) { return relu6(x + 3) / 6; }
 
-// Hendrycks and Gimpel 2016, section 2.
+// Hendrycks and Gimpel 2016, section 2. With (1 + tanh(u)) / 2 as sigmoid(2 u), nothing cancels below zero.
 Value gelu_tanh(Value x) {
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return 0.5 * x * (1 + tanh(kRootOfTwoOverPi * (x + 0.044715 * (x * x * x))));
+  return x * sigmoid(2 * kRootOfTwoOverPi * (x + 0.044715 * (x * x * x)));
 }
 
 }  // namespace resnet

@@ -163,7 +163,7 @@ void stacks_of_products(Case& c) {
     const Value b = c.normal(form % 2 == 1 ? Shape{kBatch, 2, 21, 19} : Shape{kBatch, 2, 19, 21});
     c.check_with_gradients(matmul(a, b, form / 2 == 1, form % 2 == 1), {a, b});
   }
-  c.check({matmul(c.normal({2, 1, 1}), c.normal({2, 1, 3}), true, true)});
+  c.check({matmul(c.normal({2, 1, 1}), c.normal({2, 3, 1}), true, true)});
 }
 
 // Rows take the kernels that layers use, and a vector the generic one.
