@@ -10,10 +10,16 @@ namespace resnet {
 
 const Family& vit_family();
 const Family& convnext_family();
+const Family& efficientnet_family();
+const Family& regnet_family();
+const Family& resnet_variant_family();
 const Family& resnet_family();
 
 // ResNet comes last: it is the default, and refuses by name the weights that resemble its own.
-std::vector<const Family*> all_families() { return {&vit_family(), &convnext_family(), &resnet_family()}; }
+std::vector<const Family*> all_families() {
+  return {&vit_family(),    &convnext_family(),       &efficientnet_family(),
+          &regnet_family(), &resnet_variant_family(), &resnet_family()};
+}
 
 ArchitecturePtr create_architecture(const NetworkRequest& request) {
   for (const Family* family : all_families()) {

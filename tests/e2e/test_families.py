@@ -10,6 +10,10 @@ from support.serving import b64
 NETWORKS = {
     "test_vit": "block1",
     "test_convnext2": "stage1",
+    "test_efficientnet": "stage1",
+    "mobilenetv3_small_050": "stage1",
+    "regnety_002": "stage1",
+    "resnet10t": "stage1",
 }
 STEPS = 4
 SMALL = ["--image_size", 32, "--batch_size", 8, "--threads", 1, "--json"]
