@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include "core/shape.h"
+#include "nn/muon_kernels.h"
 
 namespace resnet {
 namespace {
@@ -21,20 +22,16 @@ Value l2_norm(Value x) { return sqrt(reduce_sum(x * x)); }
 // Newton-Schulz steps, which bring each singular value of [inputs, filters] to between about 0.7 and 1.2.
 Value orthogonalized(Value kernel) {
   const Shape shape = kernel.shape();
-  const int64_t inputs = shape[0] * shape[1] * shape[2];
-  const bool tall = inputs >= shape[3];
-  Value x = reshape(kernel / (l2_norm(kernel) + 1e-12), {inputs, shape[3]});
+  const int64_t filters = shape.back();
+  const int64_t inputs = element_count(shape) / filters;
+  const bool tall = inputs >= filters;
+  Value x = reshape(kernel / (l2_norm(kernel) + 1e-12), {inputs, filters});
   for (int step = 0; step < kNewtonSchulzSteps; ++step) {
     const Value gram = matmul(x, x, tall, !tall);
     const Value factor = -4.775 * gram + 2.0315 * matmul(gram, gram);
     x = 3.4445 * x + (tall ? matmul(x, factor) : matmul(factor, x));
   }
-  return reshape(tall ? x : x * std::sqrt(static_cast<double>(shape[3]) / static_cast<double>(inputs)),
-                 shape);
-}
-
-bool takes_muon(const Variable& variable) {
-  return variable.role == Role::Kernel && variable.type.shape.size() == 4;
+  return reshape(tall ? x : x * std::sqrt(static_cast<double>(filters) / static_cast<double>(inputs)), shape);
 }
 
 class Rules {
@@ -43,7 +40,7 @@ class Rules {
     if (options.kind == Optimizer::Adam || options.kind == Optimizer::AdamW) correct_adam_rate();
   }
 
-  void add(Value w, Value gradient) {
+  void add(Value w, Value gradient, bool suits_muon) {
     const Variable variable = graph_.variable_named(graph_.producer(w.id()).as<LeafAttrs>().name);
     const double decay = options_.decay_of(variable.role);
     const Value g = options_.kind == Optimizer::AdamW ? gradient : plus_decay(gradient, w, decay);
@@ -52,7 +49,7 @@ class Rules {
       case Optimizer::Momentum: change = rate_ * velocity(variable, g); break;
       case Optimizer::Nesterov: change = rate_ * nesterov(variable, g); break;
       case Optimizer::Muon:
-        change = rate_ * (takes_muon(variable) ? muon(variable, w, gradient, decay) : nesterov(variable, g));
+        change = rate_ * (suits_muon ? muon(variable, w, gradient, decay) : nesterov(variable, g));
         break;
       case Optimizer::Adam: change = adam(variable, g); break;
       case Optimizer::AdamW: change = adam(variable, g) + rate_ * decay * w; break;
@@ -128,12 +125,12 @@ double OptimizerOptions::decay_of(Role role) const {
   return decays ? weight_decay : 0;
 }
 
-double muon_multiplications(const std::vector<Variable>& variables) {
+double muon_multiplications(const Graph& model) {
   double total = 0;
-  for (const Variable& variable : variables) {
-    if (!takes_muon(variable)) continue;
-    const auto size = static_cast<double>(element_count(variable.type.shape));
-    const auto filters = static_cast<double>(variable.type.shape[3]);
+  for (const std::string& name : muon_kernels(model)) {
+    const Shape& shape = model.variable_named(name).type.shape;
+    const auto size = static_cast<double>(element_count(shape));
+    const auto filters = static_cast<double>(shape.back());
     const double side = std::min(filters, size / filters);
     total += kNewtonSchulzSteps * side * (2 * size + side * side);
   }
@@ -143,7 +140,7 @@ double muon_multiplications(const std::vector<Variable>& variables) {
 std::vector<Update> optimize(const std::vector<Gradient>& gradients, Value rate,
                              const OptimizerOptions& options) {
   Rules rules(rate, options);
-  for (const auto& [variable, gradient] : gradients) rules.add(variable, gradient);
+  for (const auto& [variable, gradient, suits_muon] : gradients) rules.add(variable, gradient, suits_muon);
   return rules.updates();
 }
 

@@ -15,7 +15,7 @@ enum class Optimizer {
   /// With G = g + d w as the originals' loss gives it, kernels take v = momentum v + rate r (G + d w), where
   /// r = 0.001 |w| / (|G| + d |w|); the others take v = momentum v + rate G; and w -= v.
   Lars,
-  /// Muon (Jordan et al. 2024) for the kernels of convolutions, and Nesterov for the rest. With v = momentum
+  /// Muon (Jordan et al. 2024) for the `muon_kernels`, and Nesterov for the rest. With v = momentum
   /// v + g, and u the matrix g + momentum v made nearly orthogonal: w -= rate (muon_scale u + d w / (1 -
   /// momentum)).
   Muon,
@@ -37,6 +37,7 @@ struct OptimizerOptions {
 struct Gradient {
   Value variable;
   Value gradient;  ///< of the data's loss alone
+  bool suits_muon = false;
 };
 
 struct Update {
@@ -45,7 +46,7 @@ struct Update {
 };
 
 /// What Muon adds to each step, whatever the batch size.
-double muon_multiplications(const std::vector<Variable>& variables);
+double muon_multiplications(const Graph& model);
 
 /// One step of the optimiser: the next values of the variables and of their slots, which it adds to the graph
 /// under "optimizer/". `rate` is a scalar.

@@ -8,6 +8,7 @@
 #include "graph/mixed_precision.h"
 #include "nn/averages.h"
 #include "nn/body.h"
+#include "nn/muon_kernels.h"
 
 namespace resnet {
 namespace {
@@ -98,7 +99,8 @@ void drop_terms_of_body(std::vector<Term>& terms, Value features, const Graph& i
 
 Value decay_loss(const std::vector<Gradient>& gradients, const OptimizerOptions& options) {
   Value sum;
-  for (const auto& [w, gradient] : gradients) {
+  for (const Gradient& gradient : gradients) {
+    const Value w = gradient.variable;
     if (options.decay_of(w.graph().variable_named(variable_name(w)).role) == 0) continue;
     const Value squares = reduce_sum(w * w);
     sum = sum ? sum + squares : squares;
@@ -110,9 +112,9 @@ Value decay_loss(const std::vector<Gradient>& gradients, const OptimizerOptions&
 Value unscale(Graph& graph, std::vector<Gradient>& gradients, const LossScale& options) {
   const Value scale = loss_scale_variable(graph, options);
   Value probe = graph.scalar(0);
-  for (auto& [variable, gradient] : gradients) {
-    gradient = gradient * (1 / scale);
-    probe = probe + reduce_sum(abs(gradient));
+  for (Gradient& each : gradients) {
+    each.gradient = each.gradient * (1 / scale);
+    probe = probe + reduce_sum(abs(each.gradient));
   }
   const Value finite = is_finite(probe);
   const Value zero = graph.scalar(0);
@@ -132,6 +134,7 @@ Value unscale(Graph& graph, std::vector<Gradient>& gradients, const LossScale& o
 // `terms` are values of `graph`, already summed over micro-batches. `model` describes their variables.
 void add_update(Graph& graph, const Graph& model, std::vector<Term> terms, const StepOptions& options) {
   const double groups = options.micro_batches * options.replicas;
+  const std::set<std::string> for_muon = muon_kernels(model);
   std::vector<Gradient> slopes;
   std::vector<Update> updates;
   // Side by side, so that a back end can send them together.
@@ -144,7 +147,7 @@ void add_update(Graph& graph, const Graph& model, std::vector<Term> terms, const
     }
     const Value variable = graph.variable(model.variable_named(term.name));
     if (term.kind == Term::Kind::Gradient) {
-      slopes.push_back({variable, total});
+      slopes.push_back({variable, total, for_muon.contains(term.name)});
     } else {
       updates.push_back({variable, term.decay * variable + (1 - term.decay) / groups * total});
     }

@@ -2,9 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <gmock/gmock.h>
 #include <cmath>
 
 #include "backends/reference/reference_backend.h"
+#include "nn/layer_scale.h"
+#include "nn/muon_kernels.h"
+#include "nn/network.h"
 
 namespace resnet {
 namespace {
@@ -89,7 +93,8 @@ TEST(Optimizer, MuonIteratesOnEachSingularValueAndTreatsTheRestAsNesterov) {
     const Type type = {DType::F32, tall ? Shape{3, 1, 1, 2} : Shape{1, 1, 2, 3}};
     const Value w =
         graph.variable({.name = "w", .type = type, .initializer = {.scale = 1}, .role = Role::Kernel});
-    for (const auto& [variable, next] : optimize({{w, graph.input("g", type)}}, graph.scalar(kRate), options))
+    for (const auto& [variable, next] :
+         optimize({{w, graph.input("g", type), /*suits_muon=*/true}}, graph.scalar(kRate), options))
       graph.set_update(variable, next);
     const auto backend = make_reference_backend();
     for (const Variable& variable : graph.variables())
@@ -101,6 +106,21 @@ TEST(Optimizer, MuonIteratesOnEachSingularValueAndTreatsTheRestAsNesterov) {
       EXPECT_NEAR(backend->get_variable("w").at(i), 1 - kRate * change, 3e-6) << i;
     }
   }
+}
+
+TEST(Optimizer, MuonSuitsOnlyWholeMatricesThatActAtEveryPosition) {
+  const auto model = [](const Scope& root, Value x, const ModelContext& context) -> ModelOutputs {
+    x = conv(root / "whole", x, {.size = 3, .filters = 4});
+    x = x + root.variable("positions", {1, 5, 5, 4}, {}, Role::Embedding);
+    x = conv(root / "grouped", x, {.size = 3, .filters = 4, .groups = 2});
+    x = conv(root / "depthwise", x, {.size = 3, .filters = 4, .groups = 4});
+    x = dense(root / "tokens", x, {.units = 6});
+    x = scaled_dense(root / "scaled", x, {.units = 4}, root.variable("scale", {4}, {}, Role::NormScale));
+    const Value features = global_mean(x);
+    return {dense(root / "classifier", features, {.units = context.classes}), features};
+  };
+  EXPECT_THAT(muon_kernels(inference_graph({model, {.classes = 2}, {DType::U8, {kBatch, 5, 5, 3}}})),
+              testing::UnorderedElementsAre("whole/kernel", "tokens/kernel", "scaled/kernel"));
 }
 
 TEST(Optimizer, DecayReachesOnlyItsScope) {

@@ -89,7 +89,7 @@ void prefer_muon(Plan& plan, TrainConfig& s) {
   const Graph graph = resized ? inference_graph(plan.network) : plan.info.inference;
   const auto examples = static_cast<double>(plan.micro_batch_size * plan.step.micro_batches);
   const double step = kPassesInStep * forward_multiplications(graph) * examples;
-  if (muon_multiplications(graph.variables()) >= kLargestShareOfStep * step) return;
+  if (muon_multiplications(graph) >= kLargestShareOfStep * step) return;
   s.optimizer = "muon";
   plan.step.optimizer.kind = Optimizer::Muon;
 }
