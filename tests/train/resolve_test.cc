@@ -129,6 +129,18 @@ TEST(Resolve, TheBatchIsSharedByTheDevicesAndCutToWhatTheyHold) {
   EXPECT_THAT(error_of([] { planned("batch_size=10", {}, {.replicas = 4}); }), HasSubstr("a multiple of 4"));
 }
 
+TEST(Resolve, ATransformersTokensAndScoresCountTowardsTheMicroBatch) {
+  // For each token, ViT-S has 12 x 12 x 384 activations, and 12 x 6 scores for each other token.
+  constexpr const char* kVit = "model=vit_small_patch16_224 batch_size=1024";
+  const auto micro_batch = [&](int side, const DeviceFacts& device) {
+    return planned(fmt::format("{} image_size={}", kVit, side), {}, device).micro_batch_size;
+  };
+  EXPECT_EQ(micro_batch(256, {}), 16);
+  EXPECT_EQ(micro_batch(512, {}), 4);
+  EXPECT_EQ(micro_batch(256, {.is_accelerator = true}), 128);
+  EXPECT_EQ(micro_batch(512, {.is_accelerator = true}), 16);
+}
+
 TEST(Resolve, ContradictionsAreRefusedAndUselessSettingsNoted) {
   const std::pair<const char*, const char*> cases[] = {
       {"fine_tune=true", "needs weights to start from"},
