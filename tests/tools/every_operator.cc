@@ -24,6 +24,16 @@ Value image_operators(const Scope& scope, Value images) {
   return concat({flatten(avg_pool(turned)), reduce_max(gated, {1, 2}), flatten(reduce_min(pooled, {3}))}, 1);
 }
 
+Value token_operators(const Scope& scope, Value images) {
+  Value x = conv(scope / "patches", images, {.size = 2, .filters = 8, .stride = 2, .padding = Padding{}});
+  x = silu(conv(scope / "depthwise", x, {.size = 3, .filters = 8, .stride = 2, .groups = 8}));
+  x = hard_swish(conv(scope / "grouped", x, {.size = 3, .filters = 12, .groups = 2}));
+  x = reshape(x, {kBatch, x.shape()[1] * x.shape()[2], 12});
+  x = attention(dense(scope / "qkv", layer_norm(scope / "norm", x), {.units = 18}), 2);
+  const Value pairs = 4 * matmul(x, x, true, false) / static_cast<double>(x.shape()[1]);
+  return flatten(gelu(pairs) + gelu_tanh(-pairs) + erf(pairs) + relu6(3 * pairs) + hard_sigmoid(pairs));
+}
+
 std::vector<Value> vector_operators(const Scope& scope, Value x) {
   const Value zero = scalar_like(x, 0);
   const Value size = abs(x) + 1;
@@ -45,7 +55,9 @@ std::vector<Value> vector_operators(const Scope& scope, Value x) {
 
 ModelOutputs every_operator(const Scope& scope, Value images, const ModelContext& context) {
   const Value hidden = dense(scope / "hidden", image_operators(scope, images), {.units = 6});
-  const Value features = concat(vector_operators(scope, hidden), 1);
+  std::vector<Value> parts = vector_operators(scope, hidden);
+  parts.push_back(token_operators(scope / "tokens", images));
+  const Value features = concat(parts, 1);
   return {dense(scope / "classifier", features / 4, {.units = context.classes}), features};
 }
 
