@@ -56,6 +56,11 @@ class Peer:
         self.process.stdin.write(b"%d\n" % steps)
         return float(self.process.stdout.readline())
 
+    def peak_memory(self) -> int:
+        """Resident, in bytes."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()

@@ -10,7 +10,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import BENCH, CPU_PEER_ENVIRONMENT, THREADS, Peer, run_resnet, seconds_to_first_step, spread
+from common import (
+    BENCH,
+    CPU_PEER_ENVIRONMENT,
+    QUIET_ENVIRONMENT,
+    THREADS,
+    Peer,
+    run_resnet,
+    seconds_to_first_step,
+    spread,
+)
 
 AVX2_ENVIRONMENT = {
     "RESNET_CPU_ISA": "avx2",
@@ -26,42 +35,55 @@ NAMES = {
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
 }
+PYTORCH_PEERS = ["pytorch", "pytorch-compiled"]
 
 
 @dataclass(frozen=True)
 class Workload:
-    depth: int
+    network: str  # a ResNet's depth, or one of timm's names
     batch: int
     inference: bool
     steps: int  # in each turn
 
     @property
+    def is_resnet(self) -> bool:
+        return self.network.isdigit()
+
+    @property
     def title(self) -> str:
-        return f"ResNet-{self.depth} {'inference' if self.inference else 'training'}, batch {self.batch}"
+        name = f"ResNet-{self.network}" if self.is_resnet else self.network
+        return f"{name} {'inference' if self.inference else 'training'}, batch {self.batch}"
 
     @property
     def peers(self) -> list[str]:
-        return (
-            ["onnxruntime", "openvino"] if self.inference else ["pytorch", "pytorch-compiled", "tensorflow"]
-        )
+        if self.inference:
+            return ["onnxruntime", "openvino"]
+        return [*PYTORCH_PEERS, "tensorflow"] if self.is_resnet else PYTORCH_PEERS
 
 
 WORKLOADS = {
-    "train50": Workload(50, 32, False, 2),
-    "train20": Workload(20, 128, False, 7),
-    "infer1": Workload(50, 1, True, 31),
-    "infer16": Workload(50, 16, True, 3),
+    "train50": Workload("50", 32, False, 2),
+    "train20": Workload("20", 128, False, 7),
+    "infer1": Workload("50", 1, True, 31),
+    "infer16": Workload("50", 16, True, 3),
+    "train-vit": Workload("vit_small_patch16_224", 16, False, 2),
+    "train-convnext": Workload("convnext_tiny", 16, False, 2),
+    "train-efficientnet": Workload("efficientnet_b0", 16, False, 3),
+    "infer-vit": Workload("vit_small_patch16_224", 1, True, 31),
+    "infer-convnext": Workload("convnext_tiny", 1, True, 31),
+    "infer-efficientnet": Workload("efficientnet_b0", 1, True, 101),
 }
 Speeds = dict[str, list[float]]  # images a second, in each round
 
 
 def worker_command(peer: str, workload: Workload, folder: str) -> list[str]:
-    numbers = map(str, (workload.depth, workload.batch, THREADS))
-    return [sys.executable, str(BENCH / "peers" / "worker.py"), peer, *numbers, folder]
+    numbers = map(str, (workload.batch, THREADS))
+    return [sys.executable, str(BENCH / "peers" / "worker.py"), peer, workload.network, *numbers, folder]
 
 
 def run_ours(workload: Workload) -> dict[str, float]:
-    flags = {"resnet_size": workload.depth, "batch_size": workload.batch, "inference": workload.inference}
+    flags: dict[str, object] = {"resnet_size" if workload.is_resnet else "model": workload.network}
+    flags |= {"batch_size": workload.batch, "inference": workload.inference}
     flags |= {"steps": workload.steps, "warmup_steps": 1, "threads": THREADS}
     return run_resnet("bench", "--device=cpu", *(f"--{name}={value}" for name, value in flags.items()))
 
@@ -95,6 +117,22 @@ def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds
     for peer in peers:
         peer.stop()
     return speeds, memory
+
+
+def peer_memory(name: str, workload: Workload) -> int:
+    """Its peak in bytes with the usual allocator, which holds less than the one that it is timed with."""
+    peer = Peer(name, worker_command(name, workload, "."), QUIET_ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": ""})
+    if not peer.await_ready():
+        sys.exit(f"{name} stopped; see its messages above, or leave it out with --skip")
+    memory = peer.peak_memory()
+    peer.stop()
+    return memory
+
+
+def memory_note(workload: Workload, ours: float, peers: list[str]) -> str:
+    peaks = {"resnet": ours} | {name: peer_memory(name, workload) for name in peers if name in PYTORCH_PEERS}
+    sizes = ", ".join(f"{NAMES[name]} {size / 2**30:.2f} GiB" for name, size in peaks.items())
+    return f"{workload.title}, peak resident memory: {sizes}."
 
 
 def print_rows(workload: Workload, speeds: Speeds) -> None:
@@ -148,7 +186,7 @@ def main() -> None:
     for workload in (WORKLOADS[name] for name in options.only if name in WORKLOADS):
         results[workload], memory = measure(workload, options.rounds, options.skip)
         print_rows(workload, results[workload])
-        notes.append(f"{workload.title}: our peak resident memory is {memory / 2**30:.2f} GiB.")
+        notes.append(memory_note(workload, memory, list(results[workload])))
     if "start" in options.only:
         flags = ["--use_synthetic_data", "--resnet_size=50", "--image_size=224", "--num_label_classes=1000"]
         flags += ["--batch_size=32", "--micro_batch_size=32", "--device=cpu"]

@@ -1,6 +1,7 @@
 """Runs one peer: warms it up, then for each line "STEPS" on standard input prints the median step time.
 
-Usage: worker.py PEER DEPTH BATCH THREADS FOLDER. The peer "export" writes the inference peers' model there.
+Usage: worker.py PEER NETWORK BATCH THREADS FOLDER. NETWORK is a depth in shapes.py or one of timm's names.
+The peer "export" writes the inference peers' model in FOLDER.
 """
 
 import statistics
@@ -14,18 +15,30 @@ from typing import Any
 import numpy as np
 
 Step = Callable[[], object]
-SIDES = {20: 32, 50: 224}
 
 
-def pytorch(depth: int, batch: int, threads: int, _: Path, compiled: bool) -> Step:
+def side_of(network: str) -> int:
+    return 32 if network == "20" else 224
+
+
+def torch_model(network: str) -> Any:
+    if network.isdigit():
+        import torch_resnet
+
+        return torch_resnet.build(int(network))
+    import timm
+
+    return timm.create_model(network)
+
+
+def pytorch(network: str, batch: int, threads: int, _: Path, compiled: bool) -> Step:
     import torch
-    import torch_resnet
 
     torch.set_num_threads(threads)
-    model = torch_resnet.build(depth).to(memory_format=torch.channels_last)
+    model = torch_model(network).to(memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(model.parameters(), 1e-3, 0.9, weight_decay=1e-4, nesterov=True, fused=True)
     forward = torch.compile(model) if compiled else model
-    images = torch.randn(batch, 3, SIDES[depth], SIDES[depth]).to(memory_format=torch.channels_last)
+    images = torch.randn(batch, 3, side_of(network), side_of(network)).to(memory_format=torch.channels_last)
     labels = torch.randint(10, (batch,))
 
     def step() -> None:
@@ -36,7 +49,7 @@ def pytorch(depth: int, batch: int, threads: int, _: Path, compiled: bool) -> St
     return step
 
 
-def tensorflow(depth: int, batch: int, threads: int, _: Path) -> Step:
+def tensorflow(network: str, batch: int, threads: int, _: Path) -> Step:
     import keras
     import tensorflow as tf
 
@@ -46,8 +59,8 @@ def tensorflow(depth: int, batch: int, threads: int, _: Path) -> Step:
     def conv_norm(x: Any, filters: int, size: int, stride: int = 1) -> Any:
         return layers.BatchNormalization()(layers.Conv2D(filters, size, stride, "same", use_bias=False)(x))
 
-    large = depth == 50
-    inputs = keras.Input((SIDES[depth], SIDES[depth], 3))
+    large = network == "50"
+    inputs = keras.Input((side_of(network), side_of(network), 3))
     x = layers.ReLU()(conv_norm(inputs, 64, 7, 2) if large else conv_norm(inputs, 16, 3))
     x = layers.MaxPool2D(3, 2, "same")(x) if large else x
     for stage, blocks in enumerate([3, 4, 6, 3] if large else [3, 3, 3]):
@@ -61,38 +74,41 @@ def tensorflow(depth: int, batch: int, threads: int, _: Path) -> Step:
     model = keras.Model(inputs, layers.Dense(1000 if large else 10)(layers.GlobalAveragePooling2D()(x)))
     optimizer = keras.optimizers.SGD(1e-3, 0.9, nesterov=True, weight_decay=1e-4)
     model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True), jit_compile=False)
-    images = tf.random.normal((batch, SIDES[depth], SIDES[depth], 3))
+    images = tf.random.normal((batch, side_of(network), side_of(network), 3))
     labels = tf.random.uniform((batch,), 0, 10, tf.int32)
     train_step = tf.function(model.train_step)
     return lambda: train_step((images, labels))
 
 
-def noise(depth: int, batch: int) -> Any:
-    return np.random.default_rng(0).standard_normal((batch, 3, SIDES[depth], SIDES[depth]), np.float32)
+def noise(network: str, batch: int) -> Any:
+    return np.random.default_rng(0).standard_normal(
+        (batch, 3, side_of(network), side_of(network)), np.float32
+    )
 
 
-def export(depth: int, batch: int, folder: Path) -> None:
+def export(network: str, batch: int, folder: Path) -> None:
     import torch
-    import torch_resnet
 
-    model = torch_resnet.build(depth).eval()
-    example = (torch.from_numpy(noise(depth, batch)),)
-    torch.onnx.export(model, example, folder / f"{depth}-{batch}.onnx", input_names=["images"], verbose=False)
+    model = torch_model(network).eval()
+    example = (torch.from_numpy(noise(network, batch)),)
+    torch.onnx.export(
+        model, example, folder / f"{network}-{batch}.onnx", input_names=["images"], verbose=False
+    )
 
 
-def onnx_runtime(depth: int, batch: int, threads: int, folder: Path) -> Step:
+def onnx_runtime(network: str, batch: int, threads: int, folder: Path) -> Step:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(
-        folder / f"{depth}-{batch}.onnx", options, ["CPUExecutionProvider"]
+        folder / f"{network}-{batch}.onnx", options, ["CPUExecutionProvider"]
     )
-    return partial(session.run, None, {"images": noise(depth, batch)})
+    return partial(session.run, None, {"images": noise(network, batch)})
 
 
-def open_vino(depth: int, batch: int, threads: int, folder: Path) -> Step:
+def open_vino(network: str, batch: int, threads: int, folder: Path) -> Step:
     # Importing OpenVINO sends a usage report unless its telemetry package is missing.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -102,11 +118,11 @@ def open_vino(depth: int, batch: int, threads: int, folder: Path) -> Step:
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
     }
-    model = openvino.Core().compile_model(folder / f"{depth}-{batch}.onnx", "CPU", settings)
-    return partial(model.create_infer_request().infer, [noise(depth, batch)], share_inputs=True)
+    model = openvino.Core().compile_model(folder / f"{network}-{batch}.onnx", "CPU", settings)
+    return partial(model.create_infer_request().infer, [noise(network, batch)], share_inputs=True)
 
 
-PEERS: dict[str, Callable[[int, int, int, Path], Step]] = {
+PEERS: dict[str, Callable[[str, int, int, Path], Step]] = {
     "pytorch": partial(pytorch, compiled=False),
     "pytorch-compiled": partial(pytorch, compiled=True),
     "tensorflow": tensorflow,
@@ -122,11 +138,11 @@ def timed(step: Step) -> float:
 
 
 def main() -> None:
-    peer, folder = sys.argv[1], Path(sys.argv[5])
-    depth, batch, threads = map(int, sys.argv[2:5])
+    peer, network, folder = sys.argv[1], sys.argv[2], Path(sys.argv[5])
+    batch, threads = map(int, sys.argv[3:5])
     if peer == "export":
-        return export(depth, batch, folder)
-    step = PEERS[peer](depth, batch, threads, folder)
+        return export(network, batch, folder)
+    step = PEERS[peer](network, batch, threads, folder)
     for _ in range(2):
         step()
     print("ready", flush=True)
