@@ -62,6 +62,7 @@ void add_row_copy(Plan& plan, const Source& source, Sink& sink) {
                .scratch = strip_rows(sink.channels) * stride};
   declare(step, source);
   declare(plan, step, sink, step.tasks);
+  if (std::ranges::count(step.reads, source.x) == 1) step.overwritable.push_back(source.x);
   step.run = [source, sink, stride](int64_t part, float* scratch) {
     const Range channels = {0, sink.channels};
     for_each_strip(sink, part, [&](Rows rows) {

@@ -9,6 +9,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
 
+// The processor's own prefetcher falls behind a loop that also computes, so each block that is read or written
+// asks for its like in a later row. This is how many floats later that row begins.
+HWY_INLINE int64_t fetch_distance(Rows rows, Range channels, int64_t row_size) {
+  constexpr int32_t kFloatsAhead = 1024;
+  const auto width = static_cast<int32_t>(channels.size());
+  return (kFloatsAhead / std::max(width, 1) + 1) * rows.step * row_size;
+}
+
+HWY_INLINE void fetch(const float* line) { __builtin_prefetch(line, 0, 2); }
+
 // What an activation is applied to: x, or x * scale + shift.
 struct PreActivation {
   const float* x = nullptr;
@@ -33,6 +43,7 @@ void load_activated_rows(const Source& source, Rows rows, Range channels, float*
                          int64_t block_stride) {
   const PreActivation input(source);
   const int64_t width = source.channels;
+  const int64_t ahead = fetch_distance(rows, channels, width);
   const float* gate = nullptr;
   const float* offset = nullptr;
   int64_t image_end = source.gate != nullptr ? 0 : INT64_MAX;
@@ -45,6 +56,7 @@ void load_activated_rows(const Source& source, Rows rows, Range channels, float*
     }
     float* block = to + r * row_stride;
     for (int64_t c = channels.begin; c < channels.end; c += kBlock, block += block_stride) {
+      fetch(input.x + row * width + c + ahead);
       RESNET_UNROLLED
       for (int v = 0; v < kBlock; v += kLanes) {
         Vec value = activated<kActivation>(input.at(row * width, c + v));
@@ -68,10 +80,13 @@ void load_rows(const Source& source, Rows rows, Range channels, float* to, int64
     const int64_t begin = channels.begin;
     const int64_t end = channels.end;
     const int64_t stride = block_stride;
+    const int64_t ahead = fetch_distance(rows, channels, source.channels);
     int64_t row = rows.first * source.channels;
     for (int64_t r = 0, count = rows.count; r < count; ++r, row += step) {
       float* block = to + r * row_stride;
       for (int64_t c = begin; c < end; c += kBlock, block += stride) {
+        fetch(reader.x + row + c + ahead);
+        if (reader.other != nullptr) fetch(reader.other + row + c + ahead);
         RESNET_UNROLLED
         for (int v = 0; v < kBlock; v += kLanes) {
           store(reader.at(row + c + v, reader.coefficients_at(c + v)), block + v);
@@ -183,9 +198,15 @@ void store_rows(const Sink& sink, Rows rows, Range channels, const float* from, 
   const SinkOperand<kMask> mask(sink.mask, first, channels.begin);
   const float* bias = sink.bias != nullptr ? sink.bias->data + channels.begin : nullptr;
   const bool relu = sink.activation == Activation::Relu;
+  const int64_t ahead = fetch_distance(rows, channels, sink.channels);
   float* out = sink.out->data + first;
   for (int64_t row = 0, end = rows.count * step; row != end; row += step, from += from_stride) {
     write_exactly(out + row, count, [&](int64_t c) HWY_ATTR {
+      if (c % kBlock == 0) {
+        fetch(out + row + c + ahead);
+        if constexpr (kAddend != Operand::None) fetch(addend.x + row + c + ahead);
+        if constexpr (kMask != Operand::None) fetch(mask.x + row + c + ahead);
+      }
       Vec value = load(from + c);
       if (bias != nullptr) value = hn::Add(value, load(bias + c));
       if constexpr (kAddend != Operand::None) value = hn::Add(value, addend.at(row, c));
@@ -212,11 +233,16 @@ void store_activated_rows(const Sink& sink, Rows rows, Range channels, const flo
   const PreActivation mask(sink.mask);
   const float* bias = sink.bias != nullptr ? sink.bias->data : nullptr;
   const int64_t step = rows.step * sink.channels;
+  const int64_t ahead = fetch_distance(rows, channels, sink.channels);
   float* out = sink.out->data + channels.begin;
   for (int64_t row = rows.first * sink.channels, end = row + rows.count * step; row != end;
        row += step, from += from_stride) {
     write_exactly(out + row, channels.size(), [=](int64_t i) HWY_ATTR {
       const int64_t c = channels.begin + i;
+      if (i % kBlock == 0) {
+        fetch(out + row + i + ahead);
+        if (kSlope) fetch(mask.x + row + c + ahead);
+      }
       Vec value = load(from + i);
       if (bias != nullptr) value = hn::Add(value, load(bias + c));
       if (addend.x != nullptr) value = hn::Add(value, addend.at(row, c));
