@@ -24,6 +24,8 @@ inline constexpr int kLanes = hn::MaxLanes(Tag());
 inline constexpr int kVectors = kBlock / kLanes;
 
 #define RESNET_UNROLLED _Pragma("GCC unroll 16")
+// For a lambda in an inner loop that is too long for the compiler to inline by itself.
+#define RESNET_INLINED HWY_ATTR __attribute__((always_inline))
 
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }

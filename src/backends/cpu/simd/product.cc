@@ -74,13 +74,18 @@ HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Upcoming& upcomi
   const float* const* lines = lookahead.lines();
   int64_t position = lookahead.position;
   auto [soon, soon_step] = upcoming;
+  constexpr int64_t kOneLine = 1 << Lookahead::kFractionBits;
   auto pace = static_cast<int64_t>(lookahead.per_multiply_add * (kUnroll * kRows * kBlocks * kBlock));
-  pace = std::min<int64_t>(pace, 1 << Lookahead::kFractionBits);
   if (position + pace * rounds * run.count > lookahead.end()) {
     pace = (lookahead.end() - position) / (rounds * run.count);
   }
+  // A round fetches one line at most. A shallow product has too few rounds, and fetches the rest before each tile.
+  const int64_t lines_before_tile = std::max<int64_t>(pace - kOneLine, 0) * rounds / kOneLine;
+  pace = std::min(pace, kOneLine);
 
   for (; run.count > 0; --run.count, run.a += run.a_next, run.b += run.b_next, run.c += run.c_next) {
+    for (int64_t i = 0; i < lines_before_tile; ++i, position += kOneLine)
+      __builtin_prefetch(lines[position >> Lookahead::kFractionBits], 0, 2);
     Tile<kRows, kBlocks> tile;
     tile.for_each(run.c, p.c_row, [](Vec& sum, float*) HWY_ATTR { sum = zero(); });
     if (p.accumulate)

@@ -201,7 +201,7 @@ void store_rows(const Sink& sink, Rows rows, Range channels, const float* from, 
   const int64_t ahead = fetch_distance(rows, channels, sink.channels);
   float* out = sink.out->data + first;
   for (int64_t row = 0, end = rows.count * step; row != end; row += step, from += from_stride) {
-    write_exactly(out + row, count, [&](int64_t c) HWY_ATTR {
+    write_exactly(out + row, count, [&](int64_t c) RESNET_INLINED {
       if (c % kBlock == 0) {
         fetch(out + row + c + ahead);
         if constexpr (kAddend != Operand::None) fetch(addend.x + row + c + ahead);
@@ -237,7 +237,7 @@ void store_activated_rows(const Sink& sink, Rows rows, Range channels, const flo
   float* out = sink.out->data + channels.begin;
   for (int64_t row = rows.first * sink.channels, end = row + rows.count * step; row != end;
        row += step, from += from_stride) {
-    write_exactly(out + row, channels.size(), [=](int64_t i) HWY_ATTR {
+    write_exactly(out + row, channels.size(), [=](int64_t i) RESNET_INLINED {
       const int64_t c = channels.begin + i;
       if (i % kBlock == 0) {
         fetch(out + row + i + ahead);
