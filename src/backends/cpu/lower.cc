@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/all_reduce.h"
+#include "backends/cpu/join_sweeps.h"
 #include "backends/cpu/kernels/small_ops.h"
 #include "backends/cpu/lower_gates.h"
 #include "backends/cpu/lower_layers.h"
@@ -54,6 +55,7 @@ class Lowering {
     // Last, and from the back, since they move the steps that follow them.
     for (auto round = rounds_.rbegin(); round != rounds_.rend(); ++round)
       add_reductions(plan_, round->second, round->first);
+    join_sweeps(plan_);
     add_updates(plan_, updates);
     return std::move(ports_);
   }

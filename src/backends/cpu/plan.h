@@ -27,6 +27,9 @@ struct Step {
   std::string scope;
   /// It takes part in an exchange between ranks, so it runs in every run, whatever it reads.
   bool collective = false;
+  /// For a part of a convolution whose tasks go through the images in order.
+  enum class Sweep { None, KernelGradient, Correlation };
+  Sweep sweep = Sweep::None;
 };
 
 /// The steps of a program, in order, and their buffers.

@@ -211,7 +211,8 @@ void add_correlation(Plan& plan, const std::string& name, const Convolution& con
                .reads = {phases[0].taps.weights},
                .tasks = kernel.blocking().tasks(),
                .scratch = kernel.scratch(),
-               .flops = conv.flops()};
+               .flops = conv.flops(),
+               .sweep = Step::Sweep::Correlation};
   declare(step, from);
   declare(plan, step, to, kernel.blocking().row_parts);
   step.run = [kernel, from, to](int64_t task, float* scratch) { kernel.run(from, to, task, scratch); };

@@ -216,7 +216,8 @@ void add_direct_correlation(Plan& plan, const std::string& name, const std::vect
   Step step = {.kernel = name,
                .reads = kernel.packed(),
                .tasks = kernel.blocking().tasks(),
-               .scratch = kernel.blocking().scratch()};
+               .scratch = kernel.blocking().scratch(),
+               .sweep = Step::Sweep::Correlation};
   for (const Correlation& phase : phases) step.flops += phase.flops();
   declare(step, x);
   declare(plan, step, y, kernel.blocking().result_parts);

@@ -33,7 +33,8 @@ void add_summed_gradient(Plan& plan, const std::string& name, const Algorithm& a
                .writes = {copies},
                .tasks = algorithm.tasks(),
                .scratch = algorithm.scratch(),
-               .flops = forward.flops()};
+               .flops = forward.flops(),
+               .sweep = Step::Sweep::KernelGradient};
   declare(step, dy);
   declare(step, x);
   step.run = [=](int64_t task, float* scratch) { algorithm.run(dy, x, copies->data, task, scratch); };

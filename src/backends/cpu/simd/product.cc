@@ -79,7 +79,8 @@ HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Upcoming& upcomi
   if (position + pace * rounds * run.count > lookahead.end()) {
     pace = (lookahead.end() - position) / (rounds * run.count);
   }
-  // A round fetches one line at most. A shallow product has too few rounds, and fetches the rest before each tile.
+  // A round fetches one line at most. A shallow product has too few rounds, and fetches the rest before each
+  // tile.
   const int64_t lines_before_tile = std::max<int64_t>(pace - kOneLine, 0) * rounds / kOneLine;
   pace = std::min(pace, kOneLine);
 

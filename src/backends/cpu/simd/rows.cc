@@ -17,7 +17,7 @@ HWY_INLINE int64_t fetch_distance(Rows rows, Range channels, int64_t row_size) {
   return (kFloatsAhead / std::max(width, 1) + 1) * rows.step * row_size;
 }
 
-HWY_INLINE void fetch(const float* line) { __builtin_prefetch(line, 0, 2); }
+HWY_INLINE void fetch(const float* line) { __builtin_prefetch(line); }
 
 // What an activation is applied to: x, or x * scale + shift.
 struct PreActivation {
