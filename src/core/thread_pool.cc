@@ -18,9 +18,8 @@ void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
-  if (threads <= 0) threads = available_cores();
-  for (int thread = 1; thread < threads; ++thread)
+ThreadPool::ThreadPool(int threads) : shares_(threads > 0 ? threads : available_cores()) {
+  for (int thread = 1; thread < size(); ++thread)
     workers_.emplace_back(in_current_context([this, thread] { work(thread); }));
 }
 
@@ -37,10 +36,13 @@ void ThreadPool::for_each(int64_t count, Task task) {
     return;
   }
   const uint32_t finished = loops_finished_;
-  task_ = &task;
-  count_ = count;
   unfinished_ = count;
-  unclaimed_ = count;
+  for (int thread = 0; thread < size(); ++thread) {
+    Share& share = shares_[thread];
+    share.task = &task;
+    share.end = count * (thread + 1) / size();
+    share.unclaimed = share.end - count * thread / size();
+  }
   ++loops_started_;
   loops_started_.notify_all();
   run_tasks(0);
@@ -57,20 +59,29 @@ void ThreadPool::work(int thread) {
   }
 }
 
-// `task_` and `count_` are read only under a claim, and a loop cannot end while one is held.
 void ThreadPool::run_tasks(int thread) {
-  for (int64_t left = unclaimed_--; left > 0; left = unclaimed_--) {
+  int64_t done = 0;
+  for (int i = 0; i < size(); ++i) done += run_share(shares_[(thread + i) % size()], thread);
+  if (done > 0 && (unfinished_ -= done) == 0) {
+    ++loops_finished_;
+    loops_finished_.notify_one();
+  }
+}
+
+// `task` and `end` are read only under a claim, and a loop cannot end while one is held.
+int64_t ThreadPool::run_share(Share& share, int thread) {
+  int64_t done = 0;
+  for (; share.unclaimed > 0; ++done) {
+    const int64_t left = share.unclaimed--;
+    if (left <= 0) break;
     try {
-      (*task_)(count_ - left, thread);
+      (*share.task)(share.end - left, thread);
     } catch (...) {
       const std::lock_guard lock(failure_mutex_);
       if (!failure_) failure_ = std::current_exception();
     }
-    if (--unfinished_ == 0) {
-      ++loops_finished_;
-      loops_finished_.notify_one();
-    }
   }
+  return done;
 }
 
 }  // namespace resnet

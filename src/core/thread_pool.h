@@ -12,7 +12,9 @@
 namespace resnet {
 
 /// Runs loops over a fixed set of threads, the caller's among them.
-/// Tasks are claimed one by one, so a thread that loses its core to a loader delays only the task it holds.
+/// Each thread begins on the same share of every loop, so that it finds in its own cache what it wrote in the
+/// loop before, and then helps with the others'. Tasks are claimed one by one, so a thread that loses its core to a
+/// loader delays only the task it holds.
 /// Idle threads spin for some tens of microseconds and then sleep.
 class ThreadPool {
  public:
@@ -24,20 +26,27 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  int size() const { return static_cast<int>(workers_.size()) + 1; }
+  int size() const { return static_cast<int>(shares_.size()); }
 
   /// Calls `task` for every index below `count`, and rethrows the first exception once all have ended.
   /// `thread` is below `size()`. One loop at a time: neither re-entrant nor for several callers at once.
   void for_each(int64_t count, Task task);
 
  private:
+  /// Its tasks are the last `unclaimed` before `end`.
+  struct alignas(64) Share {
+    std::atomic<int64_t> unclaimed = 0;
+    int64_t end = 0;
+    const Task* task = nullptr;
+  };
+
   void work(int thread);
   void run_tasks(int thread);
+  /// Returns how many tasks it ran.
+  int64_t run_share(Share& share, int thread);
 
+  std::vector<Share> shares_;
   std::vector<std::thread> workers_;
-  const Task* task_ = nullptr;
-  int64_t count_ = 0;
-  alignas(64) std::atomic<int64_t> unclaimed_ = 0;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   alignas(64) std::atomic<uint32_t> loops_started_ = 0;
   std::atomic<uint32_t> loops_finished_ = 0;
