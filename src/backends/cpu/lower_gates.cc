@@ -63,8 +63,10 @@ bool GateLowering::lower_product(const Node& node) {
 bool GateLowering::lower_sum(const Node& node) {
   const ValueId x = node.inputs[0];
   const ValueId result = node.outputs[0];
-  if (sums_each_image(node)) {
-    const bool of_product = postponed_.contains(x);
+  const bool of_product = postponed_.contains(x);
+  // The sums of a batch's only image are those of all its rows, which a kernel can gather as it writes them.
+  const bool of_only_image = sums_each_image(node) && shape(x)[0] == 1 && !of_product && !values_.lazy(x);
+  if (sums_each_image(node) && !of_only_image) {
     const std::vector<ValueId>& factors = graph_.producer(x).inputs;
     const Source first = values_.source(of_product ? factors[0] : x);
     const Source second = of_product ? values_.source(factors[1]) : Source();
@@ -74,7 +76,7 @@ bool GateLowering::lower_sum(const Node& node) {
   const std::vector<int>& axes = node.as<AxesAttrs>().axes;
   const bool keeps_only_channels =
       axes.size() >= 2 && shape(result).size() == 1 && axes.back() + 1 == std::ssize(axes);
-  if (!keeps_only_channels) return false;
+  if (!keeps_only_channels && !of_only_image) return false;
   const Sink sums = values_.sums_of(x, {.sums = Sink::Sums::Total});
   add_channel_totals(plan_, sums, values_.define(result));
   return true;
