@@ -94,7 +94,8 @@ HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Upcoming& upcomi
     const float* a = run.a;
     const float* b = run.b;
     for (const float* end = b + rounds * kUnroll * kBlock; b != end; position += pace, soon += soon_step) {
-      __builtin_prefetch(soon, 0, 2);
+      RESNET_UNROLLED
+      for (int block = 0; block < kBlocks; ++block) __builtin_prefetch(soon + block * b_block, 0, 2);
       __builtin_prefetch(lines[position >> Lookahead::kFractionBits], 0, 2);
       RESNET_UNROLLED
       for (int k = 0; k < kUnroll; ++k, a += a_depth, b += kBlock)
