@@ -130,6 +130,7 @@ DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlat
 DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, const Correlation& c) {
   // A run of rows loads the lines at its ends again, so it should be several windows long.
   constexpr int64_t kLeastWindows = 4;
+  constexpr int64_t kLeastRowsOfThread = 7;
   // The lines under a row of results stay in L2, and a chunk's results in L1.
   constexpr int64_t kRingFloats = kL2Floats / 2;
   constexpr int64_t kChunkFloats = kL1Floats / 2;
@@ -139,6 +140,9 @@ DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, 
                                       ceil_div(kLeastTaskElements, c.output_width * conv.filters));
   DepthwiseBlocking b;
   b.row_parts = plan.tasks_for(c.batch * c.output_height, least_rows);
+  // The layers before and after share out the rows too, so each thread finds its own in its cache.
+  if (c.batch * c.output_height >= kLeastRowsOfThread * plan.threads)
+    b.row_parts = std::max<int64_t>(b.row_parts, plan.threads);
   const int64_t parts_for_cache = ceil_div(c.taps_high * c.width * conv.filters, kRingFloats);
   const int64_t parts_for_threads = ceil_div(plan.threads, b.row_parts);
   b.channel_parts = std::min(round_up(std::max<int64_t>(parts_for_cache, 1), parts_for_threads), blocks);
