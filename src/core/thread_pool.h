@@ -13,9 +13,9 @@ namespace resnet {
 
 /// Runs loops over a fixed set of threads, the caller's among them.
 /// Each thread begins on the same share of every loop, so that it finds in its own cache what it wrote in the
-/// loop before, and then helps with the others'. Tasks are claimed one by one, so a thread that loses its core to a
-/// loader delays only the task it holds.
-/// Idle threads spin for some tens of microseconds and then sleep.
+/// loop before, and then helps with the others'. Tasks are claimed one by one, so a thread that loses its
+/// core to a loader delays only the task it holds. Idle threads spin for some tens of microseconds and then
+/// sleep.
 class ThreadPool {
  public:
   using Task = FunctionRef<void(int64_t index, int thread)>;

@@ -17,17 +17,9 @@ NETWORKS = {
 }
 STEPS = 4
 SMALL = ["--image_size", 32, "--batch_size", 8, "--threads", 1, "--json"]
-SHORT = [
-    *SMALL,
-    "--micro_batch_size",
-    4,
-    "--train_steps",
-    STEPS,
-    "--optimizer",
-    "nesterov",
-    "--learning_rate",
-    0.01,
-]
+# This recipe starts each residual block as the identity. Else a deep network magnifies every rounding.
+CALM = ["--recipe", "tpu", "--learning_rate", 0.01, "--batch_norm_decay", 0.1]
+SHORT = [*SMALL, *CALM, "--micro_batch_size", 4, "--train_steps", STEPS]
 
 
 @pytest.fixture(scope="module")
@@ -43,17 +35,8 @@ def name(request):
 @pytest.fixture(scope="module")
 def train(name, data):
     """train(folder, ...) is the arguments of a short run from random weights."""
-    return lambda folder, *flags: [
-        "train",
-        "--model",
-        name,
-        "--data_dir",
-        data,
-        "--model_dir",
-        folder,
-        *SHORT,
-        *flags,
-    ]
+    common = ["train", "--model", name, "--data_dir", data, *SHORT]
+    return lambda folder, *flags: [*common, "--model_dir", folder, *flags]
 
 
 @pytest.fixture(scope="module")
@@ -97,9 +80,18 @@ def test_two_ranks_equal_two_micro_batches(mpirun, train, run, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
-def test_mixed_precision_stays_near_float32(resnet, train, run, dtype, tmp_path):
-    resnet(*train(tmp_path, "--dtype", dtype, "--loss_scale", 16))
-    assert 0 < distance(run, tmp_path) < 0.05
+def test_mixed_precision_gives_a_gradient_near_float32s(resnet, name, data, dtype, tmp_path):
+    def summed_gradient(dtype):
+        """Batch norm over few values would magnify each rounding, so the images are larger here."""
+        flags = ["--image_size", 96, "--batch_size", 16, "--train_steps", 3, *CALM]
+        flags += ["--dtype", dtype, "--loss_scale", 16, "--weight_decay", 0, "--mode", "train"]
+        resnet("train", "--model", name, "--data_dir", data, "--model_dir", tmp_path / dtype, *flags)
+        tensors = sorted(load_file(tmp_path / dtype / "model-3.safetensors").items())
+        gradient = np.concatenate([value.ravel() for key, value in tensors if "/velocity/" in key])
+        return gradient / np.linalg.norm(gradient)
+
+    exact, mixed = summed_gradient("fp32"), summed_gradient(dtype)
+    assert exact @ mixed > 0.99 and not np.array_equal(exact, mixed)
 
 
 def test_fine_tuning_on_other_classes_trains_only_a_new_classifier(resnet, run, tmp_path):

@@ -21,8 +21,8 @@ def test_a_config_may_only_name_the_network(resnet, tmp_path):
     assert "using torchvision's (short side 256, centre 224" in resnet("info", "--pretrained", folder).stderr
     save_model(folder, made_up_weights(), {"architecture": "resnet34"})
     assert "config.json" in resnet("info", "--pretrained", folder, status=1).stderr
-    save_model(folder, made_up_weights(), {"architecture": "resnetblur18"})
-    assert "resnetblur18" in resnet("info", "--pretrained", folder, status=1).stderr
+    save_model(folder, made_up_weights(), {"architecture": "resnet50_gn"})
+    assert "resnet50_gn" in resnet("info", "--pretrained", folder, status=1).stderr
 
 
 def test_a_training_scripts_own_config_is_passed_over(resnet, tmp_path):
@@ -91,6 +91,6 @@ def test_another_list_of_all_the_names_is_matched_by_its_order(resnet, goldfish_
 
 
 def test_training_on_a_thousand_numbered_classes_keeps_the_classifier(resnet, goldfish_model, tmp_path):
-    run = ["--model_dir", tmp_path / "run", "--train_steps", 1, "--batch_size", 4, "--skip_eval"]
+    run = ["--model_dir", tmp_path / "run", "--train_steps", 1, "--batch_size", 4, "--mode", "train"]
     done = resnet("train", "--pretrained", goldfish_model, "--use_synthetic_data", *run)
     assert "keeps its classifier" in done.stderr

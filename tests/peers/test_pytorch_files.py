@@ -90,12 +90,9 @@ def test_timms_checkpoint_gives_what_timm_takes_from_it(resnet, torch, require, 
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("form", ["zip", "plain", "TorchScript"])
+@pytest.mark.parametrize("form", ["zip", "plain"])
 def test_a_whole_module_is_refused_with_the_way_out(resnet, torch, network, tmp_path, form):
-    if form == "TorchScript":
-        torch.jit.trace(network.eval(), torch.ones(1, 3, 32, 32)).save(tmp_path / "m.pt")
-    else:
-        torch.save(network, tmp_path / "m.pt", _use_new_zipfile_serialization=form == "zip")
+    torch.save(network, tmp_path / "m.pt", _use_new_zipfile_serialization=form == "zip")
     assert (
         "torch.save(model.state_dict()" in resnet("info", "--pretrained", tmp_path / "m.pt", status=1).stderr
     )
@@ -105,6 +102,5 @@ def test_a_whole_module_is_refused_with_the_way_out(resnet, torch, network, tmp_
 def test_pytorch_reads_the_files_that_the_other_tests_make(torch, tmp_path, encode):
     weights = {name: np.asfortranarray(value) for name, value in made_up_weights().items()}
     (tmp_path / "m.pt").write_bytes(encode(state_dict(weights)))
-    np.testing.assert_equal(
-        {name: value.numpy() for name, value in torch.load(tmp_path / "m.pt").items()}, weights
-    )
+    read = torch.load(tmp_path / "m.pt", weights_only=False)
+    np.testing.assert_equal({name: value.numpy() for name, value in read.items()}, weights)

@@ -8,7 +8,8 @@ from PIL import Image
 from support.torch_weights import MEAN, STD, forward, made_up_weights, save_model
 
 WEIGHTS = made_up_weights()
-# Excesses of each parity, in both orientations, and an image that must be enlarged.
+# Excesses of each parity, in both orientations, and an image that must be enlarged. None loses much more
+# height than width, where Pillow 13 swaps its two passes and so rounds otherwise than its earlier releases.
 SHAPES = [(90, 131), (133, 90), (64, 67), (301, 420), (20, 31)]
 
 
@@ -34,7 +35,7 @@ def check(resnet, tmp_path):
     [
         ("ViT", {}),
         ("ViT", {"size": 40, "resample": 3, "image_mean": MEAN, "image_std": STD}),
-        ("ViT", {"size": {"height": 40, "width": 56}, "do_normalize": False}),
+        ("ViT", {"size": {"height": 56, "width": 40}, "do_normalize": False}),
         ("DeiT", {}),
         ("DeiT", {"size": 47, "crop_size": 40}),
         ("DeiT", {"size": 47, "do_center_crop": False}),
@@ -60,7 +61,7 @@ def test_transformers_image_processors(require, check, tmp_path, name, settings)
     [
         {"crop_mode": "center", "crop_pct": 0.85, "test_input_size": [3, 56, 56], "test_crop_pct": 1.0},
         {"crop_mode": "squash", "crop_pct": 1.0, "test_crop_pct": 0.85},
-        {"crop_mode": "squash", "crop_pct": 0.92, "input_size": [3, 40, 56], "interpolation": "bilinear"},
+        {"crop_mode": "squash", "crop_pct": 0.92, "input_size": [3, 56, 40], "interpolation": "bilinear"},
     ],
 )
 def test_timms_crop_modes_and_test_sizes(require, check, tmp_path, settings, for_testing):

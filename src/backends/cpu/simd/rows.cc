@@ -9,8 +9,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
 
-// The processor's own prefetcher falls behind a loop that also computes, so each block that is read or written
-// asks for its like in a later row. This is how many floats later that row begins.
+// The processor's own prefetcher falls behind a loop that also computes, so each block that is read or
+// written asks for its like in a later row. This is how many floats later that row begins.
 HWY_INLINE int64_t fetch_distance(Rows rows, Range channels, int64_t row_size) {
   constexpr int32_t kFloatsAhead = 1024;
   const auto width = static_cast<int32_t>(channels.size());
