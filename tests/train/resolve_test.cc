@@ -60,6 +60,9 @@ TEST(Resolve, DerivesWhatWasNotAskedFor) {
       {"recipe=dawnbench image_size=56", "progressive_sizes=32,56,72"},
       {"train_steps=20", "batch_norm_decay=0.5 train_epochs="},
       {"model=resnet34", "resnet_size=34 stages=4 resnet_version=1.5"},
+      {"model=convnext_atto", "optimizer=adamw learning_rate=0.001 weight_decay=0.05 base_learning_rate="},
+      {"model=convnext_atto base_learning_rate=0.1", "optimizer=nesterov"},
+      {"model=test_vit_patch4", "optimizer=muon"},
       {"dropblock_groups=3", "dropblock_size=7 dropblock_keep_prob=0.9"},
       {"format=onnx bigtable_table=t", "format= bigtable_table="},
       {"export_dir=/out", "export_dir=/out image_bytes_as_serving_input=false"}};

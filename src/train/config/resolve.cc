@@ -98,9 +98,7 @@ void add_warnings(Plan& plan, const TrainConfig& s) {
   }
 }
 
-}  // namespace
-
-Plan resolve(const TrainRequest& request, Dataset dataset, const Origin& origin, const DeviceFacts& device) {
+Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin, const DeviceFacts& device) {
   TrainConfig s = request.config;  // each step below fills in what it derives
   SettingList list = settings_of(s);
   const SettingNames asked = asked_settings(list, request.derived);
@@ -135,6 +133,26 @@ Plan resolve(const TrainRequest& request, Dataset dataset, const Origin& origin,
   plan.info.settings = std::move(stored.values);
   plan.info.derived_settings = std::move(stored.derived);
   return plan;
+}
+
+// The recipe's momentum was tuned under batch norm, and ViTs and ConvNeXts learn far less with it.
+bool is_better_with_adamw(const Plan& plan, const TrainConfig& asked) {
+  const bool by_default = !asked.optimizer && !asked.base_learning_rate;
+  const bool has_batch_norm =
+      std::ranges::count(plan.info.inference.variables(), Role::Statistic, &Variable::role) > 0;
+  return by_default && plan.recipe == "fast" && plan.step.optimizer.kind == Optimizer::Nesterov &&
+         !asked.custom.function && !has_batch_norm;
+}
+
+}  // namespace
+
+Plan resolve(const TrainRequest& request, Dataset dataset, const Origin& origin, const DeviceFacts& device) {
+  Plan plan = plan_run(request, std::move(dataset), origin, device);
+  if (!is_better_with_adamw(plan, request.config)) return plan;
+  TrainRequest with_adamw = request;
+  with_adamw.config.optimizer = "adamw";
+  with_adamw.derived.insert("optimizer");
+  return plan_run(with_adamw, std::move(plan.dataset), origin, device);
 }
 
 }  // namespace resnet
