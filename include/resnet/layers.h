@@ -43,12 +43,6 @@ struct BatchNormLayer {
 /// ones. Variables: "gamma", "beta", "moving_mean" and "moving_variance".
 Value batch_norm(const Scope& scope, Value x, const BatchNormLayer& layer = {});
 
-struct LayerNormLayer {
-  double epsilon = 1e-6;
-};
-/// Normalises the last axis by its own statistics. Variables: "gamma" and "beta".
-Value layer_norm(const Scope& scope, Value x, const LayerNormLayer& layer = {});
-
 /// While `scope.training()`, zeroes each element with probability `rate` and scales the rest to keep the
 /// mean.
 Value dropout(const Scope& scope, Value x, double rate);

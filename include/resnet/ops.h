@@ -39,14 +39,7 @@ Value sqrt(Value x);
 Value rsqrt(Value x);
 Value tanh(Value x);
 Value sigmoid(Value x);
-Value erf(Value x);
 Value relu(Value x);
-Value relu6(Value x);
-Value gelu(Value x);          ///< the exact form, with `erf`
-Value gelu_tanh(Value x);     ///< its approximation with `tanh`
-Value silu(Value x);          ///< x * sigmoid(x)
-Value hard_sigmoid(Value x);  ///< relu6(x + 3) / 6
-Value hard_swish(Value x);    ///< x * hard_sigmoid(x)
 
 // These give Bool.
 Value equal(Value a, Value b);
@@ -91,11 +84,6 @@ TopK top_k(Value x, int64_t k);
 /// [..., M, K] by [..., K, N], after transposing the sides named. Any leading axes must be equal.
 Value matmul(Value a, Value b, bool transpose_a = false, bool transpose_b = false);
 
-/// Self-attention among all the positions of each example: [N, ..., 3 * D] to [N, ..., D]. The last axis
-/// holds the queries, then the keys, then the values, each cut into `heads`. Scores are divided by sqrt(D /
-/// heads).
-Value attention(Value qkv, int heads);
-
 struct Padding {
   int top = 0, bottom = 0, left = 0, right = 0;
   bool operator==(const Padding&) const = default;
@@ -129,9 +117,6 @@ struct Normalized {
 /// Normalises the last axis by the statistics of all the others.
 Normalized batch_norm_training(Value x, Value gamma, Value beta, double epsilon);
 Value batch_norm_inference(Value x, Value gamma, Value beta, Value mean, Value variance, double epsilon);
-
-/// Normalises the last axis by its own mean and variance.
-Value layer_norm(Value x, Value gamma, Value beta, double epsilon);
 
 /// Along the last axis.
 Value softmax(Value logits);

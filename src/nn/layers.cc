@@ -7,6 +7,7 @@
 #include "core/shape.h"
 #include "graph/graph.h"
 #include "nn/layer_scale.h"
+#include "resnet/transformer.h"
 
 namespace resnet {
 namespace {

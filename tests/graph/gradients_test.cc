@@ -5,6 +5,8 @@
 
 #include "backends/cases/case.h"
 #include "backends/reference/reference_backend.h"
+#include "resnet/activations.h"
+#include "resnet/transformer.h"
 #include "support/errors.h"
 
 namespace resnet {

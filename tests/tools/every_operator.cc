@@ -1,6 +1,8 @@
 // A custom model whose answer depends on every public operator that inference may use, to test exports.
 #include <resnet/model.h>
 
+#include <resnet/activations.h>
+#include <resnet/transformer.h>
 #include <vector>
 
 namespace {

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "graph/operators/rules.h"
+#include "resnet/activations.h"
 
 namespace resnet::operators {
 namespace {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/operators/rules.h"
+#include "resnet/transformer.h"
 
 namespace resnet::operators {
 namespace {

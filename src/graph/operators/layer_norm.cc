@@ -1,5 +1,6 @@
 // Layer norm and its gradients, which work out each row's statistics again rather than keep them.
 #include "graph/operators/rules.h"
+#include "resnet/transformer.h"
 
 namespace resnet::operators {
 namespace {

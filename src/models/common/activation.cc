@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "resnet/activations.h"
 #include "resnet/ops.h"
 
 namespace resnet {

@@ -1,6 +1,7 @@
 #include "models/common/norm.h"
 
 #include "nn/layer_scale.h"
+#include "resnet/transformer.h"
 
 namespace resnet {
 namespace {

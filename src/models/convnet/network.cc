@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/shape.h"
 #include "models/common/classifier.h"
+#include "resnet/activations.h"
 #include "resnet/layers.h"
 
 namespace resnet::convnet {

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "models/common/classifier.h"
+#include "resnet/activations.h"
 
 namespace resnet {
 namespace {

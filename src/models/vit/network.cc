@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "models/common/classifier.h"
+#include "resnet/transformer.h"
 
 namespace resnet {
 namespace {

@@ -3,6 +3,8 @@
 
 #include "backends/cases/case.h"
 #include "graph/gradients.h"
+#include "resnet/activations.h"
+#include "resnet/transformer.h"
 
 namespace resnet {
 namespace {
