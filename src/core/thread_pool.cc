@@ -62,7 +62,7 @@ void ThreadPool::work(int thread) {
 void ThreadPool::run_tasks(int thread) {
   int64_t done = 0;
   for (int i = 0; i < size(); ++i) done += run_share(shares_[(thread + i) % size()], thread);
-  if (done > 0 && (unfinished_ -= done) == 0) {
+  if (done > 0 && unfinished_.fetch_sub(done) == done) {
     ++loops_finished_;
     loops_finished_.notify_one();
   }

@@ -10,6 +10,7 @@ namespace {
 void lower_layer_norm(const Graph& graph, const Node& node, Plan& plan, Values& values) {
   const ValueId result = node.outputs[0];
   std::vector<Buffer*> in;
+  in.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) in.push_back(values.buffer(input));
   const LayerNorm norm = {in[node.op == Op::LayerNorm ? 0 : 1], graph.type(result).shape.back(),
                           node.as<NormAttrs>().epsilon};
