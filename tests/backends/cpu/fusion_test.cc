@@ -6,6 +6,8 @@
 #include "backends/cpu/everywhere.h"
 #include "core/random.h"
 #include "graph/gradients.h"
+#include "resnet/activations.h"
+#include "resnet/transformer.h"
 
 namespace resnet {
 namespace {
@@ -49,7 +51,7 @@ struct Layers {
   Value excited(Value x) {
     const int64_t channels = x.shape()[3];
     const Value gate = sigmoid(matmul(reduce_mean(x, {1, 2}), variable({channels, channels})) * 0.2);
-    return x * reshape(gate, {kBatch, 1, 1, channels});
+    return x * reshape(gate, {x.shape()[0], 1, 1, channels});
   }
   Value inverted_block(Value x, Value (*activation)(Value), bool training) {
     constexpr int kWide = 37;
@@ -93,6 +95,24 @@ TEST(CpuFusion, AnInvertedBlockStoresNoActivationApart) {
     EXPECT_THAT(kernels_of(training), Contains("normalise, add, relu").Times(2));
     EXPECT_TRUE(matches_everywhere(training));
   }
+}
+
+TEST(CpuFusion, ASingleImagesMeansNeedNoPassOfTheirOwn) {
+  Case c = {.tolerance = 2e-4};
+  c.check({Layers{c}.inverted_block(c.normal({1, 45, 44, 20}), silu, false)});
+  EXPECT_THAT(kernels_of(c), Not(Contains("image sums")));
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST(CpuFusion, TheTwoGradientsOfALargeLayerShareOneSweep) {
+  Case c = {.tolerance = 1e-3};
+  Layers layers{c};
+  const Value x = layers.weight(c.normal({kBatch, 160, 150, 6}));
+  const Value wide = silu(layers.norm(layers.conv(x, 1, 17), true));
+  c.check_with_gradients(layers.norm(layers.grouped(wide, 3, 17), true), layers.weights);
+  EXPECT_THAT(kernels_of(c), Contains("conv 1x1 kernel gradient and input gradient"));
+  EXPECT_THAT(kernels_of(c), Contains("depthwise 3x3 kernel gradient and input gradient"));
+  EXPECT_TRUE(matches_everywhere(c));
 }
 
 TEST(CpuFusion, ATransformerBlockStoresNoActivationApart) {
