@@ -79,6 +79,11 @@ def test_two_ranks_equal_two_micro_batches(mpirun, train, run, tmp_path):
     assert distance(run, tmp_path / "ranks") < 1e-4
 
 
+def test_xla_trains_as_the_cpu_does(resnet, xla, train, run, tmp_path):
+    resnet(*train(tmp_path, "--device", xla))
+    assert distance(run, tmp_path) < 1e-4
+
+
 @pytest.mark.parametrize("dtype", ["bf16", "fp16"])
 def test_mixed_precision_gives_a_gradient_near_float32s(resnet, name, data, dtype, tmp_path):
     def summed_gradient(dtype):

@@ -137,6 +137,34 @@ def test_an_imported_timm_model(check_agreement, shared_data):
     check_agreement(["--pretrained", "timm/resnet18.a1_in1k"], files, pixels)
 
 
+def test_dinov2_fine_tuned_on_flowers(resnet, check_agreement, shared_data, flowers, tmp_path):
+    model = ["--model_dir", tmp_path / "run"]
+    flags = ["--data_dir", shared_data("flowers"), "--pretrained", "facebook/dinov2-small", "--fine_tune"]
+    assert result(resnet("train", "--json", *model, *flags))["top1"] >= 0.945
+
+    def cropped(path):
+        image = Image.open(path).convert("RGB")
+        width, height = (256 * side // min(image.size) for side in image.size)
+        left, top = (width - 224) // 2, (height - 224) // 2
+        return image.resize((width, height), Image.BICUBIC).crop((left, top, left + 224, top + 224))
+
+    files = flowers[::40] + flowers[::8]
+    check_agreement(model, files, [cropped(path) for path in files[:5]])
+
+
+@pytest.mark.parametrize(
+    "name", ["test_vit3", "convnextv2_atto", "tf_mobilenetv3_small_075", "regnety_002", "ecaresnet26t"]
+)
+def test_each_family(resnet, check_agreement, shared_data, flowers, tmp_path, name):
+    model = ["--model_dir", tmp_path / "run"]
+    flags = ["--model", name, "--image_size", 64, "--train_steps", 30, "--batch_size", 16, "--mode", "train"]
+    flags += ["--optimizer", "adamw", "--resize_mode", "squash"]
+    resnet("train", *model, "--data_dir", shared_data("flowers"), *flags)
+    images = [Image.open(path).convert("RGB").resize((64, 64)) for path in flowers[::20]]
+    files = [write(tmp_path / f"{i}.png", encoded(image, "PNG")) for i, image in enumerate(images)]
+    check_agreement(model, files, images)
+
+
 def test_a_custom_model_of_every_operator_on_grey_images(resnet, check_agreement, tmp_path):
     model = ["--model_dir", tmp_path / "run"]
     flags = ["--data_dir", idx_folder(tmp_path / "data"), "--train_steps", 3, "--learning_rate", 1e-3]

@@ -25,12 +25,12 @@ NOT_RUN = {
     "resnet download ": "it needs the real archive; test_download.py uses a mirror",
     "tensorboard ": "test_tensorboard.py reads the events with it",
 }
-# Later flags win. --width would contradict pretrained weights and custom models.
+# Later flags win. --width would contradict pretrained weights, other families and custom models.
 SHORT = """#!/bin/bash
 more=()
 if [[ $1 == train ]]; then
   more=(--max_train_steps 1 --batch_size 4 --dtype fp32 --device cpu)
-  [[ $0 != */resnet || $* == *pretrained* ]] || more+=(--width 0.125)
+  [[ $0 != */resnet || $* == *pretrained* || $* == *"--model "* ]] || more+=(--width 0.125)
 fi
 exec {program} "$@" "${{more[@]}}"
 """
