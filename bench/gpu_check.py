@@ -1,4 +1,4 @@
-"""Checks the xla back end on a GPU: agreement with the reference, a run that learns, and speed."""
+"""Checks the xla back end on a GPU: agreement with the reference, runs that learn, and speed."""
 
 import argparse
 import importlib.util
@@ -21,6 +21,8 @@ STARTED = time.monotonic()
 # Seconds from the start by which each part must end, so that the whole stays under ten minutes.
 CHECKS_END, WARM_UP_END, TIMING_END = 300, 460, 570
 PEERS = {"jax": "jax", "pytorch": "torch", "pytorch-compiled": "torch"}  # and the package that each needs
+# One of each family but the plain ResNet.
+SMALL_NETWORKS = ["test_vit_patch4", "test_convnext2", "test_efficientnet", "regnety_002", "resnet10t"]
 TARGETS = {"jax": 0.95, "pytorch": 1.0}  # our speed over theirs
 
 
@@ -89,15 +91,21 @@ def write_gratings(folder: Path) -> None:
 
 
 def check_learning(setup: Setup) -> str:
+    networks = {"ResNet-20": ["--resnet_size=20", f"--width={setup.cifar_width}"]}
+    networks |= {name: [f"--model={name}", "--optimizer=adamw"] for name in SMALL_NETWORKS}
+    return "".join(f"\n  {learn_gratings(setup, name, flags)}" for name, flags in networks.items())
+
+
+def learn_gratings(setup: Setup, name: str, network: list[str]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         write_gratings(Path(folder))
         model = ["--json", "--data_dir", folder, "--model_dir", f"{folder}/run"]
-        flags = ["--resnet_size=20", f"--width={setup.cifar_width}", "--train_epochs=3", "--batch_size=32"]
+        flags = [*network, "--train_epochs=3", "--batch_size=32"]
         trained = json.loads(
             run("resnet", "train", *model, *flags, "--dtype=bf16", f"--device={setup.device}", end=CHECKS_END)
         )
         on_cpu = json.loads(run("resnet", "eval", *model, "--device=cpu", end=CHECKS_END))
-    verdict = f"top-1 {trained['top1']:.3f}, and {on_cpu['top1']:.3f} from its checkpoint on the cpu"
+    verdict = f"{name}: top-1 {trained['top1']:.3f}, and {on_cpu['top1']:.3f} from its checkpoint on the cpu"
     if trained["top1"] < 0.9 or abs(trained["top1"] - on_cpu["top1"]) > 0.002:
         raise subprocess.SubprocessError(verdict)
     return verdict
