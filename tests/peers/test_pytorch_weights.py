@@ -13,7 +13,14 @@ from safetensors.numpy import load_file, save_file
 from support.hub import NAME, WEIGHTS, Hub
 from support.torch_weights import made_up_weights, save_model, timm_config
 
-MODELS = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k", "microsoft/resnet-50"]
+MODELS = [
+    "timm/resnet18.a1_in1k",
+    "timm/resnet18.tv_in1k",
+    "timm/resnet50.a1_in1k",
+    "microsoft/resnet-50",
+    "timm/efficientnet_b0.ra_in1k",
+    "timm/convnext_atto.d2_in1k",
+]
 
 
 @pytest.fixture(scope="module")
