@@ -1,7 +1,7 @@
 """Every architecture of timm's in our families either gives timm's answers or is refused by name.
 
-`pytest -s -k convnext` takes one of timm's modules and shows each result. RESNET_SWEEP_NAMES is a pattern such
-as 'vit_small*', and RESNET_SWEEP_MILLIONS the most parameters, by default as many as fit in memory.
+`pytest -s -k convnext` takes one of timm's modules and shows each result. RESNET_SWEEP_NAMES is a pattern
+such as 'vit_small*', and RESNET_SWEEP_MILLIONS the most parameters, by default as many as fit in memory.
 """
 
 import json
@@ -44,7 +44,7 @@ def names_in(timm, module):
 
 
 def is_refused(resnet, name, folder):
-    """The config is read first, so a name that is not refused fails on its empty weights, and goes unnamed."""
+    """The config is read first, so a name that is not refused fails on its empty weights, unnamed."""
     (folder / "config.json").write_text(json.dumps({"architecture": name, "pretrained_cfg": {}}))
     (folder / "model.safetensors").write_bytes(b"")
     message = resnet("info", "--pretrained", folder, status=1).stderr

@@ -1,4 +1,4 @@
-"""Vision transformers and ConvNeXts in the forms and at the sizes that the sweep of timm's names leaves out."""
+"""Vision transformers and ConvNeXts in the forms and sizes that the sweep of timm's names leaves out."""
 
 import json
 
