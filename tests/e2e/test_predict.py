@@ -26,6 +26,15 @@ def predict(resnet, tmp_path_factory):
     return lambda *arguments, **options: resnet("predict", "--model_dir", model, *arguments, **options)
 
 
+def test_the_tables_columns_line_up_under_paths_of_any_length(predict, tmp_path):
+    for names in (["a"], ["a.png", "żółw\t.png", "long " * 30 + ".png"]):
+        for name in names:
+            save_photo(tmp_path / name)
+        header, *rows = predict(*names, "--top_k=2", cwd=tmp_path).stdout.splitlines()
+        assert len(rows) == 2 * len(names)
+        assert {row.index("%") for row in rows} == {header.index("Y  LABEL")}
+
+
 @pytest.mark.parametrize("batch_size", [1, 3, 16])
 def test_answers_and_embeddings_keep_their_order_at_any_batch_size(predict, tmp_path, batch_size):
     expected = [forward(WEIGHTS, save_photo(tmp_path / f"my photos/{i // 2}/{i}.png", i)) for i in range(5)]

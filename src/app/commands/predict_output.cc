@@ -11,7 +11,7 @@
 namespace resnet {
 namespace {
 
-constexpr size_t kWidestFileColumn = 60;
+constexpr std::string_view kFileHeading = "FILE";
 
 /// Quoted. An apostrophe goes before what a spreadsheet would run as a formula.
 std::string csv_text(std::string_view bytes) {
@@ -30,14 +30,14 @@ std::string csv_text(std::string_view bytes) {
 PredictionFormat::PredictionFormat(Kind kind, std::vector<std::string> labels, int top_k,
                                    const std::vector<std::string>& files)
     : kind_(kind), labels_(std::move(labels)), top_k_(std::min(top_k, static_cast<int>(labels_.size()))) {
-  for (const std::string& file : files)
-    file_width_ = std::max(file_width_, std::min(file.size(), kWidestFileColumn));
+  file_width_ = kFileHeading.size();
+  for (const std::string& file : files) file_width_ = std::max(file_width_, printable(file).size());
 }
 
 std::string PredictionFormat::header() const {
   if (kind_ == Kind::Json) return {};
-  if (kind_ == Kind::Table && labels_.empty()) return "FILE";
-  if (kind_ == Kind::Table) return fmt::format("{:{}}  PROBABILITY  LABEL", "FILE", file_width_);
+  if (kind_ == Kind::Table && labels_.empty()) return std::string(kFileHeading);
+  if (kind_ == Kind::Table) return fmt::format("{:{}}  PROBABILITY  LABEL", kFileHeading, file_width_);
   std::string line = "file";
   for (int rank = 1; rank <= top_k_; ++rank)
     line += fmt::format(",class_{0},label_{0},probability_{0}", rank);
