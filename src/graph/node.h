@@ -89,9 +89,10 @@ enum class Op {
   AvgPoolGrad,       ///< (dy) -> dx; the pool's WindowAttrs
 
   // NormAttrs. With a half-precision x, dy and dx, all the per-channel values are F32.
-  BatchNormTraining,      ///< (x, gamma, beta) -> y, mean, biased variance
-  BatchNormTrainingGrad,  ///< (dy, x, gamma, mean, variance) -> dx, dgamma, dbeta
-  BatchNormInference,     ///< (x, gamma, beta, mean, variance) -> y
+  BatchNormTraining,       ///< (x, gamma, beta) -> y, mean, biased variance
+  BatchNormTrainingGrad,   ///< (dy, x, gamma, mean, variance) -> dx, dgamma, dbeta
+  BatchNormInferenceGrad,  ///< the same, where the mean and variance do not depend on x
+  BatchNormInference,      ///< (x, gamma, beta, mean, variance) -> y
 
   // NormAttrs. With a half-precision x, gamma, beta and dgamma are F32.
   LayerNorm,           ///< (x, gamma, beta) -> y

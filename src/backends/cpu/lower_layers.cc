@@ -46,7 +46,8 @@ bool LayerLowering::lower(const Node& node) {
     case Op::MaxPoolGrad:
     case Op::AvgPoolGrad: lower_pool(node); return true;
     case Op::BatchNormTraining: lower_training_norm(node); return true;
-    case Op::BatchNormTrainingGrad: lower_norm_gradient(node); return true;
+    case Op::BatchNormTrainingGrad:
+    case Op::BatchNormInferenceGrad: lower_norm_gradient(node); return true;
     case Op::BatchNormInference: lower_inference_norm(node); return true;
     case Op::Add: return join_add(node);
     case Op::Relu: return join_relu(node);
@@ -149,9 +150,14 @@ void LayerLowering::lower_norm_gradient(const Node& node) {
                      node.as<NormAttrs>().epsilon};
   const Sink sums =
       values_.sums_of(in[0], {.sums = Sink::Sums::NormGrad, .normalised = x, .mean = norm.mean});
+  const Statistics statistics = node.op == Op::BatchNormTrainingGrad ? Statistics::OfBatch : Statistics::Held;
   Buffer* coefficients =
-      add_norm_gradients(plan_, sums, norm, values_.define(out[1]), values_.define(out[2]));
-  values_.define_lazy(out[0], {Source::Kind::NormGrad, sums.channels, sums.out, x, coefficients});
+      add_norm_gradients(plan_, sums, norm, statistics, values_.define(out[1]), values_.define(out[2]));
+  if (statistics == Statistics::Held) {
+    values_.define_lazy(out[0], {Source::Kind::Affine, sums.channels, sums.out, nullptr, coefficients});
+  } else {
+    values_.define_lazy(out[0], {Source::Kind::NormGrad, sums.channels, sums.out, x, coefficients});
+  }
 }
 
 void LayerLowering::lower_inference_norm(const Node& node) {

@@ -11,15 +11,22 @@ Types inference_norm_types(const Types& in, const Attrs& attrs) {
   return {in[0]};
 }
 
-Value inference_norm_gradient(const Backward& b, size_t input) {
-  const Value gamma = b.x[1];
-  const Value inverse_deviation = rsqrt(b.x[4] + b.node.as<NormAttrs>().epsilon);
-  const Value dy = cast(b.dy, gamma.dtype());
-  if (input == 0) return cast(dy * (gamma * inverse_deviation), b.dy.dtype());
-  if (input == 2) return sum_to(dy, gamma);
-  if (input == 3) return -sum_to(dy, gamma) * gamma * inverse_deviation;
-  const Value dgamma = sum_to(dy * (cast(b.x[0], gamma.dtype()) - b.x[3]), gamma) * inverse_deviation;
-  return input == 1 ? dgamma : dgamma * gamma * inverse_deviation * inverse_deviation * -0.5;
+Values inference_norm_gradients(const Backward& b) {
+  const auto [gamma, mean, variance] = std::tie(b.x[1], b.x[3], b.x[4]);
+  const Value dx = b.add(Op::BatchNormInferenceGrad, {b.dy, b.x[0], gamma, mean, variance});
+  const Value dgamma = sibling(dx, 1);
+  const Value dbeta = sibling(dx, 2);
+  const Value inverse_deviation = rsqrt(variance + b.node.as<NormAttrs>().epsilon);
+  const Value scale = gamma * inverse_deviation;
+  return {dx, dgamma, dbeta, -dbeta * scale, dgamma * scale * inverse_deviation * -0.5};
+}
+
+Values decompose_inference_norm_grad(const Values& in, const Attrs& attrs) {
+  const auto [x, gamma, mean, variance] = std::tie(in[1], in[2], in[3], in[4]);
+  const Value dy = widened(in[0]);
+  const Value inverse_deviation = rsqrt(variance + std::get<NormAttrs>(attrs).epsilon);
+  const Value dx = cast(dy * (gamma * inverse_deviation), x.dtype());
+  return {dx, sum_to(dy * (widened(x) - mean), gamma) * inverse_deviation, sum_to(dy, gamma)};
 }
 
 Values decompose_inference_norm(const Values& in, const Attrs& attrs) {
@@ -33,7 +40,7 @@ Types training_norm_types(const Types& in, const Attrs& attrs) {
   return {in[0], channel, channel};
 }
 
-Types training_norm_grad_types(const Types& in, const Attrs& attrs) {
+Types norm_grad_types(const Types& in, const Attrs& attrs) {
   const Type channel = checked_channel_type(in, /*activations=*/2, /*vectors=*/3, attrs);
   return {in[0], channel, channel};
 }
@@ -81,7 +88,7 @@ std::vector<Operator> normalization() {
        .name = "batch_norm_inference",
        .attrs = NormAttrs{},
        .types = inference_norm_types,
-       .gradient = inference_norm_gradient,
+       .joint_gradients = inference_norm_gradients,
        .decomposition = decompose_inference_norm,
        .precision = Precision::LikeActivations,
        .half_inputs = 1},
@@ -97,7 +104,14 @@ std::vector<Operator> normalization() {
       {.op = Op::BatchNormTrainingGrad,
        .name = "batch_norm_training_grad",
        .attrs = NormAttrs{},
-       .types = training_norm_grad_types,
+       .types = norm_grad_types,
+       .precision = Precision::LikeForward,
+       .half_inputs = 2},
+      {.op = Op::BatchNormInferenceGrad,
+       .name = "batch_norm_inference_grad",
+       .attrs = NormAttrs{},
+       .types = norm_grad_types,
+       .decomposition = decompose_inference_norm_grad,
        .precision = Precision::LikeForward,
        .half_inputs = 2},
       {.op = Op::SoftmaxCrossEntropy,

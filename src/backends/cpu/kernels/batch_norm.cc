@@ -85,7 +85,9 @@ Buffer* add_norm_coefficients(Plan& plan, const Norm& norm, Buffer* shift) {
 
 // With n rows and s = gamma / deviation:
 // dx = s dy - s dbeta / n - s dgamma (x - mean) / (n deviation)
-Buffer* add_norm_gradients(Plan& plan, const Sink& sink, const Norm& norm, Buffer* dgamma, Buffer* dbeta) {
+// The last two terms come through the batch's statistics.
+Buffer* add_norm_gradients(Plan& plan, const Sink& sink, const Norm& norm, Statistics statistics,
+                           Buffer* dgamma, Buffer* dbeta) {
   const int64_t stride = whole_blocks(sink.channels);
   Buffer* coefficients = plan.allocate(3 * stride);
   Step step = channel_step(plan, "batch norm gradients", sink.channels, sink.parts, [=](Range block) {
@@ -104,7 +106,7 @@ Buffer* add_norm_gradients(Plan& plan, const Sink& sink, const Norm& norm, Buffe
       const double scale = norm.gamma->data[c] * inverse;
       const double shift_gradient = sum[c - block.begin];
       const double scale_gradient = weighted[c - block.begin] * inverse;
-      const double per_row = -scale / static_cast<double>(rows);
+      const double per_row = statistics == Statistics::Held ? 0 : -scale / static_cast<double>(rows);
       const auto other_scale = static_cast<float>(per_row * scale_gradient * inverse);
       dbeta->data[c] = static_cast<float>(shift_gradient);
       dgamma->data[c] = static_cast<float>(scale_gradient);
