@@ -70,6 +70,8 @@ class Scope {
   bool frozen() const;
   /// True while a training step is being built and this scope is not frozen.
   bool training() const;
+  /// `training()`, unless the run holds the moving statistics (--batch_norm_statistics held).
+  bool uses_batch_statistics() const;
 
   /// The float32 variable `path()/name`. Asking again gives the same one; another shape is an Error.
   Value variable(std::string_view name, const Shape& shape, Initializer initializer, Role role) const;

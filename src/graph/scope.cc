@@ -30,6 +30,8 @@ bool Scope::frozen() const {
 
 bool Scope::training() const { return trace_->training && !frozen(); }
 
+bool Scope::uses_batch_statistics() const { return training() && !trace_->holds_statistics; }
+
 Value Scope::variable(std::string_view name, const Shape& shape, Initializer initializer, Role role) const {
   const Scope own = *this / name;
   return trace_->graph.variable({own.path_, {DType::F32, shape}, initializer, role, own.frozen()});

@@ -27,6 +27,8 @@ struct Trace {
   bool training = false;
   /// Paths that are frozen with all below them, beside those that the model freezes itself.
   std::vector<std::string> frozen_scopes;
+  /// Batch norm trains its scale and shift under its moving statistics, which stay as they are.
+  bool holds_statistics = false;
 
   std::vector<TrackedAverage> averages;
   std::map<std::string, int> draws_by_scope;

@@ -96,7 +96,8 @@ Value batch_norm(const Scope& scope, Value x, const BatchNormLayer& layer) {
   const Value beta = scope.variable("beta", channels, kZeros, Role::NormShift);
   const Value mean = scope.variable("moving_mean", channels, kZeros, Role::Statistic);
   const Value variance = scope.variable("moving_variance", channels, kOnes, Role::Statistic);
-  if (!scope.training()) return batch_norm_inference(x, gamma, beta, mean, variance, layer.epsilon);
+  if (!scope.uses_batch_statistics())
+    return batch_norm_inference(x, gamma, beta, mean, variance, layer.epsilon);
   const Normalized normalized = batch_norm_training(x, gamma, beta, layer.epsilon);
   scope.track_average(mean, normalized.mean, layer.decay);
   scope.track_average(variance, unbiased(normalized.variance, x), layer.decay);

@@ -40,7 +40,8 @@ class Rules {
     if (options.kind == Optimizer::Adam || options.kind == Optimizer::AdamW) correct_adam_rate();
   }
 
-  void add(Value w, Value gradient, bool suits_muon) {
+  void add(const Gradient& slope) {
+    const auto& [w, gradient, suits_muon, rate_scale] = slope;
     const Variable variable = graph_.variable_named(graph_.producer(w.id()).as<LeafAttrs>().name);
     const double decay = options_.decay_of(variable.role);
     const Value g = options_.kind == Optimizer::AdamW ? gradient : plus_decay(gradient, w, decay);
@@ -57,7 +58,7 @@ class Rules {
         change = velocity(variable, variable.role == Role::Kernel ? lars(w, g, decay) : rate_ * g);
         break;
     }
-    updates_.push_back({w, w - change});
+    updates_.push_back({w, w - (rate_scale == 1 ? change : rate_scale * change)});
   }
 
   const std::vector<Update>& updates() const { return updates_; }
@@ -140,7 +141,7 @@ double muon_multiplications(const Graph& model) {
 std::vector<Update> optimize(const std::vector<Gradient>& gradients, Value rate,
                              const OptimizerOptions& options) {
   Rules rules(rate, options);
-  for (const auto& [variable, gradient, suits_muon] : gradients) rules.add(variable, gradient, suits_muon);
+  for (const Gradient& gradient : gradients) rules.add(gradient);
   return rules.updates();
 }
 

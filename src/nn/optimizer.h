@@ -38,6 +38,7 @@ struct Gradient {
   Value variable;
   Value gradient;  ///< of the data's loss alone
   bool suits_muon = false;
+  double rate_scale = 1;  ///< multiplies this variable's change
 };
 
 struct Update {

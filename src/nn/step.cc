@@ -8,6 +8,7 @@
 #include "graph/mixed_precision.h"
 #include "nn/averages.h"
 #include "nn/body.h"
+#include "nn/layer_decay.h"
 #include "nn/muon_kernels.h"
 
 namespace resnet {
@@ -131,10 +132,20 @@ Value unscale(Graph& graph, std::vector<Gradient>& gradients, const LossScale& o
   return finite;
 }
 
+// As PyTorch's clip_grad_norm_.
+void clip(Graph& graph, std::vector<Gradient>& gradients, double largest_norm) {
+  constexpr double kEpsilon = 1e-6;
+  Value squares = graph.scalar(0);
+  for (const Gradient& each : gradients) squares = squares + reduce_sum(each.gradient * each.gradient);
+  const Value factor = minimum(largest_norm / (sqrt(squares) + kEpsilon), graph.scalar(1));
+  for (Gradient& each : gradients) each.gradient = each.gradient * factor;
+}
+
 // `terms` are values of `graph`, already summed over micro-batches. `model` describes their variables.
 void add_update(Graph& graph, const Graph& model, std::vector<Term> terms, const StepOptions& options) {
   const double groups = options.micro_batches * options.replicas;
   const std::set<std::string> for_muon = muon_kernels(model);
+  const std::map<std::string, double> rate_scales = layer_rate_scales(model, options.layer_decay);
   std::vector<Gradient> slopes;
   std::vector<Update> updates;
   // Side by side, so that a back end can send them together.
@@ -147,7 +158,7 @@ void add_update(Graph& graph, const Graph& model, std::vector<Term> terms, const
     }
     const Value variable = graph.variable(model.variable_named(term.name));
     if (term.kind == Term::Kind::Gradient) {
-      slopes.push_back({variable, total, for_muon.contains(term.name)});
+      slopes.push_back({variable, total, for_muon.contains(term.name), rate_scales.at(term.name)});
     } else {
       updates.push_back({variable, term.decay * variable + (1 - term.decay) / groups * total});
     }
@@ -155,6 +166,7 @@ void add_update(Graph& graph, const Graph& model, std::vector<Term> terms, const
   if (const Value penalty = decay_loss(slopes, options.optimizer))
     graph.set_output(kDecayLossOutput, penalty);
   const Value finite = options.loss_scale ? unscale(graph, slopes, *options.loss_scale) : Value();
+  if (options.largest_gradient_norm > 0) clip(graph, slopes, options.largest_gradient_norm);
   const Value rate = graph.input(kLearningRateInput, {DType::F32, {}});
   std::ranges::copy(optimize(slopes, rate, options.optimizer), std::back_inserter(updates));
   if (options.average_decay > 0)
@@ -196,7 +208,10 @@ std::vector<Variable> lasting_variables(const std::vector<const Graph*>& graphs,
 
 StepGraphs build_step(const Network& network, const StepOptions& options) {
   Graph micro_batch;
-  Trace trace = {.graph = micro_batch, .training = true, .frozen_scopes = options.frozen_scopes};
+  Trace trace = {.graph = micro_batch,
+                 .training = true,
+                 .frozen_scopes = options.frozen_scopes,
+                 .holds_statistics = options.holds_statistics};
   const Graph inference = inference_graph(network);
   if (options.classifier_only)
     std::ranges::copy(scopes_of_body(inference), std::back_inserter(trace.frozen_scopes));

@@ -42,6 +42,9 @@ struct StepOptions {
   int micro_batches = 1;  ///< on each replica
   int replicas = 1;       ///< over all ranks
   std::vector<std::string> frozen_scopes;
+  bool holds_statistics = false;     ///< see `Trace`
+  double layer_decay = 1;            ///< see nn/layer_decay.h
+  double largest_gradient_norm = 0;  ///< of all gradients together; 0 means any
   /// The body is frozen and left out, and the step takes its features in place of images. What a penalty
   /// adds for the body is then left out too.
   bool classifier_only = false;
