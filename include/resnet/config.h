@@ -60,7 +60,8 @@ struct TrainConfig : DataConfig, DeviceConfig {
   // Images and labels
   std::optional<int> image_size;
   std::optional<std::string> resize_mode;
-  std::optional<bool> random_flip;
+  std::optional<bool> random_flip, vertical_flip, quarter_turns;
+  std::optional<double> min_crop_scale, color_jitter;
   std::optional<double> max_bad_fraction;
   std::optional<std::string> task;
 
@@ -76,6 +77,9 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<std::vector<std::string>> freeze;
   std::optional<std::string> class_weights;
   std::optional<int> early_stopping_patience;
+  std::optional<std::string> batch_norm_statistics;  ///< "batch" or "held"
+  std::optional<double> layer_decay;
+  std::optional<bool> fallback;
 
   // Recipe and length
   std::optional<std::string> recipe;
@@ -95,11 +99,12 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<std::string> learning_rate_schedule;
   std::optional<double> learning_rate, base_learning_rate, warmup_epochs;
   std::optional<std::vector<double>> decay_epochs;
+  std::optional<double> clip_gradient_norm;
   std::optional<DType> dtype;  ///< F32, BF16 or F16
   std::optional<LossScaling> loss_scale;
 
   // Methods
-  std::optional<double> ema_decay, mixup_alpha, cutmix_alpha;
+  std::optional<double> ema_decay, mixup_alpha, cutmix_alpha, stochastic_depth;
   std::optional<bool> trivial_augment;
   std::optional<std::vector<int>> progressive_sizes;
   std::optional<std::vector<double>> progressive_epochs;
@@ -140,6 +145,8 @@ struct EvaluateConfig : DataConfig, DeviceConfig {
   Model custom;
   /// Prepare images for timm's weights by the test_input_size and test_crop_pct of their config.
   std::optional<bool> test_input_size;
+  /// Average the logits of several views of each image.
+  std::optional<bool> tta;
 };
 
 struct ExportConfig {

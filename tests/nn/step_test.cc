@@ -11,6 +11,8 @@
 #include "nn/averages.h"
 #include "nn/body.h"
 #include "nn/drop_block.h"
+#include "nn/layer_decay.h"
+#include "nn/stochastic_depth.h"
 #include "support/errors.h"
 #include "tasks/task.h"
 
@@ -123,6 +125,81 @@ TEST(Step, AFrozenScopeKeepsItsValuesAndGetsNoSlots) {
   EXPECT_FALSE(close_to(trainee.state("top"), top, 1e-3));
   EXPECT_TRUE(trainee.state("optimizer/velocity/body").empty());
   EXPECT_THAT(error_of([] { Trainee({.frozen_scopes = {"body", "top"}}); }), HasSubstr("nothing to train"));
+}
+
+TEST(Step, HeldStatisticsStayWhileTheirScaleLearnsAndExamplesDoNotMix) {
+  Trainee whole({.holds_statistics = true});
+  Trainee parts({.micro_batches = 4, .holds_statistics = true});
+  const TensorMap statistics = whole.state("body/norm/moving"), scale = whole.state("body/norm/gamma");
+  expect_same_training(whole, parts);
+  EXPECT_EQ(statistics.size(), 2);
+  EXPECT_TRUE(close_to(whole.state("body/norm/moving"), statistics, 0));
+  EXPECT_FALSE(close_to(whole.state("body/norm/gamma"), scale, 1e-4));
+}
+
+/// The L2 norm of what one step does to the variables whose names begin with one of `prefixes`.
+double length_of_step(const StepOptions& options,
+                      const std::vector<std::string>& prefixes = {"body", "top"}) {
+  Trainee trainee(options);
+  TensorMap before;
+  for (const std::string& prefix : prefixes) before.merge(trainee.state(prefix));
+  trainee.take();
+  double squares = 0;
+  for (const auto& [name, old] : before) {
+    const Tensor now = trainee.backend->get_variable(name);
+    for (int64_t i = 0; i < old.size(); ++i) squares += std::pow(now.at(i) - old.at(i), 2);
+  }
+  return std::sqrt(squares);
+}
+
+TEST(Step, ClippingLimitsTheNormOfTheWholeBatchsTrueGradient) {
+  constexpr double kRate = 0.1;
+  const double unclipped = length_of_step({.holds_statistics = true});
+  const double limit = unclipped / kRate / 4;
+  EXPECT_NEAR(length_of_step({.holds_statistics = true, .largest_gradient_norm = 8 * limit}), unclipped,
+              1e-6);
+  StepOptions options = {.holds_statistics = true, .largest_gradient_norm = limit};
+  EXPECT_NEAR(length_of_step(options), kRate * limit, 1e-6);
+  options.micro_batches = options.replicas = 2;
+  options.loss_scale = LossScale{.initial = 1024};
+  EXPECT_NEAR(length_of_step(options), kRate * limit, 1e-6);
+}
+
+TEST(Step, LayerDecaySlowsEachEarlierLayer) {
+  for (const auto& [layer, share] : {std::pair("top", 1.0), {"body", 0.25}}) {
+    EXPECT_NEAR(length_of_step({.holds_statistics = true, .layer_decay = 0.25}, {layer}),
+                share * length_of_step({.holds_statistics = true}, {layer}), 1e-6);
+  }
+  Graph model;
+  const std::map<std::string, double> expected = {
+      {"a_stem/conv/kernel", 0.125},       {"a_stem/norm/gamma", 0.125},
+      {"stage1/block1/conv/kernel", 0.25}, {"stage1/block2/conv/kernel", 0.5},
+      {"stage1/block2/norm/gamma", 0.5},   {"top", 1}};
+  for (const auto& [name, scale] : expected) model.variable({name, {DType::F32, {1}}, {}, Role::Kernel});
+  EXPECT_EQ(layer_rate_scales(model, 0.5), expected);
+}
+
+TEST(Step, StochasticDepthDropsWholeExamplesAndKeepsTheMean) {
+  constexpr int kSteps = 250;
+  const ModelFunction counts = [](const Scope& scope, Value images, const ModelContext& context) {
+    const Value branch = drop_path(scope, 0 * images + 1, 0.2);
+    const auto record = [&](const char* name, Value each) {
+      const Value total = scope.variable(name, {}, {}, Role::Statistic);
+      scope.track_average(total, total + reduce_mean(each) / kSteps, 0);
+    };
+    record("largest", reduce_max(branch, {1, 2, 3}));
+    record("smallest", reduce_min(branch, {1, 2, 3}));
+    record("kept", sign(branch));
+    return without_norm(scope, images, context);
+  };
+  Trainee trainee({}, counts);
+  for (int step = 0; step < kSteps; ++step) trainee.take();
+  const TensorMap means = trainee.state();
+  EXPECT_EQ(means.at("largest").at(0), means.at("smallest").at(0));
+  EXPECT_NEAR(means.at("kept").at(0), 0.8, 0.03);
+  EXPECT_NEAR(means.at("largest").at(0), means.at("kept").at(0) / 0.8, 1e-4);
+  EXPECT_EQ(drop_path_rate(0.3, 0, 4), 0);
+  EXPECT_DOUBLE_EQ(drop_path_rate(0.3, 3, 4), 0.3);
 }
 
 TEST(Step, TheClassifierAloneOnFeaturesEqualsAFrozenBodyOnImages) {

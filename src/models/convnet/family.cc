@@ -19,7 +19,9 @@ class LayoutArchitecture : public Architecture {
   std::string_view family() const override { return family_; }
   std::string describe() const override { return layout_.name; }
   std::string to_json() const override { return serialize(layout_, family_); }
-  ModelFunction function(const TrainConfig& /*settings*/) const override { return model_function(layout_); }
+  ModelFunction function(const TrainConfig& settings) const override {
+    return model_function(layout_, settings.stochastic_depth.value_or(0));
+  }
 
   ArchitecturePtr with_new_classifier(int classes, ClassifierInit init) const override {
     Layout layout = layout_;

@@ -1,10 +1,12 @@
 #include "models/convnet/network.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/shape.h"
 #include "models/common/classifier.h"
+#include "nn/stochastic_depth.h"
 #include "resnet/activations.h"
 #include "resnet/layers.h"
 
@@ -132,7 +134,7 @@ bool is_residual(const Block& block, int inputs) {
 }
 
 Value build_block(const Scope& scope, Value x, const Block& block, const Layout& layout,
-                  double batch_norm_decay) {
+                  double batch_norm_decay, double drop_rate) {
   const bool residual = is_residual(block, channels_of(x));
   const BlockBuilder builder = {scope, layout, batch_norm_decay, residual && layout.zero_gamma ? 0.0 : 1.0};
   if (!residual) return activated(builder.apply_all(x, block.branch), block.activation);
@@ -144,15 +146,23 @@ Value build_block(const Scope& scope, Value x, const Block& block, const Layout&
          to_string(shortcut.shape()), to_string(branch.shape()),
          same_width ? "; use an --image_size that is a multiple of 32" : "");
   }
-  return activated(shortcut + branch, block.activation);
+  return activated(shortcut + drop_path(scope, branch, drop_rate), block.activation);
 }
+
+bool is_in_stage(const Block& block) { return block.scope.starts_with("stage"); }
 
 }  // namespace
 
-ModelFunction model_function(Layout layout) {
-  return [layout = std::move(layout)](const Scope& root, Value x, const ModelContext& context) {
-    for (const Block& block : layout.blocks)
-      x = build_block(root / block.scope, x, block, layout, context.batch_norm_decay);
+ModelFunction model_function(Layout layout, double stochastic_depth) {
+  return [layout = std::move(layout), stochastic_depth](const Scope& root, Value x,
+                                                        const ModelContext& context) {
+    const auto all_blocks = static_cast<int>(std::ranges::count_if(layout.blocks, is_in_stage));
+    int earlier_blocks = 0;
+    for (const Block& block : layout.blocks) {
+      const double drop_rate =
+          is_in_stage(block) ? drop_path_rate(stochastic_depth, earlier_blocks++, all_blocks) : 0;
+      x = build_block(root / block.scope, x, block, layout, context.batch_norm_decay, drop_rate);
+    }
     return classify(root, x, layout.classes, layout.classifier_init);
   };
 }

@@ -15,10 +15,12 @@ class ConvNext : public Architecture {
   std::string describe() const override { return resnet::describe(shape_); }
   std::string to_json() const override { return serialize(shape_); }
 
-  ModelFunction function(const TrainConfig& /*settings*/) const override {
-    return [shape = shape_](const Scope& root, Value images, const ModelContext& /*context*/) {
-      return build_convnext(root, images, shape);
-    };
+  ModelFunction function(const TrainConfig& settings) const override {
+    const double stochastic_depth = settings.stochastic_depth.value_or(0);
+    return
+        [shape = shape_, stochastic_depth](const Scope& root, Value images, const ModelContext& /*context*/) {
+          return build_convnext(root, images, shape, stochastic_depth);
+        };
   }
 
   ArchitecturePtr with_new_classifier(int classes, ClassifierInit init) const override {

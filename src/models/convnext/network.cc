@@ -1,9 +1,11 @@
 #include "models/convnext/network.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/error.h"
 #include "models/common/classifier.h"
+#include "nn/stochastic_depth.h"
 #include "resnet/activations.h"
 
 namespace resnet {
@@ -58,20 +60,25 @@ Value global_response_norm(const Scope& scope, Value x) {
   return x * reshape(1 + gamma * relative, {kBatch, 1, 1, channels}) + beta;
 }
 
-Value block(const Scope& scope, Value x, int kernel_size, const ConvNextShape& shape) {
+Value block(const Scope& scope, Value x, int kernel_size, const ConvNextShape& shape, double drop_rate) {
   const auto width = static_cast<int>(x.shape().back());
   Value y = biased_conv(scope / "depthwise", x, {.size = kernel_size, .filters = width, .groups = width});
   y = norm(scope / "norm", y, shape);
   y = activate(dense(scope / "mlp1", y, linear(kMlpRatio * width)), shape.activation);
   if (shape.response_norm) y = global_response_norm(scope / "response_norm", y);
-  return x + branch_output(scope / "mlp2", y, linear(width), shape.layer_scale);
+  y = branch_output(scope / "mlp2", y, linear(width), shape.layer_scale);
+  return x + drop_path(scope, y, drop_rate);
 }
 
-Value stage(const Scope& scope, Value x, size_t index, const ConvNextShape& shape) {
+Value stage(const Scope& scope, Value x, size_t index, const ConvNextShape& shape, double stochastic_depth) {
   if (index > 0)
     x = patchify(scope / "downsample", norm(scope / "downsample_norm", x, shape), 2, shape.widths[index]);
-  for (int number = 1; number <= shape.depths[index]; ++number)
-    x = block(scope / fmt::format("block{}", number), x, shape.kernel_sizes[index], shape);
+  const int earlier_blocks = std::reduce(shape.depths.data(), shape.depths.data() + index);
+  const int all_blocks = std::reduce(shape.depths.begin(), shape.depths.end());
+  for (int number = 1; number <= shape.depths[index]; ++number) {
+    const double drop_rate = drop_path_rate(stochastic_depth, earlier_blocks + number - 1, all_blocks);
+    x = block(scope / fmt::format("block{}", number), x, shape.kernel_sizes[index], shape, drop_rate);
+  }
   return x;
 }
 
@@ -95,12 +102,13 @@ void require_large_enough(Value images, const ConvNextShape& shape) {
 
 }  // namespace
 
-ModelOutputs build_convnext(const Scope& root, Value images, const ConvNextShape& shape) {
+ModelOutputs build_convnext(const Scope& root, Value images, const ConvNextShape& shape,
+                            double stochastic_depth) {
   validate(shape);
   require_large_enough(images, shape);
   Value x = stem(root / "stem", images, shape);
   for (size_t index = 0; index < shape.depths.size(); ++index)
-    x = stage(root / fmt::format("stage{}", index + 1), x, index, shape);
+    x = stage(root / fmt::format("stage{}", index + 1), x, index, shape, stochastic_depth);
   return classify(root, head(root / "head", x, shape), shape.classes, shape.classifier_init);
 }
 

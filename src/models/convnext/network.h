@@ -12,6 +12,7 @@
 namespace resnet {
 
 /// `images` are normalised floats, [batch, H, W, C]. Throws UsageError if they are too small.
-ModelOutputs build_convnext(const Scope& root, Value images, const ConvNextShape& shape);
+ModelOutputs build_convnext(const Scope& root, Value images, const ConvNextShape& shape,
+                            double stochastic_depth);
 
 }  // namespace resnet

@@ -18,7 +18,7 @@ class ResNet : public Architecture {
   std::string to_json() const override { return serialize(shape_); }
 
   ModelFunction function(const TrainConfig& settings) const override {
-    return resnet_function(shape_, drop_block_options(settings));
+    return resnet_function(shape_, drop_block_options(settings), settings.stochastic_depth.value_or(0));
   }
 
   ArchitecturePtr with_new_classifier(int classes, ClassifierInit init) const override {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/error.h"
 #include "nn/drop_block.h"
+#include "nn/stochastic_depth.h"
 #include "resnet/layers.h"
 
 namespace resnet {
@@ -66,7 +68,7 @@ Value post_activation_block(const Scope& scope, Value x, const Layers& layers, c
     x = layers.norm(scope / numbered("norm", i), x, last && layers.architecture.zero_gamma ? 0 : 1);
     x = dropped(scope, last ? x : relu(x), block);
   }
-  return relu(x + dropped(scope, shortcut, block));
+  return relu(drop_path(scope, x, block.drop_path_rate) + dropped(scope, shortcut, block));
 }
 
 // He et al. 2016, figure 1(b). A projection reads the activated input, an identity the raw one.
@@ -79,7 +81,7 @@ Value pre_activation_block(const Scope& scope, Value x, const Layers& layers, co
       shortcut = layers.conv(scope / "shortcut", x, {1, path.back().filters, block.stride});
     x = dropped(scope, layers.conv(scope / numbered("conv", i), x, path[i]), block);
   }
-  return x + dropped(scope, shortcut, block);
+  return drop_path(scope, x, block.drop_path_rate) + dropped(scope, shortcut, block);
 }
 
 Value stem(const Scope& scope, Value images, const Layers& layers) {
@@ -92,21 +94,26 @@ Value stem(const Scope& scope, Value images, const Layers& layers) {
   return max_pool(x, {.size = 3, .stride = 2, .padding = same ? same_padding(x, 3, 2) : Padding{1, 1, 1, 1}});
 }
 
-Value stage(const Scope& scope, Value x, const Layers& layers, int index, const DropBlockOptions& dropping) {
+Value stage(const Scope& scope, Value x, const Layers& layers, int index, const DropBlockOptions& dropping,
+            double stochastic_depth) {
   const ResNetArchitecture& architecture = layers.architecture;
   const double drop_rate = std::ranges::count(dropping.stages, index + 1) == 0
                                ? 0
                                : (1 - dropping.keep_prob) / std::pow(4, architecture.stages() - 1 - index);
   const bool resizes = index > 0 || architecture.bottleneck;
   const bool projects = resizes || architecture.projection == ResNetArchitecture::Projection::EveryStage;
+  const int earlier_blocks = std::reduce(architecture.blocks.begin(), architecture.blocks.begin() + index);
+  const int all_blocks = std::reduce(architecture.blocks.begin(), architecture.blocks.end());
   for (int block = 0; block < architecture.blocks[index]; ++block) {
-    x = residual_block(scope / numbered("block", block), x, architecture,
-                       {.filters = architecture.filters << index,
-                        .stride = block == 0 && index > 0 ? 2 : 1,
-                        .project = block == 0 && projects,
-                        .batch_norm_decay = layers.batch_norm_decay,
-                        .drop_rate = drop_rate,
-                        .drop_size = dropping.size});
+    x = residual_block(
+        scope / numbered("block", block), x, architecture,
+        {.filters = architecture.filters << index,
+         .stride = block == 0 && index > 0 ? 2 : 1,
+         .project = block == 0 && projects,
+         .batch_norm_decay = layers.batch_norm_decay,
+         .drop_rate = drop_rate,
+         .drop_size = dropping.size,
+         .drop_path_rate = drop_path_rate(stochastic_depth, earlier_blocks + block, all_blocks)});
   }
   const bool last = index + 1 == architecture.stages();
   return last && architecture.version == Version::V2 ? relu(layers.norm(scope / "final_norm", x)) : x;
@@ -122,12 +129,13 @@ Value residual_block(const Scope& scope, Value x, const ResNetArchitecture& arch
 }
 
 ModelOutputs build_resnet(const Scope& root, Value images, const ResNetArchitecture& architecture,
-                          double batch_norm_decay, const DropBlockOptions& dropping) {
+                          double batch_norm_decay, const DropBlockOptions& dropping,
+                          double stochastic_depth) {
   validate(architecture);
   const Layers layers = {architecture, batch_norm_decay};
   Value x = stem(root / "stem", images, layers);
   for (int index = 0; index < architecture.stages(); ++index) {
-    x = stage(root / numbered("stage", index), x, layers, index, dropping);
+    x = stage(root / numbered("stage", index), x, layers, index, dropping, stochastic_depth);
   }
   const Value features = global_mean(x);
   DenseLayer classifier = {.units = architecture.classes};
@@ -137,9 +145,11 @@ ModelOutputs build_resnet(const Scope& root, Value images, const ResNetArchitect
   return {.logits = dense(root / kClassifierScope, features, classifier), .features = features};
 }
 
-ModelFunction resnet_function(const ResNetArchitecture& architecture, const DropBlockOptions& dropping) {
-  return [architecture, dropping](const Scope& root, Value images, const ModelContext& context) {
-    return build_resnet(root, images, architecture, context.batch_norm_decay, dropping);
+ModelFunction resnet_function(const ResNetArchitecture& architecture, const DropBlockOptions& dropping,
+                              double stochastic_depth) {
+  return [architecture, dropping, stochastic_depth](const Scope& root, Value images,
+                                                    const ModelContext& context) {
+    return build_resnet(root, images, architecture, context.batch_norm_decay, dropping, stochastic_depth);
   };
 }
 

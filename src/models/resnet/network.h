@@ -25,10 +25,12 @@ struct DropBlockOptions {
 /// `images` are normalised floats, [batch, H, W, C]. Moving statistics keep `batch_norm_decay` of their
 /// value.
 ModelOutputs build_resnet(const Scope& root, Value images, const ResNetArchitecture& architecture,
-                          double batch_norm_decay, const DropBlockOptions& dropping = {});
+                          double batch_norm_decay, const DropBlockOptions& dropping = {},
+                          double stochastic_depth = 0);
 
 /// `build_resnet` as a model function.
-ModelFunction resnet_function(const ResNetArchitecture& architecture, const DropBlockOptions& dropping = {});
+ModelFunction resnet_function(const ResNetArchitecture& architecture, const DropBlockOptions& dropping = {},
+                              double stochastic_depth = 0);
 
 /// One block, of which `architecture` gives the kind, epsilon and initialisers.
 struct BlockOptions {
@@ -36,8 +38,9 @@ struct BlockOptions {
   int stride = 1;
   bool project = false;
   double batch_norm_decay = 0.9;
-  double drop_rate = 0;
+  double drop_rate = 0;  ///< DropBlock's
   int drop_size = 7;
+  double drop_path_rate = 0;
 };
 Value residual_block(const Scope& scope, Value x, const ResNetArchitecture& architecture,
                      const BlockOptions& block);

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "models/common/classifier.h"
+#include "nn/stochastic_depth.h"
 #include "resnet/transformer.h"
 
 namespace resnet {
@@ -107,14 +108,15 @@ Value mlp(const Scope& scope, Value x, const VitShape& shape) {
 }
 
 /// Returns only the first `wanted` tokens. The others are still attended to.
-Value block(const Scope& scope, Value x, int64_t wanted, const VitShape& shape) {
+Value block(const Scope& scope, Value x, int64_t wanted, const VitShape& shape, double drop_rate) {
   Value y = norm(scope / "norm1", x, shape);
   y = attention(dense(scope / "qkv", y, linear(3 * shape.width, shape.qkv_bias)), shape.heads);
   y = tokens_between(y, 0, wanted);
   if (shape.inner_norms) y = norm(scope / "attention_norm", y, shape);
   y = branch_output(scope / "projection", y, linear(shape.width, shape.projection_bias), shape.layer_scale);
-  x = tokens_between(x, 0, wanted) + y;
-  return x + mlp(scope, norm(scope / "norm2", x, shape), shape);
+  x = tokens_between(x, 0, wanted) + drop_path(scope, y, drop_rate);
+  y = mlp(scope, norm(scope / "norm2", x, shape), shape);
+  return x + drop_path(scope, y, drop_rate);
 }
 
 // Every token asks the one learnt query, so any row of the result will do.
@@ -160,12 +162,13 @@ void require_whole_patches(int64_t side, int patch) {
       patch, side, nearest);
 }
 
-ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape) {
+ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape, double stochastic_depth) {
   validate(shape);
   Value x = stem(root / "stem", images, shape);
   for (int number = 1; number <= shape.depth; ++number) {
     const int64_t wanted = number == shape.depth ? pooled_tokens(x, shape) : token_count(x);
-    x = block(root / fmt::format("block{}", number), x, wanted, shape);
+    const double drop_rate = drop_path_rate(stochastic_depth, number - 1, shape.depth);
+    x = block(root / fmt::format("block{}", number), x, wanted, shape, drop_rate);
   }
   const Scope head = root / "head";
   if (shape.final_norm == FinalNorm::BeforePooling) x = norm(head / "norm", x, shape);

@@ -14,6 +14,6 @@ namespace resnet {
 void require_whole_patches(int64_t side, int patch);
 
 /// `images` are normalised floats, [batch, H, W, C], of any size that fits the patches.
-ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape);
+ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape, double stochastic_depth);
 
 }  // namespace resnet

@@ -31,16 +31,27 @@ StepCase described_case(const std::string& name, const ModelFunction& function, 
            .objective = task_named("multiclass").objective({.label_smoothing = 0.1})}};
 }
 
-StepCase resnet_case(int size, const std::string& version, Optimizer optimizer) {
+StepCase resnet_case(int size, const std::string& version, Optimizer optimizer, double stochastic_depth = 0) {
   ResNetArchitecture architecture =
       resolve_architecture({.resnet_size = size, .resnet_version = version, .classes = kClasses});
   architecture.filters = 4;
   architecture.zero_gamma = version != "2";  // see `starting_state`
-  const auto function = [architecture](Scope scope, Value images, const ModelContext& context) {
-    return ModelOutputs{build_resnet(scope, images, architecture, context.batch_norm_decay).logits};
+  const auto function = [architecture, stochastic_depth](Scope scope, Value images,
+                                                         const ModelContext& context) {
+    return ModelOutputs{
+        build_resnet(scope, images, architecture, context.batch_norm_decay, {}, stochastic_depth).logits};
   };
   const Shape images = size == 20 ? Shape{kBatch, 14, 11, 3} : Shape{kBatch, 49, 36, 3};
   return described_case(fmt::format("resnet{}_v{}", size, version), function, images, optimizer);
+}
+
+StepCase fine_tuning_case(int size, const std::string& version, double stochastic_depth) {
+  StepCase c = resnet_case(size, version, Optimizer::Momentum, stochastic_depth);
+  c.name += "_fine_tuned";
+  c.options.holds_statistics = true;
+  c.options.layer_decay = 0.9;
+  c.options.largest_gradient_norm = 0.1;
+  return c;
 }
 
 ModelOutputs plain_network(Scope scope, Value images, const ModelContext& context) {
@@ -125,6 +136,8 @@ const std::vector<StepCase>& step_cases() {
       resnet_case(20, "2", Optimizer::Lars),
       resnet_case(50, "1", Optimizer::Momentum),
       resnet_case(50, "2", Optimizer::Momentum),
+      fine_tuning_case(20, "1", /*stochastic_depth=*/0),
+      fine_tuning_case(20, "2", /*stochastic_depth=*/0.5),
       described_case("muon", plain_network, {kBatch, 10, 9, 3}, Optimizer::Muon),
       described_case("dropout", plain_network, {kBatch, 10, 9, 3}, Optimizer::Adam),
       described_case("dropout_adamw", plain_network, {kBatch, 10, 9, 3}, Optimizer::AdamW)};
