@@ -28,6 +28,10 @@ struct Augmentation {
   /// Whether a random crop is padded to the model's proportions, and how much of the image it keeps.
   ResizeMode resize_mode = ResizeMode::Crop;
   bool trivial_augment = false;
+  /// Brightness, contrast and saturation each change by up to this share.
+  double color_jitter = 0;
+  bool vertical_flip = false;
+  bool quarter_turns = false;
 };
 
 /// The input side of a recipe.

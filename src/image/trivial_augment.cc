@@ -48,7 +48,7 @@ Image rotated(const Image& image, double degrees) {
 // Moves away from `plain`, or with a negative strength towards it.
 template <class Function>
 Image enhanced(const Image& image, double strength, const Function& plain) {
-  const auto factor = static_cast<float>(1 + 0.99 * strength);
+  const auto factor = static_cast<float>(1 + kStrongestEnhancement * strength);
   return generated(image.shape(), [&](int y, int i) {
     const auto base = static_cast<float>(plain(y, i));
     return std::clamp(base + factor * (static_cast<float>(image.row(y)[i]) - base), 0.0F, 255.0F);

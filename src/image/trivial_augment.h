@@ -24,6 +24,7 @@ enum class ImageOperation {
   Equalize,
 };
 inline constexpr int kImageOperations = 14;
+inline constexpr double kStrongestEnhancement = 0.99;
 
 /// `strength` runs from -1 to 1, which is a shear or an enhancement of 0.99, 32 pixels, 135 degrees, two bits
 /// left, or all levels inverted. As in Pillow: the nearest pixel, and black where there is none.

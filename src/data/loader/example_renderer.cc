@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "data/cache/pixel_cache.h"
+#include "image/color_jitter.h"
+#include "image/rearrangement.h"
 #include "image/trivial_augment.h"
 #include "image/view.h"
 
@@ -33,10 +35,21 @@ Image ExampleRenderer::reduced_copy(std::string_view file, const ImageShape& pho
 
 void ExampleRenderer::render_for_training(int64_t index, Random random, std::span<std::byte> row) const {
   render_view(index, random, row);
-  if (recipe_.augmentation.trivial_augment) retouch(random, row);
+  const Augmentation& augmentation = recipe_.augmentation;
+  if (augmentation.trivial_augment || augmentation.color_jitter > 0) retouch(random, row);
+  if (augmentation.vertical_flip || augmentation.quarter_turns) turn(random, row);
 }
 
-// TrivialAugment works on whole levels, to which a float row is rounded.
+// The view has made the horizontal flip already.
+void ExampleRenderer::turn(Random& random, std::span<std::byte> row) const {
+  const std::vector<Rearrangement> choices =
+      combinations({.vertical_flip = recipe_.augmentation.vertical_flip,
+                    .quarter_turns = recipe_.augmentation.quarter_turns});
+  const std::vector<std::byte> upright(row.begin(), row.end());
+  rearrange(upright, recipe_.preprocessing.shape(), choices[random.below(std::ssize(choices))], row);
+}
+
+// These changes work on whole levels, to which a float row is rounded.
 void ExampleRenderer::retouch(Random& random, std::span<std::byte> row) const {
   Image image(recipe_.preprocessing.shape());
   const int64_t count = image.shape().values();
@@ -48,7 +61,9 @@ void ExampleRenderer::retouch(Random& random, std::span<std::byte> row) const {
   } else {
     std::memcpy(image.row(0), row.data(), count);
   }
-  image = trivial_augment(image, random);
+  const Augmentation& augmentation = recipe_.augmentation;
+  if (augmentation.trivial_augment) image = trivial_augment(image, random);
+  if (augmentation.color_jitter > 0) image = color_jitter(image, augmentation.color_jitter, random);
   if (floats) {
     std::copy_n(image.row(0), count, values);
   } else {

@@ -20,6 +20,7 @@ class ExampleRenderer {
  private:
   void render_view(int64_t index, Random& random, std::span<std::byte> row) const;
   void retouch(Random& random, std::span<std::byte> row) const;
+  void turn(Random& random, std::span<std::byte> row) const;
   bool is_large(const ImageShape& photo) const;
   Image reduced_copy(std::string_view file, const ImageShape& photo) const;
 
