@@ -53,7 +53,7 @@ void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, 
         preprocess(read(first + row), predictor.model().preprocessing, example_bytes(images, row));
       });
     });
-    const Predictor::Outputs outputs = predictor.run(images);
+    const Predictor::Outputs outputs = predictor.run(images, options.views);
     for (int64_t row = 0; row < std::ssize(answers); ++row) {
       Answer& answer = answers[row];
       attempt(answer, [&] {

@@ -19,6 +19,7 @@ struct BatchOptions {
   int top_k = 5;
   int batch_size = 16;
   int threads = 0;  ///< that decode; 0 means one for each core
+  Views views;      ///< to average over; none means the image as it is
 };
 
 /// Gives the bytes of an image file, from several threads at once. An Error fails that image alone.

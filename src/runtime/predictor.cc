@@ -73,7 +73,7 @@ Tensor Predictor::make_batch(int64_t count) const {
   return {model_.preprocessing.dtype(), {count, shape.height, shape.width, shape.channels}};
 }
 
-Predictor::Outputs Predictor::run(const Tensor& images) {
+Predictor::Outputs Predictor::run(const Tensor& images, const Views& views) {
   if (images.shape().empty() || images.shape()[0] < 1) fail("a prediction needs at least one image");
   const int64_t count = images.shape()[0];
   const int replicas = backend_->replicas();
@@ -82,8 +82,9 @@ Predictor::Outputs Predictor::run(const Tensor& images) {
   std::unique_ptr<Program>& program = programs_[batch];
   if (!program) program = backend_->compile(graph_, batch);
   const DType dtype = graph_.type(graph_.inputs().at(kImagesInput)).dtype;
-  const TensorMap results =
-      program->run({{kImagesInput, with_rows(converted(images, dtype), batch * replicas)}});
+  const TensorMap results = mean_over_views(images, views, [&](const Tensor& view) {
+    return program->run({{kImagesInput, with_rows(converted(view, dtype), batch * replicas)}});
+  });
   return {with_rows(results.at(kLogitsOutput), count),
           feature_count() > 0 ? with_rows(results.at(kFeaturesOutput), count) : Tensor()};
 }

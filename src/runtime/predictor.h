@@ -9,6 +9,7 @@
 
 #include "checkpoint/serving_file.h"
 #include "graph/backend.h"
+#include "runtime/test_time_views.h"
 #include "tasks/task.h"
 
 namespace resnet {
@@ -33,7 +34,8 @@ class Predictor {
     Tensor features;  ///< F32 [count, feature_count()], or empty
   };
   /// Pads `images` to a power of two on each device. Each such size is compiled at its first use.
-  Outputs run(const Tensor& images);
+  /// With `views`, the outputs are their mean.
+  Outputs run(const Tensor& images, const Views& views = {});
 
   /// A made-up image, and what the model gives for it here.
   Probe make_probe();

@@ -9,16 +9,23 @@
 namespace resnet {
 
 ForwardPass::ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
-                         DType dtype)
+                         DType dtype, Views views)
     : group_(backend.group()),
       output_(std::move(output)),
       batch_size_(batch_size * backend.replicas()),
-      width_(graph.type(graph.outputs().at(output_)).shape.at(1)) {
+      width_(graph.type(graph.outputs().at(output_)).shape.at(1)),
+      views_(std::move(views)) {
   const Graph needed = with_mixed_precision(as_single_replica(only_output(graph, output_)), dtype);
   if (needed.inputs().size() != 1)
     fail("the model's {} must depend on its images, and on no other input", output_);
   input_ = needed.inputs().begin()->first;
   program_ = backend.compile(needed, batch_size);
+}
+
+PendingOutputs ForwardPass::start(const Tensor& input) {
+  if (views_.empty()) return program_->start({{input_, input}});
+  const auto run_view = [&](const Tensor& view) { return program_->run({{input_, view}}); };
+  return [means = mean_over_views(input, views_, run_view)] { return means; };
 }
 
 void ForwardPass::run(const BatchSource& batches, const Visitor& visit, std::string_view activity,
@@ -47,7 +54,7 @@ void ForwardPass::run(const BatchSource& batches, const Visitor& visit, std::str
   PendingOutputs previous_outputs;
   while (std::optional<Batch> batch = batches()) {
     monitor.poll();
-    PendingOutputs outputs = program_->start({{input_, batch->images}});
+    PendingOutputs outputs = start(batch->images);
     if (previous) finish(*previous, previous_outputs);
     previous = std::move(batch);
     previous_outputs = std::move(outputs);

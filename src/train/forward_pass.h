@@ -6,6 +6,7 @@
 
 #include "data/loader/loader.h"
 #include "graph/backend.h"
+#include "runtime/test_time_views.h"
 #include "train/monitor.h"
 
 namespace resnet {
@@ -17,9 +18,9 @@ class ForwardPass {
   /// `row` is the output for example `index`.
   using Visitor = std::function<void(std::span<const float> row, int64_t index)>;
 
-  /// `batch_size` is for each replica.
+  /// `batch_size` is for each replica. With `views`, the input must be images, and a row is the views' mean.
   ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
-              DType dtype = DType::F32);
+              DType dtype = DType::F32, Views views = {});
 
   Group& group() const { return group_; }
   /// The size that this rank's batches must have.
@@ -32,9 +33,12 @@ class ForwardPass {
            const Monitor& monitor);
 
  private:
+  PendingOutputs start(const Tensor& input);
+
   Group& group_;
   std::string input_, output_;
   int64_t batch_size_, width_;
+  Views views_;
   std::unique_ptr<Program> program_;
 };
 
