@@ -12,7 +12,8 @@
 namespace resnet {
 
 struct TrainResult {
-  /// Of the model that the run has left: the last, or the best after `early_stopping_patience` has run out.
+  /// Of the model that the run has left: the last; or the best, if `early_stopping_patience` has run out or
+  /// fine-tuning has ended below `classifier_top1`.
   int64_t step = 0;
   /// Mean over the last steps that were logged together. NaN if no step was ever taken.
   double train_loss = 0;
@@ -23,6 +24,8 @@ struct TrainResult {
   bool synthetic = false;  ///< the data was random, so the result means nothing
   /// Each is empty if there is none.
   std::string checkpoint_path, report_path, export_path;
+  /// After fine-tuning: the top-1 that the classifier had before any other layer was trained.
+  std::optional<double> classifier_top1;
 };
 
 /// Trains or fine-tunes a model, or resumes the run in `config.model_dir`.

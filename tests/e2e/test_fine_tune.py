@@ -81,6 +81,46 @@ def test_balanced_class_weights_undo_the_classes_shares(resnet, tune, tmp_path):
     assert chance_of_many("--class_weights", "balanced", model="balanced") == pytest.approx(0.5, abs=0.05)
 
 
+def test_a_full_run_starts_from_the_classifier_of_fine_tune_and_a_tiny_rate_keeps_it(resnet, tune, tmp_path):
+    alone = result(tune("--fine_tune", model="head"))
+    full = result(tune("--learning_rate", 1e-12))
+    assert full["classifier_top1"] == alone["classifier_top1"] == alone["top1"] == full["top1"]
+    assert full["step"] > 0 and full["loss"] == pytest.approx(alone["loss"], rel=1e-3)
+    assert "no worse than the classifier alone" in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_run_that_ends_below_its_classifier_leaves_the_better_model(resnet, tune, weights, tmp_path):
+    ruinous = ["--learning_rate", 3, "--train_steps", 6]
+    last = result(tune(*ruinous, "--nofallback", model="ruined"))
+    assert last["step"] == 6 and last["top1"] < 1 and "classifier_top1" not in last
+
+    tune(*ruinous, "--max_train_steps", 2)
+    tune("--fine_tune", model="head")
+    for _ in ("to the end", "with nothing left to train"):
+        done = tune("--export_dir", tmp_path / "export", "--format=safetensors")
+        assert (result(done)["step"], result(done)["top1"], result(done)["classifier_top1"]) == (0, 1, 1)
+        assert "below the 100.00% that the classifier had alone" in done.stderr
+    assert weights(tmp_path / "run") == weights(tmp_path / "export") == weights(tmp_path / "head")
+    assert weights(tmp_path / "run", "--checkpoint=last") == weights(tmp_path / "ruined")
+    assert "the validation split, over the last step" in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_finished_run_keeps_its_last_and_best_checkpoints_unless_asked(resnet, tune, tmp_path):
+    def steps(model):
+        return {int(path.stem[6:]) for path in (tmp_path / model).glob("model-*")}
+
+    def best(model):
+        return result(resnet("info", "--json", "--model_dir", tmp_path / model, "--checkpoint=best"))["step"]
+
+    flags = ["--train_steps", 8, "--save_checkpoints_steps", 1]
+    tune(*flags, "--max_train_steps", 5)
+    assert steps("run") == {4, 5, best("run")}
+    tune()
+    assert steps("run") == {8, best("run")}
+    tune(*flags, "--keep_checkpoint_max", 3, model="more")
+    assert steps("more") == {6, 7, 8, best("more")}
+
+
 def test_early_stopping_leaves_the_best_step_as_the_model(resnet, tune, tmp_path):
     # With the validation labels wrong, training can only make the score worse.
     for name in COLOURS:

@@ -17,6 +17,13 @@ METHODS = {
     "progressive": "--progressive_sizes 8,16,12",
     "muon": "--optimizer muon",
     "cosine": "--learning_rate_schedule cosine",
+    "vertical": "--vertical_flip",
+    "turns": "--quarter_turns",
+    "crop": "--min_crop_scale 0.5",
+    "jitter": "--color_jitter 0.3",
+    "depth": "--stochastic_depth 0.3",
+    "clip": "--clip_gradient_norm 0.5",
+    "layers": "--layer_decay 0.8",
     "dropblock": "--dropblock_groups 2,3 --dropblock_size 2 --dropblock_keep_prob 0.7",
 }
 

@@ -70,6 +70,20 @@ def test_no_flag_of_version_1_is_lost(resnet, line):
     assert set(released.split()) <= set(offered)
 
 
+def test_short_help_has_the_flags_of_the_pages_that_a_new_user_reads(resnet):
+    def flags_in(help_text):
+        return set(re.findall(r"^  --(\w+)", help_text, re.M))
+
+    used = set(
+        re.findall(r"--(?:no)?(\w+)", (ROOT / "docs/fine-tuning.md").read_text().split("## Weights")[0])
+    )
+    for page in ("README.md", "docs/training.md", "docs/networks.md", "docs/data.md", "docs/accuracy.md"):
+        for command in re.findall(r"resnet train .*", (ROOT / page).read_text()):
+            used |= set(re.findall(r"--(\w+)", command))
+    used &= flags_in(resnet("train", "--help_all").stdout)
+    assert len(used) > 20 and used <= flags_in(resnet("train", "--help").stdout)
+
+
 def test_every_flag_in_the_manual_exists(resnet):
     known = set(re.findall(r"--(\w+)", "".join(resnet(name, "--help_all").stdout for name in COMMANDS)))
     known |= {f"no{name}" for name in known} | {"help", "help_all", "x", "nox"}

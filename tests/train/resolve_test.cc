@@ -1,5 +1,6 @@
 #include "train/config/resolve.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "support/errors.h"
@@ -110,6 +111,65 @@ TEST(Resolve, AResumedRunKeepsWhatItDerivedWhateverTheDefaultsHaveBecome) {
   EXPECT_EQ(plan.info.settings, origin.checkpoint.settings);
   EXPECT_EQ(plan.info.derived_settings, origin.checkpoint.derived_settings);
   EXPECT_EQ(plan.loss.label_smoothing, 0.25);
+}
+
+/// Weights of `network` whose kernels all have the value `size`.
+Origin weights_of_size(const std::string& network, double size) {
+  Origin origin = origin_of(planned(network), Origin::Kind::Pretrained);
+  for (const Variable& variable : origin.checkpoint.inference.variables()) {
+    if (variable.role != Role::Kernel) continue;
+    Tensor kernel(DType::F32, variable.type.shape);
+    std::ranges::fill(kernel.values<float>(), size);
+    origin.checkpoint.tensors[variable.name] = kernel;
+  }
+  return origin;
+}
+
+TEST(Resolve, FineTuningSuitsItsRatesToTheWeights) {
+  expect_settings(
+      planned("pretrained=x", weights_of_size("resnet_size=18 width=0.25", 0.25)),
+      "learning_rate=0.004 layer_decay=0.75 batch_norm_statistics=held clip_gradient_norm=1 fallback=true");
+  expect_settings(planned("pretrained=x", weights_of_size("resnet_size=50 width=0.25", -0.025)),
+                  "learning_rate=0.0004 layer_decay=0.86");
+  expect_settings(planned("pretrained=x", weights_of_size("model=test_vit_patch4", 0.025)),
+                  "learning_rate=7.5e-05");
+  expect_settings(planned("pretrained=x recipe=official", weights_of_size("", 0.25)),
+                  "layer_decay= batch_norm_statistics= clip_gradient_norm= fallback=");
+}
+
+TEST(Resolve, FineTuningDecaysKernelsAloneInEveryFamily) {
+  for (const char* network : {"model=test_vit_patch4", "model=convnext_atto", "model=efficientnet_b0"}) {
+    const Plan plan = planned("pretrained=x", weights_of_size(network, 0.1));
+    for (const Variable& variable : plan.info.inference.variables()) {
+      EXPECT_EQ(plan.step.optimizer.decay_of(variable.role) > 0, variable.name.ends_with("/kernel"))
+          << variable.name;
+    }
+  }
+}
+
+TEST(Resolve, AFineTuningRunOfAnEarlierReleaseKeepsItsRulesThroughEveryResume) {
+  Origin origin = origin_of(planned("pretrained=x", weights_of_size("", 0.25)), Origin::Kind::Resumed);
+  origin.checkpoint.progress.erase(kSuitedRecipeKey);
+  for (const char* newer : {"batch_norm_statistics", "layer_decay", "clip_gradient_norm", "fallback"})
+    ASSERT_EQ(origin.checkpoint.settings.erase(newer), 1);
+  for (int resume = 0; resume < 2; ++resume) {
+    const Plan plan = planned("", origin);
+    EXPECT_FALSE(plan.step.holds_statistics || plan.falls_back);
+    EXPECT_EQ(plan.step.layer_decay, 1);
+    EXPECT_EQ(plan.step.largest_gradient_norm, 0);
+    origin = origin_of(plan, Origin::Kind::Resumed);
+  }
+}
+
+TEST(Resolve, RefusesMethodsThatCouldNotAct) {
+  const Origin weights = weights_of_size("", 0.25);
+  for (const std::string asked : {"vertical_flip=true", "quarter_turns=true", "min_crop_scale=0.5",
+                                  "color_jitter=0.1", "stochastic_depth=0.1"})
+    EXPECT_THAT(error_of([&] { planned("pretrained=x fine_tune=true " + asked, weights); }),
+                HasSubstr("cannot act"));
+  EXPECT_THAT(error_of([] { planned("batch_norm_statistics=held"); }), HasSubstr("give --pretrained"));
+  EXPECT_THAT(error_of([] { planned("fallback=true"); }), HasSubstr("give --pretrained"));
+  EXPECT_THAT(error_of([] { planned("recipe=tpu min_crop_scale=0.5"); }), HasSubstr("original's crop"));
 }
 
 TEST(Resolve, TheRecordedResizeModeIsTheOneInForce) {

@@ -7,6 +7,7 @@
 #include "app/cli/console.h"
 #include "core/machine.h"
 #include "data/loader/loader.h"
+#include "train/config/input.h"
 #include "train/config/recipes.h"
 
 namespace resnet {
@@ -26,7 +27,7 @@ void InputBench::run(const DataOptions& data, const TrainConfig& config, std::op
   InputRecipe input = input_recipe(recipe, model_input_shape(dataset, config.image_size), dataset.image_shape,
                                    resize_mode_named(config.resize_mode.value_or("crop")));
   input.preprocessing.pixel_rules = {.range = data.pixel_range};
-  input.augmentation.flip &= config.random_flip.value();
+  input.augmentation = augmentation_as_asked(input.augmentation, config, input.preprocessing.shape());
   input.augmentation.reduced_decoding &= reduced_decoding;
   const int64_t batch = batch_size.value_or(32);
   print_status(fmt::format("Timing the loader on {} images from {}, at {} pixels, batch {}.",

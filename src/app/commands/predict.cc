@@ -30,6 +30,7 @@ struct PredictFlags {
   BatchOptions batches;
   std::vector<std::string> paths;
   bool csv = false;
+  std::optional<bool> tta;
   std::string embeddings;
   std::string labels_file;
 
@@ -44,6 +45,7 @@ struct PredictFlags {
              "A .npy file for what the classifier reads: a row for each image, in order.")
         .path()
         .prominent();
+    add_tta_setting(flags, tta);
     flags.add("labels_file", labels_file, "Class names to show in place of the model's, one a line.").path();
     flags.add("batch_size", batches.batch_size, "Images that run at once.").alias("bs").range(1, 1 << 16);
     flags.add("loader_threads", batches.threads, "Threads that decode; 0 means one for each core.")
@@ -142,6 +144,7 @@ int run_predict(Invocation& invocation) {
   std::unique_ptr<Backend> backend = open_device(device_options(options.device, host));
   notice("Predicting with {} at step {} on {}.", describe_model(checkpoint), checkpoint.step,
          backend->description());
+  if (options.tta.value_or(false)) options.batches.views = test_time_views(checkpoint);
   Predictor predictor(std::move(checkpoint), std::move(backend));
 
   std::optional<EmbeddingsFile> embeddings;

@@ -53,10 +53,11 @@ void evaluate_instead(const Invocation& invocation, const TrainConfig& config,
   notice("Exported to {}.", run_export(*exported, invocation.host({&console})));
 }
 
-void print_result(const TrainResult& result, bool as_json) {
+void print_result(const TrainResult& result, bool trained_all_layers, bool as_json) {
   if (as_json) {
     OrderedJson json = {{"step", result.step}, {"train_loss", result.train_loss}};
     if (result.evaluation) add_evaluation_fields(json, *result.evaluation);
+    if (result.classifier_top1) json["classifier_top1"] = *result.classifier_top1;
     if (!result.export_path.empty()) json["export_path"] = result.export_path;
     json["synthetic"] = result.synthetic;
     return print_json(json);
@@ -64,6 +65,8 @@ void print_result(const TrainResult& result, bool as_json) {
   print_line(result.evaluation
                  ? "Result: " + describe(*result.evaluation) + "."
                  : fmt::format("Step {}: training loss {:.4g}.", result.step, result.train_loss));
+  if (result.classifier_top1 && trained_all_layers)
+    print_line(fmt::format("        The classifier alone had top-1 {:.2f}%.", 100 * *result.classifier_top1));
   if (result.synthetic) print_line("The data was synthetic, so this means nothing.");
   print_line("Model:  " + printable(result.checkpoint_path));
   if (!result.report_path.empty()) print_line("Report: " + printable(result.report_path));
@@ -97,7 +100,7 @@ int train_and_print(const Invocation& invocation, const TrainConfig& config, con
     notice("Stopped at step {}{}. The same command goes on from there.", result.step,
            result.step > 0 ? ", and saved" : "");
   } else {
-    print_result(result, flags.json());
+    print_result(result, !config.fine_tune.value_or(false), flags.json());
   }
   return invocation.group->any(signals.received()) ? signals.exit_status() : 0;
 }

@@ -92,6 +92,24 @@ std::vector<double> epochs_of_resizing(const Plan& plan, const TrainConfig& s, c
 
 }  // namespace
 
+Augmentation augmentation_as_asked(Augmentation augmentation, const TrainConfig& s, const ImageShape& input) {
+  using Crop = Augmentation::Crop;
+  augmentation.flip &= s.random_flip.value();
+  augmentation.vertical_flip = s.vertical_flip.value();
+  augmentation.quarter_turns = s.quarter_turns.value();
+  augmentation.color_jitter = s.color_jitter.value();
+  if (augmentation.quarter_turns && input.height != input.width) {
+    fail_usage("--quarter_turns needs a square input, not {}x{}; give --image_size, or use --vertical_flip",
+               input.height, input.width);
+  }
+  if (!s.min_crop_scale) return augmentation;
+  if (augmentation.crop == Crop::Tpu || augmentation.crop == Crop::Official)
+    fail_usage("this --recipe has its original's crop, which --min_crop_scale cannot change; leave one out");
+  augmentation.crop = Crop::Random;
+  augmentation.min_area = *s.min_crop_scale;
+  return augmentation;
+}
+
 void plan_classes(Plan& plan, const Origin& origin) {
   Dataset& data = plan.dataset;
   const std::vector<std::string> known = origin.kind == Origin::Kind::Pretrained
@@ -116,7 +134,8 @@ void plan_classes(Plan& plan, const Origin& origin) {
   plan.info.data_record = data.record;
 }
 
-void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, const Origin& origin) {
+void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, const Recipe& recipe,
+                        const Origin& origin) {
   const std::optional<Preprocessing> inherited = inherited_preprocessing(s, asked, origin);
   if (!s.resize_mode) s.resize_mode = name_of(ResizeMode::Crop);
   const ImageShape shape = inherited ? inherited->shape() : model_input_shape(plan.dataset, s.image_size);
@@ -124,8 +143,10 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
       input_recipe(plan.recipe, shape, plan.dataset.image_shape, resize_mode_named(s.resize_mode.value()));
   plan.preprocessing = inherited.value_or(chosen.preprocessing);
   plan.preprocessing.pixel_rules = choose_pixel_rules(plan, s, origin);
-  plan.order.augmentation = chosen.augmentation;
-  plan.order.augmentation.flip &= s.random_flip.value();
+  const bool crops_freely = chosen.augmentation.crop == Augmentation::Crop::Random &&
+                            chosen.augmentation.resize_mode == ResizeMode::Crop;
+  if (crops_freely && !s.min_crop_scale) s.min_crop_scale = recipe.defaults.min_crop_scale;
+  plan.order.augmentation = augmentation_as_asked(chosen.augmentation, s, shape);
   plan.loader_threads = s.loader_threads.value();
   if (shape.height == shape.width) s.image_size = shape.height;
 }

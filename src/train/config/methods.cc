@@ -46,6 +46,11 @@ void refuse_on_features(const TrainConfig& s) {
   for (const auto& [flag, on] : {std::pair("mixup_alpha", s.mixup_alpha > 0),
                                  {"cutmix_alpha", s.cutmix_alpha > 0},
                                  {"trivial_augment", s.trivial_augment.value()},
+                                 {"vertical_flip", s.vertical_flip.value()},
+                                 {"quarter_turns", s.quarter_turns.value()},
+                                 {"min_crop_scale", s.min_crop_scale.has_value()},
+                                 {"color_jitter", s.color_jitter > 0},
+                                 {"stochastic_depth", s.stochastic_depth > 0},
                                  {"progressive_sizes", has_items(s.progressive_sizes)},
                                  {"dropblock_groups", has_items(s.dropblock_groups)}}) {
     if (!on) continue;
@@ -72,6 +77,9 @@ void plan_methods(Plan& plan, TrainConfig& s) {
   if ((s.dropblock_keep_prob || s.dropblock_size) && !has_items(s.dropblock_groups))
     plan.notes.emplace_back(
         "--dropblock_keep_prob and --dropblock_size have no effect without --dropblock_groups.");
+  if (s.stochastic_depth > 0 && s.custom.function)
+    fail_usage("--stochastic_depth is for built-in networks, and this program trains '{}'; leave it out",
+               s.custom.name);
   plan.order.augmentation.trivial_augment = s.trivial_augment.value();
   plan.order.mixing = {s.mixup_alpha.value(), s.cutmix_alpha.value(), plan.micro_batch_size};
   if (plan.order.mixing.enabled() && plan.micro_batch_size < 2)

@@ -75,13 +75,15 @@ void plan_evaluations(TrainConfig& s, const Recipe& recipe, Optimization& plan) 
   }
   // Each evaluation saves a checkpoint, which takes longer than many epochs on cached features.
   constexpr double kMostEvaluations = 50, kMostEvaluationsOnFeatures = 5;
-  const bool few_suffice = s.fine_tune.value() && s.early_stopping_patience == 0;
-  const double most = few_suffice ? kMostEvaluationsOnFeatures : kMostEvaluations;
+  const bool few_suffice = s.early_stopping_patience == 0;
+  const double most = few_suffice && s.fine_tune.value() ? kMostEvaluationsOnFeatures : kMostEvaluations;
+  const double fewest_steps =
+      few_suffice ? recipe.fewest_images_between_evaluations / static_cast<double>(plan.batch_size) : 0;
   const double epochs = static_cast<double>(plan.total_steps) / plan.steps_per_epoch;
+  const double usual_epochs = std::ceil(std::max(epochs / most, fewest_steps / plan.steps_per_epoch));
   plan.steps_between_evaluations =
-      s.steps_per_eval
-          ? static_cast<double>(*s.steps_per_eval)
-          : std::max(1.0, s.epochs_between_evals.value_or(std::ceil(epochs / most)) * plan.steps_per_epoch);
+      s.steps_per_eval ? static_cast<double>(*s.steps_per_eval)
+                       : std::max(1.0, s.epochs_between_evals.value_or(usual_epochs) * plan.steps_per_epoch);
 }
 
 void choose_peak_rate(TrainConfig& s, const Recipe& recipe, int64_t batch_size) {
@@ -199,8 +201,16 @@ Optimization plan_optimization(TrainConfig& settings, const Recipe& recipe, int6
   fill(settings.label_smoothing, recipe.defaults.label_smoothing);
   fill(settings.batch_norm_decay, recipe.defaults.batch_norm_decay);
   fill(settings.batch_norm_decay, {scaled_batch_norm_decay(plan.total_steps)});
+  fill(settings.batch_norm_statistics, recipe.defaults.batch_norm_statistics);
+  fill(settings.layer_decay, recipe.defaults.layer_decay);
+  fill(settings.clip_gradient_norm, recipe.defaults.clip_gradient_norm);
+  fill(settings.fallback, recipe.defaults.fallback);
+  fill(settings.keep_checkpoint_max, recipe.defaults.keep_checkpoint_max);
   plan.step = {.optimizer = plan_optimizer(settings, recipe, examples),
                .replicas = replicas,
+               .holds_statistics = settings.batch_norm_statistics == "held",
+               .layer_decay = settings.layer_decay.value_or(1),
+               .largest_gradient_norm = settings.clip_gradient_norm.value_or(0),
                .dtype = settings.dtype.value(),
                .loss_scale = plan_loss_scale(settings),
                .total_steps = plan.total_steps};

@@ -38,6 +38,7 @@ struct SaveRules {
   int64_t every_steps = 0;  ///< 0 means never
   double every_seconds = 0;
   int keep = 0;  ///< 0 means all
+  int keep_at_end = 0;
   bool in_background = false;
 };
 
@@ -67,6 +68,8 @@ struct Plan : Optimization {
   bool new_classifier = false;
   /// It is then fitted alone, before the first step.
   bool fits_classifier_first = false;
+  /// Step 0 is scored, and a run that ends below that score leaves its best step as the model.
+  bool falls_back = false;
 
   int64_t micro_batch_size = 1;
   int64_t eval_batch_size = 1;  ///< on each replica
@@ -91,5 +94,7 @@ struct Plan : Optimization {
 /// `Model::name`.
 inline constexpr const char* kBasePreprocessingKey = "base_preprocessing";
 inline constexpr const char* kCustomLossKey = "custom_loss";
+/// Another, which a run has if its recipe was suited to its weights and data.
+inline constexpr const char* kSuitedRecipeKey = "suited_recipe";
 
 }  // namespace resnet

@@ -5,6 +5,8 @@
 namespace resnet {
 namespace {
 
+constexpr int kCheckpointsOfOriginals = 5;
+
 Recipe fast_recipe() {
   return {.name = "fast",
           .defaults = {.train_epochs = 20,
@@ -18,6 +20,7 @@ Recipe fast_recipe() {
           .prefers_muon = true};
 }
 
+// As runs of earlier releases follow it. For a new run, fine_tuning.cc suits it to the weights and the data.
 Recipe finetune_recipe() {
   return {.name = "finetune",
           .defaults = {.train_epochs = 5,
@@ -58,7 +61,8 @@ Recipe tpu_recipe() {
                        .batch_norm_decay = 0.9,
                        .learning_rate_schedule = "steps",
                        .base_learning_rate = 0.1,
-                       .steps_per_eval = 1251},
+                       .steps_per_eval = 1251,
+                       .keep_checkpoint_max = kCheckpointsOfOriginals},
           .nominal_epochs = 90,
           .warmup_epochs = 5,
           .decay_epochs = {30, 60, 80},
@@ -93,7 +97,8 @@ Recipe official_recipe(bool classifier_only) {
                        .batch_norm_decay = 0.997,
                        .learning_rate_schedule = "steps",
                        .base_learning_rate = classifier_only ? 0.1 : 0.128,
-                       .epochs_between_evals = 1},
+                       .epochs_between_evals = 1,
+                       .keep_checkpoint_max = kCheckpointsOfOriginals},
           .nominal_epochs = 90,
           .warmup_epochs = classifier_only ? 0.0 : 5.0,
           .decay_epochs = {30, 60, 80, 90},
@@ -112,7 +117,8 @@ Recipe cifar10_recipe() {
                        .batch_norm_decay = 0.997,
                        .learning_rate_schedule = "steps",
                        .base_learning_rate = 0.2,
-                       .epochs_between_evals = 10},
+                       .epochs_between_evals = 10,
+                       .keep_checkpoint_max = kCheckpointsOfOriginals},
           .nominal_epochs = 182,
           .decay_epochs = {91, 136, 182},
           .official_rounding = true};

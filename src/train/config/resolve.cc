@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "io/file.h"
+#include "train/config/fine_tuning.h"
 #include "train/config/input.h"
 #include "train/config/methods.h"
 #include "train/config/network.h"
@@ -26,6 +27,10 @@ void require_consistent(const TrainConfig& s, const Dataset& data) {
     fail_usage("{} needs weights to start from; give --pretrained, such as timm/resnet18.a1_in1k",
                s.fine_tune.value() ? "--fine_tune" : "--recipe finetune");
   }
+  if (!s.pretrained && s.batch_norm_statistics == "held")
+    fail_usage("--batch_norm_statistics held needs statistics to hold; give --pretrained, or leave it out");
+  if (!s.pretrained && s.fallback.value_or(false))
+    fail_usage("--fallback needs weights to fall back to; give --pretrained, or leave it out");
   const bool stops_on_scores = s.early_stopping_patience > 0 || s.stop_threshold;
   if (stops_on_scores && (s.mode == "train" || data.validation.empty())) {
     fail_usage(
@@ -67,14 +72,25 @@ void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
   }
 }
 
+SaveRules save_rules(const TrainConfig& s) {
+  // A running trainer keeps a spare, in case its newest is damaged. One that another process scores keeps
+  // enough for that to lag behind.
+  constexpr int kWhileRunning = 2, kAtEnd = 1, kForWatcher = 5;
+  const bool may_be_watched = s.mode == "train";
+  return {.every_steps = s.save_checkpoints_steps.value(),
+          .every_seconds = s.save_checkpoints_secs.value(),
+          .keep = s.keep_checkpoint_max.value_or(may_be_watched ? kForWatcher : kWhileRunning),
+          .keep_at_end = s.keep_checkpoint_max.value_or(may_be_watched ? kForWatcher : kAtEnd),
+          .in_background = s.use_async_checkpointing.value_or(is_remote(s.model_dir.value_or("")))};
+}
+
 void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
   constexpr int64_t kSummariesInRun = 100, kMostStepsBetweenSummaries = 100;
   plan.evaluates = s.mode != "train" && !plan.dataset.validation.empty();
   plan.stopping = {std::min(plan.total_steps, s.max_train_steps.value_or(plan.total_steps)),
                    s.early_stopping_patience.value(), s.stop_threshold};
-  plan.saving = {s.save_checkpoints_steps.value(), s.save_checkpoints_secs.value(),
-                 s.keep_checkpoint_max.value(),
-                 s.use_async_checkpointing.value_or(is_remote(s.model_dir.value_or("")))};
+  plan.falls_back = plan.evaluates && s.fallback.value_or(false);
+  plan.saving = save_rules(s);
   plan.steps_between_summaries = s.log_steps.value_or(
       std::clamp<int64_t>(plan.total_steps / kSummariesInRun, 1, kMostStepsBetweenSummaries));
   // A hook can then stop the run at the very step that it saw. An accelerator would idle for it.
@@ -109,17 +125,18 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   require_same_program(origin, s.custom);
   drop_unused_base_rate(s, notes);
 
-  const Recipe recipe = recipe_named(s.recipe.value(), s.fine_tune.value());
+  const Recipe recipe = recipe_for(s, origin, dataset);
   const bool may_take_muon = recipe.prefers_muon && !s.optimizer && !s.pretrained;
   Plan plan = {plan_optimization(s, recipe, dataset.train.size(), device.replicas)};
   plan.notes = std::move(notes);
   plan.recipe = recipe.name;
+  if (recipe.is_suited) plan.info.progress[kSuitedRecipeKey] = "true";
   plan.seed = static_cast<uint64_t>(s.seed.value());
   plan.allow_changes = s.allow_changes.value();
   plan.custom = s.custom;
   plan.dataset = std::move(dataset);
   plan_classes(plan, origin);
-  plan_preprocessing(plan, s, asked, origin);
+  plan_preprocessing(plan, s, asked, recipe, origin);
   plan_phases(plan, s, recipe);
   plan_network(plan, s, recipe, origin);
   plan_micro_batches(plan, s, recipe, device);

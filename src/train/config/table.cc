@@ -93,6 +93,7 @@ void add_file_settings(SettingList& list, DataConfig& c) {
           "pixel_range", c.pixel_range,
           "The value of white in 16-bit and floating-point images, such as 4095 for 12-bit data; or those of "
           "black and white, such as -1000,400. A model remembers it. 8-bit images are left as they are.")
+      .prominent()
       .rerun(Requires);
   list.add("loader_threads", c.loader_threads,
            "Threads that read and decode images; 0 means one for each core.")
@@ -122,17 +123,41 @@ void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
       .alias("ft")
       .prominent()
       .rerun(Requires);
-  list.add("freeze", c.freeze, "Parts to hold still, such as stem,stage1,stage2.").rerun(Requires);
+  list.add("freeze", c.freeze, "Parts to hold still, such as stem,stage1,stage2.")
+      .prominent()
+      .rerun(Requires);
+  list.add("batch_norm_statistics", c.batch_norm_statistics,
+           "held trains under the pretrained statistics, and batch under each batch's own. By default the "
+           "recipe's.")
+      .choices({"batch", "held"})
+      .prominent()
+      .rerun(Requires)
+      .follows(kRecipe);
+  list.add("layer_decay", c.layer_decay,
+           "Each block learns at this share of the next one's rate; 1 means all alike. By default the "
+           "recipe's.")
+      .range(0, 1)
+      .prominent()
+      .rerun(Requires)
+      .follows({"recipe", "fine_tune", "pretrained"});
+  list.add("fallback", c.fallback,
+           "Score the starting weights too, and take the best ones if the run ends below them. By default on "
+           "for the finetune recipe.")
+      .prominent()
+      .rerun(Inherits)
+      .follows(kRecipe);
   list.add("class_weights", c.class_weights,
            "balanced gives each class the same share of the loss, however many images it has.")
       .choices({"none", "balanced"})
       .by_default("none")
+      .prominent()
       .rerun(Requires);
   list.add("early_stopping_patience", c.early_stopping_patience,
            "Stop after this many evaluations without a better top-1, and take the best weights; 0 means "
            "never.")
       .range(0)
       .by_default(0)
+      .prominent()
       .rerun(Inherits);
 }
 
@@ -155,11 +180,13 @@ void add_length_settings(SettingList& list, TrainConfig& c) {
       .rerun(Inherits)
       .excluded_by({"train_epochs"});
   list.add("time_budget", c.time_budget, "Such as 20m: time a few steps, and choose the length that fits.")
+      .prominent()
       .rerun(Requires);
   list.add("max_train_steps", c.max_train_steps, "Stop at this step, without changing the schedule.")
       .range(0)
       .alias("mts");
   list.add("stop_threshold", c.stop_threshold, "Stop once an evaluation's top-1 reaches this fraction.")
+      .prominent()
       .range(0, 1)
       .alias("st")
       .rerun(Inherits);
@@ -180,6 +207,7 @@ void add_length_settings(SettingList& list, TrainConfig& c) {
       .range(1)
       .rerun(Requires);
   list.add("seed", c.seed, "Decides the starting weights, the order and the augmentation.")
+      .prominent()
       .range(0)
       .by_default(0)
       .rerun(Requires);
@@ -193,11 +221,12 @@ void add_optimizer_settings(SettingList& list, TrainConfig& c) {
   add("optimizer", c.optimizer, "The rule that updates the weights.")
       .choices({"momentum", "nesterov", "adam", "adamw", "lars", "muon"})
       .follows(kRecipe);
-  add("learning_rate", c.learning_rate, "The peak rate. By default the recipe's.")
+  add("learning_rate", c.learning_rate,
+      "The peak rate. By default the recipe's, which finetune suits to the weights.")
       .range(0)
       .prominent()
       .excluded_by({"base_learning_rate"})
-      .follows({"recipe", "fine_tune", "optimizer", "batch_size"});
+      .follows({"recipe", "fine_tune", "optimizer", "batch_size", "pretrained"});
   add("base_learning_rate", c.base_learning_rate,
       "The peak rate for a batch of 256, scaled in proportion to --batch_size.")
       .range(0)
@@ -225,7 +254,13 @@ void add_optimizer_settings(SettingList& list, TrainConfig& c) {
       "The share of its moving statistics that batch norm keeps in a step.")
       .range(0, 1)
       .follows(kRecipe);
+  add("clip_gradient_norm", c.clip_gradient_norm,
+      "Scale a step's gradients down to this L2 norm if together they exceed it; 0 means never.")
+      .range(0)
+      .prominent()
+      .follows(kRecipe);
   add("dtype", c.dtype, "fp32, bf16 or fp16: the type of convolutions and products. Weights stay in float32.")
+      .prominent()
       .by_default("fp32")
       .alias("dt")
       .alias("precision");
@@ -250,7 +285,13 @@ void add_method_settings(SettingList& list, TrainConfig& c) {
   add("cutmix_alpha", c.cutmix_alpha, "Swap a rectangle between pairs of images likewise, such as with 1.")
       .range(0, 100)
       .by_default(0);
+  add("stochastic_depth", c.stochastic_depth,
+      "The chance that an image skips the last residual block, such as 0.1. Earlier blocks are skipped less.")
+      .range(0, 0.9)
+      .by_default(0)
+      .prominent();
   add("trivial_augment", c.trivial_augment, "Give each image one change of shape or colour, of any strength.")
+      .prominent()
       .by_default(false);
   add("progressive_sizes", c.progressive_sizes, "Train at these sizes in turn, such as 128,224,288.")
       .range(kSmallestImage, kLargestImage)
@@ -281,6 +322,7 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
       .by_default("train_and_eval");
   add("epochs_between_evals", c.epochs_between_evals,
       "By default the recipe's: for fast, each epoch but at most 50 times.")
+      .prominent()
       .range(kAboveZero)
       .alias("ebe")
       .excluded_by({"steps_per_eval"});
@@ -294,9 +336,11 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
       .range(0)
       .by_default(0);
   add("save_checkpoints_secs", c.save_checkpoints_secs, "Save at least this often.").range(0).by_default(600);
-  add("keep_checkpoint_max", c.keep_checkpoint_max, "Checkpoints to keep beside the best; 0 means all.")
+  add("keep_checkpoint_max", c.keep_checkpoint_max,
+      "Checkpoints to keep beside the best; 0 means all. By default two, and one once the run has ended; but "
+      "five with --mode train or an original's recipe.")
       .range(0)
-      .by_default(5);
+      .prominent();
   add("use_async_checkpointing", c.use_async_checkpointing,
       "Write checkpoints from a copy while training goes on; by default only to Cloud Storage.");
   add("log_steps", c.log_steps,
@@ -308,8 +352,10 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
       .range(1)
       .by_default(100);
   list.add("clean", c.clean, "Delete what earlier runs wrote in --model_dir, and start again.")
+      .prominent()
       .by_default(false);
   list.add("allow_changes", c.allow_changes, "Resume even though a setting or the data has changed.")
+      .prominent()
       .by_default(false);
 }
 
@@ -369,10 +415,36 @@ void add_image_settings(SettingList& list, TrainConfig& c) {
            "How a photo is made square: pad and squash keep all of it. If not given: the pretrained model's, "
            "else crop.")
       .choices({"crop", "pad", "squash"})
+      .prominent()
       .rerun(Requires)
       .follows({"pretrained"});
-  list.add("random_flip", c.random_flip, "Mirror half the training images. Turn it off for digits and text.")
+  list.add("random_flip", c.random_flip,
+           "Mirror half the training images. Turn it off for digits, signs and text.")
       .by_default(true)
+      .prominent()
+      .rerun(Requires);
+  list.add("vertical_flip", c.vertical_flip,
+           "Turn half of them upside down, as suits leaves, microscopes and aerial views.")
+      .by_default(false)
+      .prominent()
+      .rerun(Requires);
+  list.add("quarter_turns", c.quarter_turns,
+           "Rotate each by a multiple of 90 degrees, as suits the same subjects.")
+      .by_default(false)
+      .prominent()
+      .rerun(Requires);
+  list.add("min_crop_scale", c.min_crop_scale,
+           "The smallest share of an image's area that a random crop keeps. Raise it if small details decide "
+           "the class. By default the recipe's.")
+      .range(0.01, 1)
+      .prominent()
+      .rerun(Requires)
+      .follows({"recipe", "fine_tune", "resize_mode"});
+  list.add("color_jitter", c.color_jitter,
+           "Change brightness, contrast and saturation, each by up to this share, such as 0.3.")
+      .range(0, 1)
+      .by_default(0)
+      .prominent()
       .rerun(Requires);
   list.add("max_bad_fraction", c.max_bad_fraction,
            "Stop once more than this share of the training images, and at least ten, are unusable.")
@@ -387,11 +459,11 @@ void add_network_settings(SettingList& list, TrainConfig& c) {
   };
   list.heading("Model");
   add("model", c.model, "A network by timm's name, such as resnet50, from random weights.")
+      .prominent()
       .excluded_by({"pretrained"});
   add("resnet_size", c.resnet_size,
       "The depth: 18, 34, 50, 101, 152 or 200, or any other 6n+2 for the three-stage CIFAR network. By "
-      "default "
-      "the recipe's: for fast, 20 up to 64 pixels and else 18.")
+      "default the recipe's: for fast, 20 up to 64 pixels and else 18.")
       .alias("resnet_depth")
       .alias("rs")
       .prominent();
@@ -424,6 +496,13 @@ void add_device_settings(SettingList& list, DeviceConfig& c) {
   list.add("dump_stablehlo", c.dump_stablehlo, "A folder for the StableHLO text of each program.").path();
   list.add("transpose_input", c.transpose_input,
            "Send images to the device batch-last; by default on a TPU.");
+}
+
+void add_tta_setting(SettingList& list, std::optional<bool>& tta) {
+  list.add("tta", tta,
+           "Average up to eight views of each image: the flips and turns of training, and shifts.")
+      .by_default(false)
+      .prominent();
 }
 
 void add_model_settings(SettingList& list, std::optional<std::string>& model_dir,
@@ -476,6 +555,7 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
   list.add("report", c.report, "Write an HTML page with the confusion matrix and the worst mistakes.")
       .path()
       .prominent();
+  add_tta_setting(list, c.tta);
   list.add("batch_size", c.batch_size, "The most images scored at once. Every image counts, whatever it is.")
       .range(1)
       .alias("eval_batch_size")

@@ -10,7 +10,7 @@
 namespace resnet {
 namespace {
 
-/// The recipe of --fine_tune, with the run's own loss.
+/// The recipe of --fine_tune, so that the run starts from that model, but with the run's own loss function.
 Optimization plan_fit(const Plan& plan, int64_t examples, int replicas) {
   const Recipe recipe = recipe_named("finetune", /*classifier_only=*/true);
   TrainConfig settings;
@@ -20,6 +20,7 @@ Optimization plan_fit(const Plan& plan, int64_t examples, int replicas) {
   Optimization fit = plan_optimization(settings, recipe, examples, replicas);
   LossOptions loss = plan.loss;
   loss.mixed = false;
+  loss.label_smoothing = settings.label_smoothing.value();
   fit.step.objective = plan.task->objective(loss);
   fit.step.classifier_only = true;
   return fit;

@@ -36,7 +36,7 @@ std::optional<Metrics> TrainingLoop::run() {
 }
 
 void TrainingLoop::train() {
-  // A run that was stopped in an evaluation makes up for it.
+  // Step 0 may be due, and a run that was stopped in an evaluation makes up for it.
   if (evaluation_is_due() && state_.evaluated_step != state_.step) evaluate_and_save();
   while (goes_on()) {
     stepper_.take_step(next_batch_or_save());
@@ -74,7 +74,7 @@ void TrainingLoop::prepare() {
   } else if (plan_.fits_classifier_first) {
     fit_classifier(backend_, plan_, monitor_);
     restart_optimizer(backend_, programs_.variables(), plan_.seed);
-    save();
+    if (!evaluation_is_due()) save();
   }
 }
 
@@ -85,10 +85,14 @@ void TrainingLoop::conclude() {
   saver_.finish();
   backend_.group().meet();
   if (!plan_.evaluates) return;
-  if (out_of_patience(plan_.stopping, state_)) return return_to_best();
+  if (leaves_best_step(plan_, state_)) return return_to_best();
   if (reached_threshold(plan_.stopping, state_) && state_.step < plan_.total_steps)
     notice("Stopping early: top-1 has reached --stop_threshold.");
   if (!scores_) scores_ = validator_.score(state_.step);
+}
+
+bool TrainingLoop::evaluation_is_due() const {
+  return state_.step == 0 ? plan_.falls_back : plan_.evaluates && plan_.evaluates_after(state_.step);
 }
 
 bool TrainingLoop::goes_on() {
@@ -121,8 +125,15 @@ void TrainingLoop::evaluate_and_save() {
 }
 
 void TrainingLoop::return_to_best() {
-  notice("Stopping early: {} evaluations have not beaten step {}, which is the model from here on.",
-         state_.evaluations_since_best, state_.best_step);
+  if (ends_below_start(plan_, state_)) {
+    notice(
+        "Training all layers ended at {:.2f}%, below the {:.2f}% that the classifier had alone. Step {} "
+        "scored best on the validation images, and is the model from here on.",
+        100 * state_.evaluated_top1, 100 * state_.starting_top1.value_or(0), state_.best_step);
+  } else {
+    notice("Stopping early: {} evaluations have not beaten step {}, which is the model from here on.",
+           state_.evaluations_since_best, state_.best_step);
+  }
   const Checkpoint best = read_checkpoint(checkpoint_path(folder_.path(), state_.best_step));
   for (const Variable& variable : best.inference.variables())
     backend_.set_variable(programs_.averages().model_name(variable.name), best.tensors.at(variable.name));

@@ -31,7 +31,7 @@ class TrainingLoop {
 
   bool goes_on();
   StepBatch next_batch_or_save();
-  bool evaluation_is_due() const { return plan_.evaluates && plan_.evaluates_after(state_.step); }
+  bool evaluation_is_due() const;
   void evaluate_and_save();
   void return_to_best();
   void save();

@@ -9,6 +9,8 @@
 namespace resnet {
 namespace {
 
+constexpr const char* kStartingTop1Key = "starting_top1";
+
 template <class State, class Visit>
 void for_each_field(State& s, const Visit& visit) {
   visit("examples_seen", s.examples_seen);
@@ -84,6 +86,7 @@ std::map<std::string, std::string> encode(const RunState& state) {
   for_each_field(state, [&](const char* key, const auto& value) { progress[key] = field_text(value); });
   if (state.scored_step < 0) progress.erase(kScoredStepKey);
   if (state.best_step < 0) progress.erase(kBestStepKey);
+  if (state.starting_top1) progress[kStartingTop1Key] = field_text(*state.starting_top1);
   return progress;
 }
 
@@ -93,6 +96,8 @@ RunState decode_run_state(const CheckpointInfo& checkpoint) {
   for_each_field(state, [&](const char* key, auto& value) {
     if (progress.contains(key)) parse_field(progress.at(key), value);
   });
+  if (progress.contains(kStartingTop1Key))
+    parse_field(progress.at(kStartingTop1Key), state.starting_top1.emplace());
   return state;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ struct RunState {
   int64_t best_step = -1;
   double best_top1 = 0, best_loss = 0;
   int64_t evaluations_since_best = 0;
+  std::optional<double> starting_top1;  ///< at step 0, in a run that may fall back
 
   /// The ends of runs that were later made longer. Rotation spares them.
   std::vector<int64_t> kept_steps;

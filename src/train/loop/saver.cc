@@ -81,7 +81,7 @@ void Saver::store(const CheckpointInfo& info, const RunState& state, const Fetch
   write_checkpoint(checkpoint_path(folder_.path(), info.step), info, stored_, fetch);
   std::set<int64_t> spared(state.kept_steps.begin(), state.kept_steps.end());
   spared.insert({state.best_step, state.scored_step});
-  folder_.rotate(plan_.saving.keep, spared);
+  folder_.rotate(state.finished ? plan_.saving.keep_at_end : plan_.saving.keep, spared);
   if (!writes_results_ || results_written_ == state.results.size()) return;
   results_written_ = state.results.size();
   writes_results_ = folder_.write_results(state.results);

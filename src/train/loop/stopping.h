@@ -22,6 +22,17 @@ inline bool has_steps_left(const StopRules& rules, const RunState& state) {
   return state.step < rules.last_step && !stops_early(rules, state);
 }
 
+/// Whether the run has reached its length with a lower score than it began with, and may fall back.
+inline bool ends_below_start(const Plan& plan, const RunState& state) {
+  const bool scored_at_end = state.step >= plan.total_steps && state.evaluated_step == state.step;
+  return plan.falls_back && scored_at_end && state.starting_top1 &&
+         state.evaluated_top1 < *state.starting_top1;
+}
+
+inline bool leaves_best_step(const Plan& plan, const RunState& state) {
+  return out_of_patience(plan.stopping, state) || ends_below_start(plan, state);
+}
+
 /// A higher top-1 wins, and between equal ones the lower loss.
 inline bool beats_best(const Evaluation& scores, const RunState& state) {
   if (scores.non_finite > 0) return false;

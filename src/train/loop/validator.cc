@@ -52,7 +52,8 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
   }
   state.evaluated_step = step;
   state.evaluated_top1 = scores.top1;
-  state.scored_step = out_of_patience(plan.stopping, state) ? state.best_step : step;
+  if (step == 0 && plan.falls_back) state.starting_top1 = scores.top1;
+  state.scored_step = leaves_best_step(plan, state) ? state.best_step : step;
   extend_curve(state.curves.validation_loss, step, scores.loss);
   extend_curve(state.curves.validation_top1, step, scores.top1);
   state.results.push_back({contest_epoch(step, state.data_examples, plan.batch_size), state.train_seconds,

@@ -29,10 +29,12 @@ struct PixelRules;
 /// Never fails for an image that has gone or changed since it was scored.
 ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules);
 
+/// Labels and their texts, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
 struct Report {
   std::string title;  ///< such as the model_dir
-  /// Shown under the title as they are, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.
-  std::vector<std::pair<std::string, std::string>> facts;
+  Facts facts;        ///< shown under the title as they are
   std::vector<std::string> class_names;
   Metrics metrics;
   Curves curves;

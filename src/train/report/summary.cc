@@ -1,5 +1,7 @@
 #include "train/report/summary.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "models/family.h"
 
@@ -28,7 +30,7 @@ void require_distinct_metrics(const Model& custom) {
 }
 
 std::string evaluation_report(const std::string& title, const CheckpointInfo& model, const Metrics& metrics,
-                              const DataSplit& split, const Curves& curves) {
+                              const DataSplit& split, const Curves& curves, const Facts& more_facts) {
   Report report = {.title = title,
                    .facts = {{"Model", describe_model(model)}, {"Step", std::to_string(metrics.step)}},
                    .class_names = model.classes,
@@ -44,6 +46,7 @@ std::string evaluation_report(const std::string& title, const CheckpointInfo& mo
     report.facts.emplace_back("Training data", "synthetic: the scores mean nothing");
   if (metrics.skipped > 0)
     report.facts.emplace_back("Images that could not be decoded", std::to_string(metrics.skipped));
+  std::ranges::copy(more_facts, std::back_inserter(report.facts));
   return render_report(report);
 }
 

@@ -18,8 +18,8 @@ std::map<std::string, double> scalars_of(const Evaluation& evaluation);
 /// Throws Error if one of the model's metrics would hide one of those.
 void require_distinct_metrics(const Model& custom);
 
-/// The HTML page about `model`'s score on `split`.
+/// The HTML page about `model`'s score on `split`. `more_facts` follow those that the model tells.
 std::string evaluation_report(const std::string& title, const CheckpointInfo& model, const Metrics& metrics,
-                              const DataSplit& split, const Curves& curves);
+                              const DataSplit& split, const Curves& curves, const Facts& more_facts);
 
 }  // namespace resnet

@@ -92,7 +92,8 @@ void CheckpointScorer::prepare(const Checkpoint& model) {
       std::min<int64_t>(split_.size(), config_.batch_size.value_or(kUsualBatchOnReplica * device.replicas));
   const int64_t size =
       std::min(ceil_div(wanted, device.replicas), comfortable_batch_size(model.inference, device));
-  pass_ = std::make_unique<ForwardPass>(*backend_, model.inference, kLogitsOutput, size, dtype);
+  const Views views = config_.tta.value_or(false) ? test_time_views(model) : Views();
+  pass_ = std::make_unique<ForwardPass>(*backend_, model.inference, kLogitsOutput, size, dtype, views);
 }
 
 Evaluation CheckpointScorer::score(Checkpoint& model) {
@@ -107,6 +108,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
     group.require_agreement({{"the weights' digest", weights_sha256(model)},
                              {"the data's fingerprint", split_.fingerprint},
                              {"the batch size", std::to_string(pass_->batch_size())},
+                             {"--tta", config_.tta.value_or(false) ? "true" : "false"},
                              {"--dtype", compute_type_name(config_.dtype.value_or(DType::F32))}});
   }
   for (const Variable& variable : model.inference.variables())
@@ -120,9 +122,12 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
   Metrics metrics = score_split(*pass_, batches, split_, model, config_.custom, monitor_);
   metrics.step = model.step;
   metrics.synthetic |= config_.use_synthetic_data.value_or(false);
-  if (config_.report && group.leads())
+  if (config_.report && group.leads()) {
+    Facts facts;
+    if (config_.tta.value_or(false)) facts.emplace_back("Scored on", "the mean of several views (--tta)");
     write_file(*config_.report,
-               evaluation_report(model.path, model, metrics, split_, decode_run_state(model).curves));
+               evaluation_report(model.path, model, metrics, split_, decode_run_state(model).curves, facts));
+  }
   monitor_.tell(&Observer::on_evaluation, metrics);
   return static_cast<const Evaluation&>(metrics);
 }

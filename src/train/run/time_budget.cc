@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "train/config/fine_tuning.h"
 #include "train/config/table.h"
 #include "train/finetune/classifier_fit.h"
 #include "train/loop/phase_programs.h"
@@ -75,9 +76,11 @@ Pace measure_pace(const Plan& plan, Backend& backend, double seconds) {
 }
 
 // The most steps that, with their evaluations, take no more than `seconds`.
-int64_t steps_within(double seconds, const Pace& pace, TrainConfig given, const Plan& plan) {
+int64_t steps_within(double seconds, const Pace& pace, TrainConfig given, const Plan& plan,
+                     const Origin& origin) {
   constexpr int64_t kLargestIncrement = 1 << 29;
-  const Recipe recipe = recipe_named(plan.recipe);
+  given.recipe = plan.recipe;
+  const Recipe recipe = recipe_for(given, origin, plan.dataset);
   given.batch_size = static_cast<int>(plan.batch_size);
   settings_of(given).fill_defaults();
   const auto cost = [&](int64_t steps) {
@@ -86,7 +89,8 @@ int64_t steps_within(double seconds, const Pace& pace, TrainConfig given, const 
     const double period = plan_optimization(trial, recipe, plan.dataset.train.size(), plan.step.replicas)
                               .steps_between_evaluations;
     const double evaluations = given.mode == "train" ? 1 : std::ceil(static_cast<double>(steps) / period);
-    return static_cast<double>(steps) * pace.step + evaluations * pace.evaluation;
+    const double at_start = plan.falls_back ? 1 : 0;
+    return static_cast<double>(steps) * pace.step + (at_start + evaluations) * pace.evaluation;
   };
   int64_t fits = 0;
   for (int64_t more = kLargestIncrement; more > 0; more /= 2) {
@@ -122,7 +126,7 @@ void fit_time_budget(TrainRequest& request, const Dataset& dataset, const Origin
     const Pace pace = measure_pace(plan, backend, std::min(budget * kShareForTiming, kLongestTiming));
     const double spent = backend.group().from_leader(seconds_since(began));
     const double left = budget - spent - pace.start - seconds_to_fit_classifier(plan, pace);
-    const int64_t steps = steps_within(kUsableShare * left, pace, config, plan);
+    const int64_t steps = steps_within(kUsableShare * left, pace, config, plan, origin);
     if (steps == 0) {
       fail(
           "--time_budget {} leaves room for no step: starting took {:.1f} s, a step takes {:.2g} s and an "

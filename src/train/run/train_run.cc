@@ -8,6 +8,7 @@
 #include "train/config/options.h"
 #include "train/config/table.h"
 #include "train/loop/loop.h"
+#include "train/loop/stopping.h"
 #include "train/report/summary.h"
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
@@ -80,6 +81,23 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
   notice_if_not_faster(backend, plan.step.dtype);
 }
 
+/// What the report must say for its score to be read rightly.
+Facts facts_of_choice(const Plan& plan, const RunState& state) {
+  Facts facts;
+  if (state.starting_top1)
+    facts.emplace_back("Classifier alone", fmt::format("top-1 {:.2f}%", 100 * *state.starting_top1));
+  if (leaves_best_step(plan, state)) {
+    facts.emplace_back("Chosen by",
+                       fmt::format("the validation split, over the last step's {:.2f}%. That split also "
+                                   "gives the scores below, so they are a little high",
+                                   100 * state.evaluated_top1));
+  } else if (state.starting_top1 && state.step >= plan.total_steps) {
+    facts.emplace_back("Chosen by",
+                       "the validation split, on which the last step is no worse than the classifier alone");
+  }
+  return facts;
+}
+
 /// One call of `run_training`.
 class TrainingRun {
  public:
@@ -115,10 +133,11 @@ class TrainingRun {
     }
     result.step = scores ? scores->step : loop.state().step;
     result.train_loss = loop.state().step == 0 ? NAN : loop.state().train_loss;
+    result.classifier_top1 = plan.step.classifier_only && scores ? scores->top1 : loop.state().starting_top1;
     if (scores) result.evaluation = static_cast<const Evaluation&>(*scores);
     if (group_.leads() && loop.saved_step() >= 0)
       result.checkpoint_path = checkpoint_path(folder_.path(), result.step);
-    if (group_.leads() && !result.stopped) publish(result, plan, scores, loop.state().curves);
+    if (group_.leads() && !result.stopped) publish(result, plan, scores, loop.state());
     group_.meet();
     return result;
   }
@@ -151,10 +170,10 @@ class TrainingRun {
 
   /// Writes the report and the export.
   void publish(TrainResult& result, const Plan& plan, const std::optional<Metrics>& scores,
-               const Curves& curves) {
+               const RunState& state) {
     if (scores) {
-      const std::string page =
-          evaluation_report(folder_.path(), plan.info, *scores, plan.dataset.validation, curves);
+      const std::string page = evaluation_report(folder_.path(), plan.info, *scores, plan.dataset.validation,
+                                                 state.curves, facts_of_choice(plan, state));
       result.report_path = folder_.write_report(page).value_or("");
     }
     if (const auto exported = export_config_of(config_))
