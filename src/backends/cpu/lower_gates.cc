@@ -1,6 +1,7 @@
 #include "backends/cpu/lower_gates.h"
 
 #include "backends/cpu/kernels/row_steps.h"
+#include "core/shape.h"
 
 namespace resnet::cpu {
 namespace {
@@ -65,7 +66,10 @@ bool GateLowering::lower_sum(const Node& node) {
   const ValueId result = node.outputs[0];
   const bool of_product = postponed_.contains(x);
   // The sums of a batch's only image are those of all its rows, which a kernel can gather as it writes them.
-  const bool of_only_image = sums_each_image(node) && shape(x)[0] == 1 && !of_product && !values_.lazy(x);
+  // A small map gains little by that, and so a ResNet's last mean rounds alike at any batch size.
+  constexpr int64_t kFewestPixelsToGather = int64_t{14} * 14;
+  const bool of_only_image = sums_each_image(node) && shape(x)[0] == 1 && !of_product && !values_.lazy(x) &&
+                             element_count(shape(x)) >= kFewestPixelsToGather * shape(x).back();
   if (sums_each_image(node) && !of_only_image) {
     const std::vector<ValueId>& factors = graph_.producer(x).inputs;
     const Source first = values_.source(of_product ? factors[0] : x);
