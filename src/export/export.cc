@@ -99,6 +99,10 @@ std::string export_model(const Checkpoint& model, const Probe& probe, const Expo
     std::map<std::string, std::string> settings;
     if (trained_on_synthetic_data(model)) settings["use_synthetic_data"] = "true";
     if (options.predict_takes_bytes) settings[kPredictTakesBytes] = "true";
+    // --tta takes its views from these.
+    for (const char* name : {"random_flip", "vertical_flip", "quarter_turns"}) {
+      if (model.settings.contains(name)) settings[name] = model.settings.at(name);
+    }
     write_serving_file(draft.file(kServingFile), model, probe, settings);
   }
   return draft.publish();

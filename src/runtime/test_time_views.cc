@@ -9,15 +9,16 @@
 namespace resnet {
 namespace {
 
-// Other frameworks' weights record no settings, and were nearly all trained with horizontal flips.
 Symmetries symmetries_in_training(const CheckpointInfo& model) {
-  const auto is = [&](const char* setting, const char* value) {
-    const auto found = model.settings.find(setting);
-    return found != model.settings.end() && found->second == value;
+  const auto setting = [&](const char* name, bool if_absent) {
+    const auto found = model.settings.find(name);
+    return found == model.settings.end() ? if_absent : found->second == "true";
   };
-  return {.horizontal_flip = !is("random_flip", "false"),
-          .vertical_flip = is("vertical_flip", "true"),
-          .quarter_turns = is("quarter_turns", "true")};
+  // Published weights were nearly all trained with flips. An earlier release's export may not have been.
+  const bool is_published = model.step == 0;
+  return {.horizontal_flip = setting("random_flip", is_published),
+          .vertical_flip = setting("vertical_flip", false),
+          .quarter_turns = setting("quarter_turns", false)};
 }
 
 Tensor view_of(const Tensor& images, const Rearrangement& view) {
