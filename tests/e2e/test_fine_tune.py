@@ -112,7 +112,7 @@ def test_a_finished_run_keeps_its_last_and_best_checkpoints_unless_asked(resnet,
     def best(model):
         return result(resnet("info", "--json", "--model_dir", tmp_path / model, "--checkpoint=best"))["step"]
 
-    flags = ["--train_steps", 8, "--save_checkpoints_steps", 1]
+    flags = ["--train_steps", 8, "--steps_per_eval", 1]
     tune(*flags, "--max_train_steps", 5)
     assert steps("run") == {4, 5, best("run")}
     tune()

@@ -73,14 +73,14 @@ void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
 }
 
 SaveRules save_rules(const TrainConfig& s) {
-  // A running trainer keeps a spare, in case its newest is damaged. One that another process scores keeps
-  // enough for that to lag behind.
-  constexpr int kWhileRunning = 2, kAtEnd = 1, kForWatcher = 5;
-  const bool may_be_watched = s.mode == "train";
+  // A running trainer keeps a spare, in case its newest is damaged. One that another process may score, or
+  // that was told how often to save, keeps more.
+  constexpr int kWhileRunning = 2, kAtEnd = 1, kMore = 5;
+  const bool keeps_more = s.mode == "train" || s.save_checkpoints_steps > 0;
   return {.every_steps = s.save_checkpoints_steps.value(),
           .every_seconds = s.save_checkpoints_secs.value(),
-          .keep = s.keep_checkpoint_max.value_or(may_be_watched ? kForWatcher : kWhileRunning),
-          .keep_at_end = s.keep_checkpoint_max.value_or(may_be_watched ? kForWatcher : kAtEnd),
+          .keep = s.keep_checkpoint_max.value_or(keeps_more ? kMore : kWhileRunning),
+          .keep_at_end = s.keep_checkpoint_max.value_or(keeps_more ? kMore : kAtEnd),
           .in_background = s.use_async_checkpointing.value_or(is_remote(s.model_dir.value_or("")))};
 }
 
