@@ -99,6 +99,7 @@ void add_file_settings(SettingList& list, DataConfig& c) {
            "Threads that read and decode images; 0 means one for each core.")
       .range(0, 1024)
       .by_default(0)
+      .prominent()
       .alias("num_parallel_calls")
       .alias("datasets_num_private_threads");
   list.add("cache_dir", c.cache_dir,
@@ -242,6 +243,7 @@ void add_optimizer_settings(SettingList& list, TrainConfig& c) {
       .range(kAboveZero);
   add("momentum", c.momentum, "For Adam, beta 1.").range(0, 0.9999).by_default(0.9);
   add("weight_decay", c.weight_decay, "Times the weight, added to the gradient; for adamw, to the update.")
+      .prominent()
       .range(0)
       .follows(kRecipeAndOptimizer);
   add("weight_decay_scope", c.weight_decay_scope, "What decays; all includes batch norm.")
@@ -338,7 +340,7 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
   add("save_checkpoints_secs", c.save_checkpoints_secs, "Save at least this often.").range(0).by_default(600);
   add("keep_checkpoint_max", c.keep_checkpoint_max,
       "Checkpoints to keep beside the best; 0 means all. By default two, and one once the run has ended; but "
-      "five with --mode train or an original's recipe.")
+      "five with --mode train, --save_checkpoints_steps or an original's recipe.")
       .range(0)
       .prominent();
   add("use_async_checkpointing", c.use_async_checkpointing,
@@ -487,6 +489,7 @@ void add_device_settings(SettingList& list, DeviceConfig& c) {
   list.add("threads", c.threads, "Threads of the cpu and xla-cpu devices; 0 means every core.")
       .range(0, 4096)
       .by_default(0)
+      .prominent()
       .alias("intra_op_parallelism_threads")
       .alias("intra");
   list.add("num_cores", c.num_cores, "TPU cores, or other devices, that share each batch; by default all.")
