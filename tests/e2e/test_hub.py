@@ -116,8 +116,8 @@ def test_it_goes_through_a_proxy(info, hub):
 
 
 def test_a_variant_is_refused_before_its_weights_are_fetched(info, hub):
-    hub.files["config.json"] = json.dumps(timm_config("resnext50_32x4d")).encode()
-    assert "'resnext50_32x4d' is not implemented" in info(status=1).stderr
+    hub.files["config.json"] = json.dumps(timm_config("resnet50_gn")).encode()
+    assert "'resnet50_gn' is not implemented" in info(status=1).stderr
     assert not hub.storage.requests
 
 

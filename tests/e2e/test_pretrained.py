@@ -120,14 +120,14 @@ def test_other_networks_are_refused_by_name(resnet, tmp_path, changes, named):
 @pytest.mark.parametrize(
     "config, named",
     [
-        (timm_config("resnetblur18"), "'resnetblur18' is not implemented"),
+        (timm_config("resnet50_gn"), "'resnet50_gn' is not implemented"),
         (timm_config(model_args={"output_stride": 16}), "output_stride=16"),
         (timm_config(global_pool="max"), "global_pool 'max'"),
         (timm_config("resnet34"), "has depth 18, but its config.json says 34"),
         (timm_config(label_names=["a", "b"]), "has 7 classes, but its config.json names 2"),
         (timm_config(pretrained_cfg={"input_size": [3, 10**9, 10**9]}), "out of range"),
         (timm_config(pretrained_cfg={"mean": "grey"}), "config.json: not a config"),
-        ({"model_type": "vit"}, "model type 'vit'"),
+        ({"model_type": "swin"}, "model type 'swin'"),
         ({"model_type": "resnet", "hidden_act": "gelu"}, "activation 'gelu'"),
     ],
 )
