@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
 
-Picture = Path | Image.Image
+Picture: TypeAlias = Path | Image.Image
 Classes = dict[str, list[Picture]]
 Splits = tuple[Classes, Classes]  # training and validation
 
