@@ -45,7 +45,7 @@ std::optional<double> peak_rate(const Checkpoint& weights) {
 // The first layers suit any images already. Slowing them lets the last ones take a high rate.
 double layer_decay(const Graph& network) {
   constexpr double kFirstLayersShareOfRate = 0.075;
-  // A network of a few large scopes has no stem of general features to spare.
+  // As in ResNet-18. With fewer layers, as a custom model may have, most of the body would barely learn.
   constexpr int kFewestStepsDown = 9;
   const int steps_down = std::max(layer_count(network) - 1, kFewestStepsDown);
   return to_two_digits(std::pow(kFirstLayersShareOfRate, 1.0 / steps_down));
