@@ -9,6 +9,7 @@
 #include "core/machine.h"
 #include "core/notice.h"
 #include "core/random.h"
+#include "core/shuffle.h"
 #include "data/loader/subset.h"
 #include "graph/serialize.h"
 #include "io/sha256.h"
@@ -21,7 +22,7 @@ std::vector<int64_t> shuffled_rows(int64_t count, uint64_t seed, int64_t epoch) 
   std::vector<int64_t> rows(count);
   std::iota(rows.begin(), rows.end(), 0);
   Random random({hash_name("features"), seed, static_cast<uint64_t>(epoch)});
-  for (int64_t left = count; left > 1; --left) std::swap(rows[left - 1], rows[random.below(left)]);
+  shuffle(rows, random);
   return rows;
 }
 
