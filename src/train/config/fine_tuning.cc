@@ -2,6 +2,7 @@
 #include "train/config/fine_tuning.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "nn/layer_decay.h"
@@ -10,7 +11,11 @@ namespace resnet {
 namespace {
 
 /// So that a derived setting reads like one that a person chose.
-double to_two_digits(double value) { return std::stod(fmt::format("{:.2g}", value)); }
+double to_two_digits(double value) {
+  const std::string text = fmt::format("{:.2g}", value);
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
 
 double root_mean_square(const Tensor& tensor) {
   double squares = 0;
