@@ -15,7 +15,6 @@ struct Rearrangement {
   bool flip_vertically = false;
   /// Moves the picture down and to the right by so many pixels, and mirrors it into the gap.
   int shift = 0;
-  bool operator==(const Rearrangement&) const = default;
 };
 
 /// What leaves an image's class the same.
