@@ -100,6 +100,12 @@ int32_t ClassPositions::of(const std::string& name) const {
   return found != by_number_.end() ? found->second : -1;
 }
 
+std::string join_classes(std::span<const int32_t> classes, const std::vector<std::string>& names) {
+  std::string text;
+  for (const int32_t label : classes) text += (text.empty() ? "" : "; ") + names.at(label);
+  return classes.empty() ? "none" : text;
+}
+
 std::string quote_some(const std::vector<std::string>& names) {
   constexpr size_t kShown = 5;
   std::string text;
@@ -159,15 +165,19 @@ DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const s
   const std::vector<int32_t> places = match_classes(from, to);
   std::set<std::string> unknown;
   std::optional<int64_t> first_unknown;
+  LabelSets sets;
   for (int64_t i = 0; i < split.size(); ++i) {
-    int32_t& label = split.labels[i];
-    if (label < 0) continue;
-    if (places.at(label) < 0) {
+    if (split.labels[i] < 0) continue;
+    std::vector<int32_t> classes;
+    for (const int32_t label : split.classes_of(i)) {
+      classes.push_back(places.at(label));
+      if (classes.back() >= 0) continue;
       unknown.insert(from[label]);
       first_unknown = first_unknown.value_or(i);
     }
-    label = places[label];
+    split.labels[i] = split.label_sets ? add_label_set(sets, std::move(classes)) : classes[0];
   }
+  if (split.label_sets) split.label_sets = std::make_shared<LabelSets>(std::move(sets));
   if (first_unknown) {
     fail(
         "{}: the data has classes that the model lacks: {}; the model's {} are {}. Rename or remove them, or "

@@ -42,6 +42,9 @@ class ClassPositions {
   std::map<std::string, int32_t> by_name_, by_number_;
 };
 
+/// Such as "miner; rust", or "none".
+std::string join_classes(std::span<const int32_t> classes, const std::vector<std::string>& names);
+
 /// The first few, quoted, for a message.
 std::string quote_some(const std::vector<std::string>& names);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/function_ref.h"
 #include "core/machine.h"
 #include "core/notice.h"
 #include "data/cache/pixel_cache.h"
@@ -35,7 +36,7 @@ DataRequest training_request(const DataOptions& options, const StartingRecord& s
   return request;
 }
 
-DataSplit take_scored_split(Contents& contents, Split split) {
+std::optional<DataSplit> take_scored_split(Contents& contents, Split split) {
   Dataset& dataset = contents.dataset;
   if (split == Split::Validation) return std::move(dataset.validation);
   if (!dataset.test.empty()) return std::move(dataset.test);
@@ -47,6 +48,32 @@ DataSplit take_scored_split(Contents& contents, Split split) {
       "these "
       "images.");
   return std::move(dataset.validation);
+}
+
+/// `take` chooses the examples among the contents, or none.
+DataSplit open_held_out(const DataOptions& options, const ScoredModel& model, Split split,
+                        FunctionRef<std::optional<DataSplit>(Contents&)> take) {
+  // Names that we gave to imported weights must not change how the data is read.
+  const std::vector<std::string> classes =
+      model.record.empty() ? spelled_as_in({}, model.class_names) : model.class_names;
+  DataRequest request = {.options = options, .model_classes = &classes, .scored = split};
+  const Provenance record = model.record.empty() ? Provenance() : parse_provenance(model.record);
+  if (!model.record.empty()) request.trained_on = record;
+  request.earlier = record.earlier;
+  request.follows_release_1 = record.follows_release_1 && model.is_on_own_data && split != Split::Test;
+
+  Contents contents = open_contents(request);
+  refuse_fatal_problems(contents);
+  std::optional<DataSplit> taken = take(contents);
+  if (!taken) return {};
+  DataSplit scored = std::move(*taken);
+  if (model.is_on_own_data) scored = without_trained(scored, split, record.earlier);
+  if (scored.empty())
+    fail("{}: has no {} image that it is fair to score; score other images", contents.origin, name_of(split));
+  report_trained(scored, record);
+  scored.cache = make_cache(options);
+  const std::vector<std::string>& found = contents.dataset.class_names;
+  return relabel(std::move(scored), found, spelled_as_in(found, model.class_names));
 }
 
 }  // namespace
@@ -98,25 +125,15 @@ DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& mo
     return relabel(std::move(dataset.train), dataset.class_names,
                    spelled_as_in(dataset.class_names, model.class_names));
   }
-  // Names that we gave to imported weights must not change how the data is read.
-  const std::vector<std::string> classes =
-      model.record.empty() ? spelled_as_in({}, model.class_names) : model.class_names;
-  DataRequest request = {.options = options, .model_classes = &classes, .scored = split};
-  const Provenance record = model.record.empty() ? Provenance() : parse_provenance(model.record);
-  if (!model.record.empty()) request.trained_on = record;
-  request.earlier = record.earlier;
-  request.follows_release_1 = record.follows_release_1 && model.is_on_own_data && split != Split::Test;
+  return open_held_out(options, model, split,
+                       [&](Contents& contents) { return take_scored_split(contents, split); });
+}
 
-  Contents contents = open_contents(request);
-  refuse_fatal_problems(contents);
-  DataSplit scored = take_scored_split(contents, split);
-  if (model.is_on_own_data) scored = without_trained(scored, split, record.earlier);
-  if (scored.empty())
-    fail("{}: has no {} image that it is fair to score; score other images", contents.origin, name_of(split));
-  report_trained(scored, record);
-  scored.cache = make_cache(options);
-  const std::vector<std::string>& found = contents.dataset.class_names;
-  return relabel(std::move(scored), found, spelled_as_in(found, model.class_names));
+DataSplit open_separate_test_data(const DataOptions& options, const ScoredModel& model) {
+  return open_held_out(options, model, Split::Test, [](Contents& contents) {
+    DataSplit& test = contents.dataset.test;
+    return test.empty() ? std::nullopt : std::optional(std::move(test));
+  });
 }
 
 ImageShape model_input_shape(const Dataset& dataset, std::optional<int> image_size) {

@@ -27,8 +27,11 @@ struct DataOptions {
   std::string test_csv;
   /// A list's columns, by heading or by number from 1.
   std::string path_column, label_column, split_column;
-  std::string image_dir;    ///< where a list's images are
-  std::string labels_file;  ///< the class names, one a line, in order
+  /// An image may have any number of classes, as with --task multilabel.
+  bool several_labels = false;
+  std::string label_separator;  ///< between those in one cell
+  std::string image_dir;        ///< where a list's images are
+  std::string labels_file;      ///< the class names, one a line, in order
   /// What TFRecords call the first class.
   std::optional<int> label_offset;
   /// The share held out when files come with no validation split. By default a tenth.
@@ -102,6 +105,9 @@ struct ScoredModel {
 
 /// The examples to score a model on, never none, labelled by their place in its classes.
 DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& model, Split split);
+
+/// The same for the test split. Empty if the data has none apart from its validation split.
+DataSplit open_separate_test_data(const DataOptions& options, const ScoredModel& model);
 
 /// `split`, whose labels index `from`, with labels that index `to`. Classes match by name; by position only
 /// where one side has no names. Throws Error if a class that has examples is not in `to`.

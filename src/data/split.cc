@@ -1,9 +1,11 @@
 #include "data/split.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
 #include "core/notice.h"
+#include "core/random.h"
 #include "data/provenance.h"
 #include "image/view.h"
 #include "io/file.h"
@@ -23,6 +25,30 @@ class SubsetSource : public Source {
  private:
   std::shared_ptr<const Source> whole_;
   std::vector<int64_t> indices_;
+};
+
+class ConcatenatedSource : public Source {
+ public:
+  explicit ConcatenatedSource(std::vector<DataSplit> parts) : parts_(std::move(parts)) {}
+
+  Example read(int64_t index) const override {
+    const auto [source, place] = locate(index);
+    return source->read(place);
+  }
+
+  std::string name(int64_t index) const override {
+    const auto [source, place] = locate(index);
+    return source->name(place);
+  }
+
+ private:
+  std::pair<const Source*, int64_t> locate(int64_t index) const {
+    auto part = parts_.begin();
+    for (; index >= part->size(); ++part) index -= part->size();
+    return {part->source.get(), index};
+  }
+
+  std::vector<DataSplit> parts_;
 };
 
 }  // namespace
@@ -48,21 +74,65 @@ std::string_view name_of(Split split) {
   return split == Split::Validation ? "validation" : "test";
 }
 
+int32_t add_label_set(LabelSets& sets, std::vector<int32_t> classes) {
+  std::ranges::sort(classes);
+  classes.erase(std::ranges::unique(classes).begin(), classes.end());
+  sets.push_back(std::move(classes));
+  return static_cast<int32_t>(sets.size() - 1);
+}
+
+std::span<const int32_t> DataSplit::classes_of(int64_t index) const {
+  const int32_t& label = labels[index];
+  if (label < 0) return {};
+  return label_sets ? std::span((*label_sets)[label]) : std::span(&label, 1);
+}
+
+std::string fingerprint_of(const DataSplit& split, std::span<const uint64_t> keys) {
+  if (!split.label_sets) return split_fingerprint(split.labels, keys);
+  constexpr int32_t kEndOfSet = -1;
+  std::vector<int32_t> labels;
+  for (int64_t index = 0; index < split.size(); ++index) {
+    std::ranges::copy(split.classes_of(index), std::back_inserter(labels));
+    labels.push_back(kEndOfSet);
+  }
+  return split_fingerprint(labels, keys);
+}
+
 DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices) {
   DataSplit part = {.source = std::make_shared<SubsetSource>(split.source, indices),
-                    .remote_bytes = split.remote_bytes};
+                    .remote_bytes = split.remote_bytes,
+                    .label_sets = split.label_sets};
   for (const int64_t index : indices) {
     part.labels.push_back(split.labels.at(index));
     if (!split.keys.empty()) part.keys.push_back(split.keys.at(index));
   }
-  part.fingerprint = split_fingerprint(part.labels, part.keys);
+  part.fingerprint = fingerprint_of(part, part.keys);
   return part;
+}
+
+DataSplit concatenation(const std::vector<DataSplit>& parts) {
+  DataSplit all = {.source = std::make_shared<ConcatenatedSource>(parts)};
+  const bool several =
+      std::ranges::any_of(parts, [](const DataSplit& part) { return part.label_sets != nullptr; });
+  LabelSets sets;
+  for (const DataSplit& part : parts) {
+    for (int64_t index = 0; index < part.size(); ++index) {
+      const std::span<const int32_t> classes = part.classes_of(index);
+      const int32_t label = part.labels[index];
+      all.labels.push_back(several && label >= 0 ? add_label_set(sets, {classes.begin(), classes.end()})
+                                                 : label);
+      all.keys.push_back(part.keys.empty() ? mix_bits(all.keys.size()) : part.keys[index]);
+    }
+  }
+  if (several) all.label_sets = std::make_shared<LabelSets>(std::move(sets));
+  all.fingerprint = fingerprint_of(all, all.keys);
+  return all;
 }
 
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes) {
   std::vector<int64_t> counts(classes);
-  for (int32_t label : split.labels) {
-    if (label >= 0) ++counts.at(label);
+  for (int64_t index = 0; index < split.size(); ++index) {
+    for (const int32_t label : split.classes_of(index)) ++counts.at(label);
   }
   return counts;
 }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,10 +45,17 @@ class Source {
 
 class PixelCache;
 
+/// For images that may have any number of classes: those of each, ascending.
+using LabelSets = std::vector<std::vector<int32_t>>;
+
+/// Sorts `classes`, drops repeats, and returns their index in `sets`.
+int32_t add_label_set(LabelSets& sets, std::vector<int32_t> classes);
+
 /// The training, validation or test examples. Empty if the data has no such part.
 struct DataSplit {
   std::shared_ptr<const Source> source;
-  /// One for each example: an index into the class names, or -1 for a record too damaged to have one.
+  /// One for each example: an index into the class names, or into any `label_sets`. It is -1 for a record too
+  /// damaged to have one.
   std::vector<int32_t> labels;
   /// Changes with the images, their order or their labels, but not when the data is moved or copied.
   std::string fingerprint;
@@ -58,10 +66,14 @@ struct DataSplit {
   /// The `content_key` of each example's image file, or 0 if it has none. Empty if the source does not know
   /// them. Copies across splits, and what an earlier run was trained on, are found by these.
   std::vector<uint64_t> keys;
+  /// Null if each example has one class.
+  std::shared_ptr<const LabelSets> label_sets;
 
   int64_t size() const { return std::ssize(labels); }
   bool empty() const { return labels.empty(); }
   std::string name(int64_t index) const { return source->name(index); }
+  /// Ascending. None for a damaged record.
+  std::span<const int32_t> classes_of(int64_t index) const;
 };
 
 inline constexpr Split kSplits[] = {Split::Train, Split::Validation, Split::Test};
@@ -71,6 +83,12 @@ std::string_view name_of(Split split);
 
 /// The examples at `indices`, without a cache.
 DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices);
+
+/// The examples of each of `parts` in turn, without a cache. One that has no key gets a key of its own.
+DataSplit concatenation(const std::vector<DataSplit>& parts);
+
+/// For `DataSplit::fingerprint`. `keys` stand for the images.
+std::string fingerprint_of(const DataSplit& split, std::span<const uint64_t> keys);
 
 /// How many examples each class has.
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes);

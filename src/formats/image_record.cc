@@ -41,6 +41,10 @@ std::optional<ImageRecord> parse_image_record(std::string_view bytes, const Feat
     example::Feature& feature = *entry.mutable_value();
     if (key == "image/class/label" && feature.int64_list().value_size() == 1)
       record.label = feature.int64_list().value(0);
+    if (key == "image/class/labels")
+      record.labels.emplace(feature.int64_list().value().begin(), feature.int64_list().value().end());
+    if (key == "image/class/texts")
+      record.texts.assign(feature.bytes_list().value().begin(), feature.bytes_list().value().end());
     if (key == "image/encoded") record.encoded = take_bytes(feature);
     if (key == "image/class/synset") record.synset = take_bytes(feature);
     if (key == "image/class/text") record.text = take_bytes(feature);
@@ -71,6 +75,14 @@ std::string serialize_image_record(const ImageRecord& record, int height, int wi
   add_number("image/width", width);
   add_number("image/channels", 3);
   if (record.label) add_number("image/class/label", *record.label);
+  if (record.labels) {
+    add("image/class/labels")
+        ->mutable_int64_list()
+        ->mutable_value()
+        ->Add(record.labels->begin(), record.labels->end());
+    auto& texts = *add("image/class/texts")->mutable_bytes_list();
+    for (const std::string& text : record.texts) texts.add_value(text);
+  }
   add_bytes("image/colorspace", "RGB");
   add_bytes("image/format", "JPEG");
   add_bytes("image/class/synset", record.synset);

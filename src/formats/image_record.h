@@ -25,6 +25,10 @@ struct ImageRecord {
   std::vector<float> ymin, xmin, ymax, xmax;
   /// It has no image/encoded, and was read by the other `FeatureNames`.
   bool has_other_names = false;
+  /// In place of `label` and `text`, for an image that may have any number of classes. They have keys of
+  /// their own, so that no reader takes one of them for the only one.
+  std::optional<std::vector<int64_t>> labels;
+  std::vector<std::string> texts;
 };
 
 /// Nothing if `bytes` are no tf.Example. A record without image/encoded is read by `other_names`, if any.

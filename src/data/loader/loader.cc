@@ -59,20 +59,26 @@ class RejectionLedger {
           "them all: repair or remove them, or raise --max_bad_fraction",
           count(), split_.size(), 100 * max_fraction);
     }
-    const int32_t label = split_.labels[rejection.index];
-    if (label < 0) return;
-    if (usable_.empty()) usable_ = class_counts(split_, std::ranges::max(split_.labels) + 1);
-    if (--usable_[label] == 0)
+    if (usable_.empty()) count_classes();
+    for (const int32_t label : split_.classes_of(rejection.index)) {
+      if (--usable_[label] > 0) continue;
       fail(
           "{}: with this one, its class has no usable training image left; repair the class's images or "
           "remove the class",
           split_.name(rejection.index));
+    }
   }
 
  private:
+  void count_classes() {
+    for (int64_t index = 0; index < split_.size(); ++index) {
+      for (const int32_t label : split_.classes_of(index)) ++usable_[label];
+    }
+  }
+
   const DataSplit& split_;
   std::set<int64_t> rejected_;
-  std::vector<int64_t> usable_;
+  std::map<int32_t, int64_t> usable_;
 };
 
 }  // namespace

@@ -1,27 +1,50 @@
 #include "data/loader/subset.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/random.h"
 #include "core/shape.h"
 
 namespace resnet {
 
+namespace {
+
+/// For each example, its rarest class; `classes` if it has none, and -1 if it is damaged.
+std::vector<int64_t> strata_of(const DataSplit& split, int64_t classes) {
+  const std::vector<int64_t> counts = class_counts(split, classes);
+  std::vector<int64_t> strata(split.size(), -1);
+  for (int64_t index = 0; index < split.size(); ++index) {
+    if (split.labels[index] < 0) continue;
+    const std::span<const int32_t> own = split.classes_of(index);
+    strata[index] =
+        own.empty() ? classes : std::ranges::min(own, {}, [&](int32_t label) { return counts[label]; });
+  }
+  return strata;
+}
+
+}  // namespace
+
 // Selection sampling: an example is taken with the chance of those still needed among those still left.
 DataSplit stratified_sample(const DataSplit& split, int64_t wanted, int64_t classes, uint64_t seed) {
   if (split.size() <= wanted) return split;
-  std::vector<int64_t> left = class_counts(split, classes);
+  const std::vector<int64_t> strata = strata_of(split, classes);
+  std::vector<int64_t> left(classes + 1);
+  for (const int64_t stratum : strata) {
+    if (stratum >= 0) ++left[stratum];
+  }
   std::vector<int64_t> needed;
   needed.reserve(left.size());
   for (const int64_t count : left) needed.push_back(ceil_div(count * wanted, split.size()));
   Random random({hash_name("classifier sample"), seed});
   std::vector<int64_t> chosen;
   for (int64_t index = 0; index < split.size(); ++index) {
-    const int32_t label = split.labels[index];
-    if (label < 0) continue;
-    const bool taken = random.below(left[label]) < needed[label];
-    --left[label];
+    const int64_t stratum = strata[index];
+    if (stratum < 0) continue;
+    const bool taken = random.below(left[stratum]) < needed[stratum];
+    --left[stratum];
     if (!taken) continue;
-    --needed[label];
+    --needed[stratum];
     chosen.push_back(index);
   }
   DataSplit sample = subset(split, chosen);

@@ -21,6 +21,8 @@ void note_unused_options(const DataRequest& request, const Contents& contents) {
       !(options.path_column + options.label_column + options.split_column + options.image_dir).empty();
   if (describes_list && !contents.has_list && !request.for_evaluation())
     notice("--image_dir and the flags for columns have no effect: they apply only to lists");
+  if (!options.label_separator.empty() && !options.several_labels)
+    notice("--label_separator has no effect without --task multilabel");
   if (options.label_offset && !contents.provenance.label_offset)
     notice(
         "--label_offset has no effect: it applies only to TFRecords, and to lists that number the lines of a "
@@ -40,6 +42,10 @@ void add_problems(Contents& contents, const DataRequest& request, Split split,
 Contents open_contents(const DataRequest& request) {
   Contents contents = open_any_kind(request);
   note_unused_options(request, contents);
+  const bool has_label_sets = std::ranges::any_of(
+      kSplits, [&](Split split) { return contents.dataset[split].label_sets != nullptr; });
+  if (has_label_sets && !request.options.several_labels)
+    fail("{}: its images may have several labels each, which needs --task multilabel", contents.origin);
   const std::optional<int> expected = request.options.num_label_classes;
   const std::vector<std::string>& names = contents.dataset.class_names;
   if (expected && *expected != std::ssize(names) && !request.for_evaluation())

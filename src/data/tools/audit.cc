@@ -9,6 +9,7 @@
 
 #include "core/random.h"
 #include "core/thread_pool.h"
+#include "data/classes.h"
 #include "data/tools/pixel_survey.h"
 #include "image/view.h"
 #include "io/crc32c.h"
@@ -59,13 +60,15 @@ class Audit {
       if (!digest || label(i) < 0) continue;
       const int64_t first = first_with.try_emplace(*digest, i).first->second;
       const bool other_split = split_of(first) != split_of(i);
-      if (!other_split && label(first) == label(i)) continue;
-      const std::string other_class = fmt::format(", whose class is '{}'", data_.class_names[label(first)]);
+      const bool same_classes = std::ranges::equal(classes_of(first), classes_of(i));
+      if (!other_split && same_classes) continue;
+      const std::string other_class =
+          fmt::format(", whose class is '{}'", join_classes(classes_of(first), data_.class_names));
       contents_.problems.push_back(
           {name(i), "duplicate",
            fmt::format("it is the same image as {}{}{}; remove one",
                        other_split ? fmt::format("the {} image ", adjective_of(split_of(first))) : "",
-                       name(first), label(first) != label(i) ? other_class : "")});
+                       name(first), same_classes ? "" : other_class)});
     }
   }
 
@@ -73,7 +76,7 @@ class Audit {
     const int64_t classes = std::ssize(data_.class_names);
     std::map<Split, std::set<int32_t>> usable;
     for (int64_t i = 0; i < std::ssize(digests_); ++i) {
-      if (digests_[i]) usable[split_of(i)].insert(label(i));
+      if (digests_[i]) usable[split_of(i)].insert(classes_of(i).begin(), classes_of(i).end());
     }
     for (int32_t c = 0; c < classes; ++c) {
       for (const Split split : kSplits) {
@@ -95,6 +98,7 @@ class Audit {
   const DataSplit& split(int64_t i) const { return data_[split_of(i)]; }
   int64_t index(int64_t i) const { return i - start_of(split_of(i)); }
   int32_t label(int64_t i) const { return split(i).labels[index(i)]; }
+  std::span<const int32_t> classes_of(int64_t i) const { return split(i).classes_of(index(i)); }
   std::string name(int64_t i) const { return split(i).name(index(i)); }
 
   std::optional<Problem> decode(int64_t i) {

@@ -138,14 +138,26 @@ class Converter {
       ImageRecord record = {.encoded =
                                 portable_jpeg(split.source->read_patiently(index),
                                               options_.max_side.value_or(INT32_MAX), options_.pixel_rules)};
-      record.label = split.labels[index] + kFirstLabel;
-      record.synset = record.text = data_.class_names.at(split.labels[index]);
+      add_labels(record, split, index);
       record.filename = base_name(split.name(index));
       const ImageShape shape = read_header(record.encoded).shape;
       return serialize_image_record(record, shape.height, shape.width);
     } catch (const BadImage& error) {
       split.source->report_unusable(index, error.what());
       return "";
+    }
+  }
+
+  void add_labels(ImageRecord& record, const DataSplit& split, int64_t index) const {
+    if (!split.label_sets) {
+      record.label = split.labels[index] + kFirstLabel;
+      record.synset = record.text = data_.class_names.at(split.labels[index]);
+      return;
+    }
+    std::vector<int64_t>& labels = record.labels.emplace();
+    for (const int32_t label : split.classes_of(index)) {
+      labels.push_back(label + kFirstLabel);
+      record.texts.push_back(data_.class_names.at(label));
     }
   }
 

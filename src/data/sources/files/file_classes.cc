@@ -17,9 +17,19 @@ using Names = std::set<std::string>;
 Names labels_of(const FilesOfSplits& splits) {
   Names labels;
   for (const auto& [split, files] : splits) {
-    for (const ImageFile& file : files) labels.insert(file.class_name);
+    for (const ImageFile& file : files) labels.insert(file.class_names.begin(), file.class_names.end());
   }
   return labels;
+}
+
+void rename_labels(FilesOfSplits& splits, const std::map<std::string, std::string>& new_names) {
+  for (auto& [split, files] : splits) {
+    for (ImageFile& file : files) {
+      for (std::string& name : file.class_names) {
+        if (const auto found = new_names.find(name); found != new_names.end()) name = found->second;
+      }
+    }
+  }
 }
 
 /// Folders that are all numbered alike, such as 00001 and 00002, keep their names.
@@ -33,24 +43,18 @@ void unify_numerals(FilesOfSplits& splits, bool has_list, const std::string& ori
   if (merges)
     notice("{}: labels such as '{}' and '{}' are one class", origin, renamed.begin()->first,
            renamed.begin()->second);
-  for (auto& [split, files] : splits) {
-    for (ImageFile& file : files) {
-      if (const auto found = renamed.find(file.class_name); found != renamed.end())
-        file.class_name = found->second;
-    }
-  }
+  rename_labels(splits, renamed);
 }
 
 /// Lists may give a class by its number in the labels file, from 0 or from 1.
 void name_numeric_labels(const DataRequest& request, const LabelsFile& file, FilesOfSplits& splits,
                          Contents& contents) {
   std::set<int64_t> used;
-  for (const auto& [split, files] : splits) {
-    for (const ImageFile& image : files) {
-      const std::optional<int64_t> number = parse_integer(image.class_name);
-      if (!number) return;
-      used.insert(*number);
-    }
+  const Names labels = labels_of(splits);
+  for (const std::string& label : labels) {
+    const std::optional<int64_t> number = parse_integer(label);
+    if (!number) return;
+    used.insert(*number);
   }
   const auto is_number = [](const std::string& name) { return parse_integer(name).has_value(); };
   if (used.empty() || std::ranges::any_of(file.names, is_number)) return;
@@ -60,13 +64,13 @@ void name_numeric_labels(const DataRequest& request, const LabelsFile& file, Fil
   if (!offset) fail_ambiguous_offset(contents.origin, used);
   notice("{}: its labels are taken as lines of {}, counted from {}", contents.origin, file.path, *offset);
   contents.provenance.label_offset = offset;
-  for (auto& [split, files] : splits) {
-    for (ImageFile& image : files) {
-      const int64_t number = parse_integer(image.class_name).value_or(-1);
-      if (number >= *offset && number - *offset < std::ssize(file.names))
-        image.class_name = file.names[number - *offset];
-    }
+  std::map<std::string, std::string> names;
+  for (const std::string& label : labels) {
+    const int64_t number = parse_integer(label).value_or(-1);
+    if (number >= *offset && number - *offset < std::ssize(file.names))
+      names[label] = file.names[number - *offset];
   }
+  rename_labels(splits, names);
 }
 
 /// One problem for each label that is several, and one for each file that has two rows with different labels.
@@ -82,17 +86,19 @@ std::vector<Problem> find_several_labels(const ImageFiles& files, const Names& l
   };
   std::unordered_map<std::string_view, std::string_view> label_of;
   for (const ImageFile& file : files) {
-    if (several.erase(file.class_name) > 0) {
+    const std::string& label = file.class_names.at(0);
+    if (several.erase(label) > 0) {
       refuse(fmt::format(
-          "the label '{}' of {} seems to be several, and an image can have only one class; keep the "
-          "rows with one, or make it a class by naming it in a --labels_file",
-          file.class_name, file.path));
+          "the label '{}' of {} seems to be several, and an image can have only one class; pass --task "
+          "multilabel, keep the rows with one, or make it a class by naming it in a --labels_file",
+          label, file.path));
     }
-    const std::string_view first = label_of.try_emplace(file.path, file.class_name).first->second;
-    if (first != file.class_name) {
+    const std::string_view first = label_of.try_emplace(file.path, label).first->second;
+    if (first != label) {
       refuse(
-          fmt::format("{} is listed as '{}' and as '{}', and an image can have only one class; keep one row",
-                      file.path, first, file.class_name));
+          fmt::format("{} is listed as '{}' and as '{}', and an image can have only one class; keep one row, "
+                      "or pass --task multilabel",
+                      file.path, first, label));
     }
   }
   return problems;
@@ -104,7 +110,7 @@ std::vector<std::string> classes_present(const DataRequest& request, const Files
   Names names;
   for (const auto& [split, files] : splits) {
     if (request.only_counts(split)) continue;
-    for (const ImageFile& file : files) names.insert(file.class_name);
+    for (const ImageFile& file : files) names.insert(file.class_names.begin(), file.class_names.end());
   }
   const ClassPositions with_images({names.begin(), names.end()});
   for (const auto& [name, folder] : main.class_folders) {
@@ -124,12 +130,14 @@ std::vector<Problem> assign_labels(ImageFiles& files, const ClassPositions& posi
                                    const std::string& source) {
   std::vector<Problem> problems;
   for (ImageFile& file : files) {
-    file.label = positions.of(file.class_name);
-    if (file.label >= 0) continue;
-    problems.push_back(
-        fatal_problem(file.path, "label_out_of_range",
-                      fmt::format("its class '{}' is not in {}; add it there, or correct the label",
-                                  file.class_name, source)));
+    for (const std::string& name : file.class_names) {
+      file.labels.push_back(positions.of(name));
+      if (file.labels.back() >= 0) continue;
+      problems.push_back(fatal_problem(
+          file.path, "label_out_of_range",
+          fmt::format("its class '{}' is not in {}; add it there, or correct the label", name, source)));
+    }
+    std::ranges::sort(file.labels);
   }
   return problems;
 }
@@ -161,7 +169,7 @@ void name_classes(const DataRequest& request, const Listings& listings, const Li
   const Names labels = labels_of(splits);
   for (auto& [split, files] : splits) {
     const Listing& listing = listings.splits.contains(split) ? listings.splits.at(split) : main;
-    if (listing.from_list && !request.follows_release_1)
+    if (listing.from_list && !request.follows_release_1 && !request.options.several_labels)
       add_problems(contents, request, split,
                    find_several_labels(files, labels, ClassPositions(declared), listing.origin));
     add_problems(contents, request, split,
@@ -173,20 +181,29 @@ void require_usable_classes(const FilesOfSplits& splits, const Listing& training
   const std::vector<std::string>& classes = contents.dataset.class_names;
   const ImageFiles &train = splits.at(Split::Train), &validation = splits.at(Split::Validation);
   const ClassPositions positions(classes);
+  const auto spelled_as_class = [&](const std::string& name) {
+    const int32_t position = positions.of(name);
+    return position >= 0 ? classes[position] : name;
+  };
   std::map<std::string, std::string> lacking;  // each class, and a path to show for it
-  for (const auto& [name, folder] : training.class_folders)
-    lacking.emplace(positions.of(name) >= 0 ? classes[positions.of(name)] : name, folder);
+  for (const auto& [name, folder] : training.class_folders) lacking.emplace(spelled_as_class(name), folder);
   for (const ImageFiles* files : {&train, &validation}) {
     for (const ImageFile& file : *files) {
-      if (file.label >= 0) lacking.try_emplace(classes[file.label], file.path);
+      for (const int32_t label : file.labels) {
+        if (label >= 0) lacking.try_emplace(classes[label], file.path);
+      }
     }
   }
   for (const ImageFile& file : train) {
-    if (file.is_usable()) lacking.erase(file.label >= 0 ? classes[file.label] : file.class_name);
+    if (!file.is_usable()) continue;
+    for (const std::string& name : file.class_names) lacking.erase(spelled_as_class(name));
   }
   for (const auto& [name, path] : lacking) {
-    const bool held_out = contents.provenance.validation_fraction > 0 &&
-                          std::ranges::count(validation, name, &ImageFile::class_name) > 0;
+    const auto has_class = [&wanted = name](const ImageFile& file) {
+      return std::ranges::count(file.class_names, wanted) > 0;
+    };
+    const bool held_out =
+        contents.provenance.validation_fraction > 0 && std::ranges::any_of(validation, has_class);
     const char* advice = advice_for_missing_class(path, held_out);
     contents.problems.push_back(fatal_problem(
         path, "missing_class",

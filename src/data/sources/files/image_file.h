@@ -10,9 +10,9 @@ namespace resnet {
 /// A listed file that has been looked at.
 struct ImageFile {
   std::string path;
-  std::string class_name;
+  std::vector<std::string> class_names;  ///< exactly one, unless the options allow several
   FileFacts facts;
-  int32_t label = -1;
+  std::vector<int32_t> labels;  ///< their places among the classes, ascending; -1 for one that has none
 
   bool is_usable() const { return facts.state == FileFacts::State::Image; }
 };

@@ -1,5 +1,6 @@
 // Opens data that is a file for each image, in class folders or in lists.
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "core/error.h"
@@ -62,8 +63,45 @@ std::optional<Problem> find_unread_format(const std::vector<std::string>& paths)
   return std::nullopt;
 }
 
+/// The labels of each path. With `several`, the rows of one path become one.
+std::vector<std::vector<std::string>> take_labels(Listing& listing, bool several) {
+  std::vector<std::vector<std::string>> labels;
+  std::vector<std::string> paths;
+  std::unordered_map<std::string, size_t> places;
+  for (size_t row = 0; row < listing.paths.size(); ++row) {
+    const size_t place = several ? places.try_emplace(listing.paths[row], paths.size()).first->second : row;
+    if (place == paths.size()) {
+      paths.push_back(std::move(listing.paths[row]));
+      labels.emplace_back();
+    }
+    if (!several || !listing.classes[row].empty()) labels[place].push_back(std::move(listing.classes[row]));
+  }
+  listing.paths = std::move(paths);
+  return labels;
+}
+
+/// With class folders, an image has several labels by being copied into each one's folder.
+void merge_copies(ImageFiles& files, const std::string& origin) {
+  ImageFiles merged;
+  std::unordered_map<uint64_t, size_t> places;
+  for (ImageFile& file : files) {
+    const size_t place =
+        file.is_usable() ? places.try_emplace(file.facts.key, merged.size()).first->second : merged.size();
+    if (place == merged.size()) {
+      merged.push_back(std::move(file));
+    } else {
+      merged[place].class_names.push_back(file.class_names.at(0));
+    }
+  }
+  if (merged.size() < files.size())
+    notice("{}: {} files are copies, each of which adds its class to the first", origin,
+           files.size() - merged.size());
+  files = std::move(merged);
+}
+
 /// The listed files, less the notes and videos in folders.
 ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::vector<Problem>& problems) {
+  std::vector<std::vector<std::string>> labels = take_labels(listing, request.options.several_labels);
   std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
   if (request.follows_release_1) std::ranges::transform(facts, facts.begin(), as_in_release_1);
   problems = listing.problems;
@@ -79,8 +117,9 @@ ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::ve
     if (facts[i].state == FileState::Unreadable)
       problems.push_back(
           fatal_problem(path, "unreadable", "it cannot be read; check its permissions and its disk"));
-    files.push_back({std::move(path), std::move(listing.classes[i]), facts[i]});
+    files.push_back({std::move(path), std::move(labels[i]), facts[i]});
   }
+  if (request.options.several_labels && !listing.from_list) merge_copies(files, listing.origin);
   if (listing.passed_over > 0)
     notice("{}: passed over {} files that are hidden or no images", listing.origin, listing.passed_over);
   if (std::optional<Problem> unread = find_unread_format(others)) {
@@ -129,14 +168,18 @@ FilesOfSplits examine_listings(const DataRequest& request, Listings& listings, C
   return splits;
 }
 
-DataSplit file_split(ImageFiles files, ShapeTally& shapes) {
+DataSplit file_split(ImageFiles files, bool several_labels, ShapeTally& shapes) {
   DataSplit split;
+  LabelSets sets;
   for (const ImageFile& file : files) {
-    split.labels.push_back(file.label);
+    const bool has_unknown_class = std::ranges::count(file.labels, -1) > 0;
+    split.labels.push_back(several_labels && !has_unknown_class ? add_label_set(sets, file.labels)
+                                                                : file.labels.at(0));
     split.keys.push_back(file.facts.key);
     if (file.is_usable()) shapes.add(file.facts.shape);
   }
-  split.fingerprint = split_fingerprint(split.labels, split.keys);
+  if (several_labels) split.label_sets = std::make_shared<LabelSets>(std::move(sets));
+  split.fingerprint = fingerprint_of(split, split.keys);
   split.source = std::make_shared<FileSource>(std::move(files));
   return split;
 }
@@ -161,15 +204,16 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
   if (has_train && !request.for_evaluation()) require_usable_classes(splits, main, contents);
   // In this order, a run is the same whatever the files are called and however they are listed.
   std::ranges::stable_sort(train, {},
-                           [](const ImageFile& file) { return std::pair(file.label, file.facts.key); });
+                           [](const ImageFile& file) { return std::tie(file.labels, file.facts.key); });
   for (const ImageFile& file : train) {
     if (file.is_usable()) contents.provenance.add_to_sample(file.facts.key);
   }
   ShapeTally shapes;
-  contents.dataset.train = file_split(std::move(train), shapes);
-  contents.dataset.validation = file_split(std::move(validation), shapes);
+  const bool several = request.options.several_labels;
+  contents.dataset.train = file_split(std::move(train), several, shapes);
+  contents.dataset.validation = file_split(std::move(validation), several, shapes);
   contents.dataset.image_shape = shapes.uniform();
-  contents.dataset.test = file_split(std::move(splits[Split::Test]), shapes);
+  contents.dataset.test = file_split(std::move(splits[Split::Test]), several, shapes);
   return contents;
 }
 

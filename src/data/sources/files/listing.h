@@ -15,7 +15,8 @@ struct Listing {
   std::string reading;  ///< how its labels were found, such as "class folders"
   bool from_list = false;
   std::vector<std::string> paths;
-  std::vector<std::string> classes;  ///< one for each path
+  /// One for each path. An image with several labels is listed once for each, and one with none under "".
+  std::vector<std::string> classes;
   /// The folder of each class that has one, even an empty one.
   std::map<std::string, std::string> class_folders;
   int64_t passed_over = 0;  ///< files that are no images

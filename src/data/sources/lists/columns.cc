@@ -71,6 +71,8 @@ class ColumnFinder {
     }
     if (found_.refusal.empty() && (!as_release_1 || !options_.split_column.empty())) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
+    if (found_.refusal.empty() && options_.several_labels)
+      found_.are_one_hot ? find_zeros() : settle_separators();
     // Without a header, a cell too many shows only against the other rows.
     found_.count = table_.header.size();
     for (const size_t column : mostly_filled_)
@@ -178,8 +180,47 @@ class ColumnFinder {
     }
     found_.has_label_heading = true;
     if (!found_.refusal.empty() || found_.labels.size() == 1) return;
-    if (!std::ranges::all_of(found_.labels, [&](size_t column) { return is_binary(column); }))
-      ask("--label_column names several columns, so each must hold only 0 and 1");
+    found_.are_one_hot = std::ranges::all_of(found_.labels, [&](size_t column) { return is_binary(column); });
+    const auto has_names_only = [&](size_t column) {
+      return all_cells(column,
+                       [](const std::string& cell) { return !truth_of(cell) && !whole_number(cell); });
+    };
+    if (found_.are_one_hot || (options_.several_labels && std::ranges::all_of(found_.labels, has_names_only)))
+      return;
+    ask("--label_column names several columns, so each must hold only 0 and 1");
+  }
+
+  void find_zeros() {
+    found_.spell_out_absence = !std::ranges::all_of(found_.labels, [&](size_t column) {
+      return all_cells(column, [](const std::string& cell) { return truth_of(cell) != false; });
+    });
+  }
+
+  void settle_separators() {
+    const std::string& flag = options_.label_separator;
+    if (!flag.empty()) {
+      if (flag != "none") found_.separators = flag == "space" ? " " : flag;
+      return;
+    }
+    std::set<std::string> cells;
+    std::unordered_map<std::string_view, std::string_view> first_cells;
+    bool has_room_for_several = found_.labels.size() > 1;
+    for (const CsvRow& row : table_.rows) {
+      if (!is_data(row)) continue;
+      for (const size_t column : found_.labels) cells.insert(cell_at(row, column));
+      const std::string_view cell = cell_at(row, found_.labels[0]);
+      has_room_for_several |=
+          first_cells.try_emplace(cell_at(row, table_.path_column), cell).first->second != cell;
+    }
+    const std::optional<std::string> separators = find_separators(cells);
+    found_.separators = separators.value_or("");
+    // A list that gives an image several rows or columns has no need of spaces between labels.
+    if (has_room_for_several ? separators == " " : !separators) {
+      ask(
+          fmt::format("cannot tell whether the spaces in {} separate labels; pass --label_separator space or "
+                      "--label_separator none",
+                      table_.column_name(found_.labels[0])));
+    }
   }
 
   void take_by_heading() {
@@ -269,10 +310,12 @@ class ColumnFinder {
         left.size() == 1 && left[0] < table_.path_column && table_.rows.size() >= kFewestNumberedRows;
     if (left.size() > 1 || may_number_rows)
       std::erase_if(left, [&](size_t column) { return is_identifier(column); });
-    const bool all_binary =
-        std::ranges::all_of(left, [&](size_t column) { return is_binary(column) && !table_.header.empty(); });
-    if (left.size() > 1 && all_binary) {
-      found_.labels = left;
+    ColumnList binary = left;
+    std::erase_if(binary, [&](size_t column) { return !is_binary(column) || table_.header.empty(); });
+    // For one label, any other column could be the one meant.
+    if (binary.size() > 1 && (binary == left || options_.several_labels)) {
+      found_.labels = binary;
+      found_.are_one_hot = true;
       found_.has_label_heading = true;
       return;
     }
@@ -310,7 +353,7 @@ Columns find_columns(const Table& table, const DataOptions& options, bool as_rel
 
 std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table,
                                    bool as_release_1) {
-  if (columns.labels.size() == 1) {
+  if (!columns.are_one_hot) {
     const std::string& cell = cell_at(row, columns.labels[0]);
     if (cell.empty() || (!as_release_1 && is_no_label(cell))) return {};
     return {class_name(cell)};
@@ -325,6 +368,19 @@ std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, co
   return labels;
 }
 
+std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Columns& columns,
+                                                     const Table& table) {
+  if (columns.are_one_hot) {
+    const auto is_open = [&](size_t column) { return !truth_of(cell_at(row, column)).has_value(); };
+    if (columns.spell_out_absence && std::ranges::any_of(columns.labels, is_open)) return std::nullopt;
+    return labels_in(row, columns, table, /*as_release_1=*/false);
+  }
+  std::vector<std::string> labels;
+  for (const size_t column : columns.labels)
+    std::ranges::move(split_labels(cell_at(row, column), columns.separators), std::back_inserter(labels));
+  return labels;
+}
+
 std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column) {
   const std::string& cell = cell_at(row, column.column);
   if (!column.if_true_and_false) return split_in_name(cell);
@@ -334,8 +390,16 @@ std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column) {
 
 std::string describe(const Columns& columns, const Table& table) {
   std::string text = fmt::format("paths in {}, ", table.column_name(table.path_column));
-  text += columns.labels.size() == 1 ? fmt::format("labels in {}", table.column_name(columns.labels[0]))
-                                     : fmt::format("a column for each of {} classes", columns.labels.size());
+  std::vector<std::string> names;
+  for (const size_t column : columns.labels) names.push_back(table.column_name(column));
+  if (columns.are_one_hot) {
+    constexpr size_t kMostNamed = 20;
+    text += fmt::format("a column for each of {} classes", names.size());
+    if (names.size() <= kMostNamed) text += fmt::format(" [{}]", fmt::join(names, ", "));
+  } else {
+    text += fmt::format("labels in {}", fmt::join(names, " and "));
+  }
+  if (!columns.separators.empty()) text += fmt::format(" separated by '{}'", columns.separators);
   if (columns.split) text += fmt::format(", splits in {}", table.column_name(columns.split->column));
   const size_t used = 1 + columns.labels.size() + (columns.split ? 1 : 0);
   if (columns.count > used) text += fmt::format(", {} more columns unused", columns.count - used);

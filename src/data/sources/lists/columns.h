@@ -13,8 +13,13 @@ struct SplitColumn {
 };
 
 struct Columns {
-  /// Several are one-hot: each is headed by a class, and marks its images.
   std::vector<size_t> labels;
+  /// Each of those is headed by a class, and marks its images. Else their cells name classes.
+  bool are_one_hot = false;
+  /// Where an image may have several labels: the characters between those of one cell, and whether one-hot
+  /// columns write a 0 where they mean no.
+  std::string separators;
+  bool spell_out_absence = false;
   bool has_label_heading = false;
   std::optional<SplitColumn> split;
   size_t count = 0;  ///< that a row may have
@@ -29,6 +34,9 @@ Columns find_columns(const Table& table, const DataOptions& options, bool as_rel
 /// None if the row has no label. `as_release_1` takes any text for a class, even "NaN".
 std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table,
                                    bool as_release_1);
+/// The same where an image may have any number of labels. Nothing if the row leaves one of them open.
+std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Columns& columns,
+                                                     const Table& table);
 std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column);
 
 /// Such as "paths in 'id', labels in 'breed'".

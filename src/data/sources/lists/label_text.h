@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 /// What the text of a label means.
 namespace resnet {
@@ -23,5 +24,12 @@ std::map<std::string, std::string> unified_numerals(const std::set<std::string>&
 /// Whether `label` is several: joined by a semicolon or a bar, a list in brackets, or others of `all` with
 /// commas or spaces between them.
 bool holds_several_labels(const std::string& label, const std::set<std::string>& all);
+
+/// The characters between the labels of a column, from its different `cells`; none if each cell is one label.
+/// Nothing if spaces may or may not be.
+std::optional<std::string> find_separators(const std::set<std::string>& cells);
+
+/// The labels in a cell such as `rust;miner` or `['rust', 'miner']`.
+std::vector<std::string> split_labels(std::string_view cell, std::string_view separators);
 
 }  // namespace resnet

@@ -8,6 +8,7 @@
 #include "data/classes.h"
 #include "data/sources/layout.h"
 #include "data/sources/lists/columns.h"
+#include "data/sources/lists/label_text.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -15,14 +16,28 @@ namespace {
 
 using Verdict = ListContents::Verdict;
 
+/// Such as [0, 1, 0], which would pass for the labels 0 and 1.
+bool is_one_hot_vector(const std::vector<std::string>& labels) {
+  const auto is_mark = [](const std::string& label) { return truth_of(label).has_value(); };
+  return std::ranges::all_of(labels, is_mark) &&
+         std::set(labels.begin(), labels.end()).size() < labels.size();
+}
+
 /// Turns the rows of a table into listings.
 class RowReader {
  public:
-  RowReader(const Table& table, const Columns& columns, PathFinder& finder, Split own, bool as_release_1)
-      : table_(table), columns_(columns), finder_(finder), own_(own), as_release_1_(as_release_1) {}
+  RowReader(const Table& table, const Columns& columns, PathFinder& finder, Split own,
+            const DataRequest& request)
+      : table_(table),
+        columns_(columns),
+        finder_(finder),
+        own_(own),
+        as_release_1_(request.follows_release_1),
+        takes_several_(request.options.several_labels) {}
 
   std::map<Split, Listing> read() {
     for (const CsvRow& row : table_.rows) read_row(row);
+    if (takes_several_) review_empty_labels();
     if (parts_.empty()) part(own_);
     Listing& first = parts_.begin()->second;
     first.unlabelled = unlabelled_;
@@ -46,9 +61,40 @@ class RowReader {
     problems_.push_back(fatal_problem(table_.path, kind, fmt::format("line {}: {}", row.line, cause)));
   }
 
+  /// For a listing: none if the row is not labelled, and "" if it says that no label applies.
+  std::vector<std::string> labels_of(const CsvRow& row) const {
+    if (!takes_several_) return labels_in(row, columns_, table_, as_release_1_);
+    const std::optional<std::vector<std::string>> labels = label_set_in(row, columns_, table_);
+    if (!labels) return {};
+    return labels->empty() ? std::vector<std::string>(1) : *labels;
+  }
+
+  /// Says what the rows without a label were taken for, and which columns mark no image.
+  void review_empty_labels() {
+    std::set<std::string> seen;
+    int64_t without_labels = 0;
+    for (auto part = parts_.begin(); part != parts_.end();) {
+      const std::vector<std::string>& classes = part->second.classes;
+      seen.insert(classes.begin(), classes.end());
+      const int64_t empty = std::ranges::count(classes, "");
+      // Such as the test rows of a contest.
+      const bool lacks_labels = empty == std::ssize(classes) && !columns_.spell_out_absence;
+      (lacks_labels ? unlabelled_ : without_labels) += empty;
+      if (lacks_labels && first_unlabelled_ == 0) first_unlabelled_ = first_lines_.at(part->first);
+      part = lacks_labels ? parts_.erase(part) : std::next(part);
+    }
+    if (without_labels > 0)
+      notice("{}: {} images are taken to have none of the labels", table_.path, without_labels);
+    if (!columns_.are_one_hot || table_.header.empty()) return;
+    for (const size_t column : columns_.labels) {
+      if (column < table_.header.size() && !seen.contains(class_name(table_.header[column])))
+        notice("{}: no image is marked in {}", table_.path, table_.column_name(column));
+    }
+  }
+
   void read_row(const CsvRow& row) {
     const std::string& cell = cell_at(row, table_.path_column);
-    const std::vector<std::string> labels = labels_in(row, columns_, table_, as_release_1_);
+    const std::vector<std::string> labels = labels_of(row);
     const std::optional<Split> split = columns_.split ? split_in(row, *columns_.split) : own_;
     const std::optional<std::string> file =
         finder_.find(cell, split.value_or(own_), labels.empty() ? "" : labels[0]);
@@ -61,18 +107,21 @@ class RowReader {
                          row.cells.size(), columns_.count));
     } else if (labels.empty()) {
       if (++unlabelled_ == 1) first_unlabelled_ = row.line;
-    } else if (labels.size() > 1) {
+    } else if (!columns_.are_one_hot && is_one_hot_vector(labels)) {
+      refuse(row, "bad_row",
+             "its labels seem to be a row of 0 and 1; give each class a column, or write the names");
+    } else if (labels.size() > 1 && !takes_several_) {
       refuse(row, "several_labels",
-             fmt::format(
-                 "'{}' is marked {}, and an image can have only one class; keep the rows with one, or name "
-                 "the one column to learn with --label_column",
-                 cell, quote_some(labels)));
+             fmt::format("'{}' is marked {}, and an image can have only one class; pass --task multilabel, "
+                         "keep the rows with one, or name the one column to learn with --label_column",
+                         cell, quote_some(labels)));
     } else if (!split) {
       refuse(row, "bad_row", fmt::format("'{}' is in no split; give it train, val or test", cell));
     } else {
       Listing& listing = part(*split);
-      listing.paths.push_back(file ? *file : finder_.expected(cell));
-      listing.classes.push_back(labels[0]);
+      first_lines_.try_emplace(*split, row.line);
+      listing.classes.insert(listing.classes.end(), labels.begin(), labels.end());
+      listing.paths.resize(listing.classes.size(), file ? *file : finder_.expected(cell));
     }
   }
 
@@ -93,7 +142,8 @@ class RowReader {
   const Columns& columns_;
   PathFinder& finder_;
   Split own_;
-  bool as_release_1_;
+  bool as_release_1_, takes_several_;
+  std::map<Split, int64_t> first_lines_;
   std::map<Split, Listing> parts_;
   std::vector<Problem> problems_;
   std::vector<const CsvRow*> nameless_;
@@ -165,8 +215,7 @@ ListContents ListReader::try_reading(const std::string& path, std::optional<Spli
                  : columns.are_ambiguous ? Verdict::Ambiguous
                                          : Verdict::NoLabels;
   if (list.verdict != Verdict::Labelled) return list;
-  list.parts =
-      RowReader(table, columns, finder, split.value_or(Split::Train), request_.follows_release_1).read();
+  list.parts = RowReader(table, columns, finder, split.value_or(Split::Train), request_).read();
   has_split_column_ |= columns.split.has_value();
   if (!split && !columns.split) split_by_folders(list.parts, parent_path(path));
   return list;

@@ -78,13 +78,30 @@ struct ShardScan {
   std::vector<uint64_t> keys;
   uint64_t digest = 0;
   RecordSummary summary;
+  std::vector<std::vector<int32_t>> label_lists;
 
-  void describe_last(const ImageRecord& record) {
-    labels.back() = static_cast<int32_t>(
-        std::clamp<int64_t>(record.label.value_or(ShardIndex::kUnlabelled), -INT32_MAX, INT32_MAX));
+  static int32_t narrowed(int64_t label) {
+    return static_cast<int32_t>(std::clamp<int64_t>(label, ShardIndex::kListed + 1, INT32_MAX));
+  }
+
+  void label_last(const ImageRecord& record) {
+    if (record.labels) {
+      labels.back() = ShardIndex::kListed;
+      std::vector<int32_t>& list = label_lists.emplace_back();
+      for (size_t i = 0; i < record.labels->size(); ++i) {
+        list.push_back(narrowed((*record.labels)[i]));
+        summary.add_name(list.back(), i < record.texts.size() ? record.texts[i] : "");
+      }
+      return;
+    }
+    labels.back() = narrowed(record.label.value_or(ShardIndex::kUnlabelled));
     summary.has_other_names |= record.has_other_names;
     const bool is_unlabelled = record.has_other_names && labels.back() == ShardIndex::kUnlabelled;
     if (!is_unlabelled) summary.add_name(labels.back(), record.synset.empty() ? record.text : record.synset);
+  }
+
+  void describe_last(const ImageRecord& record) {
+    label_last(record);
     const uint64_t key = content_key(record.encoded);
     keys.back() = key;
     digest = mix_bits(digest) ^ key;
@@ -119,12 +136,14 @@ ShardScan scan_shard(Shard& shard, const FeatureNames& other_names) {
 void scan_shards(ShardIndex& index, const FeatureNames& other_names) {
   std::vector<std::vector<uint64_t>> keys(index.shards.size());
   std::vector<std::vector<int32_t>> labels(index.shards.size());
+  std::vector<std::vector<std::vector<int32_t>>> lists(index.shards.size());
   index.digests.resize(index.shards.size());
   std::mutex mutex;
   scan_in_parallel("indexing shards", std::ssize(index.shards), [&](int64_t i) {
     ShardScan scan = scan_shard(index.shards[i], other_names);
     keys[i] = std::move(scan.keys);
     labels[i] = std::move(scan.labels);
+    lists[i] = std::move(scan.label_lists);
     index.digests[i] = scan.digest;
     const std::lock_guard lock(mutex);
     index.summary.add(scan.summary);
@@ -133,12 +152,14 @@ void scan_shards(ShardIndex& index, const FeatureNames& other_names) {
     index.labels.insert(index.labels.end(), part.begin(), part.end());
   for (const std::vector<uint64_t>& part : keys)
     index.keys.insert(index.keys.end(), part.begin(), part.end());
+  for (auto& part : lists) std::ranges::move(part, std::back_inserter(index.label_lists));
 }
 
 std::string pack_index(const ShardIndex& index) {
   Packer out;
   for (const Shard& shard : index.shards) out.put_list(shard.offsets);
   out.put_list(index.labels);
+  for (const std::vector<int32_t>& list : index.label_lists) out.put_list(list);
   out.put_list(index.keys);
   out.put_list(index.digests);
   out.put(index.summary.has_other_names);
@@ -154,6 +175,8 @@ std::string pack_index(const ShardIndex& index) {
 void unpack_index(ShardIndex& index, Unpacker in) {
   for (Shard& shard : index.shards) shard.offsets = in.take_list<std::vector<int64_t>>();
   index.labels = in.take_list<std::vector<int32_t>>();
+  index.label_lists.resize(std::ranges::count(index.labels, ShardIndex::kListed));
+  for (std::vector<int32_t>& list : index.label_lists) list = in.take_list<std::vector<int32_t>>();
   index.keys = in.take_list<std::vector<uint64_t>>();
   index.digests = in.take_list<std::vector<uint64_t>>();
   index.summary.has_other_names = in.take<bool>();
@@ -194,7 +217,7 @@ ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end
   std::optional<ImageRecord> record = parse_image_record(*payload, other_names);
   if (!record) throw BadImage("the record is no tf.Example");
   if (record->encoded.empty()) throw BadImage("the record has no image/encoded");
-  if (!record->label && !record->has_other_names)
+  if (!record->label && !record->labels && !record->has_other_names)
     throw BadImage("the record has no image/class/label of one integer");
   return std::move(*record);
 }
@@ -242,7 +265,7 @@ ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options,
                         const FeatureNames& other_names) {
   if (shards.empty()) return {};
   const std::string layout =
-      fmt::format("shards 2 {} {}", other_names.image, fmt::join(other_names.labels, " "));
+      fmt::format("shards 3 {} {}", other_names.image, fmt::join(other_names.labels, " "));
   const std::string packed = cached_index(layout, shards, options, [&] {
     ShardIndex scanned = {.shards = shards};
     scan_shards(scanned, other_names);

@@ -50,6 +50,8 @@ struct RecordSummary {
 /// Where a split's records lie, their labels and their keys: 20 bytes a record.
 struct ShardIndex {
   static constexpr int32_t kNoLabel = INT32_MIN;
+  /// Stands for the next of `label_lists`.
+  static constexpr int32_t kListed = INT32_MIN + 1;
   /// TFDS's label for an image that has none.
   static constexpr int32_t kUnlabelled = -1;
 
@@ -58,6 +60,8 @@ struct ShardIndex {
   std::vector<uint64_t> keys;     ///< of each record's image, or 0
   std::vector<uint64_t> digests;  ///< of each shard's images
   RecordSummary summary;
+  /// Of the records that may have any number of labels, in order.
+  std::vector<std::vector<int32_t>> label_lists;
 };
 
 /// What `scan` packs about the shards. It is called only if neither the cache nor the options' `index_dir`

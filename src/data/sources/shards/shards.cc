@@ -28,6 +28,28 @@ std::set<int64_t> labels_used(const RecordSummary& summary) {
   return used;
 }
 
+/// Replaces the labels as they are stored by classes. `class_of` gives a negative number for one that means
+/// none, which then stands for the whole example. `lists` are `ShardIndex::label_lists`.
+void translate_labels(DataSplit& split, const std::vector<std::vector<int32_t>>& lists,
+                      FunctionRef<int32_t(int32_t label, int64_t example)> class_of) {
+  LabelSets sets;
+  auto next_list = lists.begin();
+  for (int64_t i = 0; i < split.size(); ++i) {
+    int32_t& label = split.labels[i];
+    if (label == ShardIndex::kNoLabel) {
+      label = -1;
+    } else if (lists.empty()) {
+      label = class_of(label, i);
+    } else {
+      std::vector<int32_t> classes = label == ShardIndex::kListed ? *next_list++ : std::vector{label};
+      for (int32_t& each : classes) each = class_of(each, i);
+      const int32_t lowest = classes.empty() ? 0 : std::ranges::min(classes);
+      label = lowest < 0 ? lowest : add_label_set(sets, std::move(classes));
+    }
+  }
+  if (!lists.empty()) split.label_sets = std::make_shared<LabelSets>(std::move(sets));
+}
+
 class ShardSource : public Source {
  public:
   ShardSource(std::vector<Shard> shards, FeatureNames other_names)
@@ -107,19 +129,16 @@ class LabelReading {
   }
 
   /// Labels out of range become -1, and problems.
-  void apply(DataSplit& split, std::vector<Problem>& problems) const {
-    for (int64_t i = 0; i < split.size(); ++i) {
-      int32_t& label = split.labels[i];
-      const auto found = classes_of_.find(label);
-      if (found == classes_of_.end() && label != ShardIndex::kNoLabel) {
-        const int first = offset_.value_or(0);
-        problems.push_back(fatal_problem(split.name(i), "label_out_of_range",
-                                         fmt::format("its label {} is outside {} to {}; correct it, or check "
-                                                     "--label_offset and the list of classes",
-                                                     label, first, std::ssize(names_) - 1 + first)));
-      }
-      label = found == classes_of_.end() ? -1 : found->second;
-    }
+  void apply(DataSplit& split, const ShardIndex& index, std::vector<Problem>& problems) const {
+    translate_labels(split, index.label_lists, [&](int32_t label, int64_t i) {
+      if (const auto found = classes_of_.find(label); found != classes_of_.end()) return found->second;
+      const int first = offset_.value_or(0);
+      problems.push_back(fatal_problem(split.name(i), "label_out_of_range",
+                                       fmt::format("its label {} is outside {} to {}; correct it, or check "
+                                                   "--label_offset and the list of classes",
+                                                   label, first, std::ssize(names_) - 1 + first)));
+      return -1;
+    });
   }
 
   /// The classes of labels that had no say in `settle`. Those that mean none are absent.
@@ -300,8 +319,8 @@ class ShardReading {
     DataSplit split = stored_split(index);
     if (index.summary.has_other_names)
       contents_.dataset.unlabelled += remove_label(split, ShardIndex::kUnlabelled);
-    reading.apply(split, contents_.problems);
-    split.fingerprint = split_fingerprint(split.labels, index.digests);
+    reading.apply(split, index, contents_.problems);
+    split.fingerprint = fingerprint_of(split, index.digests);
     return split;
   }
 
@@ -311,13 +330,9 @@ class ShardReading {
     DataSplit split = stored_split(index);
     contents_.dataset.unlabelled += remove_label(split, ShardIndex::kUnlabelled);
     const std::map<int32_t, int32_t> classes = reading.classes_in(index.summary);
-    for (int32_t& label : split.labels) {
-      if (label == ShardIndex::kNoLabel) {
-        label = -1;
-      } else {
-        label = classes.contains(label) ? classes.at(label) : kUnknownClass;
-      }
-    }
+    translate_labels(split, index.label_lists, [&](int32_t label, int64_t /*example*/) {
+      return classes.contains(label) ? classes.at(label) : kUnknownClass;
+    });
     return split;
   }
 

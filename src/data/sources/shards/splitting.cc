@@ -54,7 +54,7 @@ void add_test_split(const DataRequest& request, Contents& contents, FunctionRef<
                                  fmt::format("its test split is left out: {}", error.what())});
     return;
   }
-  test.fingerprint = split_fingerprint(test.labels, test.keys);
+  test.fingerprint = fingerprint_of(test, test.keys);
   const auto unknown = std::ranges::find(test.labels, kUnknownClass);
   if (unknown == test.labels.end()) return;
   const std::string first = test.name(unknown - test.labels.begin());
