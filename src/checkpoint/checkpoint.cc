@@ -19,13 +19,18 @@ namespace {
 using Metadata = std::map<std::string, std::string>;
 
 constexpr const char* kTaskKey = "task";
+constexpr const char* kCalibrationKey = "calibration";
+constexpr const char* kReferencesTensor = "/calibration/references";
 constexpr const char* kDerivedSettingsKey = "derived_settings";
 constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
 
-// Version 2 is version 1 with a task. Only a file that names one has it, since a reader of version 1 would
-// take its logits for the default task's.
-int format_version(const Metadata& metadata) { return metadata.contains(kTaskKey) ? 2 : 1; }
+// Version 2 adds a task, and version 3 a calibration. A file has the lowest that it can, but an older reader
+// must refuse those keys: it would pass over them, and give other answers.
+int format_version(const Metadata& metadata) {
+  if (metadata.contains(kCalibrationKey)) return 3;
+  return metadata.contains(kTaskKey) ? 2 : 1;
+}
 
 // CRC32C over the metadata and then the tensors, both in order of name.
 class Checksum {
@@ -90,6 +95,7 @@ Metadata encode_info(const CheckpointInfo& info) {
                        {"progress", encode_texts(info.progress)}};
   if (info.derived_settings) metadata[kDerivedSettingsKey] = Json(*info.derived_settings).dump();
   if (info.task != kDefaultTask) metadata[kTaskKey] = info.task;
+  if (!info.calibration.is_empty()) metadata[kCalibrationKey] = serialize_calibration(info.calibration);
   metadata[kVersionKey] = std::to_string(format_version(metadata));
   return metadata;
 }
@@ -113,6 +119,7 @@ CheckpointInfo decode_info(const Metadata& metadata) {
   if (metadata.contains(kDerivedSettingsKey))
     info.derived_settings = parse_shallow(field(kDerivedSettingsKey)).get<std::set<std::string>>();
   if (metadata.contains(kTaskKey)) info.task = field(kTaskKey);
+  if (metadata.contains(kCalibrationKey)) info.calibration = parse_calibration(field(kCalibrationKey));
   return info;
 }
 
@@ -142,6 +149,18 @@ void require_consistent(const Checkpoint& checkpoint) {
   if (!graph.outputs().contains("logits") || graph.type(graph.outputs().at("logits")) != logits) {
     fail("its graph does not give a logit for each of its {} classes", checkpoint.classes.size());
   }
+  for (const Threshold& threshold : checkpoint.calibration.thresholds) {
+    if (threshold.index < 0 || threshold.index >= std::ssize(checkpoint.classes))
+      fail("it has a threshold for class {}, which it lacks", threshold.index);
+  }
+}
+
+void take_references(Checkpoint& checkpoint) {
+  std::optional<UnknownRule>& rule = checkpoint.calibration.unknown;
+  if (!rule) return;
+  const auto node = checkpoint.tensors.extract(kReferencesTensor);
+  if (!node) fail("it lacks the tensor '{}'", kReferencesTensor);
+  rule->references = node.mapped();
 }
 
 bool all_finite(const Tensor& tensor) {
@@ -165,6 +184,7 @@ Checkpoint read_checkpoint(const std::string& path) {
   try {
     Checkpoint checkpoint = {decode_info(file.metadata), path, std::move(file.tensors)};
     require_consistent(checkpoint);
+    take_references(checkpoint);
     return checkpoint;
   } catch (const std::exception& error) {
     // The checksum held, so this is what was written, perhaps with operators that came after this release.
@@ -184,11 +204,16 @@ void write_checkpoint(const std::string& path, const CheckpointInfo& info,
   for (const Variable& variable : variables) {
     entries.push_back({variable.name, variable.type.dtype, variable.type.shape});
   }
+  const std::optional<UnknownRule>& rule = info.calibration.unknown;
+  if (rule) entries.push_back({kReferencesTensor, DType::F32, rule->references.shape()});
+  const auto fetch_any = [&](const std::string& name) {
+    return rule && name == kReferencesTensor ? rule->references : fetch(name);
+  };
   std::ranges::sort(entries, {}, &TensorEntry::name);
   Metadata metadata = encode_info(info);
   Checksum checksum(metadata);
   for (const TensorEntry& entry : entries) {
-    const Tensor tensor = fetch(entry.name);
+    const Tensor tensor = fetch_any(entry.name);
     if (!all_finite(tensor)) {
       fail(
           "'{}' is not finite after step {}, so nothing was saved and earlier checkpoints are intact; lower "
@@ -198,7 +223,15 @@ void write_checkpoint(const std::string& path, const CheckpointInfo& info,
     checksum.add(entry.name, tensor);
   }
   metadata[kChecksumKey] = checksum.text();
-  write_safetensors(path, metadata, entries, fetch);
+  write_safetensors(path, metadata, entries, fetch_any);
+}
+
+void rewrite_checkpoint(const Checkpoint& checkpoint) {
+  std::vector<Variable> stored;
+  for (const auto& [name, tensor] : checkpoint.tensors)
+    stored.push_back({name, {tensor.dtype(), tensor.shape()}});
+  write_checkpoint(checkpoint.path, checkpoint, stored,
+                   [&](const std::string& name) { return checkpoint.tensors.at(name); });
 }
 
 std::string weights_sha256(const Checkpoint& checkpoint) {

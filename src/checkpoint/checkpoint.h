@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "checkpoint/calibration.h"
 #include "graph/graph.h"
 #include "image/preprocessing.h"
 
@@ -37,6 +38,8 @@ struct CheckpointInfo {
   std::optional<std::set<std::string>> derived_settings;
   /// What the logits mean: see src/tasks.
   std::string task = kDefaultTask;
+  /// Empty until `resnet calibrate` has run. `inference` is without it: see tasks/calibrated_graph.h.
+  Calibration calibration;
 };
 
 struct Checkpoint : CheckpointInfo {
@@ -64,6 +67,9 @@ bool is_checkpoint_file(const std::string& path);
 void write_checkpoint(const std::string& path, const CheckpointInfo& info,
                       const std::vector<Variable>& variables,
                       const std::function<Tensor(const std::string& name)>& fetch);
+
+/// Writes `checkpoint`, with all its tensors, in place of the file that it came from.
+void rewrite_checkpoint(const Checkpoint& checkpoint);
 
 /// SHA-256 in hex over the inference graph's variables in order of name: each one's name, a zero byte, and
 /// its little-endian elements.

@@ -11,7 +11,7 @@ namespace resnet {
 
 /// Keys of `CheckpointInfo::progress` by which the newest checkpoint points at others. Either may be absent.
 inline constexpr const char* kScoredStepKey = "scored_step";  ///< whose score `train` printed last
-inline constexpr const char* kBestStepKey = "best_step";      ///< with the highest top-1 so far
+inline constexpr const char* kBestStepKey = "best_step";      ///< with the best score so far
 
 /// `dir`/model-`step`.safetensors
 std::string checkpoint_path(const std::string& dir, int64_t step);
