@@ -1,0 +1,51 @@
+#include "core/matrix.h"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/error.h"
+#include "core/machine.h"
+
+namespace resnet {
+
+Matrix::Matrix(int64_t rows, int64_t columns, std::string_view what) : rows_(rows), columns_(columns) {
+  const int64_t bytes = rows * columns * int64_t{sizeof(float)};
+  if (const int64_t available = available_memory(); bytes > available) {
+    fail("{} need {} of memory, and {} is available; use fewer images", what, format_bytes(bytes),
+         format_bytes(available));
+  }
+  values_.resize(rows * columns);
+}
+
+float dot(std::span<const float> a, std::span<const float> b) {
+  constexpr size_t kLanes = 16;  // separate sums, which the compiler may keep in vector registers
+  std::array<float, kLanes> sums = {};
+  size_t i = 0;
+  for (; i + kLanes <= a.size(); i += kLanes) {
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += a[i + lane] * b[i + lane];
+  }
+  float sum = std::accumulate(sums.begin(), sums.end(), 0.0F);
+  for (; i < a.size(); ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+void scale_to_unit_length(std::span<float> vector) {
+  const float length = std::sqrt(dot(vector, vector));
+  if (length == 0) return;
+  for (float& value : vector) value /= length;
+}
+
+void centre_rows(Matrix& matrix) {
+  std::vector<double> mean(matrix.columns());
+  for (int64_t row = 0; row < matrix.rows(); ++row) {
+    for (size_t i = 0; i < mean.size(); ++i) mean[i] += matrix[row][i];
+  }
+  for (double& sum : mean) sum /= static_cast<double>(matrix.rows());
+  for (int64_t row = 0; row < matrix.rows(); ++row) {
+    for (size_t i = 0; i < mean.size(); ++i) matrix[row][i] -= static_cast<float>(mean[i]);
+  }
+}
+
+}  // namespace resnet

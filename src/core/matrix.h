@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace resnet {
+
+/// Rows of floats on the host, for work that no graph does.
+class Matrix {
+ public:
+  Matrix() = default;
+  /// Zeros. Throws an Error about `what`, before allocating, if memory cannot hold them.
+  Matrix(int64_t rows, int64_t columns, std::string_view what);
+
+  int64_t rows() const { return rows_; }
+  int64_t columns() const { return columns_; }
+  std::span<float> operator[](int64_t row) { return std::span(values_).subspan(row * columns_, columns_); }
+  std::span<const float> operator[](int64_t row) const {
+    return std::span(values_).subspan(row * columns_, columns_);
+  }
+  /// Drops the rows after the first `rows`.
+  void shorten(int64_t rows) { rows_ = rows; }
+
+ private:
+  int64_t rows_ = 0, columns_ = 0;
+  std::vector<float> values_;
+};
+
+/// `b` is at least as long as `a`.
+float dot(std::span<const float> a, std::span<const float> b);
+
+/// Zeros stay zeros.
+void scale_to_unit_length(std::span<float> vector);
+
+/// Subtracts the mean row from each.
+void centre_rows(Matrix& matrix);
+
+}  // namespace resnet
