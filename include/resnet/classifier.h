@@ -16,10 +16,16 @@ struct Prediction {
   float probability = 0;
 };
 
-/// What became of one image of a batch.
+/// What became of one image. Later releases add fields at the end.
 struct Classification {
   std::vector<Prediction> predictions;  ///< best first; empty if the image could not be used
   std::string error;                    ///< the cause of that
+  /// The indices of the classes that the model decides on, which lead the predictions: one, or with --task
+  /// multilabel any number.
+  std::vector<int> answer;
+  /// The image is unlike any that the model was trained on, so do not trust the answer. It takes
+  /// `resnet calibrate --unknown`.
+  bool unknown = false;
 };
 
 struct ClassifierOptions {
@@ -39,7 +45,11 @@ class Classifier {
 
   const std::vector<std::string>& classes() const;
 
-  /// The `top_k` likeliest classes, best first, for the bytes of an image file.
+  /// For the bytes of an image file: the classes of the answer, and then the likeliest others up to `top_k`
+  /// in all. Its `error` is empty, since a failure is thrown.
+  Classification decide(std::string_view image, int top_k = 5) const;
+
+  /// Its `predictions` alone.
   std::vector<Prediction> classify(std::string_view image, int top_k = 5) const;
   std::vector<Prediction> classify_file(const std::string& path, int top_k = 5) const;
 

@@ -22,6 +22,8 @@ struct DataConfig {
   std::optional<std::string> path_column, label_column, split_column;  ///< a heading, or a number from 1
   std::optional<std::string> image_dir;                                ///< where a list's images are
   std::optional<std::string> train_data_path, eval_data_path;          ///< patterns of TFRecord shards
+  std::optional<std::string> task;                                     ///< "multiclass" or "multilabel"
+  std::optional<std::string> label_separator;
   std::optional<std::string> labels_file;
   std::optional<int> label_offset;
   std::optional<double> validation_fraction;
@@ -63,7 +65,6 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<bool> random_flip, vertical_flip, quarter_turns;
   std::optional<double> min_crop_scale, color_jitter;
   std::optional<double> max_bad_fraction;
-  std::optional<std::string> task;
 
   // The network
   std::optional<std::string> model;
@@ -77,6 +78,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<std::vector<std::string>> freeze;
   std::optional<std::string> class_weights;
   std::optional<int> early_stopping_patience;
+  std::optional<std::string> best_metric;
   std::optional<std::string> batch_norm_statistics;  ///< "batch" or "held"
   std::optional<double> layer_decay;
   std::optional<bool> fallback;
@@ -140,7 +142,8 @@ struct EvaluateConfig : DataConfig, DeviceConfig {
   std::optional<Split> split;             ///< by default Validation
   std::optional<int> batch_size;
   std::optional<DType> dtype;
-  std::optional<std::string> report;  ///< an HTML file to write
+  std::optional<std::string> report;               ///< an HTML file to write
+  std::optional<std::string> predictions, curves;  ///< CSV files to write
   /// Only its `input` and `metrics` count: the network comes from the checkpoint.
   Model custom;
   /// Prepare images for timm's weights by the test_input_size and test_crop_pct of their config.

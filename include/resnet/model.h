@@ -34,10 +34,11 @@ struct ModelOutputs {
 using ModelFunction = std::function<ModelOutputs(Scope scope, Value images, const ModelContext& context)>;
 
 /// Gives each example's training loss, [kBatch], from logits and targets of [kBatch, classes]. The targets
-/// are one-hot, after any label smoothing. Evaluation's `loss` stays the cross-entropy.
+/// are one-hot, or with --task multilabel 1 for each label that applies, after any label smoothing.
+/// Evaluation's `loss` stays the cross-entropy.
 using LossFunction = std::function<Value(Value logits, Value targets)>;
 
-/// Scores one validation example. Its mean over all of them is printed, logged and in --json.
+/// Scores one validation example of one label. Its mean over all of them is printed, logged and in --json.
 using MetricFunction = std::function<double(std::span<const float> logits, int label)>;
 
 /// What a hook is told.

@@ -14,11 +14,23 @@
 /// Later releases add fields at the end of these structs, and methods that do nothing by default.
 namespace resnet {
 
+/// What follows from answering a class wherever its probability is at least `threshold`.
+struct OperatingPoint {
+  double threshold = 0;
+  double recall = 0;
+  double precision = 0;
+  double false_positive_rate = 0;  ///< NaN if every example has the class
+};
+
 struct ClassScore {
   std::string name;
   int64_t examples = 0;   ///< that carry this label
   int64_t predicted = 0;  ///< examples that were given this answer
   int64_t correct = 0;
+  /// Its ROC and precision-recall curves, from the highest threshold down, and the areas under them. They
+  /// need an example of the class, and `roc_auc` one that is not.
+  std::vector<OperatingPoint> curve;
+  std::optional<double> roc_auc, average_precision;
 
   /// Both are empty where there is nothing to divide by.
   std::optional<double> precision() const { return correct_share_of(predicted); }
@@ -49,6 +61,14 @@ struct Evaluation {
   std::vector<ClassScore> classes;
   std::map<std::string, double> metrics;  ///< further scores by name, such as those of `Model::metrics`
   bool synthetic = false;                 ///< the images or the model's training data were random
+  /// Means over the classes that have one. Empty past 2^26 probabilities, or if one is not finite.
+  std::optional<double> roc_auc, mean_average_precision;
+  double f1 = 0;  ///< mean over the classes that have an example or were answered
+  /// With --task multilabel, `top1` is the share of images whose labels are all right, `top5` is NaN, and
+  /// `loss` is summed over the labels.
+  bool multilabel = false;
+  /// How many of the examples the model calls unknown, if it can. They are scored like the others.
+  std::optional<int64_t> unknown;
 };
 
 /// A run that has been planned, and is about to train.

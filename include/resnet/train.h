@@ -12,8 +12,8 @@
 namespace resnet {
 
 struct TrainResult {
-  /// Of the model that the run has left: the last; or the best, if `early_stopping_patience` has run out or
-  /// fine-tuning has ended below `classifier_top1`.
+  /// Of the model that the run has left: the last; or the best, if `best_metric` is set,
+  /// `early_stopping_patience` has run out or fine-tuning has ended below its classifier's score.
   int64_t step = 0;
   /// Mean over the last steps that were logged together. NaN if no step was ever taken.
   double train_loss = 0;

@@ -23,12 +23,13 @@ struct Classifier::Parts {
         predictor(open_checkpoint(model_source(path)),
                   open_device({.device = options.device, .threads = options.threads})) {}
 
-  std::vector<Prediction> labelled(const std::vector<RankedClass>& ranked) const {
-    std::vector<Prediction> predictions;
-    predictions.reserve(ranked.size());
-    for (const auto& [index, probability] : ranked)
-      predictions.push_back({index, predictor.model().classes[index], probability});
-    return predictions;
+  Classification labelled(const Answer& answer) const {
+    Classification result = {.error = answer.error, .unknown = answer.unknown.value_or(false)};
+    for (const auto& [index, probability, present] : answer.ranked) {
+      result.predictions.push_back({index, predictor.model().classes[index], probability});
+      if (present) result.answer.push_back(index);
+    }
+    return result;
   }
 
   std::vector<Classification> classify_each(int64_t count, const ImageReader& read, int top_k,
@@ -42,7 +43,7 @@ struct Classifier::Parts {
       monitor.progress({"Predicting", std::ssize(results), count});
     };
     const auto collect = [&](int64_t /*index*/, const Answer& answer) {
-      results.push_back({labelled(answer.ranked), answer.error});
+      results.push_back(labelled(answer));
       report();
     };
     unless_stopped([&] {
@@ -64,13 +65,18 @@ Classifier::Classifier(const std::string& path, const ClassifierOptions& options
 
 const std::vector<std::string>& Classifier::classes() const { return parts_->predictor.model().classes; }
 
-std::vector<Prediction> Classifier::classify(std::string_view image, int top_k) const {
+Classification Classifier::decide(std::string_view image, int top_k) const {
   require_positive("top_k", top_k);
   Predictor& predictor = parts_->predictor;
   Tensor batch = predictor.make_batch(1);
   preprocess(image, predictor.model().preprocessing, batch.bytes());
-  const Tensor logits = predictor.run(batch).logits;
-  return parts_->labelled(predictor.task().decide(logits.values<float>(), top_k));
+  const Predictor::Outputs outputs = predictor.run(batch);
+  return parts_->labelled(
+      {.ranked = predictor.decide(outputs.logits.values<float>(), top_k), .unknown = outputs.is_unknown(0)});
+}
+
+std::vector<Prediction> Classifier::classify(std::string_view image, int top_k) const {
+  return decide(image, top_k).predictions;
 }
 
 std::vector<Prediction> Classifier::classify_file(const std::string& path, int top_k) const {

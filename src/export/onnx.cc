@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/shape.h"
 #include "export/portable_graph.h"
+#include "graph/passes.h"
 #include "io/json.h"
 #include "nn/network.h"
 #include "onnx.pb.h"
@@ -110,15 +111,15 @@ class OnnxWriter {
   void add_output(const std::string& name, ValueId id, const char* op = "Identity") {
     add(op, {plain(id)});
     out_.mutable_node()->rbegin()->set_output(0, name);
-    describe_port(*out_.add_output(), name, graph_.type(id).shape);
+    describe_port(*out_.add_output(), name, graph_.type(id));
   }
 
  private:
-  static void describe_port(onnx::ValueInfoProto& port, const std::string& name, const Shape& shape) {
+  static void describe_port(onnx::ValueInfoProto& port, const std::string& name, const Type& value) {
     port.set_name(name);
     auto& type = *port.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(element_type(DType::F32));
-    for (const int64_t size : shape) {
+    type.set_elem_type(element_type(value.dtype));
+    for (const int64_t size : value.shape) {
       auto& axis = *type.mutable_shape()->add_dim();
       size == kBatch ? axis.set_dim_param("batch") : axis.set_dim_value(size);
     }
@@ -295,7 +296,7 @@ class OnnxWriter {
       case Op::Variable:
       case Op::Constant: return "";  // written when first used, in the layout wanted
       case Op::Input:
-        describe_port(*out_.add_input(), kImagesInput, type.shape);
+        describe_port(*out_.add_input(), kImagesInput, type);
         out_.mutable_input(0)->set_doc_string(
             "Resized and cropped, channels last, from 0 to 255: the graph normalises.");
         return kImagesInput;
@@ -341,14 +342,23 @@ std::string onnx_file(const Checkpoint& model) {
   file.add_opset_import()->set_version(kOperatorSet);
   file.mutable_graph()->set_name("model");
 
-  const Graph graph = portable_graph(model, kCompositeKernels);
+  const Task& task = task_named(model.task);
+  // For a plain model the answer is the largest logit, and its clients may unpack exactly three outputs.
+  const bool gives_answer = task.takes_several_labels() || !model.calibration.is_empty();
+  Graph graph = portable_graph(model, kCompositeKernels);
+  if (!gives_answer) {
+    graph.set_output(kAnswerOutput, graph.value(graph.outputs().at(kLogitsOutput)));
+    graph = prune(graph);
+  }
   OnnxWriter writer(graph, model.tensors, *file.mutable_graph());
   writer.add_output(kLogitsOutput, graph.outputs().at(kLogitsOutput));
-  writer.add_output("probabilities", graph.outputs().at(kLogitsOutput),
-                    task_named(model.task).exported_activation());
+  writer.add_output("probabilities", graph.outputs().at(kLogitsOutput), task.exported_activation());
   if (graph.outputs().contains(kFeaturesOutput))
     writer.add_output(kFeaturesOutput, graph.outputs().at(kFeaturesOutput));
 
+  if (gives_answer)
+    writer.add_output(task.takes_several_labels() ? "present" : "classes", graph.outputs().at(kAnswerOutput));
+  if (model.calibration.unknown) writer.add_output(kUnknownOutput, graph.outputs().at(kUnknownOutput));
   add_metadata(file, "class_names", dump_json(model.classes));
   add_metadata(file, "preprocessing", serialize_preprocessing(model.preprocessing));
   return file.SerializeAsString();

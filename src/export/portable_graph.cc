@@ -7,6 +7,8 @@
 #include "graph/passes.h"
 #include "nn/body.h"
 #include "nn/network.h"
+#include "tasks/calibrated_graph.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -55,10 +57,22 @@ Values portable_node(const Graph& from, Graph& into, const Node& node, const Val
   return computed_in_floats(from, into, node, in);
 }
 
+void add_decisions(Graph& graph, const CheckpointInfo& model) {
+  const auto output = [&](const char* name) { return graph.value(graph.outputs().at(name)); };
+  graph.set_output(
+      kAnswerOutput,
+      task_named(model.task).exported_answer(output(kLogitsOutput), model.calibration.thresholds));
+  if (const std::optional<UnknownRule>& rule = model.calibration.unknown) {
+    const Value familiarity = reshape(output(kFamiliarityOutput), {kBatch});
+    graph.set_output(kUnknownOutput, less(familiarity, graph.scalar(rule->least_familiarity)));
+  }
+}
+
 }  // namespace
 
 Graph portable_graph(const CheckpointInfo& model, std::span<const Op> kernels) {
-  Graph graph = model.inference;
+  Graph graph = calibrated_graph(model);
+  add_decisions(graph, model);
   graph.set_output(kNormalizedOutput,
                    graph.value(normalized_images(graph, model.preprocessing.normalization)));
   graph = decompose(as_single_replica(with_float_images(graph)), [&](const Graph& from, const Node& node) {

@@ -7,9 +7,11 @@
 namespace resnet {
 
 inline constexpr const char* kNormalizedOutput = "normalized";
+inline constexpr const char* kAnswerOutput = "answer";    ///< see `Task::exported_answer`
+inline constexpr const char* kUnknownOutput = "unknown";  ///< Bool [batch], if the model has a rule for it
 
-/// The model's inference graph in the operators that other runtimes share. It takes float32 images, and also
-/// has the output `kNormalizedOutput`. `kernels` are the composite operators that one format has besides.
+/// The model's calibrated graph in the operators that other runtimes share. It takes float32 images, and also
+/// has the outputs above. `kernels` are the composite operators that one format has besides.
 /// Throws Error if an operator has no such form.
 Graph portable_graph(const CheckpointInfo& model, std::span<const Op> kernels = {});
 

@@ -44,7 +44,8 @@ class NetworkWriter {
                   x.dtype, name);
   }
 
-  Output logits(const Graph& graph, const Output& pixels) {
+  // Returns the graph's outputs.
+  std::map<std::string, Output> write(const Graph& graph, const Output& pixels) {
     Outputs values(graph.value_count());
     images_ = pixels;
     for (const Node& node : graph.nodes()) {
@@ -56,7 +57,9 @@ class NetworkWriter {
       if (id == graph.outputs().at(kNormalizedOutput))
         images_ = values[id] = feedable("input", values[id], graph.type(id).shape);
     }
-    return values[graph.outputs().at(kLogitsOutput)];
+    std::map<std::string, Output> outputs;
+    for (const auto& [name, id] : graph.outputs()) outputs[name] = values[id];
+    return outputs;
   }
 
  private:
@@ -162,6 +165,10 @@ class NetworkWriter {
   Output images_;  // the last tensor that a signature can feed, which thus knows the batch's size
 };
 
+Output copy_as(tf::NodeWriter& nodes, const std::string& name, const Output& x) {
+  return nodes.raw("Identity", {x}, {{"T", x.dtype}}, x.dtype, name);
+}
+
 // Names the nodes as export/signatures.cc expects.
 void write_graph(const Checkpoint& model, tf::Graph& graph) {
   graph.mutable_versions()->set_producer(kGraphVersion);
@@ -172,14 +179,21 @@ void write_graph(const Checkpoint& model, tf::Graph& graph) {
       network.feedable("image_bytes", nodes.op("Reshape", {any, nodes.integers({-1})}), {kBatch});
   const Output pixels = network.feedable("images", tf::add_preprocessing(graph, files, model.preprocessing),
                                          images_type(model.preprocessing).shape);
-  const Output logits = network.logits(portable_graph(model), pixels);
-  const Output zero = nodes.number(0, DType::I32);
-  nodes.raw(task_named(model.task).exported_activation(), {logits}, {{"T", tf::kFloat}}, tf::kFloat,
+  const std::map<std::string, Output> outputs = network.write(portable_graph(model), pixels);
+  const Task& task = task_named(model.task);
+  nodes.raw(task.exported_activation(), {outputs.at(kLogitsOutput)}, {{"T", tf::kFloat}}, tf::kFloat,
             "probabilities");
-  const Output classes =
-      nodes.raw("ArgMax", {logits, nodes.number(1, DType::I32)}, {{"T", tf::kFloat}}, tf::kInt64, "classes");
-  nodes.raw("Cast", {classes}, {{"SrcT", tf::kInt64}, {"DstT", tf::kInt32}}, tf::kInt32, "classid");
-  nodes.raw("GatherV2", {nodes.texts(model.classes), classes, zero},
+  if (model.calibration.unknown) copy_as(nodes, "unknown", outputs.at(kUnknownOutput));
+  const Output names = nodes.texts(model.classes);
+  const Output& answer = outputs.at(kAnswerOutput);
+  if (task.takes_several_labels()) {
+    copy_as(nodes, "present", answer);
+    nodes.raw("SelectV2", {answer, names, nodes.texts({""})}, {{"T", tf::kString}}, tf::kString, "labels");
+    return;
+  }
+  copy_as(nodes, "classid", answer);
+  const Output classes = copy_as(nodes, "classes", nodes.cast(answer, tf::kInt64));
+  nodes.raw("GatherV2", {names, classes, nodes.number(0, DType::I32)},
             {{"Tparams", tf::kString}, {"Tindices", tf::kInt64}, {"Taxis", tf::kInt32}}, tf::kString,
             "labels");
 }

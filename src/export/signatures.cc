@@ -1,5 +1,6 @@
 #include "export/signatures.h"
 
+#include "tasks/task.h"
 #include "tensorflow.pb.h"
 
 namespace resnet {
@@ -24,7 +25,9 @@ void tf::set_shape(Shape& message, const resnet::Shape& shape) {
   for (const int64_t size : shape) message.add_axes()->set_size(size);
 }
 
-std::vector<Signature> signatures_of(const CheckpointInfo& model, bool predict_takes_bytes) {
+namespace {
+
+std::vector<Signature> signatures_for_task(const CheckpointInfo& model, bool predict_takes_bytes) {
   const auto [height, width, channels] = model.preprocessing.shape();
   const Shape list = {kBatch};
   const Shape images = {kBatch, height, width, channels};
@@ -35,9 +38,18 @@ std::vector<Signature> signatures_of(const CheckpointInfo& model, bool predict_t
   const SignatureInput normalized = {{"input", "input", tf::kFloat, images}, InputKind::Normalized};
   const SignatureOutput classes = {{"classes", "classes", tf::kInt64, list}, OutputKind::Classes};
   const SignatureOutput labels = {{"labels", "labels", tf::kString, list}, OutputKind::Labels};
-  const SignatureOutput probabilities = {
-      {"probabilities", "probabilities", tf::kFloat, Shape{kBatch, std::ssize(model.classes)}},
-      OutputKind::Probabilities};
+  const Shape table = {kBatch, std::ssize(model.classes)};
+  const SignatureOutput probabilities = {{"probabilities", "probabilities", tf::kFloat, table},
+                                         OutputKind::Probabilities};
+  if (task_named(model.task).takes_several_labels()) {
+    const std::vector<SignatureOutput> outputs = {
+        {{"present", "present", tf::kBool, table}, OutputKind::Present},
+        {{"labels", "labels", tf::kString, table}, OutputKind::PresentLabels},
+        probabilities};
+    return {{kDefaultSignature, files, outputs},
+            {"pixels", pixels, outputs},
+            {"predict", predict_takes_bytes ? files : normalized, outputs}};
+  }
   return {{kDefaultSignature, files, {classes, labels, probabilities}},
           {"pixels", pixels, {classes, labels, probabilities}},
           // Those of TensorFlow's TPU program, its official one, and the custom TPU Estimator.
@@ -48,6 +60,16 @@ std::vector<Signature> signatures_of(const CheckpointInfo& model, bool predict_t
            {{{"class", "labels", tf::kString, list}, OutputKind::Labels},
             {{"classid", "classid", tf::kInt32, list}, OutputKind::Classes},
             probabilities}}};
+}
+
+}  // namespace
+
+std::vector<Signature> signatures_of(const CheckpointInfo& model, bool predict_takes_bytes) {
+  std::vector<Signature> signatures = signatures_for_task(model, predict_takes_bytes);
+  if (!model.calibration.unknown) return signatures;
+  for (Signature& signature : signatures)
+    signature.outputs.push_back({{"unknown", "unknown", tf::kBool, Shape{kBatch}}, OutputKind::Unknown});
+  return signatures;
 }
 
 void describe_signature(const Signature& signature, tf::NamedSignature& message) {

@@ -36,7 +36,14 @@ enum class InputKind {
   Pixels,      ///< [N, H, W, C], resized and cropped, from 0 to 255
   Normalized,  ///< the same after the model's normalisation
 };
-enum class OutputKind { Classes, Labels, Probabilities };
+enum class OutputKind {
+  Classes,
+  Labels,
+  Probabilities,
+  Present,        ///< for each class, whether it is one of the image's labels
+  PresentLabels,  ///< for each class, its name if it is, and else ""
+  Unknown,
+};
 
 struct SignaturePort {
   std::string key;

@@ -1,1 +1,1 @@
-resnet_module(USES graph io image nn checkpoint tasks backends/cpu backends/xla)
+resnet_module(USES graph io image nn data checkpoint tasks backends/cpu backends/xla)

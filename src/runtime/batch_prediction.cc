@@ -9,12 +9,6 @@
 namespace resnet {
 namespace {
 
-std::span<const float> row_of(const Tensor& matrix, int64_t row) {
-  if (matrix.size() == 0) return {};
-  const int64_t width = matrix.shape()[1];
-  return matrix.values<float>().subspan(row * width, width);
-}
-
 /// Puts an Error of `work` in the answer, unless that has one already.
 template <class Work>
 void attempt(Answer& answer, const Work& work) {
@@ -57,8 +51,9 @@ void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, 
     for (int64_t row = 0; row < std::ssize(answers); ++row) {
       Answer& answer = answers[row];
       attempt(answer, [&] {
-        answer.ranked = predictor.task().decide(row_of(outputs.logits, row), options.top_k);
+        answer.ranked = predictor.decide(row_of(outputs.logits, row), options.top_k);
         answer.features = row_of(outputs.features, row);
+        answer.unknown = outputs.is_unknown(row);
       });
       visit(first + row, answer);
     }

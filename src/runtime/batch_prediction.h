@@ -13,6 +13,7 @@ struct Answer {
   std::vector<RankedClass> ranked;
   std::string error;                ///< the cause, if there is no ranking
   std::span<const float> features;  ///< valid during the visit; empty if there are none, or on an error
+  std::optional<bool> unknown;      ///< if the model is calibrated for it
 };
 
 struct BatchOptions {

@@ -10,6 +10,8 @@
 #include "core/shape.h"
 #include "graph/passes.h"
 #include "nn/network.h"
+#include "runtime/evidence.h"
+#include "tasks/calibrated_graph.h"
 
 namespace resnet {
 namespace {
@@ -29,9 +31,9 @@ Tensor with_rows(const Tensor& tensor, int64_t rows) {
 
 Predictor::Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend)
     : task_(task_named(checkpoint.task)),
-      graph_(as_single_replica(checkpoint.inference)),
-      backend_(std::move(backend)) {
-  for (const Variable& variable : graph_.variables()) {
+      backend_(std::move(backend)),
+      inference_{as_single_replica(calibrated_graph(checkpoint))} {
+  for (const Variable& variable : inference_.graph.variables()) {
     backend_->set_variable(variable.name, checkpoint.tensors.at(variable.name));
     checkpoint.tensors.erase(variable.name);
   }
@@ -64,8 +66,9 @@ void Predictor::require_passes(const Probe& probe, const std::string& path) {
 }
 
 int64_t Predictor::feature_count() const {
-  const auto found = graph_.outputs().find(kFeaturesOutput);
-  return found == graph_.outputs().end() ? 0 : graph_.type(found->second).shape.back();
+  const Graph& graph = inference_.graph;
+  const auto found = graph.outputs().find(kFeaturesOutput);
+  return found == graph.outputs().end() ? 0 : graph.type(found->second).shape.back();
 }
 
 Tensor Predictor::make_batch(int64_t count) const {
@@ -73,20 +76,45 @@ Tensor Predictor::make_batch(int64_t count) const {
   return {model_.preprocessing.dtype(), {count, shape.height, shape.width, shape.channels}};
 }
 
-Predictor::Outputs Predictor::run(const Tensor& images, const Views& views) {
-  if (images.shape().empty() || images.shape()[0] < 1) fail("a prediction needs at least one image");
-  const int64_t count = images.shape()[0];
+TensorMap Predictor::run_padded(Programs& programs, TensorMap inputs) {
+  const int64_t count = inputs.at(kImagesInput).shape()[0];
   const int replicas = backend_->replicas();
   const auto batch = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(count, replicas))));
+  const Graph& graph = programs.graph;
+  std::unique_ptr<Program>& program = programs.by_batch[batch];
+  if (!program) program = backend_->compile(graph, batch);
+  for (const auto& [name, id] : graph.inputs())
+    inputs[name] = with_rows(converted(inputs.at(name), graph.type(id).dtype), batch * replicas);
+  TensorMap outputs = program->run(inputs);
+  for (auto& [name, output] : outputs) output = with_rows(output, count);
+  return outputs;
+}
+
+Predictor::Outputs Predictor::run(const Tensor& images, const Views& views) {
+  if (images.shape().empty() || images.shape()[0] < 1) fail("a prediction needs at least one image");
   const std::scoped_lock lock(turn_);
-  std::unique_ptr<Program>& program = programs_[batch];
-  if (!program) program = backend_->compile(graph_, batch);
-  const DType dtype = graph_.type(graph_.inputs().at(kImagesInput)).dtype;
-  const TensorMap results = mean_over_views(images, views, [&](const Tensor& view) {
-    return program->run({{kImagesInput, with_rows(converted(view, dtype), batch * replicas)}});
-  });
-  return {with_rows(results.at(kLogitsOutput), count),
-          feature_count() > 0 ? with_rows(results.at(kFeaturesOutput), count) : Tensor()};
+  const TensorMap results = mean_over_views(
+      images, views, [&](const Tensor& view) { return run_padded(inference_, {{kImagesInput, view}}); });
+  Outputs outputs = {results.at(kLogitsOutput), feature_count() > 0 ? results.at(kFeaturesOutput) : Tensor()};
+  if (const std::optional<UnknownRule>& rule = model_.calibration.unknown) {
+    for (const float familiarity : results.at(kFamiliarityOutput).values<float>())
+      outputs.unknown.push_back(rule->rejects(familiarity));
+  }
+  return outputs;
+}
+
+Tensor Predictor::evidence(const Tensor& images, const std::vector<int>& classes) {
+  const std::scoped_lock lock(turn_);
+  if (!explanation_) explanation_ = Programs{evidence_graph(inference_.graph)};
+  const Tensor explained(DType::I32, {std::ssize(classes)}, {classes.begin(), classes.end()});
+  return run_padded(*explanation_, {{kImagesInput, images}, {kExplainedInput, explained}})
+      .at(kEvidenceOutput);
+}
+
+std::span<const float> row_of(const Tensor& tensor, int64_t index) {
+  if (tensor.size() == 0) return {};
+  const int64_t width = tensor.size() / tensor.shape()[0];
+  return tensor.values<float>().subspan(index * width, width);
 }
 
 std::span<std::byte> example_bytes(Tensor& batch, int64_t index) {

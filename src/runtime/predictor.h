@@ -14,7 +14,7 @@
 
 namespace resnet {
 
-/// Runs a checkpoint's inference graph on any number of images at a time. Several threads take turns.
+/// Runs a checkpoint's calibrated graph on any number of images at a time. Several threads take turns.
 class Predictor {
  public:
   /// Moves the weights to `backend`, which then serves this model alone. Throws Error if the model has a
@@ -30,26 +30,50 @@ class Predictor {
   Tensor make_batch(int64_t count) const;
 
   struct Outputs {
-    Tensor logits;    ///< F32 [count, classes]
-    Tensor features;  ///< F32 [count, feature_count()], or empty
+    Tensor logits;              ///< F32 [count, classes]
+    Tensor features;            ///< F32 [count, feature_count()], or empty
+    std::vector<bool> unknown;  ///< for each image; empty unless the model is calibrated for it
+
+    std::optional<bool> is_unknown(int64_t row) const {
+      return unknown.empty() ? std::nullopt : std::optional<bool>(unknown[row]);
+    }
   };
   /// Pads `images` to a power of two on each device. Each such size is compiled at its first use.
   /// With `views`, the outputs are their mean.
   Outputs run(const Tensor& images, const Views& views = {});
 
+  /// `Task::decide`, under the model's thresholds.
+  std::vector<RankedClass> decide(std::span<const float> logits, int top_k) const {
+    return task_.decide(logits, top_k, model_.calibration.thresholds);
+  }
+
+  /// Where each image has its evidence for the class of that index: see runtime/evidence.h.
+  Tensor evidence(const Tensor& images, const std::vector<int>& classes);
+
   /// A made-up image, and what the model gives for it here.
   Probe make_probe();
 
  private:
+  /// A graph, and its program for each size of batch so far.
+  struct Programs {
+    Graph graph;
+    std::map<int64_t, std::unique_ptr<Program>> by_batch;
+  };
+
+  /// Every input and output has a row for each example. Call it holding `turn_`.
+  TensorMap run_padded(Programs& programs, TensorMap inputs);
   void require_passes(const Probe& probe, const std::string& path);
 
   CheckpointInfo model_;
   const Task& task_;
-  Graph graph_;
   std::unique_ptr<Backend> backend_;
-  std::map<int64_t, std::unique_ptr<Program>> programs_;
+  Programs inference_;
+  std::optional<Programs> explanation_;
   std::mutex turn_;
 };
+
+/// Row `index` of a float32 tensor. Empty if the tensor is.
+std::span<const float> row_of(const Tensor& tensor, int64_t index);
 
 /// The bytes of one example of a batch.
 std::span<std::byte> example_bytes(Tensor& batch, int64_t index);

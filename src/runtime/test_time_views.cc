@@ -55,6 +55,10 @@ Views test_time_views(const CheckpointInfo& model) {
     kinds.emplace_back("small shifts");
   }
   notice("Averaging {} views of each image: {}.", views.size(), fmt::join(kinds, ", "));
+  if (!model.calibration.is_empty())
+    notice(
+        "The model was calibrated on single views, so the rates that `calibrate` printed may not hold for "
+        "these.");
   return views;
 }
 

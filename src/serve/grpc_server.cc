@@ -54,20 +54,33 @@ PredictInput input_of(const wire::PredictRequest& request) {
   return input;
 }
 
+void append_output(const ImagePrediction& image, const SignatureOutput& output,
+                   const std::vector<std::string>& names, tf::Tensor& tensor) {
+  switch (output.kind) {
+    case OutputKind::Classes:
+      return output.dtype == tf::kInt64 ? tensor.add_int64s(image.answer.at(0))
+                                        : tensor.add_ints(image.answer.at(0));
+    case OutputKind::Labels: return tensor.add_strings(names[image.answer.at(0)]);
+    case OutputKind::Probabilities:
+      return tensor.mutable_floats()->Add(image.probabilities.begin(), image.probabilities.end());
+    case OutputKind::Unknown: return tensor.add_bools(image.unknown);
+    case OutputKind::Present:
+      for (int32_t index = 0; index < std::ssize(names); ++index) tensor.add_bools(image.has(index));
+      return;
+    case OutputKind::PresentLabels:
+      for (int32_t index = 0; index < std::ssize(names); ++index)
+        tensor.add_strings(image.has(index) ? names[index] : "");
+      return;
+  }
+}
+
 void fill_output(const Predictions& predictions, const SignatureOutput& output, tf::Tensor& tensor) {
   Shape shape = output.shape.value_or(Shape{kBatch});
-  shape[0] = std::ssize(predictions.classes);
+  shape[0] = std::ssize(predictions.images);
   tensor.set_dtype(output.dtype);
   tf::set_shape(*tensor.mutable_shape(), shape);
-  for (size_t image = 0; image < predictions.classes.size(); ++image) {
-    const int best = predictions.classes[image];
-    const std::vector<float>& probabilities = predictions.probabilities[image];
-    if (output.kind == OutputKind::Labels) tensor.add_strings(predictions.servable->model().classes[best]);
-    if (output.kind == OutputKind::Probabilities)
-      tensor.mutable_floats()->Add(probabilities.begin(), probabilities.end());
-    if (output.kind == OutputKind::Classes)
-      output.dtype == tf::kInt64 ? tensor.add_int64s(best) : tensor.add_ints(best);
-  }
+  const std::vector<std::string>& names = predictions.servable->model().classes;
+  for (const ImagePrediction& image : predictions.images) append_output(image, output, names, tensor);
 }
 
 void fill_outputs(const Predictions& predictions, const wire::PredictRequest& request,

@@ -18,14 +18,24 @@ std::string label_of(const Predictions& predictions, int64_t index) {
 }
 
 Reply output_of(const Predictions& predictions, OutputKind kind, size_t image) {
-  const int best = predictions.classes[image];
-  if (kind == OutputKind::Classes) return best;
-  if (kind == OutputKind::Labels) return label_of(predictions, best);
-  return predictions.probabilities[image];
+  const ImagePrediction& prediction = predictions.images[image];
+  if (kind == OutputKind::Classes) return prediction.answer.at(0);
+  if (kind == OutputKind::Labels) return label_of(predictions, prediction.answer.at(0));
+  if (kind == OutputKind::Probabilities) return prediction.probabilities;
+  if (kind == OutputKind::Unknown) return prediction.unknown;
+  Reply for_each_class;
+  for (int32_t index = 0; index < std::ssize(prediction.logits); ++index) {
+    const bool present = prediction.has(index);
+    if (kind == OutputKind::Present) for_each_class.push_back(present);
+    if (kind == OutputKind::PresentLabels)
+      for_each_class.push_back(present ? label_of(predictions, index) : "");
+  }
+  return for_each_class;
 }
 
 Reply tensor_info(const SignaturePort& port) {
   static const std::map<tf::DataType, std::string_view> kTypes = {{tf::kFloat, "DT_FLOAT"},
+                                                                  {tf::kBool, "DT_BOOL"},
                                                                   {tf::kInt32, "DT_INT32"},
                                                                   {tf::kInt64, "DT_INT64"},
                                                                   {tf::kString, "DT_STRING"}};
@@ -80,7 +90,7 @@ std::string metadata_reply(const std::string& model_name, const Servable& servab
 
 std::string rows_reply(const Predictions& predictions) {
   Reply reply;
-  for (size_t image = 0; image < predictions.classes.size(); ++image) {
+  for (size_t image = 0; image < predictions.images.size(); ++image) {
     for (const SignatureOutput& output : predictions.signature->outputs)
       reply["predictions"][image][output.key] = output_of(predictions, output.kind, image);
   }
@@ -90,7 +100,7 @@ std::string rows_reply(const Predictions& predictions) {
 std::string columns_reply(const Predictions& predictions) {
   Reply reply;
   for (const SignatureOutput& output : predictions.signature->outputs) {
-    for (size_t image = 0; image < predictions.classes.size(); ++image)
+    for (size_t image = 0; image < predictions.images.size(); ++image)
       reply["outputs"][output.key][image] = output_of(predictions, output.kind, image);
   }
   return line_of(reply);
@@ -98,12 +108,15 @@ std::string columns_reply(const Predictions& predictions) {
 
 std::string top_labels_reply(const Predictions& predictions, int top_k) {
   Reply reply;
-  for (const auto& [index, probability] : predictions.servable->task().decide(predictions.logits[0], top_k)) {
+  const Servable& servable = *predictions.servable;
+  for (const auto& [index, probability, present] : servable.decide(predictions.images[0].logits, top_k)) {
     reply["classes"].push_back(index);
     reply["labels"].push_back(label_of(predictions, index));
     reply["probabilities"].push_back(probability);
+    if (servable.task().takes_several_labels()) reply["present"].push_back(present);
   }
-  reply["version"] = std::to_string(predictions.servable->version());
+  if (servable.model().calibration.unknown) reply["unknown"] = predictions.images[0].unknown;
+  reply["version"] = std::to_string(servable.version());
   return line_of(reply);
 }
 

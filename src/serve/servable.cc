@@ -17,8 +17,10 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
   Checkpoint checkpoint = read_checkpoint(path);
   if (!probe_of(checkpoint))
     fail("{}: is a checkpoint of training; make an export of it with `resnet export`", path);
+  if (!checkpoint.calibration.unknown)
+    checkpoint.inference = only_output(checkpoint.inference, kLogitsOutput);
   // One set of programs then serves both decoded files and the clients' own tensors.
-  checkpoint.inference = with_float_images(only_output(checkpoint.inference, kLogitsOutput));
+  checkpoint.inference = with_float_images(checkpoint.inference);
   signatures_ = signatures_of(checkpoint, checkpoint.settings.contains(kPredictTakesBytes));
 
   std::unique_ptr<Backend> backend = open_device(options.device);
@@ -47,16 +49,16 @@ Servable::~Servable() {
   worker_.join();
 }
 
-std::vector<std::vector<float>> Servable::logits(const std::vector<Tensor>& images) {
-  std::vector<std::future<std::vector<float>>> pending;
+std::vector<Servable::Output> Servable::run(const std::vector<Tensor>& images) {
+  std::vector<std::future<Output>> pending;
   pending.reserve(images.size());
   {
     const std::scoped_lock lock(mutex_);
     for (const Tensor& image : images)
-      pending.push_back(waiting_.emplace_back(Job{image}).logits.get_future());
+      pending.push_back(waiting_.emplace_back(Job{image}).output.get_future());
   }
   changed_.notify_one();
-  std::vector<std::vector<float>> rows(images.size());
+  std::vector<Output> rows(images.size());
   std::ranges::transform(pending, rows.begin(), [](auto& row) { return row.get(); });
   return rows;
 }
@@ -85,14 +87,15 @@ void Servable::run_batch(std::vector<Job>& jobs) {
     Tensor batch = blank_batch(count);
     for (int64_t i = 0; i < count; ++i)
       std::ranges::copy(jobs[i].image.bytes(), example_bytes(batch, i).begin());
-    const Tensor logits = predictor_->run(batch).logits;
+    const Predictor::Outputs outputs = predictor_->run(batch);
     telemetry_.count_batch(count);
-    for (const int64_t classes = logits.shape()[1]; answered < count; ++answered) {
-      const auto row = logits.values<float>().subspan(answered * classes, classes);
-      jobs[answered].logits.set_value({row.begin(), row.end()});
+    for (; answered < count; ++answered) {
+      const std::span<const float> logits = row_of(outputs.logits, answered);
+      jobs[answered].output.set_value(
+          {{logits.begin(), logits.end()}, outputs.is_unknown(answered).value_or(false)});
     }
   } catch (const std::exception&) {
-    for (; answered < count; ++answered) jobs[answered].logits.set_exception(std::current_exception());
+    for (; answered < count; ++answered) jobs[answered].output.set_exception(std::current_exception());
   }
 }
 

@@ -29,13 +29,22 @@ class Servable {
   const Task& task() const { return predictor_->task(); }
   const std::vector<Signature>& signatures() const { return signatures_; }
 
-  /// The logits of each of `images`, which are float32 [H, W, C] from 0 to 255. Safe from any thread.
-  std::vector<std::vector<float>> logits(const std::vector<Tensor>& images);
+  struct Output {
+    std::vector<float> logits;
+    bool unknown = false;
+  };
+  /// What the model gives for each of `images`, which are float32 [H, W, C] from 0 to 255. Safe from any
+  /// thread.
+  std::vector<Output> run(const std::vector<Tensor>& images);
+
+  std::vector<RankedClass> decide(std::span<const float> logits, int top_k) const {
+    return predictor_->decide(logits, top_k);
+  }
 
  private:
   struct Job {
     Tensor image;
-    std::promise<std::vector<float>> logits;
+    std::promise<Output> output;
   };
   Tensor blank_batch(int64_t count) const;
   std::vector<Job> next_batch();

@@ -168,16 +168,18 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input) {
   if (!places.try_add(count))
     refuse(Code::ResourceExhausted, "the queue of {} images is full; try again soon", limits.max_queue);
 
-  result.logits =
-      servable->logits(kind == InputKind::ImageBytes ? decode_all(input.files, preprocessing)
-                                                     : split_numbers(input.numbers, kind, preprocessing));
-  for (const std::vector<float>& logits : result.logits) {
+  const std::vector<Servable::Output> outputs =
+      servable->run(kind == InputKind::ImageBytes ? decode_all(input.files, preprocessing)
+                                                  : split_numbers(input.numbers, kind, preprocessing));
+  const Task& task = servable->task();
+  const Thresholds& thresholds = servable->model().calibration.thresholds;
+  for (const Servable::Output& output : outputs) {
     try {
-      result.probabilities.push_back(servable->task().probabilities(logits));
+      result.images.push_back(
+          {output, task.probabilities(output.logits), task.answer(output.logits, thresholds)});
     } catch (const Error& error) {
       refuse(kind == InputKind::ImageBytes ? Code::Internal : Code::InvalidArgument, "{}", error.what());
     }
-    result.classes.push_back(servable->task().decide(logits, 1).at(0).index);
   }
   telemetry_.count_prediction(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());

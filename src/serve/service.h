@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include "serve/budget.h"
 #include "serve/repository.h"
 
@@ -20,12 +21,17 @@ struct PredictInput {
   std::vector<float> numbers;
 };
 
+struct ImagePrediction : Servable::Output {
+  std::vector<float> probabilities;
+  std::vector<int32_t> answer;  ///< see `Task::answer`
+
+  bool has(int32_t index) const { return std::ranges::binary_search(answer, index); }
+};
+
 struct Predictions {
   std::shared_ptr<const Servable> servable;
   const Signature* signature = nullptr;
-  // An entry for each image.
-  std::vector<std::vector<float>> logits, probabilities;
-  std::vector<int> classes;
+  std::vector<ImagePrediction> images;
 };
 
 /// What the server does, whatever the protocol. Safe from any thread. Its calls throw Refusal.

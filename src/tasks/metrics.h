@@ -17,7 +17,11 @@ struct ConfidenceBin {
   double confidence_sum = 0;
 };
 
+/// With several labels, it is an image's worst: one that was missed has no `predicted`, and one that was
+/// wrongly given has no `label`.
 struct Mistake {
+  static constexpr int kNone = -1;
+
   int64_t example = 0;  ///< its index in the split
   int label = 0;
   int predicted = 0;
@@ -36,6 +40,19 @@ struct Metrics : Evaluation {
   /// Counts by (label, predicted), without the empty cells.
   std::map<std::pair<int, int>, int64_t> confusion;
   std::vector<Mistake> mistakes;  ///< most confident first
+
+  void count_confidence(double confidence, bool correct);
+  /// Keeps it if it is among the most confident.
+  void offer(const Mistake& mistake);
+  /// Works out `top1` with its interval, `f1` and `calibration_error` from the counts.
+  void derive_shares(int64_t hits);
 };
+
+/// Wilson's 95% interval for the share `part / whole`. `whole` is above 0.
+std::pair<double, double> wilson_interval(int64_t part, int64_t whole);
+
+inline double fraction(int64_t part, int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
 
 }  // namespace resnet

@@ -1,7 +1,6 @@
 // Each image is of exactly one class: a softmax, and its cross-entropy.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "checkpoint/checkpoint.h"
 #include "core/error.h"
@@ -31,28 +30,39 @@ Value weighted_losses(Value logits, const LabelInputs& inputs, const LossOptions
   }
   const Value losses =
       options.custom ? options.custom(logits, targets) : softmax_cross_entropy(logits, targets);
-  const Type per_example = {DType::F32, {kBatch}};
-  if (!losses || Type{losses.dtype(), losses.shape()} != per_example) {
-    fail("the loss function must return {}, a loss for each example; reduce only over the classes",
-         to_string(per_example));
-  }
-  return losses * logits.graph().input(inputs.weights, per_example);
+  return weighted(losses, inputs.weights);
 }
+
+Value highest_class(Value scores) { return reshape(top_k(scores, 1).indices, {kBatch}); }
 
 Value top1_hits(Value logits) {
-  const Value answers = reshape(top_k(logits, 1).indices, {kBatch});
-  return cast(equal(answers, labels_beside(logits, kOwn)), DType::F32);
+  return cast(equal(highest_class(logits), labels_beside(logits, kOwn)), DType::F32);
 }
 
-void require_finite(std::span<const float> logits) {
-  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }))
-    fail("the model's output is NaN or infinite; check the input, or use another checkpoint");
+/// Scores of which the highest is `chosen_class`'s.
+Value scores_under(Value logits, const Thresholds& thresholds) {
+  constexpr double kNeverMet = 2;
+  const Shape row = {logits.shape()[1]};
+  std::vector<double> least(row[0], kNeverMet), is_free(row[0], 1), score_if_met(row[0]);
+  double priority = static_cast<double>(thresholds.size()) + 1;  // each is above any probability
+  for (const auto& [index, probability] : thresholds) {
+    least[index] = probability;
+    is_free[index] = 0;
+    score_if_met[index] = priority--;
+  }
+  const auto constant = [&](const std::vector<double>& values) {
+    return logits.graph().constant(Tensor(DType::F32, row, values));
+  };
+  const Value probabilities = softmax(logits);
+  const Value is_met = cast(greater_equal(probabilities, constant(least)), DType::F32);
+  return probabilities * constant(is_free) + is_met * constant(score_if_met);
 }
 
 class MulticlassScorer : public Scorer {
  public:
-  MulticlassScorer(const DataSplit& split, int classes, std::map<std::string, MetricFunction> custom)
-      : split_(split), scores_(classes), custom_(std::move(custom)) {}
+  MulticlassScorer(const DataSplit& split, int classes, const Thresholds& thresholds,
+                   std::map<std::string, MetricFunction> custom)
+      : split_(split), scores_(classes, thresholds), custom_(std::move(custom)) {}
 
   void add(std::span<const float> logits, int64_t example) override {
     const int label = split_.labels[example];
@@ -77,6 +87,8 @@ class MulticlassScorer : public Scorer {
 class Multiclass : public Task {
  public:
   std::string_view name() const override { return kDefaultTask; }
+  bool takes_several_labels() const override { return false; }
+  const Criterion& usual_criterion() const override { return criterion_named("top1"); }
 
   Objective objective(const LossOptions& options) const override {
     const auto losses = [options](Value logits) {
@@ -86,7 +98,7 @@ class Multiclass : public Task {
     return {losses, top1_hits};
   }
 
-  TensorMap targets(const Batch& batch, const DataSplit& split,
+  TensorMap targets(const Batch& batch, const DataSplit& split, int64_t /*classes*/,
                     std::span<const float> class_weights) const override {
     const int64_t rows = std::ssize(batch.indices);
     TensorMap targets;
@@ -119,30 +131,32 @@ class Multiclass : public Task {
     return weights;
   }
 
-  std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes,
+  std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes, const Thresholds& thresholds,
                                  const std::map<std::string, MetricFunction>& custom) const override {
-    return std::make_unique<MulticlassScorer>(split, classes, custom);
+    return std::make_unique<MulticlassScorer>(split, classes, thresholds, custom);
+  }
+
+  double loss(std::span<const float> logits, std::span<const int32_t> labels) const override {
+    return Softmax(logits).cross_entropy(logits[labels[0]]);
   }
 
   std::vector<float> probabilities(std::span<const float> logits) const override {
     require_finite(logits);
-    const Softmax softmax(logits);
-    std::vector<float> probabilities(logits.size());
-    std::ranges::transform(logits, probabilities.begin(),
-                           [&](float logit) { return static_cast<float>(softmax.probability(logit)); });
-    return probabilities;
+    return softmax_probabilities(logits);
   }
 
-  std::vector<RankedClass> decide(std::span<const float> logits, int top_k) const override {
+  std::vector<RankedClass> decide(std::span<const float> logits, int top_k,
+                                  const Thresholds& thresholds) const override {
     const std::vector<float> all = probabilities(logits);
-    std::vector<int> order(logits.size());
-    std::iota(order.begin(), order.end(), 0);
-    const auto kept = std::min<int64_t>(top_k, std::ssize(order));
-    std::ranges::partial_sort(order, order.begin() + kept, {},
-                              [&](int index) { return std::pair(-logits[index], index); });
-    std::vector<RankedClass> ranked;
-    for (const int index : std::span(order).first(kept)) ranked.push_back({index, all[index]});
-    return ranked;
+    const int chosen = chosen_class(logits, all, thresholds);
+    std::vector<RankedClass> classes(all.size());
+    for (int index = 0; index < std::ssize(all); ++index)
+      classes[index] = {index, all[index], index == chosen};
+    return ranked(std::move(classes), logits, top_k);
+  }
+
+  Value exported_answer(Value logits, const Thresholds& thresholds) const override {
+    return highest_class(thresholds.empty() ? logits : scores_under(logits, thresholds));
   }
 
   const char* exported_activation() const override { return "Softmax"; }

@@ -5,13 +5,10 @@
 #include <limits>
 
 #include "core/error.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
-
-double fraction(int64_t part, int64_t whole) {
-  return static_cast<double>(part) / static_cast<double>(whole);
-}
 
 int rank_of_label(std::span<const float> logits, int label) {
   int rank = 0;
@@ -19,14 +16,6 @@ int rank_of_label(std::span<const float> logits, int label) {
     rank += logits[i] > logits[label] || (logits[i] == logits[label] && i < label);
   }
   return rank;
-}
-
-std::pair<double, double> wilson_interval(double share, double count) {
-  constexpr double kZ = 1.959963984540054;  // 95% of a normal distribution lies within this many deviations
-  const double pull = kZ * kZ / count;
-  const double centre = (share + pull / 2) / (1 + pull);
-  const double radius = kZ * std::sqrt((share * (1 - share) + pull / 4) / count) / (1 + pull);
-  return {std::clamp(centre - radius, 0.0, share), std::clamp(centre + radius, share, 1.0)};
 }
 
 }  // namespace
@@ -41,7 +30,28 @@ double Softmax::cross_entropy(float logit_of_label) const {
   return (largest_ - logit_of_label) + std::log(total_);
 }
 
-MetricsAccumulator::MetricsAccumulator(int classes) { counts_.classes.resize(classes); }
+std::vector<float> softmax_probabilities(std::span<const float> logits) {
+  const Softmax softmax(logits);
+  std::vector<float> probabilities(logits.size());
+  std::ranges::transform(logits, probabilities.begin(),
+                         [&](float logit) { return static_cast<float>(softmax.probability(logit)); });
+  return probabilities;
+}
+
+int chosen_class(std::span<const float> logits, std::span<const float> probabilities,
+                 const Thresholds& thresholds) {
+  std::vector<float> candidates(logits.begin(), logits.end());
+  for (const auto& [index, least] : thresholds) {
+    if (probabilities[index] >= least) return index;
+    candidates[index] = -std::numeric_limits<float>::infinity();
+  }
+  return static_cast<int>(std::ranges::max_element(candidates) - candidates.begin());
+}
+
+MetricsAccumulator::MetricsAccumulator(int classes, Thresholds thresholds)
+    : thresholds_(std::move(thresholds)), curves_(classes) {
+  counts_.classes.resize(classes);
+}
 
 void MetricsAccumulator::add(std::span<const float> logits, int label, int64_t example) {
   if (logits.size() != counts_.classes.size() || label < 0 || label >= std::ssize(logits)) {
@@ -50,40 +60,31 @@ void MetricsAccumulator::add(std::span<const float> logits, int label, int64_t e
   }
   ++counts_.examples;
   ++counts_.classes[label].examples;
-  if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
+  if (!all_finite(logits)) {
     ++counts_.non_finite;
+    curves_.give_up();
     loss_sum_ = std::numeric_limits<double>::quiet_NaN();
     return;
   }
-  const auto predicted = static_cast<int>(std::ranges::max_element(logits) - logits.begin());
+  const std::vector<float> probabilities = softmax_probabilities(logits);
+  curves_.add(probabilities, std::span(&label, 1));
+  const int predicted = chosen_class(logits, probabilities, thresholds_);
   const Softmax softmax(logits);
   const double confidence = softmax.probability(logits[predicted]);
   const double margin = static_cast<double>(logits[predicted]) - logits[label];
   const bool hit = predicted == label;
 
   loss_sum_ += softmax.cross_entropy(logits[label]);
-  top5_hits_ += rank_of_label(logits, label) < 5;
+  top5_hits_ += hit || rank_of_label(logits, label) < 5;
   ++counts_.classes[predicted].predicted;
   counts_.classes[label].correct += hit;
 
-  const auto part = static_cast<size_t>(confidence * Metrics::kConfidenceBins);
-  ConfidenceBin& bin = counts_.confidence_bins[std::min(part, Metrics::kConfidenceBins - 1)];
-  ++bin.examples;
-  bin.correct += hit;
-  bin.confidence_sum += confidence;
-
+  counts_.count_confidence(confidence, hit);
   const std::pair cell(label, predicted);
   if (counts_.confusion.size() < Metrics::kConfusionCellsKept || counts_.confusion.contains(cell)) {
     ++counts_.confusion[cell];
   }
-  if (!hit) keep_if_confident({example, label, predicted, confidence, margin});
-}
-
-void MetricsAccumulator::keep_if_confident(const Mistake& mistake) {
-  const auto order = [](const Mistake& m) { return std::tuple(-m.confidence, -m.margin, m.example); };
-  std::vector<Mistake>& kept = counts_.mistakes;
-  kept.insert(std::ranges::upper_bound(kept, order(mistake), {}, order), mistake);
-  if (kept.size() > Metrics::kMistakesKept) kept.pop_back();
+  if (!hit) counts_.offer({example, label, predicted, confidence, margin});
 }
 
 Metrics MetricsAccumulator::result() const {
@@ -100,13 +101,10 @@ Metrics MetricsAccumulator::result() const {
     metrics.majority_share = std::max(metrics.majority_share, fraction(score.examples, metrics.examples));
   }
   metrics.balanced_accuracy /= classes_present;
-  metrics.top1 = fraction(hits, metrics.examples);
   metrics.top5 = fraction(top5_hits_, metrics.examples);
   metrics.loss = loss_sum_ / examples;
-  std::tie(metrics.top1_low, metrics.top1_high) = wilson_interval(metrics.top1, examples);
-  for (const ConfidenceBin& bin : metrics.confidence_bins) {
-    metrics.calibration_error += std::abs(bin.confidence_sum - static_cast<double>(bin.correct)) / examples;
-  }
+  metrics.derive_shares(hits);
+  curves_.fill_in(metrics);
   return metrics;
 }
 

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "checkpoint/calibration.h"
+#include "tasks/curves.h"
 #include "tasks/metrics.h"
 
 namespace resnet {
@@ -19,10 +21,16 @@ class Softmax {
   double total_ = 0;  ///< of exp(logit - largest_)
 };
 
-/// Scores examples of one label each, in memory that does not grow with their number.
+std::vector<float> softmax_probabilities(std::span<const float> logits);
+
+/// The one class that is the answer. Equal logits rank by lower index.
+int chosen_class(std::span<const float> logits, std::span<const float> probabilities,
+                 const Thresholds& thresholds);
+
+/// Scores examples of one label each.
 class MetricsAccumulator {
  public:
-  explicit MetricsAccumulator(int classes);
+  explicit MetricsAccumulator(int classes, Thresholds thresholds = {});
 
   /// `example` is the caller's way to find the image again. Equal logits rank by lower class index.
   /// Throws Error unless there is a logit for each class and `label` is one of them.
@@ -32,8 +40,8 @@ class MetricsAccumulator {
   Metrics result() const;
 
  private:
-  void keep_if_confident(const Mistake& mistake);
-
+  Thresholds thresholds_;
+  CurveAccumulator curves_;
   Metrics counts_;
   int64_t top5_hits_ = 0;
   double loss_sum_ = 0;

@@ -5,10 +5,11 @@
 namespace resnet {
 
 const Task& multiclass_task();
+const Task& multilabel_task();
 
 namespace {
 
-std::vector<const Task*> all_tasks() { return {&multiclass_task()}; }
+std::vector<const Task*> all_tasks() { return {&multiclass_task(), &multilabel_task()}; }
 
 }  // namespace
 

@@ -6,10 +6,40 @@
 
 namespace resnet {
 
-/// Scores the logits that `pass` gives for `batches`, which are those of `split`. Of `model`, only the task,
-/// the classes and the settings count. Throws Error if no image is usable, and Interrupted.
+/// A row of this output is an image's logits, and after them its familiarity if the model has a rule for
+/// unknown images.
+inline constexpr const char* kScoresOutput = "scores";
+Graph scoring_graph(const CheckpointInfo& model);
+
+struct ImageScores {
+  ImageScores(const CheckpointInfo& model, std::span<const float> row);
+
+  std::span<const float> logits;
+  bool unknown = false;
+};
+
+/// Scores a model's rows for the examples of one split. Its graph does not count. The references must outlive
+/// it.
+class SplitScorer {
+ public:
+  SplitScorer(const DataSplit& split, const CheckpointInfo& model, const Model& custom);
+
+  void add(std::span<const float> row, int64_t example);
+  /// Throws Error if no example was added.
+  Metrics result() const;
+
+ private:
+  const DataSplit& split_;
+  const CheckpointInfo& model_;
+  std::unique_ptr<Scorer> scorer_;
+  int64_t unknown_ = 0;
+};
+
+/// Scores the rows that `pass` gives for `batches`, which are those of `split`, and shows each to any
+/// `visit`. Throws Error if no image is usable, and Interrupted.
 Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSplit& split,
-                    const CheckpointInfo& model, const Model& custom, const Monitor& monitor);
+                    const CheckpointInfo& model, const Model& custom, const Monitor& monitor,
+                    const ForwardPass::Visitor& visit = {});
 
 /// Says so if `dtype` is a half type that will not be faster on `backend`.
 void notice_if_not_faster(const Backend& backend, DType dtype);

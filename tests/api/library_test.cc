@@ -154,7 +154,7 @@ TEST(Classifier, ABatchGivesEachImageItsOwnAnswerOrError) {
   std::vector<std::string> labels;
   const std::vector<Classification> results = classifier.classify_files(paths, 1);
   for (size_t i = 0; i < paths.size(); ++i) {
-    const auto& [predictions, error] = results.at(i);
+    const auto& [predictions, error, answer, unknown] = results.at(i);
     EXPECT_NE(predictions.empty(), error.empty());
     labels.push_back(predictions.empty() ? "" : predictions[0].label);
     if (predictions.empty()) continue;

@@ -99,7 +99,7 @@ def test_a_run_that_ends_below_its_classifier_leaves_the_better_model(resnet, tu
     for _ in ("to the end", "with nothing left to train"):
         done = tune("--export_dir", tmp_path / "export", "--format=safetensors")
         assert (result(done)["step"], result(done)["top1"], result(done)["classifier_top1"]) == (0, 1, 1)
-        assert "below the 100.00% that the classifier had alone" in done.stderr
+        assert "worse than the top-1 100.00% that the classifier had alone" in done.stderr
     assert weights(tmp_path / "run") == weights(tmp_path / "export") == weights(tmp_path / "head")
     assert weights(tmp_path / "run", "--checkpoint=last") == weights(tmp_path / "ruined")
     assert "the validation split, over the last step" in (tmp_path / "run/report.html").read_text()

@@ -43,7 +43,7 @@ TEST_F(RepositoryTest, ARequestKeepsItsVersionAcrossASwap) {
   repository.refresh();
   EXPECT_EQ(repository.current()->version(), 2);
   const Tensor image(DType::F32, {in_use->model().preprocessing.shape().values()});
-  EXPECT_EQ(in_use->logits({image}), repository.current()->logits({image}));
+  EXPECT_EQ(in_use->run({image}).at(0).logits, repository.current()->run({image}).at(0).logits);
 
   in_use.reset();
   repository.refresh();

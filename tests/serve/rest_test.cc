@@ -20,9 +20,8 @@ class RestTest : public testing::Test {
     const std::vector<Signature>& signatures = servable->signatures();
     return {.servable = servable,
             .signature = &*std::ranges::find(signatures, kDefaultSignature, &Signature::name),
-            .logits = {{0, 2, 1}, {3, 0, 0}},
-            .probabilities = {{0.1F, 0.7F, 0.2F}, {1, 0, 1e-10F}},
-            .classes = {1, 0}};
+            .images = {{{.logits = {0, 2, 1}}, {0.1F, 0.7F, 0.2F}, {1}},
+                       {{.logits = {3, 0, 0}}, {1, 0, 1e-10F}, {0}}}};
   }
 
   const Options options_ = {.model_base_path = "tests/fixtures/version1/export",

@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
     const Batch batch = loader.next().value_or(Batch());
     tensors["images/" + std::to_string(step)] = batch.images;
     tensors["labels/" + std::to_string(step)] =
-        task_named("multiclass").targets(batch, data.train, {}).at("labels");
+        task_named("multiclass").targets(batch, data.train, std::ssize(data.class_names), {}).at("labels");
   }
   std::vector<TensorEntry> entries;
   entries.reserve(tensors.size());

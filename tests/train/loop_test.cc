@@ -114,13 +114,14 @@ TEST(Loop, AWatcherLearnsThatAHookHasEndedTheRun) {
 }
 
 TEST(Stopping, TheBestHasTheHighestTop1AndThenTheLowestLoss) {
-  const RunState state = {.best_step = 3, .best_top1 = 0.5, .best_loss = 1};
-  EXPECT_TRUE(beats_best({.top1 = 0.6, .loss = 9}, state));
-  EXPECT_TRUE(beats_best({.top1 = 0.5, .loss = 0.9}, state));
-  EXPECT_FALSE(beats_best({.top1 = 0.5, .loss = 1}, state));
-  EXPECT_FALSE(beats_best({.top1 = 0.4, .loss = 0}, state));
-  EXPECT_FALSE(beats_best({.non_finite = 1, .top1 = 0.9}, state));
-  EXPECT_TRUE(beats_best({.top1 = 0}, {}));
+  const Criterion& top1 = criterion_named("top1");
+  const RunState state = {.best_step = 3, .best_score = 0.5, .best_loss = 1};
+  EXPECT_TRUE(beats_best(top1, {.top1 = 0.6, .loss = 9}, state));
+  EXPECT_TRUE(beats_best(top1, {.top1 = 0.5, .loss = 0.9}, state));
+  EXPECT_FALSE(beats_best(top1, {.top1 = 0.5, .loss = 1}, state));
+  EXPECT_FALSE(beats_best(top1, {.top1 = 0.4, .loss = 0}, state));
+  EXPECT_FALSE(beats_best(top1, {.non_finite = 1, .top1 = 0.9}, state));
+  EXPECT_TRUE(beats_best(top1, {.top1 = 0}, {}));
 }
 
 TEST(Stopping, NoRuleMeansNever) {

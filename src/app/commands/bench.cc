@@ -99,7 +99,7 @@ StepBatch noise_batch(const Network& network, const Task& task, int64_t size) {
     split.labels.push_back(static_cast<int32_t>(random.below(network.context.classes)));
     batch.indices.push_back(index);
   }
-  return {batch.images, task.targets(batch, split, {})};
+  return {batch.images, task.targets(batch, split, network.context.classes, {})};
 }
 
 Workload inference_workload(Backend& backend, const Network& network, const BenchOptions& options,

@@ -21,18 +21,20 @@ std::string percent(std::optional<double> share) {
 
 void print_class_table(std::vector<ClassScore> rows) {
   constexpr size_t kRowsShown = 20;
-  std::erase_if(rows, [](const ClassScore& score) { return score.examples == 0; });
+  std::erase_if(rows, [](const ClassScore& score) { return score.examples + score.predicted == 0; });
   print_line("");
   if (rows.size() > kRowsShown) {
-    std::ranges::stable_sort(rows, {}, &ClassScore::recall);
+    std::ranges::stable_sort(
+        rows, {}, [](const ClassScore& score) { return std::pair(score.examples == 0, score.recall()); });
     print_line(fmt::format("The {} classes of {} with the lowest recall (--json and --report have all):",
                            kRowsShown, rows.size()));
     rows.resize(kRowsShown);
   }
-  print_line("  Images  Precision    Recall  Class");
+  print_line("  Images  Precision    Recall   ROC AUC  Average precision  Class");
   for (const ClassScore& score : rows) {
-    print_line(fmt::format("{:8}{:>11}{:>10}  {}", score.examples, percent(score.precision()),
-                           percent(score.recall()), printable(score.name)));
+    print_line(fmt::format("{:8}{:>11}{:>10}{:>10}{:>19}  {}", score.examples, percent(score.precision()),
+                           percent(score.recall()), percent(score.roc_auc), percent(score.average_precision),
+                           printable(score.name)));
   }
 }
 
@@ -50,10 +52,19 @@ class ScorePrinter : public ConsoleObserver {
     }
     print_line(describe(e) + ".");
     if (brief_) return;
-    print_line(fmt::format("Top-1, 95% interval  {} to {}", percent(e.top1_low), percent(e.top1_high)));
-    print_line(fmt::format("Balanced accuracy    {} (the commonest class is {} of the images)",
-                           percent(e.balanced_accuracy), percent(e.majority_share)));
-    print_line(fmt::format("Calibration error    {}", percent(e.calibration_error)));
+    const auto print_score = [](const char* name, const std::string& value) {
+      print_line(fmt::format("{:21}{}", name, value));
+    };
+    print_score(e.multilabel ? "Exact, 95% interval" : "Top-1, 95% interval",
+                fmt::format("{} to {}", percent(e.top1_low), percent(e.top1_high)));
+    print_score("Balanced accuracy",
+                fmt::format("{} (the commonest {} is {} of the images)", percent(e.balanced_accuracy),
+                            e.multilabel ? "set of labels" : "class", percent(e.majority_share)));
+    print_score("F1", percent(e.f1));
+    print_score("ROC AUC", percent(e.roc_auc));
+    print_score("Average precision", percent(e.mean_average_precision));
+    print_score("Calibration error", percent(e.calibration_error));
+    if (e.unknown) print_score("Called unknown", fmt::format("{} images", *e.unknown));
     print_class_table(e.classes);
   }
 
@@ -78,7 +89,9 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
     classes.push_back({{"name", score.name},
                        {"examples", score.examples},
                        {"precision", score.precision().value_or(NAN)},
-                       {"recall", score.recall().value_or(NAN)}});
+                       {"recall", score.recall().value_or(NAN)},
+                       {"roc_auc", score.roc_auc.value_or(NAN)},
+                       {"average_precision", score.average_precision.value_or(NAN)}});
   }
   json.update({{"examples", e.examples},
                {"top1", e.top1},
@@ -89,7 +102,11 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
                {"balanced_accuracy", e.balanced_accuracy},
                {"majority_share", e.majority_share},
                {"calibration_error", e.calibration_error},
+               {"f1", e.f1},
+               {"roc_auc", e.roc_auc.value_or(NAN)},
+               {"mean_average_precision", e.mean_average_precision.value_or(NAN)},
                {"per_class", classes}});
+  if (e.unknown) json["unknown"] = *e.unknown;
   if (!e.metrics.empty()) json["metrics"] = e.metrics;
 }
 

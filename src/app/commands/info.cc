@@ -54,6 +54,10 @@ OrderedJson model_json(const Checkpoint& model) {
           {"path", model.path},
           {"input_shape", {input.height, input.width, input.channels}},
           {"synthetic", trained_on_synthetic_data(model)},
+          {"task", model.task},
+          {"calibration", model.calibration.is_empty()
+                              ? OrderedJson()
+                              : OrderedJson::parse(serialize_calibration(model.calibration))},
           {"class_names", model.classes},
           {"settings", model.settings}};
 }
@@ -76,6 +80,8 @@ void print_model(const Checkpoint& model, const std::string& model_dir) {
   if (model.classes.empty()) names = "it has no classifier";
   print_fact("Classes", fmt::format("{}: {}{}", model.classes.size(), names,
                                     model.classes.size() > kNamesShown ? ", ..." : ""));
+  if (model.task != kDefaultTask) print_fact("Task", model.task);
+  if (!model.calibration.is_empty()) print_fact("Calibration", describe(model.calibration));
   if (model.settings.contains("recipe")) print_fact("Recipe", model.settings.at("recipe"));
   if (!checkpoint_steps(model_dir).empty()) print_fact("Checkpoints", steps);
   print_fact("Weights SHA-256", weights_sha256(model));

@@ -32,6 +32,7 @@ struct PredictFlags {
   bool csv = false;
   std::optional<bool> tta;
   std::string embeddings;
+  std::string heatmaps;
   std::string labels_file;
 
   void add_to(Flags& flags) {
@@ -43,6 +44,9 @@ struct PredictFlags {
     flags
         .add("embeddings", embeddings,
              "A .npy file for what the classifier reads: a row for each image, in order.")
+        .path()
+        .prominent();
+    flags.add("heatmaps", heatmaps, "A folder for a copy of each image that shows where the evidence lies.")
         .path()
         .prominent();
     add_tta_setting(flags, tta);
@@ -106,13 +110,17 @@ class EmbeddingsFile {
 /// Prints each file's row, and returns how many failed.
 int64_t classify(const std::vector<std::string>& files, const PredictFlags& options, Predictor& predictor,
                  const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings) {
+  std::optional<HeatMapFolder> heat_maps;
+  if (!options.heatmaps.empty()) heat_maps.emplace(options.heatmaps, files, predictor);
   std::optional<ProgressBar> bar;
   if (isatty(STDOUT_FILENO) == 0)
     bar.emplace("Predicting", "images", std::ssize(files));  // else the rows show it
   int64_t failed = 0;
   const auto print = [&](int64_t index, const Answer& answer) {
     if (index == 0 && !format.header().empty()) print_line(format.header());
-    print_line(format.row(files[index], answer));
+    std::vector<SavedHeatMap> saved;
+    if (heat_maps && !answer.ranked.empty()) saved = heat_maps->save(files[index], answer);
+    print_line(format.row(files[index], answer, saved));
     failed += answer.ranked.empty();
     if (embeddings) embeddings->add(answer);
     if (bar) bar->update(index + 1);
@@ -137,8 +145,8 @@ int run_predict(Invocation& invocation) {
   ConsoleObserver console;
   const Host host = invocation.host({&console});
   Checkpoint checkpoint = open_model(options.model, Monitor(host));
-  if (options.embeddings.empty()) require_classifier(checkpoint);
-  const PredictionFormat format(kind, labels_to_show(options.labels_file, checkpoint.classes),
+  if (options.embeddings.empty() || !options.heatmaps.empty()) require_classifier(checkpoint);
+  const PredictionFormat format(kind, checkpoint, labels_to_show(options.labels_file, checkpoint.classes),
                                 options.batches.top_k, files);
   options.original_device.apply(options.device);
   std::unique_ptr<Backend> backend = open_device(device_options(options.device, host));

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/batch_prediction.h"
+#include "app/commands/predict_heat_maps.h"
 
 namespace resnet {
 
@@ -13,20 +13,23 @@ class PredictionFormat {
   enum class Kind { Table, Json, Csv };
 
   /// `top_k` classes are shown for each of `files`. Without labels, a row is just its file, or its error.
-  PredictionFormat(Kind kind, std::vector<std::string> labels, int top_k,
+  PredictionFormat(Kind kind, const CheckpointInfo& model, std::vector<std::string> labels, int top_k,
                    const std::vector<std::string>& files);
 
   /// Empty if there is none.
   std::string header() const;
-  /// Without a final newline. A table has a line for each class.
-  std::string row(const std::string& file, const Answer& answer) const;
+  /// Without a final newline. A table has a line for each class. Only JSON tells of `heat_maps`.
+  std::string row(const std::string& file, const Answer& answer,
+                  const std::vector<SavedHeatMap>& heat_maps) const;
 
  private:
   std::string table_row(const std::string& file, const Answer& answer) const;
-  std::string json_row(const std::string& file, const Answer& answer) const;
+  std::string json_row(const std::string& file, const Answer& answer,
+                       const std::vector<SavedHeatMap>& heat_maps) const;
   std::string csv_row(const std::string& file, const Answer& answer) const;
 
   Kind kind_;
+  bool several_labels_, knows_unknown_;
   std::vector<std::string> labels_;
   int top_k_;
   size_t file_width_ = 4;

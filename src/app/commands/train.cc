@@ -65,8 +65,10 @@ void print_result(const TrainResult& result, bool trained_all_layers, bool as_js
   print_line(result.evaluation
                  ? "Result: " + describe(*result.evaluation) + "."
                  : fmt::format("Step {}: training loss {:.4g}.", result.step, result.train_loss));
+  const char* score = result.evaluation && result.evaluation->multilabel ? "exact match" : "top-1";
   if (result.classifier_top1 && trained_all_layers)
-    print_line(fmt::format("        The classifier alone had top-1 {:.2f}%.", 100 * *result.classifier_top1));
+    print_line(
+        fmt::format("        The classifier alone had {} {:.2f}%.", score, 100 * *result.classifier_top1));
   if (result.synthetic) print_line("The data was synthetic, so this means nothing.");
   print_line("Model:  " + printable(result.checkpoint_path));
   if (!result.report_path.empty()) print_line("Report: " + printable(result.report_path));

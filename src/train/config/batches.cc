@@ -63,6 +63,13 @@ int64_t comfortable_batch_size(const Graph& inference, const DeviceFacts& device
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(fitting)));
 }
 
+int64_t scoring_batch_size(const Graph& inference, const DeviceFacts& device, int64_t examples,
+                           std::optional<int> asked) {
+  constexpr int kUsualBatchOnReplica = 128;
+  const int64_t wanted = std::min<int64_t>(examples, asked.value_or(kUsualBatchOnReplica * device.replicas));
+  return std::min(ceil_div(wanted, device.replicas), comfortable_batch_size(inference, device));
+}
+
 void plan_micro_batches(Plan& plan, TrainConfig& s, const Recipe& recipe, const DeviceFacts& device) {
   // Under --fine_tune a step is cheap at any size, and only the pass that makes the features needs room.
   constexpr int64_t kLargestBatchForFeatures = 32;

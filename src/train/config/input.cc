@@ -130,6 +130,8 @@ void plan_classes(Plan& plan, const Origin& origin) {
     data.validation = relabel(std::move(data.validation), data.class_names, known);
     data.class_names = known;
   }
+  // A softmax's logits can all be shifted alike, which makes them meaningless to a sigmoid.
+  plan.new_classifier |= origin.kind == Origin::Kind::Pretrained && origin.checkpoint.task != plan.info.task;
   plan.info.classes = data.class_names;
   plan.info.data_record = data.record;
 }

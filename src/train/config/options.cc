@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "core/environment.h"
 #include "core/error.h"
+#include "tasks/task.h"
 
 namespace resnet {
 
@@ -40,6 +43,8 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
   take(options.path_column, c.path_column);
   take(options.label_column, c.label_column);
   take(options.split_column, c.split_column);
+  options.several_labels = c.task && task_named(*c.task).takes_several_labels();
+  take(options.label_separator, c.label_separator);
   take(options.image_dir, c.image_dir);
   take(options.labels_file, c.labels_file);
   options.label_offset = c.label_offset;
@@ -58,6 +63,17 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
   if (c.pixel_range) options.pixel_range = pixel_range_from(*c.pixel_range);
   options.input = custom.input;
   return options;
+}
+
+std::string describe_source(const DataConfig& c, const Model& custom) {
+  if (c.use_synthetic_data.value_or(false)) return "synthetic";
+  if (custom.input) return "read by " + custom.name;
+  std::vector<std::string> places;
+  for (const auto* place : {&c.data_dir, &c.train_csv, &c.validation_csv, &c.test_csv, &c.train_data_path,
+                            &c.eval_data_path, &c.bigtable_instance}) {
+    if (!place->value_or("").empty()) places.push_back(place->value_or(""));
+  }
+  return fmt::to_string(fmt::join(places, ", "));
 }
 
 DeviceOptions device_options(const DeviceConfig& c, const Host& host) {

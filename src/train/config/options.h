@@ -15,6 +15,8 @@ void require_one_source(const DataConfig& config, const Model& custom);
 void complete_from_environment(DataConfig& config);
 DataOptions data_options(const DataConfig& config, const Model& custom);
 
+/// For people: the places that the data comes from.
+std::string describe_source(const DataConfig& config, const Model& custom);
 DeviceOptions device_options(const DeviceConfig& config, const Host& host);
 
 /// Needs the config's defaults filled in. Throws UsageError.

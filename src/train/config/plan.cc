@@ -13,7 +13,7 @@ LoaderOptions Plan::loading(const Preprocessing& images, int64_t batch_size, con
 }
 
 StepBatch Plan::with_targets(const Batch& batch, const DataSplit& split) const {
-  return {batch.images, task->targets(batch, split, class_weights)};
+  return {batch.images, task->targets(batch, split, std::ssize(info.classes), class_weights)};
 }
 
 }  // namespace resnet

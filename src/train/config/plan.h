@@ -70,6 +70,9 @@ struct Plan : Optimization {
   bool fits_classifier_first = false;
   /// Step 0 is scored, and a run that ends below that score leaves its best step as the model.
   bool falls_back = false;
+  /// Which step is the best, and whether the run leaves that one in any case.
+  const Criterion* criterion = nullptr;
+  bool ends_with_best = false;
 
   int64_t micro_batch_size = 1;
   int64_t eval_batch_size = 1;  ///< on each replica

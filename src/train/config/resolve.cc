@@ -31,10 +31,11 @@ void require_consistent(const TrainConfig& s, const Dataset& data) {
     fail_usage("--batch_norm_statistics held needs statistics to hold; give --pretrained, or leave it out");
   if (!s.pretrained && s.fallback.value_or(false))
     fail_usage("--fallback needs weights to fall back to; give --pretrained, or leave it out");
-  const bool stops_on_scores = s.early_stopping_patience > 0 || s.stop_threshold;
-  if (stops_on_scores && (s.mode == "train" || data.validation.empty())) {
+  const bool acts_on_scores = s.early_stopping_patience > 0 || s.stop_threshold || s.best_metric;
+  if (acts_on_scores && (s.mode == "train" || data.validation.empty())) {
     fail_usage(
-        "--early_stopping_patience and --stop_threshold need validation data and --mode train_and_eval");
+        "--best_metric, --early_stopping_patience and --stop_threshold need validation data and --mode "
+        "train_and_eval");
   }
 }
 
@@ -49,8 +50,11 @@ void drop_unused_base_rate(TrainConfig& s, std::vector<std::string>& notes) {
 }
 
 void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
-  plan.task = &task_named(s.task.value());
-  plan.info.task = plan.task->name();
+  require_metrics_for(*plan.task, s.custom);
+  if (plan.task->takes_several_labels() && s.custom.loss && s.class_weights == "balanced")
+    fail_usage(
+        "--class_weights weighs each label's part of the loss, which a loss of your own hides; weigh them "
+        "there");
   plan.loss = {s.label_smoothing.value(), plan.order.mixing.enabled(), s.custom.loss};
   plan.step.objective = plan.task->objective(plan.loss);
   if (s.class_weights == "balanced")
@@ -90,6 +94,8 @@ void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
   plan.stopping = {std::min(plan.total_steps, s.max_train_steps.value_or(plan.total_steps)),
                    s.early_stopping_patience.value(), s.stop_threshold};
   plan.falls_back = plan.evaluates && s.fallback.value_or(false);
+  plan.criterion = s.best_metric ? &criterion_named(*s.best_metric) : &plan.task->usual_criterion();
+  plan.ends_with_best = s.best_metric.has_value();
   plan.saving = save_rules(s);
   plan.steps_between_summaries = s.log_steps.value_or(
       std::clamp<int64_t>(plan.total_steps / kSummariesInRun, 1, kMostStepsBetweenSummaries));
@@ -135,6 +141,8 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   plan.allow_changes = s.allow_changes.value();
   plan.custom = s.custom;
   plan.dataset = std::move(dataset);
+  plan.task = &task_named(s.task.value());
+  plan.info.task = plan.task->name();
   plan_classes(plan, origin);
   plan_preprocessing(plan, s, asked, recipe, origin);
   plan_phases(plan, s, recipe);

@@ -242,6 +242,11 @@ Setting& Setting::needs(std::string name) {
   return *this;
 }
 
+Setting& Setting::accumulates() {
+  spec_.accumulates = true;
+  return *this;
+}
+
 Setting& Setting::output() {
   spec_.output = true;
   return *this;

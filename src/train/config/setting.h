@@ -44,7 +44,7 @@ class Setting {
     Rerun rerun = Rerun::Forgets;
     std::vector<std::string> excluded_by, follows;
     std::string needs;
-    bool prominent = false, required = false, output = false;
+    bool prominent = false, required = false, output = false, accumulates = false;
   };
 
   Setting(std::string name, Variable variable, std::string help, std::string heading = {});
@@ -76,6 +76,8 @@ class Setting {
   Setting& needs(std::string name);
   /// It is about where results go, which a copy of the run must not share: settings.yaml leaves it out.
   Setting& output();
+  /// Its flag may come several times, and the texts are then joined by commas.
+  Setting& accumulates();
 
   const Spec& spec() const { return spec_; }
   const std::string& name() const { return spec_.name; }

@@ -71,6 +71,14 @@ void add_file_settings(SettingList& list, DataConfig& c) {
       .rerun(Inherits);
   list.add("label_column", c.label_column, "The column that holds the labels, or several one-hot columns.")
       .rerun(Inherits);
+  list.add("task", c.task, "multiclass is one class for each image, and multilabel any number of them.")
+      .choices(task_names())
+      .by_default(kDefaultTask)
+      .prominent()
+      .rerun(Requires);
+  list.add("label_separator", c.label_separator,
+           "With --task multilabel, what stands between the labels in a cell: such as ';', space or none.")
+      .rerun(Inherits);
   list.add("split_column", c.split_column, "The column that says train, val or test; or none.")
       .rerun(Inherits);
   add_path("train_data_path", c.train_data_path, "A pattern of training shards, such as 'data/train-*'.")
@@ -154,12 +162,19 @@ void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
       .prominent()
       .rerun(Requires);
   list.add("early_stopping_patience", c.early_stopping_patience,
-           "Stop after this many evaluations without a better top-1, and take the best weights; 0 means "
+           "Stop after this many evaluations without a better score, and take the best weights; 0 means "
            "never.")
       .range(0)
       .by_default(0)
       .prominent()
       .rerun(Inherits);
+  list.add("best_metric", c.best_metric,
+           "End with the step that is best by this score, and stop early by it. If not given, steps compare "
+           "by "
+           "top1, or with several labels by mean_average_precision.")
+      .choices(criterion_names())
+      .prominent()
+      .rerun(Requires);
 }
 
 void add_length_settings(SettingList& list, TrainConfig& c) {
@@ -534,10 +549,6 @@ void add_settings(SettingList& list, TrainConfig& c) {
       .prominent()
       .alias("md")
       .alias("output_dir");
-  list.add("task", c.task, "What the labels mean: multiclass is one class for each image.")
-      .choices(task_names())
-      .by_default(kDefaultTask)
-      .rerun(Requires);
   add_data_settings(list, c);
   add_image_settings(list, c);
   add_network_settings(list, c);
@@ -556,6 +567,12 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
   list.heading("Evaluation");
   list.add("split", c.split, "The images to score: train, validation (if not given) or test.").prominent();
   list.add("report", c.report, "Write an HTML page with the confusion matrix and the worst mistakes.")
+      .path()
+      .prominent();
+  list.add("predictions", c.predictions, "Write a CSV file of each image's label, answer and probabilities.")
+      .path()
+      .prominent();
+  list.add("curves", c.curves, "Write a CSV file of each class's ROC and precision-recall curves.")
       .path()
       .prominent();
   add_tta_setting(list, c.tta);

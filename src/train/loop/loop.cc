@@ -127,9 +127,13 @@ void TrainingLoop::evaluate_and_save() {
 void TrainingLoop::return_to_best() {
   if (ends_below_start(plan_, state_)) {
     notice(
-        "Training all layers ended at {:.2f}%, below the {:.2f}% that the classifier had alone. Step {} "
+        "Training all layers ended at {}, worse than the {} that the classifier had alone. Step {} "
         "scored best on the validation images, and is the model from here on.",
-        100 * state_.evaluated_top1, 100 * state_.starting_top1.value_or(0), state_.best_step);
+        plan_.criterion->describe(state_.evaluated_score),
+        plan_.criterion->describe(state_.starting_score.value()), state_.best_step);
+  } else if (!out_of_patience(plan_.stopping, state_)) {
+    notice("Step {} scored best, with {}, and is the model from here on.", state_.best_step,
+           plan_.criterion->describe(state_.best_score));
   } else {
     notice("Stopping early: {} evaluations have not beaten step {}, which is the model from here on.",
            state_.evaluations_since_best, state_.best_step);

@@ -9,7 +9,11 @@
 namespace resnet {
 namespace {
 
-constexpr const char* kStartingTop1Key = "starting_top1";
+template <class State, class Visit>
+void for_each_optional_field(State& s, const Visit& visit) {
+  visit("starting_top1", s.starting_top1);
+  visit("starting_score", s.starting_score);
+}
 
 template <class State, class Visit>
 void for_each_field(State& s, const Visit& visit) {
@@ -28,7 +32,9 @@ void for_each_field(State& s, const Visit& visit) {
   visit("evaluated_top1", s.evaluated_top1);
   visit(kScoredStepKey, s.scored_step);
   visit(kBestStepKey, s.best_step);
-  visit("best_top1", s.best_top1);
+  visit("best_metric", s.best_metric);
+  visit("evaluated_score", s.evaluated_score);
+  visit("best_score", s.best_score);
   visit("best_loss", s.best_loss);
   visit("evaluations_since_best", s.evaluations_since_best);
   visit("results", s.results);
@@ -86,7 +92,9 @@ std::map<std::string, std::string> encode(const RunState& state) {
   for_each_field(state, [&](const char* key, const auto& value) { progress[key] = field_text(value); });
   if (state.scored_step < 0) progress.erase(kScoredStepKey);
   if (state.best_step < 0) progress.erase(kBestStepKey);
-  if (state.starting_top1) progress[kStartingTop1Key] = field_text(*state.starting_top1);
+  for_each_optional_field(state, [&](const char* key, const std::optional<double>& value) {
+    if (value) progress[key] = field_text(*value);
+  });
   return progress;
 }
 
@@ -96,8 +104,15 @@ RunState decode_run_state(const CheckpointInfo& checkpoint) {
   for_each_field(state, [&](const char* key, auto& value) {
     if (progress.contains(key)) parse_field(progress.at(key), value);
   });
-  if (progress.contains(kStartingTop1Key))
-    parse_field(progress.at(kStartingTop1Key), state.starting_top1.emplace());
+  for_each_optional_field(state, [&](const char* key, std::optional<double>& value) {
+    if (progress.contains(key)) parse_field(progress.at(key), value.emplace());
+  });
+  // Earlier releases went by top-1 alone.
+  if (progress.contains("best_top1")) {
+    parse_field(progress.at("best_top1"), state.best_score);
+    state.evaluated_score = state.evaluated_top1;
+    state.starting_score = state.starting_top1;
+  }
   return state;
 }
 

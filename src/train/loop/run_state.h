@@ -32,9 +32,12 @@ struct RunState {
   double evaluated_top1 = 0;
   int64_t scored_step = -1;  ///< whose score was printed last
   int64_t best_step = -1;
-  double best_top1 = 0, best_loss = 0;
+  /// The criterion, and its values.
+  std::string best_metric = "top1";
+  double evaluated_score = 0, best_score = 0;
+  double best_loss = 0;
   int64_t evaluations_since_best = 0;
-  std::optional<double> starting_top1;  ///< at step 0, in a run that may fall back
+  std::optional<double> starting_top1, starting_score;  ///< at step 0, in a run that may fall back
 
   /// The ends of runs that were later made longer. Rotation spares them.
   std::vector<int64_t> kept_steps;

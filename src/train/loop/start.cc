@@ -24,6 +24,13 @@ Tensor take_tensor(Origin& origin, const std::string& name, const Variable& vari
   return node.mapped();
 }
 
+/// Those of another criterion cannot be compared with the ones to come.
+void forget_scores(RunState& state) {
+  state.best_step = state.scored_step = state.evaluated_step = -1;
+  state.evaluations_since_best = 0;
+  state.starting_score.reset();
+}
+
 void restart_averages(Backend& backend, const Averages& averages) {
   for (const std::string& name : averages.averaged())
     backend.set_variable(averages.model_name(name), backend.get_variable(name));
@@ -44,6 +51,8 @@ RunState starting_state(const Plan& plan, const Origin& origin) {
           data.fingerprint);
     }
   }
+  if (state.best_metric != plan.criterion->name) forget_scores(state);
+  state.best_metric = plan.criterion->name;
   state.data_fingerprint = data.fingerprint;
   state.data_examples = data.train.size();
   return state;

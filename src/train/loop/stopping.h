@@ -22,22 +22,29 @@ inline bool has_steps_left(const StopRules& rules, const RunState& state) {
   return state.step < rules.last_step && !stops_early(rules, state);
 }
 
-/// Whether the run has reached its length with a lower score than it began with, and may fall back.
+inline bool scored_at_end(const Plan& plan, const RunState& state) {
+  return state.step >= plan.total_steps && state.evaluated_step == state.step;
+}
+
+/// Whether the run has reached its length with a worse score than it began with, and may fall back.
 inline bool ends_below_start(const Plan& plan, const RunState& state) {
-  const bool scored_at_end = state.step >= plan.total_steps && state.evaluated_step == state.step;
-  return plan.falls_back && scored_at_end && state.starting_top1 &&
-         state.evaluated_top1 < *state.starting_top1;
+  return plan.falls_back && scored_at_end(plan, state) && state.starting_score &&
+         plan.criterion->prefers(*state.starting_score, state.evaluated_score);
 }
 
 inline bool leaves_best_step(const Plan& plan, const RunState& state) {
-  return out_of_patience(plan.stopping, state) || ends_below_start(plan, state);
+  const bool asked_for_best =
+      plan.ends_with_best && scored_at_end(plan, state) && state.best_step != state.step;
+  return asked_for_best || out_of_patience(plan.stopping, state) || ends_below_start(plan, state);
 }
 
-/// A higher top-1 wins, and between equal ones the lower loss.
-inline bool beats_best(const Evaluation& scores, const RunState& state) {
-  if (scores.non_finite > 0) return false;
+/// The better score wins, and between equal ones the lower loss.
+inline bool beats_best(const Criterion& criterion, const Evaluation& scores, const RunState& state) {
+  const std::optional<double> score = criterion.of(scores);
+  if (scores.non_finite > 0 || !score) return false;
   if (state.best_step < 0) return true;
-  return scores.top1 != state.best_top1 ? scores.top1 > state.best_top1 : scores.loss < state.best_loss;
+  return *score != state.best_score ? criterion.prefers(*score, state.best_score)
+                                    : scores.loss < state.best_loss;
 }
 
 }  // namespace resnet

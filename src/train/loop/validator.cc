@@ -1,7 +1,10 @@
 #include "train/loop/validator.h"
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/notice.h"
+#include "tasks/curves.h"
 #include "train/loop/stopping.h"
 #include "train/report/summary.h"
 #include "train/scoring.h"
@@ -32,7 +35,7 @@ Metrics Validator::score(int64_t step) const {
       features_ ? features_->single_pass(pass.batch_size()) : programs.validation_batches(split);
   Metrics metrics = score_split(pass, batches, split, plan_.info, plan_.custom, monitor_);
   metrics.step = step;
-  notice("{}.", describe(metrics));
+  notice("{}.", describe(metrics, plan_.criterion));
   return metrics;
 }
 
@@ -40,11 +43,19 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
   const int64_t step = state.step;
   if (scores.non_finite > 0 && step == plan.total_steps)
     fail("after step {} the model's answers are not finite; start again with a lower --learning_rate", step);
+  const std::optional<double> score = plan.criterion->of(scores);
+  if (!score && scores.non_finite == 0) {
+    fail(
+        "these validation images give no {}: it needs images with and without a class, and at most {} "
+        "probabilities "
+        "in all; choose another --best_metric",
+        plan.criterion->label, CurveAccumulator::kMostProbabilities);
+  }
   // An evaluation out of turn, as when the run is stopped, does not try the patience.
   const bool in_turn = plan.evaluates_after(step);
-  if (beats_best(scores, state)) {
+  if (beats_best(*plan.criterion, scores, state)) {
     state.best_step = step;
-    state.best_top1 = scores.top1;
+    state.best_score = score.value();
     state.best_loss = scores.loss;
     state.evaluations_since_best = 0;
   } else if (in_turn && state.best_step >= 0) {
@@ -52,7 +63,11 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
   }
   state.evaluated_step = step;
   state.evaluated_top1 = scores.top1;
-  if (step == 0 && plan.falls_back) state.starting_top1 = scores.top1;
+  state.evaluated_score = score.value_or(NAN);
+  if (step == 0 && plan.falls_back) {
+    state.starting_top1 = scores.top1;
+    state.starting_score = score;
+  }
   state.scored_step = leaves_best_step(plan, state) ? state.best_step : step;
   extend_curve(state.curves.validation_loss, step, scores.loss);
   extend_curve(state.curves.validation_top1, step, scores.top1);

@@ -118,7 +118,55 @@ std::string figure(const char* caption, const std::string& legend, const std::st
                      caption, legend, svg);
 }
 
+using Corners = std::vector<std::pair<double, double>>;
+
+/// Both axes run from 0 to 1.
+std::string class_figure(const char* caption, const char* x_name,
+                         const std::vector<const ClassScore*>& classes,
+                         Corners (*corners_of)(const ClassScore& score)) {
+  const Axis x{0, 1, 0.2, kLeft, kRight, true};
+  const Axis y{0, 1, 0.2, kBottom, kTop, true};
+  std::string svg = grid(x, y, x_name);
+  std::string legend;
+  for (size_t i = 0; i < classes.size(); ++i) {
+    // Whole units of the picture bound its size, however many examples there are.
+    std::string points, last;
+    for (const auto& [across, up] : corners_of(*classes[i])) {
+      std::string point = fmt::format("{:.0f},{:.0f} ", x.place(across), y.place(up));
+      if (point != last) points += point;
+      last = std::move(point);
+    }
+    svg += fmt::format(R"(<polyline class="class{}" points="{}"/>)", i % kMostClassCurves, points);
+    legend += fmt::format(R"(<span class="class{}">{}</span>)", i % kMostClassCurves,
+                          clipped_name(classes[i]->name));
+  }
+  return figure(caption, legend, svg);
+}
+
 }  // namespace
+
+std::string roc_figure(const std::vector<const ClassScore*>& classes) {
+  return class_figure("Recall by false alarms", "false positive rate", classes, [](const ClassScore& score) {
+    Corners corners = {{0, 0}};
+    for (const OperatingPoint& point : score.curve)
+      corners.emplace_back(point.false_positive_rate, point.recall);
+    return corners;
+  });
+}
+
+// In steps, whose area is the average precision.
+std::string precision_recall_figure(const std::vector<const ClassScore*>& classes) {
+  return class_figure("Precision by recall", "recall", classes, [](const ClassScore& score) {
+    Corners corners;
+    double recall = 0;
+    for (const OperatingPoint& point : score.curve) {
+      if (point.recall == recall) continue;
+      corners.insert(corners.end(), {{recall, point.precision}, {point.recall, point.precision}});
+      recall = point.recall;
+    }
+    return corners;
+  });
+}
 
 std::string curve_figure(const char* caption, const std::vector<Series>& series, bool as_percent) {
   std::vector<std::vector<CurvePoint>> curves;
@@ -143,17 +191,21 @@ std::string reliability_figure(const Metrics& metrics) {
   const Axis y{0, 1, 0.2, kBottom, kTop, true};
   std::string svg = grid(x, y, "confidence");
   svg += fmt::format(R"(<path class="ideal" d="M{} {}L{} {}"/>)", kLeft, kBottom, kRight, kTop);
+  int64_t answers = 0;
+  for (const ConfidenceBin& bin : metrics.confidence_bins) answers += bin.examples;
   for (const ConfidenceBin& bin : metrics.confidence_bins) {
     if (bin.examples == 0) continue;
     const auto examples = static_cast<double>(bin.examples);
     const double confidence = bin.confidence_sum / examples;
     const double accuracy = static_cast<double>(bin.correct) / examples;
     svg += fmt::format(R"(<circle class="bin" cx="{:.1f}" cy="{:.1f}" r="{:.1f}">)"
-                       "<title>{} images: {:.1f}% sure, {:.1f}% right</title></circle>",
+                       "<title>{} answers: {:.1f}% sure, {:.1f}% right</title></circle>",
                        x.place(confidence), y.place(accuracy),
-                       2 + 8 * std::sqrt(examples / static_cast<double>(metrics.examples)), bin.examples,
-                       100 * confidence, 100 * accuracy);
+                       2 + 8 * std::sqrt(fraction(bin.examples, answers)), bin.examples, 100 * confidence,
+                       100 * accuracy);
   }
+  if (metrics.multilabel)
+    return figure("Share with the label, by probability", "<i>on the line is right</i>", svg);
   return figure("Accuracy by confidence", "<i>below the line is overconfident</i>", svg);
 }
 

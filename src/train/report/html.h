@@ -10,4 +10,13 @@ std::string escape_html(std::string_view bytes);
 
 std::string jpeg_data_url(std::string_view jpeg);
 
+/// Cut to the room that it has, with the whole name as a tooltip.
+std::string clipped_name(std::string_view name);
+
+/// A whole page, which can load nothing and run no script. `body` is HTML.
+std::string html_page(std::string_view title, std::string_view body);
+
+/// Throws unless --report can write there.
+void require_writable_report(const std::string& path);
+
 }  // namespace resnet

@@ -5,7 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "resnet/config.h"
 #include "tasks/metrics.h"
+#include "train/report/html.h"
+#include "train/report/pictures.h"
 
 namespace resnet {
 
@@ -19,16 +22,6 @@ struct Curves {
   std::vector<CurvePoint> train_loss, validation_loss, train_top1, validation_top1, learning_rate;
 };
 
-struct ExamplePicture {
-  std::string name;  ///< its file, or its shard and place
-  std::string jpeg;  ///< a small copy; empty if there is none
-};
-
-struct DataSplit;
-struct PixelRules;
-/// Never fails for an image that has gone or changed since it was scored.
-ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules);
-
 /// Labels and their texts, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.
 using Facts = std::vector<std::pair<std::string, std::string>>;
 
@@ -40,6 +33,11 @@ struct Report {
   Curves curves;
   /// Called with the `example` of each of `metrics.mistakes`.
   std::function<ExamplePicture(int64_t example)> picture;
+  Split split = Split::Validation;  ///< that was scored
+  std::vector<ExamplePicture> training_images;
+
+  /// As HTML.
+  std::string name_of_class(int index) const { return clipped_name(class_names[index]); }
 };
 
 /// One HTML page that needs no network and runs no script. Names may hold any bytes, and stay text.

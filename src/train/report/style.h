@@ -21,7 +21,7 @@ dt { margin-right: 6px; color: var(--faint) }
 .warning { padding: 12px 16px; border-left: 4px solid rgb(var(--orange)); background: rgb(var(--orange) / .12) }
 .card, figure { margin: 0; min-width: 0; padding: 14px 16px; border: 1px solid var(--rule); border-radius: 8px;
                 background: var(--card); overflow-x: auto; break-inside: avoid }
-.scores, .charts, .pair, .mistakes { display: grid; gap: 12px; margin-top: 12px }
+.scores, .charts, .pair, .mistakes, .gallery { display: grid; gap: 12px; margin-top: 12px }
 .scores { grid-template-columns: repeat(auto-fit, minmax(170px, 1fr)) }
 .scores b { display: block; font-size: 28px }
 small, i { color: var(--faint); font-size: 13px; font-style: normal }
@@ -34,6 +34,9 @@ small, i { color: var(--faint); font-size: 13px; font-style: normal }
                                  border-top: 3px solid }
 .training { color: rgb(var(--orange)) }
 .validation { color: rgb(var(--blue)) }
+.class0 { color: #2f7ed8 } .class1 { color: #e07b00 } .class2 { color: #1a9e6e } .class3 { color: #d6455d }
+.class4 { color: #9165cf } .class5 { color: #a3762a } .class6 { color: #1ba3b8 } .class7 { color: #7f8b99 }
+.chart figcaption .name { display: inline-block; max-width: 10em; vertical-align: bottom }
 svg { display: block; width: 100% }
 svg text { fill: var(--faint); font-size: 13px }
 polyline { fill: none; stroke: currentColor; stroke-width: 2; stroke-linejoin: round }
@@ -65,12 +68,14 @@ th { font-weight: 600 }
 @media (max-width: 700px) { .list .wide { display: none } .list .number { width: 5.5em } }
 summary { margin: 10px 8px 4px; color: rgb(var(--blue)); cursor: pointer }
 
-.mistakes { grid-template-columns: repeat(auto-fill, minmax(165px, 1fr)) }
-.mistakes figure { padding: 0; overflow: hidden; font-size: 13px }
-.mistakes img { display: block; width: 100%; height: 150px; object-fit: contain; background: var(--rule) }
-.mistakes figcaption { padding: 8px 10px }
-.mistakes figcaption div { display: flex; gap: 5px }
-.mistakes small { display: block; margin-top: 4px; font-size: 11px; overflow-wrap: anywhere }
+.mistakes, .gallery { grid-template-columns: repeat(auto-fill, minmax(165px, 1fr)) }
+:is(.mistakes, .gallery) figure { padding: 0; overflow: hidden; font-size: 13px }
+:is(.mistakes, .gallery) figcaption { padding: 8px 10px }
+:is(.mistakes, .gallery) figcaption div { display: flex; gap: 5px }
+:is(.mistakes, .gallery) small { display: block; margin-top: 4px; font-size: 11px; overflow-wrap: anywhere }
+@media (min-width: 400px) { .double { grid-column: span 2 } }
+.images { display: flex; gap: 2px }
+.images img { flex: 1; min-width: 0; height: 150px; object-fit: contain; background: var(--rule) }
 )css";
 
 }  // namespace resnet

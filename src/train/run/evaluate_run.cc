@@ -4,38 +4,27 @@
 
 #include "core/error.h"
 #include "core/notice.h"
-#include "core/shape.h"
 #include "graph/serialize.h"
 #include "io/file.h"
 #include "models/family.h"
+#include "tasks/curves.h"
 #include "train/config/batches.h"
 #include "train/config/options.h"
 #include "train/config/table.h"
 #include "train/loop/run_state.h"
+#include "train/report/html.h"
+#include "train/report/run_report.h"
 #include "train/report/summary.h"
+#include "train/report/tables.h"
+#include "train/run/model_data.h"
 #include "train/run/open_model.h"
 
 namespace resnet {
 namespace {
 
-constexpr const char* kDataSources[] = {"data_dir",          "train_data_path", "eval_data_path",
-                                        "train_csv",         "validation_csv",  "use_synthetic_data",
-                                        "bigtable_instance", "test_csv"};
-
-/// Whether every source that is named is the one that the model's run had.
-bool names_own_data(SettingList& list, const Checkpoint& model) {
-  return std::ranges::all_of(kDataSources, [&](const char* name) {
-    const std::optional<std::string> given = list[name].text();
-    if (!given) return true;
-    const auto stored = model.settings.find(name);
-    if (stored == model.settings.end()) return false;
-    return given == stored->second || canonical_path(*given) == canonical_path(stored->second);
-  });
-}
-
-void require_writable_report(const std::string& path) {
-  if (is_folder(path)) fail_usage("--report {} is a folder; name a file, such as report.html", path);
-  require_writable_folder(parent_path(path));
+/// What a compiled program depends on, beside the weights.
+std::string identity_of(const CheckpointInfo& model) {
+  return serialize(model.inference) + serialize_calibration(model.calibration);
 }
 
 }  // namespace
@@ -51,53 +40,42 @@ CheckpointScorer::CheckpointScorer(EvaluateConfig config, const Host& host)
       config_.test_csv && !config_.data_dir && !config_.train_csv && !config_.validation_csv;
   if (!config_.split && names_only_test) config_.split = Split::Test;
   if (config_.report) require_writable_report(*config_.report);
-}
-
-// With no data named, the run's own.
-void CheckpointScorer::take_settings_of_run(const Checkpoint& model) {
-  SettingList list = settings_of(config_);
-  const auto take = [&](Setting& setting) {
-    const auto stored = model.settings.find(setting.name());
-    if (!setting.given() && stored != model.settings.end()) setting.set(stored->second);
-  };
-  for (const std::string& name : host_.omitted_options) take(list[name]);
-  if (std::ranges::any_of(kDataSources, [&](const char* name) { return list[name].given(); })) return;
-  if (model.settings.empty() && !config_.custom.input)
-    fail_usage("--data_dir is required: the images to score the model on");
-  SettingList data;
-  add_data_settings(data, config_);
-  for (Setting& setting : data) take(setting);
+  if (config_.predictions) require_room_for_table(*config_.predictions, PredictionTable::kFirstHeadings);
+  if (config_.curves) require_room_for_table(*config_.curves, kCurveHeadings);
+  if (config_.curves && config_.curves == config_.predictions)
+    fail_usage("--curves and --predictions name one file; give each its own");
 }
 
 void CheckpointScorer::prepare(const Checkpoint& model) {
-  constexpr int64_t kUsualBatchOnReplica = 128;
-  take_settings_of_run(model);
-  complete_from_environment(config_);
-  DataOptions options = data_options(config_, config_.custom);
-  if (const ImageShape shape = model.preprocessing.shape(); shape.height == shape.width)
-    options.image_size = shape.height;
-  options.index_dir = config_.model_dir.value_or("");
-  SettingList list = settings_of(config_);
-  split_ = open_evaluation_data(options, {model.classes, model.data_record, names_own_data(list, model)},
-                                config_.split.value_or(Split::Validation));
-
+  split_ = find_model_data(config_, model, host_).open(config_.split.value_or(Split::Validation));
   pass_.reset();
   backend_ = open_device(device_options(config_, host_));
   notice("Scoring {} at step {} on {} images, on {}.", describe_model(model), model.step, split_.size(),
          backend_->description());
   const DType dtype = config_.dtype.value_or(DType::F32);
   notice_if_not_faster(*backend_, dtype);
-  const DeviceFacts device = facts_of(*backend_);
-  const int64_t wanted =
-      std::min<int64_t>(split_.size(), config_.batch_size.value_or(kUsualBatchOnReplica * device.replicas));
   const int64_t size =
-      std::min(ceil_div(wanted, device.replicas), comfortable_batch_size(model.inference, device));
+      scoring_batch_size(model.inference, facts_of(*backend_), split_.size(), config_.batch_size);
   const Views views = config_.tta.value_or(false) ? test_time_views(model) : Views();
-  pass_ = std::make_unique<ForwardPass>(*backend_, model.inference, kLogitsOutput, size, dtype, views);
+  pass_ = std::make_unique<ForwardPass>(*backend_, scoring_graph(model), kScoresOutput, size, dtype, views);
+}
+
+void CheckpointScorer::write_report(const std::string& path, const Checkpoint& model,
+                                    const Metrics& metrics) const {
+  Facts facts = {{"Data", describe_source(config_, config_.custom)}};
+  if (config_.tta.value_or(false)) facts.emplace_back("Views", "the mean of several (--tta)");
+  write_file(path, evaluation_report({.title = model.path,
+                                      .model = model,
+                                      .with_weights = [&] { return model; },
+                                      .examples = split_,
+                                      .split = config_.split.value_or(Split::Validation),
+                                      .curves = decode_run_state(model).curves,
+                                      .facts = facts},
+                                     metrics));
 }
 
 Evaluation CheckpointScorer::score(Checkpoint& model) {
-  if (std::string graph = serialize(model.inference);
+  if (std::string graph = identity_of(model);
       graph != prepared_graph_ || model.classes != prepared_classes_) {
     prepare(model);
     prepared_graph_ = std::move(graph);
@@ -113,21 +91,28 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
   }
   for (const Variable& variable : model.inference.variables())
     backend_->set_variable(variable.name, model.tensors.at(variable.name));
-  model.tensors.clear();
+  if (!config_.report) model.tensors.clear();
 
   if (config_.pixel_range) model.preprocessing.pixel_rules.range = pixel_range_from(*config_.pixel_range);
   const BatchSource batches =
       single_pass(split_, {model.preprocessing, pass_->batch_size(), config_.loader_threads.value_or(0),
                            group.rank(), group.size()});
-  Metrics metrics = score_split(*pass_, batches, split_, model, config_.custom, monitor_);
+  std::optional<PredictionTable> predictions;
+  if (config_.predictions && group.leads()) predictions.emplace(*config_.predictions, model, split_);
+  const auto record = [&](std::span<const float> row, int64_t example) {
+    if (predictions) predictions->add(ImageScores(model, row), example);
+  };
+  Metrics metrics = score_split(*pass_, batches, split_, model, config_.custom, monitor_, record);
   metrics.step = model.step;
   metrics.synthetic |= config_.use_synthetic_data.value_or(false);
-  if (config_.report && group.leads()) {
-    Facts facts;
-    if (config_.tta.value_or(false)) facts.emplace_back("Scored on", "the mean of several views (--tta)");
-    write_file(*config_.report,
-               evaluation_report(model.path, model, metrics, split_, decode_run_state(model).curves, facts));
-  }
+  if (!metrics.mean_average_precision && metrics.non_finite == 0)
+    notice(
+        "There are no curves or areas: they need an image with a label, and at most {} probabilities in all.",
+        CurveAccumulator::kMostProbabilities);
+  if (predictions) predictions->commit();
+  if (config_.curves && group.leads()) write_curve_table(*config_.curves, metrics);
+  if (config_.report && group.leads()) write_report(*config_.report, model, metrics);
+  model.tensors.clear();
   monitor_.tell(&Observer::on_evaluation, metrics);
   return static_cast<const Evaluation&>(metrics);
 }

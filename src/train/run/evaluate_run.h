@@ -15,12 +15,12 @@ class CheckpointScorer {
   const EvaluateConfig& config() const { return config_; }
   const Monitor& monitor() const { return monitor_; }
 
-  /// Tells the observers, and writes any report. Frees the model's tensors. Throws Interrupted.
+  /// Tells the observers, and writes any report and tables. Frees the model's tensors. Throws Interrupted.
   Evaluation score(Checkpoint& model);
 
  private:
-  void take_settings_of_run(const Checkpoint& model);
   void prepare(const Checkpoint& model);
+  void write_report(const std::string& path, const Checkpoint& model, const Metrics& metrics) const;
 
   EvaluateConfig config_;
   const Host& host_;

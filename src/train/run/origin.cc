@@ -47,6 +47,9 @@ void take_over_run(TrainRequest& request, SettingList& list, const Checkpoint& c
   TrainConfig& config = request.config;
   if (config.pretrained)
     notice("{} exists, so the run resumes and --pretrained is not loaded.", checkpoint.path);
+  if (!checkpoint.calibration.is_empty())
+    notice("Training scores step {} without its calibration, and later steps will have none.",
+           checkpoint.step);
   list["pretrained"].clear();
   const Inheritance inheritance = inherit(list, request.derived, stored_settings(checkpoint));
   if (inheritance.changes.empty()) return;

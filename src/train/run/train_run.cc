@@ -9,7 +9,7 @@
 #include "train/config/table.h"
 #include "train/loop/loop.h"
 #include "train/loop/stopping.h"
-#include "train/report/summary.h"
+#include "train/report/run_report.h"
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
 #include "train/run/pixel_warnings.h"
@@ -82,16 +82,19 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
 }
 
 /// What the report must say for its score to be read rightly.
-Facts facts_of_choice(const Plan& plan, const RunState& state) {
-  Facts facts;
-  if (state.starting_top1)
-    facts.emplace_back("Classifier alone", fmt::format("top-1 {:.2f}%", 100 * *state.starting_top1));
+Facts facts_of_run(const TrainConfig& config, const Plan& plan, const RunState& state) {
+  const Dataset& data = plan.dataset;
+  Facts facts = {{"Data", fmt::format("{} ({}): {} training and {} validation images in {} classes",
+                                      describe_source(config, config.custom), data.kind, data.train.size(),
+                                      data.validation.size(), data.class_names.size())}};
+  if (state.starting_score)
+    facts.emplace_back("Classifier alone", plan.criterion->describe(*state.starting_score));
   if (leaves_best_step(plan, state)) {
     facts.emplace_back("Chosen by",
-                       fmt::format("the validation split, over the last step's {:.2f}%. That split also "
+                       fmt::format("the validation split, over the last step's {}. That split also "
                                    "gives the scores below, so they are a little high",
-                                   100 * state.evaluated_top1));
-  } else if (state.starting_top1 && state.step >= plan.total_steps) {
+                                   plan.criterion->describe(state.evaluated_score)));
+  } else if (state.starting_score && state.step >= plan.total_steps) {
     facts.emplace_back("Chosen by",
                        "the validation split, on which the last step is no worse than the classifier alone");
   }
@@ -172,9 +175,14 @@ class TrainingRun {
   void publish(TrainResult& result, const Plan& plan, const std::optional<Metrics>& scores,
                const RunState& state) {
     if (scores) {
-      const std::string page = evaluation_report(folder_.path(), plan.info, *scores, plan.dataset.validation,
-                                                 state.curves, facts_of_choice(plan, state));
-      result.report_path = folder_.write_report(page).value_or("");
+      const ReportSubject subject = {.title = folder_.path(),
+                                     .model = plan.info,
+                                     .with_weights = [&] { return read_checkpoint(result.checkpoint_path); },
+                                     .examples = plan.dataset.validation,
+                                     .curves = state.curves,
+                                     .facts = facts_of_run(config_, plan, state),
+                                     .training_images = training_pictures(plan)};
+      result.report_path = folder_.write_report(evaluation_report(subject, *scores)).value_or("");
     }
     if (const auto exported = export_config_of(config_))
       result.export_path = write_export(read_checkpoint(result.checkpoint_path), export_options(*exported));

@@ -1,0 +1,50 @@
+#include "app/commands/predict_heat_maps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/file.h"
+#include "runtime/evidence.h"
+#include "runtime/heat_maps.h"
+
+namespace resnet {
+namespace {
+
+/// Without dots, which could lead out of the folder. A link keeps its own name.
+std::string full_path(const std::string& file) {
+  return join_path(canonical_path(parent_path(file)), base_name(file));
+}
+
+}  // namespace
+
+HeatMapFolder::HeatMapFolder(std::string path, const std::vector<std::string>& files, Predictor& predictor)
+    : path_(std::move(path)), predictor_(predictor) {
+  evidence_graph(predictor.model().inference);
+  require_writable_folder(path_);
+  std::string common = full_path(files.at(0));
+  for (const std::string& file : files) {
+    const std::string other = full_path(file);
+    common.erase(std::ranges::mismatch(common, other).in1, common.end());
+  }
+  common_length_ = common.rfind('/') + 1;
+}
+
+std::vector<SavedHeatMap> HeatMapFolder::save(const std::string& file, const Answer& answer) const {
+  constexpr int kLongestSide = 2048;
+  const Example example = {.file = read_file(file)};
+  const std::string stem = path_ + '/' + full_path(file).substr(common_length_);
+  make_folders(parent_path(stem));
+  std::vector<SavedHeatMap> saved;
+  for (const RankedClass& ranked : answer.ranked) {
+    if (!ranked.present && !saved.empty()) break;
+    const HeatMap map = make_heat_map(predictor_, example, ranked.index, kLongestSide);
+    const std::string suffix =
+        predictor_.task().takes_several_labels() ? fmt::format("-{}", ranked.index) : "";
+    saved.push_back({ranked.index, fmt::format("{}.heatmap{}.jpg", stem, suffix), map.evidence});
+    write_file(saved.back().path, map.jpeg);
+  }
+  return saved;
+}
+
+}  // namespace resnet
