@@ -32,6 +32,8 @@ constexpr Command kCommands[] = {
     {"train", "Train or fine-tune a model, or resume the run in --model_dir.", run_train,
      Command::kUsesModel | Command::kJoinsJob},
     {"eval", "Score a model on every validation image.", run_eval, Command::kUsesModel | Command::kJoinsJob},
+    {"calibrate", "Fit a model's probabilities, thresholds and rule for unknown images.", run_calibrate,
+     Command::kUsesModel},
     {"predict", "Classify image files and folders.", run_predict},
     {"export", "Write a model as a SavedModel, an ONNX file and our serving file.", run_export},
     {"serve", "Serve an export to TensorFlow Serving's clients, over REST and gRPC.", run_serve},
@@ -47,7 +49,7 @@ constexpr Command kCommands[] = {
 void print_commands(const std::string& program) {
   print_line(fmt::format("Usage: {} COMMAND [FLAGS]\n", program));
   for (const Command& command : kCommands)
-    print_line(fmt::format("  {:10}{}", command.name, command.summary));
+    print_line(fmt::format("  {:11}{}", command.name, command.summary));
   print_line(fmt::format("\n`{} COMMAND --help` lists a command's flags.", program));
 }
 

@@ -5,12 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.data import idx_folder, result
+from support.data import idx_folder, result, write
+from support.decisions import CALIBRATED_EXPORT, STRIPES, json_lines, leaves
 from support.layouts import misread_by_version_1
 
 ROOT = Path(__file__).parents[2]
 VERSION_1 = ROOT / "tests/fixtures/version1"
-COMMANDS = "train eval predict export serve convert check download bench info".split()
+COMMANDS = "train eval calibrate predict export serve convert check download bench info".split()
 
 
 @pytest.mark.parametrize("name", ["run", "export"])
@@ -19,6 +20,15 @@ def test_version_1_gives_the_score_that_it_gave(resnet, tmp_path, name):
         resnet("eval", "--json", "--model_dir", VERSION_1 / name, "--data_dir", idx_folder(tmp_path))
     )
     assert (scored["step"], scored["loss"]) == (20, pytest.approx(0.0408268, rel=1e-4))
+
+
+def test_version_3_decides_as_it_did(resnet, tmp_path):
+    leaves(tmp_path)
+    files = [write(tmp_path / "stripes.png", STRIPES), tmp_path / "5.png"]
+    stripes, leaf = json_lines(resnet("predict", "--json", "--model_dir", CALIBRATED_EXPORT, *files))
+    assert (stripes["unknown"], leaf["unknown"]) == (True, False)
+    assert (leaf["labels"], leaf["present"]) == (["miner", "rust", "phoma"], [True, True, False])
+    assert leaf["probabilities"] == pytest.approx([0.98961, 0.43049, 0.00527], abs=1e-4)
 
 
 def test_version_1_resumes_exports_and_serves(resnet, serve, tmp_path):

@@ -27,6 +27,7 @@ int run_convert(Invocation& invocation);
 int run_download(Invocation& invocation);
 int run_train(Invocation& invocation);
 int run_eval(Invocation& invocation);
+int run_calibrate(Invocation& invocation);
 int run_export(Invocation& invocation);
 int run_serve(Invocation& invocation);
 int run_info(Invocation& invocation);
