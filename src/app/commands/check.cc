@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/cli/console_observer.h"
 #include "app/cli/data_progress.h"
+#include "app/commands/check_findings.h"
 #include "app/commands/commands.h"
+#include "core/error.h"
 #include "data/tools/audit.h"
+#include "io/file.h"
+#include "train/audit/page.h"
 #include "train/config/table.h"
+#include "train/report/html.h"
 
 namespace resnet {
 namespace {
@@ -19,7 +25,7 @@ struct ClassCounts {
   std::vector<int64_t> train, validation, test;
 };
 
-OrderedJson audit_json(const Contents& contents) {
+OrderedJson audit_json(const Contents& contents, const Findings& findings) {
   const Dataset& data = contents.dataset;
   const ClassCounts counts(data);
   OrderedJson by_class = OrderedJson::array(), problems = OrderedJson::array();
@@ -30,12 +36,13 @@ OrderedJson audit_json(const Contents& contents) {
                         {"test", counts.test[c]}});
   for (const Problem& problem : contents.problems)
     problems.push_back({{"file", problem.file}, {"kind", problem.kind}, {"message", problem.message}});
+  add_findings(problems, findings, data.class_names);
   return {{"train", data.train.size()},    {"validation", data.validation.size()}, {"test", data.test.size()},
           {"unlabelled", data.unlabelled}, {"classes", data.class_names},          {"counts", by_class},
           {"problems", problems}};
 }
 
-void print_audit(const Contents& contents, int64_t unusable) {
+void print_audit(const Contents& contents, const Findings& findings, int64_t unusable) {
   const Dataset& data = contents.dataset;
   const ClassCounts counts(data);
   const auto print_row = [&](const auto& train, const auto& validation, const auto& test,
@@ -51,27 +58,51 @@ void print_audit(const Contents& contents, int64_t unusable) {
   for (const Problem& problem : contents.problems)
     print_line(printable(
         fmt::format("{}: {}: {}", problem.fatal ? "error" : "warning", problem.file, problem.message)));
-  print_line(contents.problems.empty() ? "No problems found."
-                                       : fmt::format("Errors: {}. Warnings: {}.", unusable,
-                                                     std::ssize(contents.problems) - unusable));
+  print_findings(findings, data.class_names);
+  const size_t problems =
+      contents.problems.size() + findings.suspects.size() + findings.near_duplicates.size();
+  print_line(problems == 0 ? "No problems found."
+                           : fmt::format("Errors: {}. Warnings: {}.", unusable, problems - unusable));
 }
 
 }  // namespace
 
 int run_check(Invocation& invocation) {
   Flags& flags = invocation.flags;
-  DataConfig config;
+  AuditRequest request;
+  DataConfig& config = request.data;
+  std::string report;
   add_source_settings(flags, config);
+  flags.heading("Wrong labels and near-duplicates");
+  flags.add("pretrained", request.pretrained, "A network to find them with, such as facebook/dinov2-small.")
+      .prominent();
+  flags.add("report", report, "Write an HTML page that shows them.").path().prominent();
+  add_device_settings(flags, request.device);
   flags.parse();
+  if (!report.empty() && request.pretrained.empty())
+    fail_usage("--report shows what a network finds; name one with --pretrained");
+  // Else `--report photos/*.jpg` would overwrite a photo.
+  if (!report.empty() && !report.ends_with(".html"))
+    fail_usage("--report takes the name of an .html file to write, not '{}'", report);
+  if (!report.empty()) require_writable_report(report);
   const ContextScope scope(console_context(config.cache_dir));
 
-  const Contents contents = audit_data(invocation.data_options(config), progress_bar("Checking", "images"),
-                                       config.loader_threads.value_or(0));
+  const DataOptions options = invocation.data_options(config);
+  const Contents contents =
+      audit_data(options, progress_bar("Checking", "images"), config.loader_threads.value_or(0));
   const int64_t unusable = std::ranges::count_if(contents.problems, &Problem::fatal);
+  Findings findings;
+  if (!request.pretrained.empty()) {
+    ConsoleObserver console;
+    findings = audit_with_network(contents.dataset, request, invocation.host({&console}));
+  }
+  if (!report.empty())
+    write_file(report, findings_page(contents.origin, findings, contents.dataset.class_names,
+                                     {.range = options.pixel_range}));
   if (flags.json()) {
-    print_json(audit_json(contents));
+    print_json(audit_json(contents, findings));
   } else {
-    print_audit(contents, unusable);
+    print_audit(contents, findings, unusable);
   }
   return unusable > 0 ? 1 : 0;
 }
