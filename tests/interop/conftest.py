@@ -63,3 +63,23 @@ def table(emulator, require, monkeypatch):
     table.create(column_families={"tfexample": None})
     yield table
     table.delete()
+
+
+@pytest.fixture
+def browser(require, shared_data, monkeypatch):
+    webdriver = require("selenium.webdriver")
+    monkeypatch.setenv("SE_OFFLINE", "true")
+    monkeypatch.setenv("SE_AVOID_STATS", "true")
+    monkeypatch.setenv("no_proxy", "*")
+    options = webdriver.ChromeOptions()
+    options.binary_location = str(shared_data("/usr/bin/chromium"))
+    # No name resolves, so the browser reaches nothing but our server.
+    flags = (
+        "--headless --no-sandbox --disable-dev-shm-usage --no-proxy-server --disable-background-networking"
+    )
+    for flag in [*flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]:
+        options.add_argument(flag)
+    with webdriver.Chrome(
+        options, webdriver.ChromeService(str(shared_data("/usr/bin/chromedriver")))
+    ) as driver:
+        yield driver

@@ -12,7 +12,8 @@ from random import Random
 import pytest
 from support import layouts
 from support.containers import tar_bytes, tfds_record
-from support.data import cifar10_folder, class_folders, idx_folder, list_rows, split_folders, write
+from support.data import COLOURS, cifar10_folder, class_folders, idx_folder, list_rows, split_folders, write
+from support.decisions import leaves, overlapping_folders
 from support.hub import Hub
 from support.serving import free_ports
 from support.torch_weights import made_up_weights, save_model, timm_config
@@ -96,6 +97,9 @@ def test_the_commands_run(page, desk, exported, request, tmp_path):
             request.getfixturevalue(fixture)
     if page.stem == "data":
         add_layouts(desk)
+    if page.stem == "deciding":
+        leaves(desk / "leaves")
+        overlapping_folders(desk / "parts", {"good": COLOURS["green"], "cracked": COLOURS["red"]})
     if page.stem == "serving":
         shutil.copytree(exported / "run", desk / "run")
     hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hub")

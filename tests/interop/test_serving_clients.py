@@ -129,26 +129,6 @@ def test_prometheus_parses_the_metrics(require, serve, photos):
     )
 
 
-@pytest.fixture
-def browser(require, shared_data, monkeypatch):
-    webdriver = require("selenium.webdriver")
-    monkeypatch.setenv("SE_OFFLINE", "true")
-    monkeypatch.setenv("SE_AVOID_STATS", "true")
-    monkeypatch.setenv("no_proxy", "*")
-    options = webdriver.ChromeOptions()
-    options.binary_location = str(shared_data("/usr/bin/chromium"))
-    # No name resolves, so the browser reaches nothing but our server.
-    flags = (
-        "--headless --no-sandbox --disable-dev-shm-usage --no-proxy-server --disable-background-networking"
-    )
-    for flag in [*flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]:
-        options.add_argument(flag)
-    with webdriver.Chrome(
-        options, webdriver.ChromeService(str(shared_data("/usr/bin/chromedriver")))
-    ) as driver:
-        yield driver
-
-
 DROP = """
 const dropped = new DataTransfer();
 dropped.items.add(new File([Uint8Array.from(arguments[0])], arguments[1]));

@@ -1,0 +1,57 @@
+// Reads cases of {"task", "logits", "labels"}, a line of JSON each, and prints a line of scores for each.
+#include <cmath>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "core/json.h"
+#include "tasks/task.h"
+
+namespace resnet {
+namespace {
+
+Json scores_of(const Json& question) {
+  const Task& task = task_named(question.at("task").get<std::string>());
+  const auto logits = question.at("logits").get<std::vector<std::vector<float>>>();
+  const auto sets = std::make_shared<const LabelSets>(question.at("labels").get<LabelSets>());
+  DataSplit split = {.label_sets = task.takes_several_labels() ? sets : nullptr};
+  for (int32_t index = 0; index < std::ssize(logits); ++index)
+    split.labels.push_back(split.label_sets ? index : sets->at(index).at(0));
+
+  const std::unique_ptr<Scorer> scorer = task.scorer(split, static_cast<int>(logits.at(0).size()), {}, {});
+  Json probabilities, classes;
+  for (int64_t index = 0; index < split.size(); ++index) {
+    scorer->add(logits[index], index);
+    probabilities.push_back(task.probabilities(logits[index]));
+  }
+  const Metrics metrics = scorer->result();
+  for (const ClassScore& score : metrics.classes) {
+    Json curve = Json::array();
+    for (const OperatingPoint& point : score.curve)
+      curve.push_back({point.threshold, point.recall, point.precision, point.false_positive_rate});
+    classes.push_back({{"precision", score.precision().value_or(NAN)},
+                       {"recall", score.recall().value_or(NAN)},
+                       {"roc_auc", score.roc_auc.value_or(NAN)},
+                       {"average_precision", score.average_precision.value_or(NAN)},
+                       {"curve", curve}});
+  }
+  return {{"probabilities", probabilities},
+          {"classes", classes},
+          {"top1", metrics.top1},
+          {"loss", metrics.loss},
+          {"f1", metrics.f1},
+          {"balanced_accuracy", metrics.balanced_accuracy},
+          {"roc_auc", metrics.roc_auc.value_or(NAN)},
+          {"mean_average_precision", metrics.mean_average_precision.value_or(NAN)}};
+}
+
+}  // namespace
+}  // namespace resnet
+
+int main() try {
+  for (std::string line; std::getline(std::cin, line);)
+    std::cout << resnet::scores_of(resnet::Json::parse(line)) << '\n';
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
