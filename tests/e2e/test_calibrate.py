@@ -112,6 +112,11 @@ def test_an_export_and_a_few_images_are_refused(resnet, exported, tmp_path):
     assert "too few examples to tell" in resnet("calibrate", "--model_dir", run, status=1).stderr
 
 
+def test_a_folder_that_is_no_run_is_left_alone(resnet, tmp_path):
+    assert "holds no checkpoint" in resnet("calibrate", "--model_dir", tmp_path, status=1).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_each_of_several_labels_gets_a_threshold(resnet, tmp_path):
     leaves(tmp_path / "data")
     resnet(

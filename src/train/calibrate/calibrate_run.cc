@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checkpoint/model_dir.h"
 #include "checkpoint/serving_file.h"
 #include "core/error.h"
 #include "core/notice.h"
@@ -21,7 +22,7 @@ namespace {
 struct HeldCheckpoint {
   HeldCheckpoint(const EvaluateConfig& source, const Monitor& monitor) {
     const std::string path = source.model_dir.value();
-    if (is_folder(path) && model_source(path) == path) folder.emplace(path);
+    if (!checkpoint_steps(path).empty()) folder.emplace(path);
     model = open_model({.model_dir = path, .checkpoint = source.checkpoint}, monitor);
     if (probe_of(model))
       fail("{}: is an export, whose files must stay alike; calibrate its run, and export that again", path);
