@@ -106,11 +106,13 @@ void Flags::parse_arguments() {
   for (Setting& flag : *this) {
     const std::string names = names_for_parser(flag, *this);
     CLI::Option* option = is_boolean(flag) ? parser.add_flag(names) : parser.add_option(names);
-    (flag.spec().accumulates ? option->take_all() : option->take_last())
-        ->each([&flag](const std::string& text) {
-          const std::optional<std::string> earlier = flag.spec().accumulates ? flag.text() : std::nullopt;
-          flag.set(earlier ? *earlier + "," + text : text);
-        });
+    const bool accumulates = flag.spec().accumulates;
+    option->multi_option_policy(accumulates ? CLI::MultiOptionPolicy::TakeAll
+                                            : CLI::MultiOptionPolicy::TakeLast);
+    option->each([&flag, accumulates](const std::string& text) {
+      const std::optional<std::string> earlier = accumulates ? flag.text() : std::nullopt;
+      flag.set(earlier ? *earlier + "," + text : text);
+    });
   }
   std::ranges::reverse(words);  // as CLI11 takes them
   try {

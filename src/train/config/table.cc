@@ -170,8 +170,7 @@ void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
       .rerun(Inherits);
   list.add("best_metric", c.best_metric,
            "End with the step that is best by this score, and stop early by it. If not given, steps compare "
-           "by "
-           "top1, or with several labels by mean_average_precision.")
+           "by top1, or with several labels by mean_average_precision.")
       .choices(criterion_names())
       .prominent()
       .rerun(Requires);

@@ -47,8 +47,7 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
   if (!score && scores.non_finite == 0) {
     fail(
         "these validation images give no {}: it needs images with and without a class, and at most {} "
-        "probabilities "
-        "in all; choose another --best_metric",
+        "probabilities in all; choose another --best_metric",
         plan.criterion->label, CurveAccumulator::kMostProbabilities);
   }
   // An evaluation out of turn, as when the run is stopped, does not try the patience.

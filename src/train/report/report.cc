@@ -97,8 +97,7 @@ std::string mistakes_section(const Report& report) {
   }
   return fmt::format(
       "<h2>Most confident mistakes</h2><p>Wrong labels and odd photos tend to gather here. A heat map shows "
-      "where "
-      R"(the model found the class that it names; red is the most.</p><div class="mistakes">{}</div>)",
+      R"(where the model found the class that it names; red is the most.</p><div class="mistakes">{}</div>)",
       figures);
 }
 
@@ -129,8 +128,8 @@ std::string curves_section(const Report& report) {
   }
   return fmt::format(
       "<h2>ROC and precision-recall curves</h2><p>Each class against all others, at every threshold. Over "
-      "the classes, "
-      R"(ROC AUC is {} and average precision {}.{} <code>resnet calibrate</code> chooses a threshold.</p><div class="charts">{}{}</div>)",
+      "the classes, ROC AUC is {} and average precision {}.{} <code>resnet calibrate</code> chooses a "
+      R"(threshold.</p><div class="charts">{}{}</div>)",
       percent(metrics.roc_auc), percent(metrics.mean_average_precision), extent, roc_figure(shown),
       precision_recall_figure(shown));
 }

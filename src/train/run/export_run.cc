@@ -38,8 +38,7 @@ std::string write_export(const Checkpoint& model, const ExportOptions& options) 
   if (rules.range) {
     notice(
         "The pixel range of {} to {} is applied to image files. Inputs that take numbers, as ONNX's does, "
-        "want "
-        "them scaled from that range to 0 to 255.",
+        "want them scaled from that range to 0 to 255.",
         rules.range->low, rules.range->high);
   }
   return folder;

@@ -71,8 +71,9 @@ class ColumnFinder {
     }
     if (found_.refusal.empty() && (!as_release_1 || !options_.split_column.empty())) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
-    if (found_.refusal.empty() && options_.several_labels)
-      found_.are_one_hot ? find_zeros() : settle_separators();
+    const bool reads_sets = found_.refusal.empty() && options_.several_labels;
+    if (reads_sets && found_.are_one_hot) find_zeros();
+    if (reads_sets && !found_.are_one_hot) settle_separators();
     // Without a header, a cell too many shows only against the other rows.
     found_.count = table_.header.size();
     for (const size_t column : mostly_filled_)
