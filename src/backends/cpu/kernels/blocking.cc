@@ -41,19 +41,11 @@ int64_t direct_chunk_filters(int64_t slab_rows, int64_t filters) {
 
 // A narrow layer's slab stays in L2 at all 36 points. A wider layer has more weights to stream past each
 // slab, and a longer slab pays for that.
-int64_t winograd_slab_tiles(const Correlation& c) {
-  const int64_t width = std::max(c.channels, c.filters);
-  if (width <= 32) return 16;
-  if (width <= 128) return 24;
-  return 64;
-}
+int64_t winograd_slab_tiles(const Correlation& c) { return std::max(c.channels, c.filters) <= 128 ? 24 : 64; }
 
 // The same for the gradient, where each slab adds to all the sums, which grow with the square of the width.
 int64_t winograd_gradient_slab_tiles(int64_t channels, int64_t filters) {
-  const int64_t width = std::max(channels, filters);
-  if (width <= 32) return 32;
-  if (width <= 64) return 64;
-  return 128;
+  return std::max(channels, filters) <= 64 ? 64 : 128;
 }
 
 // The most in one of `parts` ranges that are cut at whole blocks.
@@ -152,7 +144,7 @@ DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, 
   return b;
 }
 
-WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t tiles,
+WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t points, int64_t tiles,
                                    int64_t tiles_across) {
   // At one point, the longest slab's sums for this many filters fill L1.
   constexpr int64_t kChunkFilters = 128;
@@ -176,6 +168,12 @@ WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64
       c.channels <= kMostUnskewedChannels ? whole_blocks(c.channels) : skewed_stride(c.channels);
   b.input_point_stride = skewed_stride(slab_tiles * b.input_tile_stride);
   b.sum_point_stride = skewed_stride(slab_tiles * b.chunk_filters);
+  b.inputs_offset = points * b.sum_point_stride;
+  if (filters <= b.chunk_filters) {
+    // A point's sums then replace the inputs of the point before, which are done with and still in cache.
+    b.input_point_stride = b.sum_point_stride = std::max(b.input_point_stride, b.sum_point_stride);
+    b.inputs_offset = b.input_point_stride;
+  }
   b.kernel_point_stride = skewed_stride(filters * c.channels);
   return b;
 }

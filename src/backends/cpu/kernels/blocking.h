@@ -55,11 +55,12 @@ struct WinogradBlocking {
   int64_t chunk_filters = 0;
   int64_t input_tile_stride = 0;
   int64_t input_point_stride = 0, sum_point_stride = 0, kernel_point_stride = 0;
+  int64_t inputs_offset = 0;  ///< from the sums, which may overlap them
 
   int64_t tasks() const { return tile_parts * filter_parts; }
 };
-/// For `tiles` tiles in all, `tiles_across` to a row of an image.
-WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t tiles,
+/// For `tiles` tiles of `points` points, `tiles_across` to a row of an image.
+WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t points, int64_t tiles,
                                    int64_t tiles_across);
 
 struct WinogradGradientBlocking {

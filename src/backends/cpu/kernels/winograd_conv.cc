@@ -93,7 +93,8 @@ void Tiling::look_ahead(const Source& x, Range tiles, Range channels, Lookahead&
 class WinogradCorrelation {
  public:
   WinogradCorrelation(Plan& plan, int tile, const Correlation& c)
-      : tiling_{c, tile}, blocking_(winograd_blocking(plan, c, tiling_.count(), tiling_.across)) {
+      : tiling_{c, tile},
+        blocking_(winograd_blocking(plan, c, tiling_.points(), tiling_.count(), tiling_.across)) {
     add_transformed_kernel(plan);
   }
 
@@ -101,9 +102,8 @@ class WinogradCorrelation {
   const WinogradBlocking& blocking() const { return blocking_; }
   int64_t scratch() const {
     const int64_t inputs = tiling_.points() * blocking_.input_point_stride;
-    const int64_t sums = tiling_.points() * blocking_.sum_point_stride;
     const int64_t pixels = kLongestTileRow * tiling_.tile * tiling_.tile * blocking_.chunk_filters;
-    return inputs + sums + pixels;
+    return blocking_.inputs_offset + inputs + pixels;
   }
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
@@ -155,10 +155,11 @@ class WinogradCorrelation {
                 float* scratch) const {
     const int64_t channels = x.channels;
     const int tile = tiling_.tile;
-    float* sums = scratch + tiling_.points() * blocking_.input_point_stride;
-    float* pixels = sums + tiling_.points() * blocking_.sum_point_stride;
+    float* sums = scratch;
+    float* inputs = sums + blocking_.inputs_offset;
+    float* pixels = inputs + tiling_.points() * blocking_.input_point_stride;
     tiling_.transform(x, tiles, {0, channels},
-                      {scratch, blocking_.input_point_stride, blocking_.input_tile_stride, kBlock});
+                      {inputs, blocking_.input_point_stride, blocking_.input_tile_stride, kBlock});
 
     Lookahead lookahead;
     const int64_t chunks = ceil_div(filters.size(), blocking_.chunk_filters);
@@ -174,7 +175,7 @@ class WinogradCorrelation {
       multiply({.rows = tiles.size(),
                 .depth = channels,
                 .blocks = blocks,
-                .a = scratch,
+                .a = inputs,
                 .a_row = blocking_.input_tile_stride,
                 .b = kernel_->data + chunk.begin * channels,
                 .b_block = channels * kBlock,

@@ -66,7 +66,9 @@ struct Tile {
 
 // One of a's two strides is 1, and knowing which frees the registers that the addresses would take.
 template <int kRows, int kBlocks, bool kTransposed>
-HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Upcoming& upcoming, Lookahead& lookahead) {
+HWY_NOINLINE void multiply_tiles(const Product& p, const TileRun& tiles, Upcoming& upcoming,
+                                 Lookahead& lookahead) {
+  TileRun run = tiles;  // passed by value, its copy on the stack would stall a shallow product
   const int64_t a_row = kTransposed ? 1 : p.a_row;
   const int64_t a_depth = kTransposed ? p.a_depth : 1;
   const int64_t b_block = p.b_block;
@@ -113,7 +115,7 @@ HWY_NOINLINE void multiply_tiles(const Product& p, TileRun run, Upcoming& upcomi
   upcoming.at = soon;
 }
 
-using TileKernel = void (*)(const Product&, TileRun, Upcoming&, Lookahead&);
+using TileKernel = void (*)(const Product&, const TileRun&, Upcoming&, Lookahead&);
 
 template <int kBlocks, bool kTransposed, int kRows = tallest_tile(kBlocks)>
 TileKernel tile_kernel(int64_t rows) {
