@@ -4,6 +4,7 @@
 #include "backends/cpu/lower.h"
 #include "backends/cpu/peaks.h"
 #include "backends/cpu/program.h"
+#include "backends/cpu/recompute.h"
 #include "backends/cpu/simd/target.h"
 #include "core/environment.h"
 #include "core/error.h"
@@ -58,8 +59,8 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
-    const Graph runnable = decompose(graph, cpu::kCompositeKernels);
-    return cpu::make_program(state_, bind_batch(runnable, batch), batch, prefers_onednn_);
+    const Graph runnable = bind_batch(decompose(graph, cpu::kCompositeKernels), batch);
+    return cpu::make_program(state_, cpu::recompute_block_outputs(runnable), batch, prefers_onednn_);
   }
 
  private:

@@ -3,9 +3,12 @@
 
 #include <cmath>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/everywhere.h"
+#include "backends/cpu/recompute.h"
 #include "core/random.h"
 #include "graph/gradients.h"
+#include "graph/passes.h"
 #include "resnet/activations.h"
 #include "resnet/transformer.h"
 
@@ -222,6 +225,23 @@ TEST_P(RandomNetwork, MatchesTheReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeded, RandomNetwork, testing::Range(0, 90));
+
+TEST(Recomputing, BlockOutputsGivesTheSameBits) {
+  for (const bool training : {true, false}) {
+    Case c;
+    Layers layers = {c};
+    const Value stem = relu(layers.norm(layers.conv(c.normal({kBatch, 9, 8, 5}), 3, 19), training));
+    const Value y = layers.block(layers.block(layers.block(stem, training), training), training);
+    c.check_with_gradients(y, layers.weights);
+    const auto passes = [&] { return std::ranges::count(kernels_of(c), "normalise, add, relu"); };
+    const Outcome kept = run_case(*make_cpu_backend({.threads = 2}), c);
+    const int64_t passes_when_kept = passes();
+
+    c.graph = cpu::recompute_block_outputs(bind_batch(c.graph, c.batch), /*least_bytes=*/0);
+    EXPECT_TRUE(close_to(run_case(*make_cpu_backend({.threads = 2}), c).outputs, kept.outputs, 0));
+    EXPECT_GE(passes(), passes_when_kept + 3);
+  }
+}
 
 }  // namespace
 }  // namespace resnet
