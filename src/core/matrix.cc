@@ -37,6 +37,18 @@ void scale_to_unit_length(std::span<float> vector) {
   for (float& value : vector) value /= length;
 }
 
+void substitute_forward(const Matrix& lower, std::span<float> x) {
+  for (int64_t i = 0; i < std::ssize(x); ++i) x[i] = (x[i] - dot(x.first(i), lower[i])) / lower[i][i];
+}
+
+void factor_by_cholesky(Matrix& matrix) {
+  for (int64_t i = 0; i < matrix.rows(); ++i) {
+    const std::span<float> left = matrix[i].first(i);
+    substitute_forward(matrix, left);
+    matrix[i][i] = std::sqrt(matrix[i][i] - dot(left, left));
+  }
+}
+
 void centre_rows(Matrix& matrix) {
   std::vector<double> mean(matrix.columns());
   for (int64_t row = 0; row < matrix.rows(); ++row) {

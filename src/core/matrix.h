@@ -33,6 +33,12 @@ float dot(std::span<const float> a, std::span<const float> b);
 /// Zeros stay zeros.
 void scale_to_unit_length(std::span<float> vector);
 
+/// Replaces `x` by the y for which `lower` y = x, in as many rows as `x` has.
+void substitute_forward(const Matrix& lower, std::span<float> x);
+
+/// Replaces the lower triangle of a positive definite matrix by the L for which L times its transpose is it.
+void factor_by_cholesky(Matrix& matrix);
+
 /// Subtracts the mean row from each.
 void centre_rows(Matrix& matrix);
 

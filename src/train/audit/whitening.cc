@@ -1,7 +1,6 @@
 #include "train/audit/whitening.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace resnet {
 namespace {
@@ -31,19 +30,6 @@ Matrix covariance_of(const Matrix& rows, ThreadPool& pool) {
       variance * (1 / static_cast<float>(samples) + kShareOfMeanVariance / static_cast<float>(width));
   for (int64_t i = 0; i < width; ++i) covariance[i][i] += shrinkage;
   return covariance;
-}
-
-/// Replaces `x` by the y for which `lower` y = x, in as many rows as `x` has.
-void substitute_forward(const Matrix& lower, std::span<float> x) {
-  for (int64_t i = 0; i < std::ssize(x); ++i) x[i] = (x[i] - dot(x.first(i), lower[i])) / lower[i][i];
-}
-
-void factor_by_cholesky(Matrix& matrix) {
-  for (int64_t i = 0; i < matrix.rows(); ++i) {
-    const std::span<float> left = matrix[i].first(i);
-    substitute_forward(matrix, left);
-    matrix[i][i] = std::sqrt(matrix[i][i] - dot(left, left));
-  }
 }
 
 }  // namespace
