@@ -102,6 +102,11 @@ enum class Op {
   Attention,      ///< (qkv); CountAttrs: the heads
   AttentionGrad,  ///< (dy, qkv) -> dqkv; the same
 
+  // See graph/quantization.h.
+  Quantize,         ///< (x, scale, zero_point) -> U8
+  Dequantize,       ///< (levels, scale, zero_point) -> F32
+  QuantizedConv2d,  ///< (levels, zero_point, kernel, filter_scale) -> F32; WindowAttrs
+
   SoftmaxCrossEntropy,  ///< (logits, targets) -> -sum(targets * log_softmax(logits)) for each row
 
   /// (key I32[2], rows I32[n]) -> F32[n, shape...]; RandomAttrs. With all words as uint32, element j of row i

@@ -12,7 +12,7 @@ std::vector<Operator> gather_operators() {
   for (const std::vector<Operator>& group :
        {operators::sources(), operators::elementwise(), operators::activations(), operators::reductions(),
         operators::shaping(), operators::products(), operators::windows(), operators::normalization(),
-        operators::layer_normalization(), operators::self_attention()}) {
+        operators::layer_normalization(), operators::self_attention(), operators::quantization()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

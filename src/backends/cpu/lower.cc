@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/small_ops.h"
 #include "backends/cpu/lower_gates.h"
 #include "backends/cpu/lower_layers.h"
+#include "backends/cpu/lower_quantized.h"
 #include "backends/cpu/lower_tokens.h"
 #include "backends/cpu/updates.h"
 #include "core/error.h"
@@ -27,6 +28,7 @@ class Lowering {
         plan_(plan),
         values_(graph, plan),
         gates_(graph, plan, values_),
+        quantized_(graph, plan, values_),
         layers_(graph, plan, values_) {}
 
   Ports run() {
@@ -37,7 +39,7 @@ class Lowering {
       }
       if (node.op != Op::AllReduce) finish_reductions();
       plan_.scope = node.scope;
-      const bool done = values_.is_alias(node) || gates_.lower(node) ||
+      const bool done = values_.is_alias(node) || gates_.lower(node) || quantized_.lower(node) ||
                         lower_token_layer(graph_, node, plan_, values_) || layers_.lower(node);
       if (!done) lower_plain(node);
     }
@@ -170,6 +172,7 @@ class Lowering {
   Plan& plan_;
   Values values_;
   GateLowering gates_;
+  QuantizedLowering quantized_;
   LayerLowering layers_;
   Ports ports_;
   std::multimap<ValueId, ValueId> waiting_;  // each part, and its total

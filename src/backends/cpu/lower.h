@@ -38,7 +38,10 @@ inline constexpr Op kCompositeKernels[] = {Op::Rsqrt,
                                            Op::LayerNormInputGrad,
                                            Op::LayerNormGammaGrad,
                                            Op::Attention,
-                                           Op::AttentionGrad};
+                                           Op::AttentionGrad,
+                                           Op::Quantize,
+                                           Op::Dequantize,
+                                           Op::QuantizedConv2d};
 
 /// Fills `plan` with the steps of `graph`, which must be decomposed down to `kCompositeKernels` and have its
 /// batch bound. Throws Error on F64 values.

@@ -66,6 +66,10 @@ bool LayerLowering::can_join(ValueId id, int stage) {
   return kernel != nullptr && first_free_stage(kernel->sink) <= stage;
 }
 
+bool LayerLowering::can_mask(ValueId id) {
+  return can_join(id, kLastStage) && values_.open_kernel(id)->sink.addend.kind != Source::Kind::Quantized;
+}
+
 void LayerLowering::lower_convolution(const Node& node) {
   const ValueId result = node.outputs[0];
   const Shape& kernel = shape(node.op == Op::Conv2dKernelGrad ? result : node.inputs[1]);
@@ -224,7 +228,7 @@ bool LayerLowering::join_relu_gradient(const Node& node) {
   const bool recomputed = values_.lazy(y).kind == Source::Kind::AffineRelu;
   if (!can_join(dy, kLastStage) && !recomputed && shape(y).size() != 4) return false;
   const Source mask = recomputed ? values_.lazy(y) : values_.stored_source(y);
-  Deferred kernel = values_.take_kernel(dy, can_join(dy, kLastStage));
+  Deferred kernel = values_.take_kernel(dy, can_mask(dy));
   kernel.sink.mask = mask;
   values_.defer(node.outputs[0], std::move(kernel));
   return true;
@@ -253,7 +257,7 @@ bool LayerLowering::join_activation(const Node& node, Activation activation) {
 bool LayerLowering::join_activation_gradient(const Node& node, Activation activation) {
   const ValueId dy = node.inputs[0];
   const Source mask = activated_source(node.inputs[1], activation);
-  Deferred kernel = values_.take_kernel(dy, can_join(dy, kLastStage));
+  Deferred kernel = values_.take_kernel(dy, can_mask(dy));
   kernel.sink.mask = mask;
   values_.defer(node.outputs[0], std::move(kernel));
   return true;

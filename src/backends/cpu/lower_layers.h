@@ -20,6 +20,7 @@ class LayerLowering {
  private:
   const Shape& shape(ValueId id) const { return graph_.type(id).shape; }
   bool can_join(ValueId id, int stage);
+  bool can_mask(ValueId id);
 
   void lower_convolution(const Node& node);
   void lower_product(const Node& node);

@@ -21,6 +21,7 @@ std::vector<Operator> windows();
 std::vector<Operator> normalization();
 std::vector<Operator> layer_normalization();
 std::vector<Operator> self_attention();
+std::vector<Operator> quantization();
 
 /// Adds a node to the graph of its inputs.
 Value add_node(Op op, const Values& inputs, Attrs attrs = {});

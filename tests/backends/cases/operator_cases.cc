@@ -3,6 +3,7 @@
 
 #include "backends/cases/case.h"
 #include "graph/gradients.h"
+#include "graph/quantization.h"
 #include "resnet/activations.h"
 #include "resnet/transformer.h"
 
@@ -256,6 +257,22 @@ void check_pools(Case& c, Value (*pool)(Value, const PoolOptions&), Value x) {
   }
 }
 
+void quantized_layers(Case& c) {
+  const Value scale = c.uniform({5}, 0.01, 0.03);
+  const Value zero_point = c.uniform({5}, 0, 255, U8);
+  const Value levels = quantize(c.normal({kBatch, 6, 7, 5}), scale, zero_point);
+  const WindowAttrs window = {
+      .height = 3, .width = 2, .stride = 2, .padding = {1, 0, 2, 1}, .image_height = 6, .image_width = 7};
+  const Value kernel = c.uniform({3, 2, 5, 19}, 0, 255, U8);
+  c.check({levels, dequantize(levels, scale, zero_point),
+           quantized_conv2d(levels, zero_point, kernel, c.normal({19}), window)});
+}
+
+void quantization_rounds_ties_to_even_and_saturates(Case& c) {
+  const Value x = c.given({11, 1}, {-kInf, -1e9, -7, -0.25, 0.25, 0.75, 0.74, 125.75, 126.25, 1e9, kInf});
+  c.check({quantize(x, c.given({1}, {0.5}), c.given({1}, {3}, U8))});
+}
+
 void max_pools(Case& c) { check_pools(c, max_pool, c.normal({kBatch, 8, 7, 19})); }
 void avg_pools(Case& c) { check_pools(c, avg_pool, c.normal({kBatch, 8, 7, 19})); }
 // All below zero, so that padding would win if it counted.
@@ -477,6 +494,8 @@ const std::vector<NamedCase>& operator_cases() {
                                                CASE(grouped_3x3_strided),
                                                CASE(grouped_1x1),
                                                CASE(conv_with_bias_and_variable_kernel),
+                                               CASE(quantized_layers),
+                                               CASE(quantization_rounds_ties_to_even_and_saturates),
                                                CASE(max_pools),
                                                CASE(avg_pools),
                                                CASE(max_pool_ties),

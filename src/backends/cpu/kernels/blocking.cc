@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/patches.h"
+#include "backends/cpu/simd/int8/byte_product.h"
+#include "backends/cpu/simd/int8/word_winograd.h"
 #include "backends/cpu/simd/product.h"
 
 namespace resnet::cpu {
@@ -51,6 +53,22 @@ int64_t winograd_gradient_slab_tiles(int64_t channels, int64_t filters) {
 // The most in one of `parts` ranges that are cut at whole blocks.
 int64_t largest_part(int64_t size, int64_t parts) { return ceil_div(ceil_div(size, kBlock), parts) * kBlock; }
 
+QuantizedTasks quantized_tasks(const Plan& plan, const Correlation& c, int64_t rows, int64_t row_unit,
+                               int64_t most_slab_rows) {
+  constexpr int64_t kChunkFilters = 64;
+  constexpr int64_t kLeastTaskProducts = 1 << 20;
+  QuantizedTasks b = {.rows = rows,
+                      .row_unit = row_unit,
+                      .slabs = ceil_div(rows, most_slab_rows),
+                      .chunk_filters = kChunkFilters};
+  const int64_t tasks = plan.tasks_for(c.results() * c.depth() * c.filters, kLeastTaskProducts);
+  b.result_parts = std::min(b.slabs, tasks);
+  // Each range of filters gathers its inputs again, so they are cut only where slabs are too few.
+  const int64_t wanted = ceil_div(std::min(tasks, kLeastTasksPerThread * plan.threads), b.result_parts);
+  b.filter_parts = std::min(wanted, ceil_div(c.filters, kChunkFilters));
+  return b;
+}
+
 }  // namespace
 
 DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>& phases) {
@@ -83,6 +101,32 @@ DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>&
   b.slice_depth = kL1Floats / kBlock;
   b.patch_stride = patch_stride(depth);
   b.sum_stride = skewed_stride(std::min(b.chunk_filters, filters));
+  return b;
+}
+
+// A block's weights stay in L1 while a slab's strips pass by them, and a chunk's sums until they are stored.
+ByteBlocking byte_blocking(const Plan& plan, const Correlation& c, int64_t depth) {
+  constexpr int64_t kSlabRows = 56;  // holds a 7x7 map
+  ByteBlocking b = {quantized_tasks(plan, c, c.results(), kByteTileRows, kSlabRows)};
+  b.sum_stride = skewed_stride(b.chunk_filters);
+  b.sums_size = kSlabRows * b.sum_stride;
+  b.patch_bytes = patch_stride(ceil_div(depth, kFloatBytes)) * kFloatBytes;
+  b.scratch = b.sums_size + kSlabRows * b.patch_bytes / kFloatBytes;
+  return b;
+}
+
+WordBlocking word_blocking(const Plan& plan, const Correlation& c, int64_t tiles) {
+  constexpr int64_t kSlabTiles = 30;  // half a 14x14 map
+  constexpr int64_t kWordsInFloat = 2;
+  WordBlocking b = {quantized_tasks(plan, c, tiles, kTileRows, kSlabTiles)};
+  b.pixel_stride = skewed_stride(b.chunk_filters);
+  b.pixels_size = kSlabTiles * kWordTile * kWordTile * b.pixel_stride;
+  b.sums_size = kWordPoints * kSlabTiles * kBlock;
+  const int64_t tile_floats = whole_blocks(c.channels / kWordsInFloat);
+  const int64_t point_floats = skewed_stride(kSlabTiles * tile_floats);
+  b.tile_words = tile_floats * kWordsInFloat;
+  b.point_words = point_floats * kWordsInFloat;
+  b.scratch = b.pixels_size + b.sums_size + kWordPoints * point_floats;
   return b;
 }
 

@@ -21,6 +21,29 @@ struct DirectBlocking {
 };
 DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>& phases);
 
+struct QuantizedTasks {
+  int64_t rows = 0;                                       ///< results, or tiles of them
+  int64_t row_unit = 1;                                   ///< slabs are cut at multiples of it
+  int64_t slabs = 1, result_parts = 1, filter_parts = 1;  ///< as in `DirectBlocking`
+  int64_t chunk_filters = 0;
+  int64_t scratch = 0;
+
+  int64_t tasks() const { return result_parts * filter_parts; }
+};
+
+struct ByteBlocking : QuantizedTasks {
+  int64_t sum_stride = 0, sums_size = 0;
+  int64_t patch_bytes = 0;  ///< between the rows of a slab's patches
+};
+/// `depth` is the bytes of a patch.
+ByteBlocking byte_blocking(const Plan& plan, const Correlation& c, int64_t depth);
+
+struct WordBlocking : QuantizedTasks {
+  int64_t pixel_stride = 0, pixels_size = 0, sums_size = 0;
+  int64_t tile_words = 0, point_words = 0;  ///< the strides of a slab's transformed inputs
+};
+WordBlocking word_blocking(const Plan& plan, const Correlation& c, int64_t tiles);
+
 struct DirectGradientBlocking {
   int64_t result_parts = 1;  ///< runs of results, each with its own copy of the gradient
   int64_t filter_parts = 1, depth_parts = 1;

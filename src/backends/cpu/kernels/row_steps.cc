@@ -40,7 +40,7 @@ void declare(Plan& plan, Step& step, Sink& sink, int64_t parts) {
     sink.partials = plan.allocate(parts * Sink::kPartials * whole_blocks(sink.channels));
   }
   // The sums read their operands after the result is stored, so those count as read elsewhere.
-  step.reads.insert(step.reads.end(), {sink.bias, sink.normalised, sink.mean});
+  step.reads.insert(step.reads.end(), {sink.bias, sink.quantization, sink.normalised, sink.mean});
   if (sink.addend && std::ranges::count(step.reads, sink.addend.x) == 0)
     step.overwritable.push_back(sink.addend.x);
   declare(step, sink.addend);
@@ -57,7 +57,7 @@ void clear_sums(const Sink& sink, int64_t part, Range channels) {
 
 void add_row_copy(Plan& plan, const Source& source, Sink& sink) {
   const int64_t stride = whole_blocks(sink.channels);
-  Step step = {.kernel = "normalise, add, relu",
+  Step step = {.kernel = sink.quantization != nullptr ? "quantise" : "normalise, add, relu",
                .tasks = row_tasks(plan, sink),
                .scratch = strip_rows(sink.channels) * stride};
   declare(step, source);

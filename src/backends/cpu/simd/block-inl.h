@@ -120,6 +120,7 @@ HWY_INLINE void with_reader(const Source& source, const Use& use) {
     case Source::Kind::Affine: return use(Reader<Source::Kind::Affine>(source));
     case Source::Kind::AffineRelu: return use(Reader<Source::Kind::AffineRelu>(source));
     case Source::Kind::NormGrad: return use(Reader<Source::Kind::NormGrad>(source));
+    case Source::Kind::Quantized: fail("this kernel cannot read bytes");
     case Source::Kind::Activated: fail("this kernel cannot apply an activation as it reads");
   }
 }

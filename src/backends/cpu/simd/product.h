@@ -23,7 +23,7 @@ class Lookahead {
   }
 
   void add(const Buffer* buffer, int64_t row_size, Rows rows, Range channels) {
-    if (buffer == nullptr) return;
+    if (buffer == nullptr || buffer->element_bits != kFloatBits) return;
     const float* first = buffer->data + rows.first * row_size + channels.begin;
     if (rows.step == 1 && channels.size() == row_size) return add(first, rows.count * row_size);
     for (int64_t r = 0; r < rows.count; ++r) add(first + r * rows.step * row_size, channels.size());

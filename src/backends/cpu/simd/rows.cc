@@ -1,5 +1,7 @@
 #include "backends/cpu/simd/rows.h"
 
+#include "backends/cpu/simd/int8/byte_rows.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/rows.cc"
 #include <hwy/foreach_target.h>
@@ -70,6 +72,8 @@ void load_activated_rows(const Source& source, Rows rows, Range channels, float*
 
 void load_rows(const Source& source, Rows rows, Range channels, float* to, int64_t row_stride,
                int64_t block_stride) {
+  if (source.kind == Source::Kind::Quantized)
+    return load_byte_rows(source, rows, channels, to, row_stride, block_stride);
   if (source.kind == Source::Kind::Activated) {
     return with_activation(source.activation, [&](auto activation) HWY_ATTR {
       load_activated_rows<activation()>(source, rows, channels, to, row_stride, block_stride);
@@ -254,6 +258,7 @@ void store_activated_rows(const Sink& sink, Rows rows, Range channels, const flo
 using StoreRows = void (*)(const Sink&, Rows, Range, const float*, int64_t);
 
 StoreRows store_rows_for(const Sink& sink) {
+  if (sink.quantization != nullptr || sink.addend.kind == Source::Kind::Quantized) return store_byte_rows;
   StoreRows found = nullptr;
   if (sink.mask.kind == Source::Kind::Activated) {
     with_activation(sink.mask.activation,

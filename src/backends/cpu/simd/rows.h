@@ -17,6 +17,8 @@ struct Source {
     /// activation(x * scale + shift) * gate + offset, where any part may be missing. Only `load_rows` reads
     /// it.
     Activated,
+    /// Affine, where x holds bytes. Only `load_rows` reads it, and a Sink as its addend.
+    Quantized,
   };
   Kind kind = Kind::Plain;
   int64_t channels = 0;
@@ -44,11 +46,14 @@ struct Sink {
   };
   int64_t channels = 0;
   Buffer* bias = nullptr;
-  Source addend;  ///< Plain or Affine
+  Source addend;  ///< Plain or Affine, or Quantized if there is no mask
   Activation activation = Activation::None;
   /// If Plain or AffineRelu, results stay where it is positive. If Activated, with no gate, they are
   /// multiplied by its activation's slope. A Sink has a mask or an activation, not both.
   Source mask;
+  /// If given, `out` holds bytes: the levels nearest to result * factor + zero point. This has those two,
+  /// each padded to whole blocks. It comes with no mask and no sums.
+  Buffer* quantization = nullptr;
   Buffer* out = nullptr;
 
   Sums sums = Sums::None;
