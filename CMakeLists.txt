@@ -29,7 +29,7 @@ resnet_add_layers(
   "formats image graph"
   "backends/reference backends/cpu backends/xla nn data checkpoint"
   "tasks models"
-  "runtime export"
+  "runtime export quantize"
   "train serve"
   "api"
   "app")

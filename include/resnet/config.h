@@ -158,6 +158,8 @@ struct ExportConfig {
   std::optional<std::vector<std::string>> format;  ///< some of "saved_model", "onnx" and "safetensors"
   std::optional<bool> image_bytes_as_serving_input;
   std::optional<bool> test_input_size;  ///< as in `EvaluateConfig`
+  std::optional<bool> int8;
+  std::optional<std::string> data_dir;  ///< the images for `int8`; by default those of the model's run
 };
 
 }  // namespace resnet

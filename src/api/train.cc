@@ -16,7 +16,7 @@ Evaluation evaluate(const EvaluateConfig& config, const Controls& controls) {
 }
 
 std::string export_model(const ExportConfig& config, const Controls& controls) {
-  return unless_stopped([&] { return run_export(config, host_of(controls)); });
+  return unless_stopped([&] { return run_export(config, host_of(controls)).folder; });
 }
 
 }  // namespace resnet

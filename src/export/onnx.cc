@@ -8,6 +8,7 @@
 #include "core/shape.h"
 #include "export/portable_graph.h"
 #include "graph/passes.h"
+#include "graph/quantization.h"
 #include "io/json.h"
 #include "nn/network.h"
 #include "onnx.pb.h"
@@ -18,7 +19,8 @@ namespace {
 
 constexpr int kIrVersion = 8;
 constexpr int kOperatorSet = 17;
-constexpr Op kCompositeKernels[] = {Op::HardSwish, Op::LayerNorm};
+constexpr Op kCompositeKernels[] = {Op::HardSwish, Op::LayerNorm, Op::Quantize, Op::Dequantize,
+                                    Op::QuantizedConv2d};
 
 using Names = std::vector<std::string>;
 using Attribute = std::variant<float, int64_t, Shape>;
@@ -81,12 +83,13 @@ const char* elementwise_name(Op op) {
   return kNames.contains(op) ? kNames.at(op) : nullptr;
 }
 
+template <class Element>
 Tensor filters_first(const Tensor& kernel) {
   const Shape& hwio = kernel.shape();
   const int64_t taps = hwio[0] * hwio[1];
-  Tensor oihw(DType::F32, {hwio[3], hwio[2], hwio[0], hwio[1]});
-  const std::span<const float> from = kernel.values<float>();
-  float* to = oihw.values<float>().data();
+  Tensor oihw(kernel.dtype(), {hwio[3], hwio[2], hwio[0], hwio[1]});
+  const std::span<const Element> from = kernel.values<Element>();
+  Element* to = oihw.values<Element>().data();
   for (int64_t filter = 0; filter < hwio[3]; ++filter) {
     for (int64_t channel = 0; channel < hwio[2]; ++channel) {
       for (int64_t tap = 0; tap < taps; ++tap) *to++ = from[(tap * hwio[2] + channel) * hwio[3] + filter];
@@ -201,6 +204,35 @@ class OnnxWriter {
     return pointwise && w.groups == 1 && graph_.producer(node.inputs[1]).op == Op::Reshape;
   }
 
+  // QuantizeLinear or DequantizeLinear, in the layout that its input has.
+  void conversion(const Node& node) {
+    const std::vector<ValueId>& in = node.inputs;
+    const bool in_planes = !planar_[in[0]].empty();
+    (in_planes ? planar_ : plain_)[node.outputs[0]] =
+        add(node.op == Op::Quantize ? "QuantizeLinear" : "DequantizeLinear",
+            {in_planes ? planar(in[0]) : plain(in[0]), plain(in[1]), plain(in[2])},
+            {{"axis", int64_t{in_planes ? 1 : -1}}});
+  }
+
+  // The input's scales are in the kernel already, so its levels only lose their zero points.
+  std::string quantized_convolution(const Node& node) {
+    const std::vector<ValueId>& in = node.inputs;
+    const auto filled = [&](DType dtype, ValueId like, double value) {
+      const Shape& shape = graph_.type(like).shape;
+      return constant(Tensor(dtype, shape, std::vector(shape[0], value)));
+    };
+    const Tensor* kernel = stored(in[2]);
+    if (kernel == nullptr)
+      fail("ONNX needs the kernel in '{}' stored; leave that format out with --format", node.scope);
+    const std::string x = add("DequantizeLinear", {planar(in[0]), filled(DType::F32, in[1], 1), plain(in[1])},
+                              {{"axis", int64_t{1}}});
+    const std::string weights = add(
+        "DequantizeLinear",
+        {constant(filters_first<uint8_t>(*kernel)), plain(in[3]), filled(DType::U8, in[3], kKernelZeroPoint)},
+        {{"axis", int64_t{0}}});
+    return add("Conv", {x, weights}, window(node));
+  }
+
   // Empty if the node is no layer on planes.
   std::string layer(const Node& node) {
     const std::vector<ValueId>& in = node.inputs;
@@ -211,10 +243,11 @@ class OnnxWriter {
         Attributes attributes = window(node);
         attributes["group"] = int64_t{node.as<WindowAttrs>().groups};
         return add("Conv",
-                   {planar(in[0]), kernel != nullptr ? constant(filters_first(*kernel))
+                   {planar(in[0]), kernel != nullptr ? constant(filters_first<float>(*kernel))
                                                      : transposed(plain(in[1]), {3, 2, 0, 1})},
                    attributes);
       }
+      case Op::QuantizedConv2d: return quantized_convolution(node);
       case Op::MaxPool: return add("MaxPool", {planar(in[0])}, window(node));
       case Op::AvgPool: return add("AveragePool", {planar(in[0])}, window(node));
       case Op::BatchNormInference:
@@ -322,6 +355,7 @@ class OnnxWriter {
 
   void translate(const Node& node) {
     if (elementwise_name(node.op) != nullptr) return elementwise(node);
+    if (node.op == Op::Quantize || node.op == Op::Dequantize) return conversion(node);
     const ValueId result = node.outputs[0];
     planar_[result] = layer(node);
     if (planar_[result].empty()) plain_[result] = plain_result(node);

@@ -51,6 +51,8 @@ Values portable_node(const Graph& from, Graph& into, const Node& node, const Val
   if (const DType dtype = from.type(node.outputs[0]).dtype; is_float(dtype) && dtype != DType::F32)
     fail("the model computes in {}, which only our own file can hold; pass --format safetensors",
          name_of(dtype));
+  if (node.op == Op::Quantize || node.op == Op::Dequantize || node.op == Op::QuantizedConv2d)
+    return copy_node(from, into, node, in);
   if (node.op == Op::Cast) return {portable_cast(in[0], node.as<CastAttrs>().dtype)};
   if (node.op == Op::AvgPool && node.as<WindowAttrs>().padding != Padding())
     return {padded_average(in[0], node.as<WindowAttrs>())};

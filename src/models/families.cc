@@ -4,6 +4,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "core/error.h"
+#include "graph/quantization.h"
 #include "models/family.h"
 
 namespace resnet {
@@ -45,8 +46,10 @@ ArchitecturePtr parse_architecture(std::string_view json) {
 }
 
 std::string describe_model(const CheckpointInfo& checkpoint) {
-  if (checkpoint.architecture.empty()) return checkpoint.model;
-  return parse_architecture(checkpoint.architecture)->describe();
+  const std::string network = checkpoint.architecture.empty()
+                                  ? checkpoint.model
+                                  : parse_architecture(checkpoint.architecture)->describe();
+  return is_quantized(checkpoint.inference) ? network + " in int8" : network;
 }
 
 std::vector<std::string> Architecture::parts(const Graph& inference) const {

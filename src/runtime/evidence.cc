@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "graph/gradients.h"
+#include "graph/quantization.h"
 #include "nn/body.h"
 #include "nn/network.h"
 
@@ -49,7 +50,7 @@ Value values_of_patches(Value qkv, const Shape& map) {
 }  // namespace
 
 Graph evidence_graph(const Graph& inference) {
-  Graph graph = only_output(inference, kLogitsOutput);
+  Graph graph = without_rounding(only_output(inference, kLogitsOutput));
   const Value map = last_feature_map(graph);
   std::vector<Value> layers = late_attention_inputs(map);
   const bool attends = !layers.empty();

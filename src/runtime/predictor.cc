@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "core/shape.h"
 #include "graph/passes.h"
+#include "graph/quantization.h"
 #include "nn/network.h"
 #include "runtime/evidence.h"
 #include "tasks/calibrated_graph.h"
@@ -52,12 +53,14 @@ Probe Predictor::make_probe() {
 }
 
 void Predictor::require_passes(const Probe& probe, const std::string& path) {
-  constexpr double kTolerance = 1e-3;  // of the largest logit: devices round differently
+  // Of the largest logit. Devices round differently, and in int8 that moves activations by whole levels.
+  constexpr double kFloatTolerance = 1e-3, kInt8Tolerance = 0.1;
+  const double tolerance = is_quantized(model_.inference) ? kInt8Tolerance : kFloatTolerance;
   const Tensor logits = run(probe.images).logits;
   double largest = 1;
   for (int64_t i = 0; i < probe.logits.size(); ++i) largest = std::max(largest, std::abs(probe.logits.at(i)));
   for (int64_t i = 0; i < logits.size(); ++i) {
-    if (std::abs(logits.at(i) - probe.logits.at(i)) <= kTolerance * largest) continue;
+    if (std::abs(logits.at(i) - probe.logits.at(i)) <= tolerance * largest) continue;
     fail(
         "{}: fails its probe on {}: logit {} is {:g}, and was {:g} at export; try --device cpu, or export "
         "again",

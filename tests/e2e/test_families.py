@@ -5,6 +5,7 @@ import pytest
 from safetensors.numpy import load_file
 from support.data import COLOURS, class_folders, result, split_folders
 from support.serving import b64
+from support.torch_weights import probabilities_by_class
 
 # Each with the second of the parts that --freeze offers.
 NETWORKS = {
@@ -129,6 +130,17 @@ def test_embeddings_are_what_the_classifier_reads_and_the_server_agrees(resnet, 
     status, reply = serve(base=tmp_path / "export").predict({"instances": [b64(photo.read_bytes())]})
     assert status == 200
     assert reply["predictions"][0]["probabilities"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_its_int8_export_gives_nearly_the_same_probabilities(resnet, run, tmp_path):
+    photos = class_folders(tmp_path / "photos", 20, first=200)
+    flags = ["--model_dir", run, "--data_dir", photos, "--export_dir", tmp_path / "export"]
+    assert result(resnet("export", "--json", "--int8", *flags))["int8_layers"] > 3
+    exact, rounded = (
+        probabilities_by_class(resnet("predict", "--json", "--model_dir", model, photos).stdout)
+        for model in (run, tmp_path / "export")
+    )
+    assert 0 < np.abs(exact - rounded).max() < 0.03
 
 
 @pytest.mark.parametrize("flags", [[], ["--inference"]])

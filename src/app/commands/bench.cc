@@ -7,15 +7,19 @@
 #include "app/commands/bench_profile.h"
 #include "app/commands/commands.h"
 #include "app/compat/device_flags.h"
+#include "core/dtype.h"
 #include "core/error.h"
 #include "core/machine.h"
 #include "core/notice.h"
 #include "core/random.h"
 #include "graph/mixed_precision.h"
 #include "graph/passes.h"
+#include "models/family.h"
+#include "tasks/calibrated_graph.h"
 #include "train/config/network.h"
 #include "train/config/options.h"
 #include "train/config/table.h"
+#include "train/run/open_model.h"
 #include "train/scoring.h"
 
 namespace resnet {
@@ -26,10 +30,11 @@ struct BenchOptions {
   int64_t warmup_steps = 2;
   std::optional<DType> dtype;
   bool inference = false, profile = false;
+  std::optional<std::string> model_dir;
 
   void add_to(Flags& flags) {
     flags.heading("Timing");
-    flags.add("batch_size", batch_size, "by default 32, or 128 for the CIFAR network")
+    flags.add("batch_size", batch_size, "by default 32, 128 for the CIFAR network, and 1 with --model_dir")
         .alias("train_batch_size")
         .range(1, 1e9)
         .prominent();
@@ -37,6 +42,9 @@ struct BenchOptions {
         .range(1, 1e9);
     flags.add("dtype", dtype, "fp32, bf16 or fp16: of the convolutions and products");
     flags.add("inference", inference, "time prediction instead of training").prominent();
+    flags.add("model_dir", model_dir, "time the prediction of this run or export, in place of a new network")
+        .path()
+        .prominent();
     flags.add("steps", steps, "steps to time; by default as many as take 5 seconds, and at least 3")
         .alias("train_steps")
         .range(1)
@@ -58,7 +66,15 @@ struct Subject {
   std::string name;
   Network network;
   int64_t usual_batch = 0;
+  std::optional<Checkpoint> trained;  ///< if there is one, `network` has only its images
 };
+
+Subject trained_subject(const std::string& model_dir, const Host& host) {
+  Checkpoint model = open_model({.model_dir = model_dir}, Monitor(host));
+  const Graph& graph = model.inference;
+  return {
+      describe_model(model), {.images = graph.type(graph.inputs().at(kImagesInput))}, 1, std::move(model)};
+}
 
 /// The network at the size of its usual data: ImageNet, or CIFAR-10 for the three-stage one.
 Subject choose_subject(const TrainConfig& config, const Model& custom) {
@@ -82,19 +98,19 @@ Subject choose_subject(const TrainConfig& config, const Model& custom) {
           usual.batch};
 }
 
-Tensor noise_images(const Network& network, int64_t batch) {
-  Shape shape = network.images.shape;
+Tensor noise_images(const Type& type, int64_t batch) {
+  Shape shape = type.shape;
   shape[0] = batch;
   Tensor images(DType::U8, shape);
   Random random({0});
   for (uint8_t& value : images.values<uint8_t>()) value = static_cast<uint8_t>(random.below(256));
-  return images;
+  return converted(images, type.dtype);
 }
 
 StepBatch noise_batch(const Network& network, const Task& task, int64_t size) {
   Random random({0});
   DataSplit split;
-  Batch batch = {noise_images(network, size)};
+  Batch batch = {noise_images(network.images, size)};
   for (int64_t index = 0; index < size; ++index) {
     split.labels.push_back(static_cast<int32_t>(random.below(network.context.classes)));
     batch.indices.push_back(index);
@@ -102,13 +118,20 @@ StepBatch noise_batch(const Network& network, const Task& task, int64_t size) {
   return {batch.images, task.targets(batch, split, network.context.classes, {})};
 }
 
-Workload inference_workload(Backend& backend, const Network& network, const BenchOptions& options,
+Workload inference_workload(Backend& backend, const Subject& subject, const BenchOptions& options,
                             int64_t batch) {
-  const Graph graph =
-      with_mixed_precision(as_single_replica(inference_graph(network)), options.compute_type());
+  const Graph inference =
+      subject.trained ? calibrated_graph(*subject.trained) : inference_graph(subject.network);
+  const Graph graph = with_mixed_precision(as_single_replica(inference), options.compute_type());
   const std::shared_ptr program = backend.compile(graph, batch / backend.all_replicas());
-  initialize_variables(backend, graph.variables(), 0);
-  const TensorMap inputs = {{kImagesInput, noise_images(network, batch / backend.group().size())}};
+  if (subject.trained) {
+    for (const Variable& variable : graph.variables())
+      backend.set_variable(variable.name, subject.trained->tensors.at(variable.name));
+  } else {
+    initialize_variables(backend, graph.variables(), 0);
+  }
+  const TensorMap inputs = {
+      {kImagesInput, noise_images(subject.network.images, batch / backend.group().size())}};
   return {[=] { return program->start(inputs); }, [=] { return program->profile(inputs); }};
 }
 
@@ -183,17 +206,24 @@ int run_bench(Invocation& invocation) {
     if (flags[flag].given()) print_status(fmt::format("--{} has no effect without --input_only.", flag));
   }
 
-  const auto [name, network, usual_batch] = choose_subject(config, invocation.custom);
+  if (options.model_dir) {
+    options.inference = true;
+    for (const char* flag : {"model", "resnet_size", "image_size", "num_label_classes"}) {
+      if (flags[flag].given()) fail_usage("--model_dir decides the network; leave --{} out", flag);
+    }
+  }
+  const Subject subject = options.model_dir ? trained_subject(*options.model_dir, invocation.host())
+                                            : choose_subject(config, invocation.custom);
   device.apply(config);
   const auto backend = open_device(device_options(config, invocation.host()));
-  const int64_t batch = options.batch_size.value_or(usual_batch);
+  const int64_t batch = options.batch_size.value_or(subject.usual_batch);
   if (batch % backend->all_replicas() != 0)
     fail_usage("--batch_size {} does not divide over {} devices", batch, backend->all_replicas());
   notice_if_not_faster(*backend, options.compute_type());
-  const Workload workload =
-      (options.inference ? inference_workload : training_workload)(*backend, network, options, batch);
+  const Workload workload = options.inference ? inference_workload(*backend, subject, options, batch)
+                                              : training_workload(*backend, subject.network, options, batch);
   notice("Timing {} of {} at {} pixels, batch {}, on {}, with synthetic data.",
-         options.inference ? "inference" : "training", name, network.images.shape[1], batch,
+         options.inference ? "inference" : "training", subject.name, subject.network.images.shape[1], batch,
          backend->description());
   const std::vector<double> times = time_steps(workload, options, *invocation.group);
   const double speed = static_cast<double>(batch) / median(times);

@@ -14,9 +14,16 @@ int run_export(Invocation& invocation) {
   flags.parse();
 
   ConsoleObserver console;
-  const std::string folder = run_export(config, invocation.host({&console}));
+  const auto [folder, int8] = run_export(config, invocation.host({&console}));
   if (flags.json()) {
-    print_json({{"path", folder}});
+    OrderedJson result = {{"path", folder}};
+    if (int8) {
+      result["int8_agreement"] = int8->agreement();
+      result["checked_images"] = int8->checked;
+      result["int8_layers"] = int8->int8_layers;
+      result["float_layers"] = int8->float_layers;
+    }
+    print_json(result);
   } else {
     print_line(printable(folder));
   }

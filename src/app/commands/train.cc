@@ -50,7 +50,7 @@ void evaluate_instead(const Invocation& invocation, const TrainConfig& config,
   exported->pretrained = evaluation.pretrained;
   ConsoleObserver console;
   const ContextScope scope(console_context(config.cache_dir));
-  notice("Exported to {}.", run_export(*exported, invocation.host({&console})));
+  notice("Exported to {}.", run_export(*exported, invocation.host({&console})).folder);
 }
 
 void print_result(const TrainResult& result, bool trained_all_layers, bool as_json) {

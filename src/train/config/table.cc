@@ -591,6 +591,16 @@ void add_settings(SettingList& list, ExportConfig& c) {
   add_export_settings(list, c);
   list["export_dir"].required();
   list["format"].prominent();
+  list.add("int8", c.int8,
+           "Compute in 8-bit integers, which is faster on a CPU. The answers are checked against the float "
+           "model's.")
+      .by_default(false)
+      .prominent();
+  list.add("data_dir", c.data_dir,
+           "The images that --int8 is calibrated and checked on. They need no labels. By default, the run's "
+           "own.")
+      .path()
+      .prominent();
 }
 
 }  // namespace resnet

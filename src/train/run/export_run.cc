@@ -5,23 +5,28 @@
 #include "runtime/predictor.h"
 #include "train/config/options.h"
 #include "train/config/table.h"
+#include "train/run/int8_export.h"
 #include "train/run/open_model.h"
 
 namespace resnet {
 
-std::string run_export(ExportConfig config, const Host& host) {
+ExportResult run_export(ExportConfig config, const Host& host) {
   const Monitor monitor(host);
   const ContextScope scope(monitor.context());
   SettingList list = settings_of(config);
   list.validate();
   list.fill_defaults();
   const ExportOptions options = export_options(config);  // wrong usage comes before any download
+  if (config.data_dir && !config.int8.value()) notice("--data_dir has no effect without --int8.");
   const Checkpoint model =
       open_model({config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, monitor);
   require_classifier(model);
   monitor.poll_alone();
   notice("Exporting {} at step {}.", describe_model(model), model.step);
-  return write_export(model, options);
+  if (!config.int8.value()) return {write_export(model, options)};
+  require_exportable(model, options);  // before the minutes that calibrating may take
+  const auto [quantized, report] = quantize_for_export(model, config, host, monitor);
+  return {write_export(quantized, options), report};
 }
 
 std::string write_export(const Checkpoint& model, const ExportOptions& options) {

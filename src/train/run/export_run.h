@@ -1,13 +1,19 @@
 #pragma once
 
 #include "export/export.h"
+#include "quantize/quantize.h"
 #include "resnet/config.h"
 #include "train/host.h"
 
 namespace resnet {
 
+struct ExportResult {
+  std::string folder;
+  std::optional<QuantizationReport> int8;
+};
+
 /// What `export_model` and `resnet export` do. Throws Interrupted.
-std::string run_export(ExportConfig config, const Host& host);
+ExportResult run_export(ExportConfig config, const Host& host);
 
 /// Writes a new version, with its probe, and returns its folder.
 std::string write_export(const Checkpoint& model, const ExportOptions& options);

@@ -5,6 +5,7 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "graph/quantization.h"
 #include "io/file.h"
 #include "models/import/pretrained.h"
 #include "train/config/options.h"
@@ -95,7 +96,10 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
     config.pretrained = folder;
   }
   if (!config.pretrained) return {};
-  return {Origin::Kind::Pretrained, open_model({.pretrained = config.pretrained}, monitor)};
+  Checkpoint pretrained = open_model({.pretrained = config.pretrained}, monitor);
+  if (is_quantized(pretrained.inference))
+    fail("{}: is in int8, which cannot be trained; start from the float model", pretrained.path);
+  return {Origin::Kind::Pretrained, std::move(pretrained)};
 }
 
 }  // namespace resnet

@@ -1,0 +1,38 @@
+#include "data/unlabelled.h"
+
+#include "core/error.h"
+#include "data/sources/contents.h"
+#include "data/sources/files/file_facts.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+class LooseFiles : public Source {
+ public:
+  explicit LooseFiles(std::vector<std::string> paths) : paths_(std::move(paths)) {}
+
+  Example read(int64_t index) const override { return {.file = read_image_file(paths_[index])}; }
+  std::string name(int64_t index) const override { return paths_[index]; }
+
+ private:
+  std::vector<std::string> paths_;
+};
+
+}  // namespace
+
+Dataset open_images(const DataOptions& options) {
+  try {
+    Contents contents = open_contents({options});
+    refuse_fatal_problems(contents);
+    return std::move(contents.dataset);
+  } catch (const Error&) {
+    std::vector<std::string> paths;
+    if (!options.data_dir.empty() && is_folder(options.data_dir)) paths = find_images({options.data_dir});
+    if (paths.empty()) throw;
+    std::vector<int32_t> labels(paths.size());
+    return {.train = {std::make_shared<LooseFiles>(std::move(paths)), std::move(labels)}};
+  }
+}
+
+}  // namespace resnet

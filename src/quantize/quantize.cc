@@ -1,0 +1,129 @@
+#include "quantize/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/error.h"
+#include "graph/passes.h"
+#include "nn/body.h"
+#include "nn/network.h"
+#include "quantize/agreement.h"
+#include "quantize/quantized_model.h"
+#include "tasks/calibrated_graph.h"
+
+namespace resnet {
+namespace {
+
+using Layers = std::span<const QuantizedLayer>;
+
+// Runs one model with any choice of its layers in int8.
+class Trials {
+ public:
+  Trials(const Checkpoint& model, Backend& backend, const OnProgress& on_progress)
+      : model_(model), backend_(backend), on_progress_(on_progress) {}
+
+  Matrix logits(Layers layers, Images images, std::string_view activity) {
+    const Checkpoint quantized = with_quantized_layers(model_, layers);
+    const Graph graph = only_output(as_single_replica(calibrated_graph(quantized)), kLogitsOutput);
+    for (const Variable& variable : graph.variables()) {
+      if (loaded_.insert(variable.name).second)
+        backend_.set_variable(variable.name, quantized.tensors.at(variable.name));
+    }
+    const std::unique_ptr<Program> program = backend_.compile(graph, 1);
+    Matrix rows(std::ssize(images), std::ssize(model_.classes), "the logits");
+    for (int64_t i = 0; i < rows.rows(); ++i) {
+      const Tensor row = program->run({{kImagesInput, images[i]}}).at(kLogitsOutput);
+      std::ranges::copy(row.values<float>(), rows[i].begin());
+      on_progress_(activity, i + 1, rows.rows());
+    }
+    return rows;
+  }
+
+ private:
+  const Checkpoint& model_;
+  Backend& backend_;
+  const OnProgress& on_progress_;
+  std::set<std::string> loaded_;
+};
+
+double multiplications(Layers layers) {
+  double sum = 0;
+  for (const QuantizedLayer& layer : layers) sum += layer.multiplications();
+  return sum;
+}
+
+// Of each layer, by its result: the variance that it alone adds to the logits. These roughly add up.
+using Harms = std::map<ValueId, double>;
+
+Harms measure_harms(Layers layers, Trials& trials, Images images, const Matrix& exact) {
+  constexpr size_t kImagesForEachLayer = 8;
+  const Images few = images.first(std::min(images.size(), kImagesForEachLayer));
+  Harms harms;
+  for (const QuantizedLayer& layer : layers)
+    harms[layer.result] =
+        std::pow(mean_distance(exact, trials.logits({&layer, 1}, few, "Trying each layer")), 2);
+  return harms;
+}
+
+// Moves to the front those that do the most harm for the work that they save. Returns how many do so much
+// more than their share that they are always worth keeping in float.
+size_t sort_by_harm(std::vector<QuantizedLayer>& layers, const Harms& harms) {
+  constexpr double kTimesTheirShare = 4;
+  const auto harm_for_work = [&](const QuantizedLayer& layer) {
+    return harms.at(layer.result) / layer.multiplications();
+  };
+  std::ranges::stable_sort(layers, std::greater(), harm_for_work);
+  double total = 0;
+  for (const auto& [result, harm] : harms) total += harm;
+  const double limit = kTimesTheirShare * total / multiplications(layers);
+  return std::ranges::count_if(layers,
+                               [&](const QuantizedLayer& layer) { return harm_for_work(layer) > limit; });
+}
+
+// Returns how many layers stay in float, and moves them to the front.
+size_t choose_float_layers(const Checkpoint& model, std::vector<QuantizedLayer>& layers, Trials& trials,
+                           Images images) {
+  constexpr double kMostDisagreement = 0.01;
+  constexpr double kLeastShareInInt8 = 0.5;  // of the multiplications: less would hardly be faster
+  const Matrix exact = trials.logits({}, images, "Running in float");
+  const auto disagreement_keeping = [&](size_t count) {
+    const Matrix rounded = trials.logits(Layers(layers).subspan(count), images, "Comparing with float");
+    return expected_disagreement(model, exact, rounded);
+  };
+  if (disagreement_keeping(0) == 0) return 0;
+
+  size_t kept = sort_by_harm(layers, measure_harms(layers, trials, images, exact));
+  while (disagreement_keeping(kept) > kMostDisagreement) {
+    const size_t more = std::clamp<size_t>(2 * kept, 1, layers.size());
+    if (multiplications(Layers(layers).subspan(more)) < kLeastShareInInt8 * multiplications(layers)) break;
+    kept = more;
+  }
+  return kept;
+}
+
+}  // namespace
+
+Quantization quantize_model(const Checkpoint& model, const QuantizationImages& images, Backend& backend,
+                            const OnProgress& on_progress) {
+  const std::vector<QuantizableLayer> found = quantizable_layers(model.inference);
+  if (found.empty()) fail("{}: has no layer that gains from int8; export it without --int8", model.path);
+  for (const Variable& variable : model.inference.variables())
+    backend.set_variable(variable.name, model.tensors.at(variable.name));
+  std::vector<QuantizedLayer> layers =
+      calibrate_layers(model.inference, found, backend, images.calibration, on_progress);
+
+  Trials trials(model, backend, on_progress);
+  const size_t kept = choose_float_layers(model, layers, trials, images.tuning);
+  const Layers chosen = Layers(layers).subspan(kept);
+  const Matrix exact = trials.logits({}, images.check, "Running in float");
+  const Matrix rounded = trials.logits(chosen, images.check, "Checking");
+
+  QuantizationReport report = {.checked = exact.rows(),
+                               .agreed = count_same_answers(model, exact, rounded),
+                               .int8_layers = std::ssize(chosen)};
+  for (const QuantizedLayer& layer : Layers(layers).first(kept)) report.float_layers.push_back(layer.name);
+  return {with_quantized_layers(model, chosen), std::move(report)};
+}
+
+}  // namespace resnet

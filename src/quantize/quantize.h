@@ -1,0 +1,34 @@
+#pragma once
+
+#include "checkpoint/checkpoint.h"
+#include "quantize/calibration.h"
+
+namespace resnet {
+
+/// No image is in two of these, and none is empty.
+struct QuantizationImages {
+  std::vector<Tensor> calibration;  ///< give the ranges and the weights
+  std::vector<Tensor> tuning;       ///< choose the layers that stay in float
+  std::vector<Tensor> check;        ///< only measure the result
+};
+
+struct QuantizationReport {
+  int64_t checked = 0;
+  int64_t agreed = 0;  ///< of those images, with the float model's answer
+  int64_t int8_layers = 0;
+  std::vector<std::string> float_layers;  ///< those that were too sensitive, the most first
+
+  double agreement() const { return static_cast<double>(agreed) / static_cast<double>(checked); }
+};
+
+struct Quantization {
+  Checkpoint model;
+  QuantizationReport report;
+};
+
+/// Quantises as many layers as leave the answers nearly the same. Throws Error if the model has none to
+/// quantise.
+Quantization quantize_model(const Checkpoint& model, const QuantizationImages& images, Backend& backend,
+                            const OnProgress& on_progress);
+
+}  // namespace resnet

@@ -1,0 +1,139 @@
+#include "quantize/quantize.h"
+
+#include <gmock/gmock.h>
+
+#include "backends/cpu/cpu_backend.h"
+#include "graph/quantization.h"
+#include "nn/network.h"
+#include "quantize/agreement.h"
+
+namespace resnet {
+namespace {
+
+Tensor normal(const Shape& shape, uint64_t seed, double deviation = 1) {
+  Random random({seed});
+  Tensor tensor(DType::F32, shape);
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, random.normal() * deviation);
+  return tensor;
+}
+
+TEST(ChannelRanges, EachChannelHasItsOwnLevelsAndASilentOneHasRoom) {
+  ChannelRanges ranges(4);
+  const Tensor image(DType::F32, {1, 1, 2, 4}, {0, -3, 0, 0, 8, 9, 0, 100});
+  ranges.add(image);
+  ranges.add(image);
+  const auto [scale, zero_point] = ranges.levels();
+  EXPECT_THAT(zero_point.values<uint8_t>(), testing::ElementsAre(0, 64, 0, 0));
+  EXPECT_THAT(scale.values<float>(), testing::ElementsAre(8.0F / 255, 12.0F / 255, 4.0F / 255, 100.0F / 255));
+}
+
+TEST(ChannelRanges, WidenWhereTheImagesDiffer) {
+  ChannelRanges ranges(2);
+  ranges.add(Tensor(DType::F32, {1, 2}, {1, 10}));
+  ranges.add(Tensor(DType::F32, {1, 2}, {2, 20}));
+  EXPECT_GE(ranges.levels().scale.at(0) * kHighestLevel, 3.99);
+}
+
+struct RoundedLayer {
+  QuantizableLayer layer = {.name = "layer", .window = {3, 3, 1, {}, 12, 12}, .channels = 5, .filters = 9};
+  Tensor kernel = normal({3, 3, 5, 9}, 1);
+  Tensor image = normal({1, 12, 12, 5}, 2, 0.1);
+  QuantizedWeights weights;
+
+  RoundedLayer() {
+    for (float& value : image.values<float>()) value += 1;  // so that all inputs go together
+    ThreadPool pool(2);
+    PatchMoments moments(layer);
+    moments.add(image, 1000, pool);
+    weights = quantize_weights(layer, kernel, Tensor(DType::F32, {5}, {1, 1, 1, 1, 1}),
+                               std::move(moments).finish(pool), pool);
+  }
+  double level(int64_t input, int64_t filter) const {
+    return weights.kernel.at(input * layer.filters + filter) - kKernelZeroPoint;
+  }
+};
+
+TEST(QuantizedWeights, KeepTheLimitOnQuads) {
+  const RoundedLayer rounded;
+  constexpr int64_t kTapRow = 15;
+  double largest = 0;
+  for (int64_t filter = 0; filter < rounded.layer.filters; ++filter) {
+    std::map<std::tuple<int64_t, int64_t, bool>, double> totals;
+    for (int64_t input = 0; input < rounded.layer.depth(); ++input) {
+      const double level = rounded.level(input, filter);
+      largest = std::max(largest,
+                         totals[{input / kTapRow, quad_of(input % kTapRow), level < 0}] += std::abs(level));
+    }
+  }
+  EXPECT_EQ(largest, kQuadLimit);
+}
+
+TEST(QuantizedWeights, MakeUpForEachOthersErrors) {
+  const RoundedLayer rounded;
+  double ours = 0, of_nearest = 0;
+  for (int64_t filter = 0; filter < rounded.layer.filters; ++filter) {
+    double our_error = 0, error_of_nearest = 0;  // on a patch of ones
+    for (int64_t input = 0; input < rounded.layer.depth(); ++input) {
+      const double exact =
+          rounded.kernel.at(input * rounded.layer.filters + filter) / rounded.weights.filter_scale.at(filter);
+      our_error += rounded.level(input, filter) - exact;
+      error_of_nearest += std::round(exact) - exact;
+    }
+    ours += std::abs(our_error);
+    of_nearest += std::abs(error_of_nearest);
+  }
+  EXPECT_LT(ours, of_nearest / 3);
+}
+
+TEST(Agreement, FollowsTheTaskAndItsThresholds) {
+  Matrix exact(2, 2, "logits"), rounded(2, 2, "logits");
+  exact[0][0] = 1, rounded[0][0] = 0.6F;
+  exact[1][0] = 3, rounded[1][0] = 3;
+  exact[1][1] = -0.1F, rounded[1][1] = 0.1F;
+  EXPECT_EQ(count_same_answers({}, exact, rounded), 2);
+  EXPECT_EQ(count_same_answers({.task = "multilabel"}, exact, rounded), 1);
+  EXPECT_EQ(count_same_answers({.calibration = {.thresholds = {{1, 0.3F}}}}, exact, rounded), 1);
+  EXPECT_EQ(expected_disagreement({}, exact, rounded), 1.0 / 16);
+}
+
+// With `offset`, the second layer reads a faint signal on top of a large one, which levels cannot hold.
+Checkpoint three_layers(double offset) {
+  Checkpoint model;
+  model.classes = {"a", "b", "c", "d"};
+  Graph& graph = model.inference;
+  const auto layer = [&](Value x, const std::string& name, int64_t filters) {
+    const Tensor& kernel = model.tensors[name + "/kernel"] =
+        normal({1, 1, x.shape()[3], filters}, hash_name(name), 0.2);
+    return conv2d(x, graph.variable({name + "/kernel", {DType::F32, kernel.shape()}}));
+  };
+  const Value first = layer(graph.input(kImagesInput, {DType::F32, {kBatch, 4, 4, 8}}), "first", 32);
+  const Value second = layer(first + offset, "second", 8);
+  const Value third = layer(second - reduce_mean(second, {1}, true), "third", 32);
+  graph.set_output(kLogitsOutput, reduce_mean(slice(third, {0, 0, 0, 0}, {kBatch, 1, 4, 4}), {1, 2}));
+  return model;
+}
+
+Quantization quantized(const Checkpoint& model) {
+  QuantizationImages images;
+  uint64_t seed = 0;
+  for (std::vector<Tensor>* part : {&images.calibration, &images.tuning, &images.check}) {
+    while (part->size() < 200) part->push_back(normal({1, 4, 4, 8}, ++seed));
+  }
+  return quantize_model(model, images, *make_cpu_backend({.threads = 2}), [](auto...) {});
+}
+
+TEST(QuantizeModel, KeepsASensitiveLayerInFloat) {
+  const auto [model, report] = quantized(three_layers(/*offset=*/300));
+  EXPECT_THAT(report.float_layers, testing::ElementsAre("second"));
+  EXPECT_GE(report.agreement(), 0.97);
+  EXPECT_TRUE(model.tensors.contains("second/kernel"));
+  EXPECT_FALSE(model.tensors.contains("first/kernel"));
+}
+
+TEST(QuantizeModel, RepeatsExactly) {
+  EXPECT_EQ(weights_sha256(quantized(three_layers(0)).model),
+            weights_sha256(quantized(three_layers(0)).model));
+}
+
+}  // namespace
+}  // namespace resnet
