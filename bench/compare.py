@@ -34,6 +34,8 @@ NAMES = {
     "tensorflow": "TensorFlow",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
+    "onnxruntime-int8": "ONNX Runtime, int8",
+    "openvino-int8": "OpenVINO, int8",
 }
 PYTORCH_PEERS = ["pytorch", "pytorch-compiled"]
 
@@ -44,6 +46,7 @@ class Workload:
     batch: int
     inference: bool
     steps: int  # in each turn
+    int8_of: str | None = None  # published weights, since they decide which of our layers stay in float
 
     @property
     def is_resnet(self) -> bool:
@@ -52,10 +55,13 @@ class Workload:
     @property
     def title(self) -> str:
         name = f"ResNet-{self.network}" if self.is_resnet else self.network
-        return f"{name} {'inference' if self.inference else 'training'}, batch {self.batch}"
+        work = "in int8" if self.int8_of else "inference" if self.inference else "training"
+        return f"{name} {work}, batch {self.batch}"
 
     @property
     def peers(self) -> list[str]:
+        if self.int8_of:
+            return ["onnxruntime-int8", "openvino-int8"]
         if self.inference:
             return ["onnxruntime", "openvino"]
         return [*PYTORCH_PEERS, "tensorflow"] if self.is_resnet else PYTORCH_PEERS
@@ -72,6 +78,12 @@ WORKLOADS = {
     "infer-vit": Workload("vit_small_patch16_224", 1, True, 31),
     "infer-convnext": Workload("convnext_tiny", 1, True, 31),
     "infer-efficientnet": Workload("efficientnet_b0", 1, True, 101),
+    "int8-1": Workload("50", 1, True, 61, "timm/resnet50.a1_in1k"),
+    "int8-16": Workload("50", 16, True, 5, "timm/resnet50.a1_in1k"),
+    "int8-vit": Workload(
+        "vit_small_patch16_224", 1, True, 31, "timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
+    ),
+    "int8-efficientnet": Workload("efficientnet_b0", 1, True, 101, "timm/efficientnet_b0.ra_in1k"),
 }
 Speeds = dict[str, list[float]]  # images a second, in each round
 
@@ -81,14 +93,33 @@ def worker_command(peer: str, workload: Workload, folder: str) -> list[str]:
     return [sys.executable, str(BENCH / "peers" / "worker.py"), peer, workload.network, *numbers, folder]
 
 
-def run_ours(workload: Workload) -> dict[str, float]:
+def int8_export(weights: str, photos: Path, folder: Path) -> Path:
+    """Made the first time that it is asked for."""
+    export = folder / weights
+    if not export.exists():
+        flags = [
+            "--pretrained",
+            weights,
+            "--data_dir",
+            photos,
+            "--export_dir",
+            export,
+            "--format=safetensors",
+        ]
+        print(weights, run_resnet("export", "--int8", *flags), file=sys.stderr)
+    return export
+
+
+def run_ours(workload: Workload, export: Path | None) -> dict[str, float]:
     flags: dict[str, object] = {"resnet_size" if workload.is_resnet else "model": workload.network}
+    if export:
+        flags = {"model_dir": export}
     flags |= {"batch_size": workload.batch, "inference": workload.inference}
     flags |= {"steps": workload.steps, "warmup_steps": 1, "threads": THREADS}
     return run_resnet("bench", "--device=cpu", *(f"--{name}={value}" for name, value in flags.items()))
 
 
-def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds, float]:
+def measure(workload: Workload, export: Path | None, rounds: int, skipped: list[str]) -> tuple[Speeds, float]:
     """Every side's speeds, and our peak memory in bytes."""
     with tempfile.TemporaryDirectory() as folder:
         if workload.inference:
@@ -107,7 +138,7 @@ def measure(workload: Workload, rounds: int, skipped: list[str]) -> tuple[Speeds
     speeds: Speeds = {name: [] for name in ["resnet", *(peer.name for peer in peers)]}
     memory = 0.0
     for _ in range(rounds):
-        ours = run_ours(workload)
+        ours = run_ours(workload, export)
         speeds["resnet"].append(ours["images_per_second"])
         memory = max(memory, ours["peak_memory_bytes"])
         for peer in peers:
@@ -173,6 +204,9 @@ def main() -> None:
     parser.add_argument("--skip", nargs="+", choices=list(NAMES)[1:], default=[], help="peers to leave out")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="limit every side but ONNX Runtime to AVX2")
+    shared_photos = BENCH.parent.parent / "shared" / "data" / "imagenet" / "images"
+    parser.add_argument("--photos", type=Path, default=shared_photos, help="to calibrate our int8 exports on")
+    parser.add_argument("--exports", type=Path, help="keeps our int8 exports for the next run")
     parser.add_argument("--chart", type=Path, help="also draw the medians, into a .svg or .png file")
     options = parser.parse_args()
     if options.avx2:
@@ -183,10 +217,13 @@ def main() -> None:
         flush=True,
     )
     results, notes = {}, []
-    for workload in (WORKLOADS[name] for name in options.only if name in WORKLOADS):
-        results[workload], memory = measure(workload, options.rounds, options.skip)
-        print_rows(workload, results[workload])
-        notes.append(memory_note(workload, memory, list(results[workload])))
+    with tempfile.TemporaryDirectory() as scratch:
+        exports = options.exports or Path(scratch)
+        for workload in (WORKLOADS[name] for name in options.only if name in WORKLOADS):
+            export = int8_export(workload.int8_of, options.photos, exports) if workload.int8_of else None
+            results[workload], memory = measure(workload, export, options.rounds, options.skip)
+            print_rows(workload, results[workload])
+            notes.append(memory_note(workload, memory, list(results[workload])))
     if "start" in options.only:
         flags = ["--use_synthetic_data", "--resnet_size=50", "--image_size=224", "--num_label_classes=1000"]
         flags += ["--batch_size=32", "--micro_batch_size=32", "--device=cpu"]

@@ -1,13 +1,14 @@
 """Runs one peer: warms it up, then for each line "STEPS" on standard input prints the median step time.
 
 Usage: worker.py PEER NETWORK BATCH THREADS FOLDER. NETWORK is a depth in shapes.py or one of timm's names.
-The peer "export" writes the inference peers' model in FOLDER.
+The peer "export" writes the inference peers' model in FOLDER, and each int8 peer quantises that in its own way.
 """
 
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -96,20 +97,45 @@ def export(network: str, batch: int, folder: Path) -> None:
     )
 
 
-def onnx_runtime(network: str, batch: int, threads: int, folder: Path) -> Step:
+def quantize_for_onnx_runtime(file: Path, images: Any) -> Path:
+    """As its manual advises for x86: QDQ nodes, unsigned activations, and signed weights by channel."""
+    from onnxruntime import quantization
+
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+        batches = iter([{"images": images}])
+
+        def get_next(self) -> Any:
+            return next(self.batches, None)
+
+    quantized = file.with_suffix(".int8.onnx")
+    quantization.quantize_static(
+        file, quantized, Reader(), per_channel=True, activation_type=quantization.QuantType.QUInt8
+    )
+    return quantized
+
+
+def onnx_runtime(network: str, batch: int, threads: int, folder: Path, int8: bool) -> Step:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(
-        folder / f"{network}-{batch}.onnx", options, ["CPUExecutionProvider"]
-    )
+    file = folder / f"{network}-{batch}.onnx"
+    if int8:
+        file = quantize_for_onnx_runtime(file, noise(network, batch))
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     return partial(session.run, None, {"images": noise(network, batch)})
 
 
-def open_vino(network: str, batch: int, threads: int, folder: Path) -> Step:
-    # Importing OpenVINO sends a usage report unless its telemetry package is missing.
+def quantize_for_open_vino(model: Any, network: str, images: Any) -> Any:
+    import nncf
+
+    kind = nncf.ModelType.TRANSFORMER if network.startswith("vit") else None
+    return nncf.quantize(model, nncf.Dataset([images]), subset_size=1, model_type=kind)
+
+
+def open_vino(network: str, batch: int, threads: int, folder: Path, int8: bool) -> Step:
+    # OpenVINO and NNCF send usage reports unless their telemetry package is missing.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
@@ -118,16 +144,22 @@ def open_vino(network: str, batch: int, threads: int, folder: Path) -> Step:
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
     }
-    model = openvino.Core().compile_model(folder / f"{network}-{batch}.onnx", "CPU", settings)
-    return partial(model.create_infer_request().infer, [noise(network, batch)], share_inputs=True)
+    core = openvino.Core()
+    model = core.read_model(folder / f"{network}-{batch}.onnx")
+    if int8:
+        model = quantize_for_open_vino(model, network, noise(network, batch))
+    compiled = core.compile_model(model, "CPU", settings)
+    return partial(compiled.create_infer_request().infer, [noise(network, batch)], share_inputs=True)
 
 
 PEERS: dict[str, Callable[[str, int, int, Path], Step]] = {
     "pytorch": partial(pytorch, compiled=False),
     "pytorch-compiled": partial(pytorch, compiled=True),
     "tensorflow": tensorflow,
-    "onnxruntime": onnx_runtime,
-    "openvino": open_vino,
+    "onnxruntime": partial(onnx_runtime, int8=False),
+    "onnxruntime-int8": partial(onnx_runtime, int8=True),
+    "openvino": partial(open_vino, int8=False),
+    "openvino-int8": partial(open_vino, int8=True),
 }
 
 
@@ -142,7 +174,8 @@ def main() -> None:
     batch, threads = map(int, sys.argv[3:5])
     if peer == "export":
         return export(network, batch, folder)
-    step = PEERS[peer](network, batch, threads, folder)
+    with redirect_stdout(sys.stderr):
+        step = PEERS[peer](network, batch, threads, folder)
     for _ in range(2):
         step()
     print("ready", flush=True)
