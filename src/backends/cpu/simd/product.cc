@@ -6,6 +6,7 @@
 #include "backends/cpu/simd/product.h"
 
 #include <array>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/product.cc"
@@ -178,7 +179,15 @@ void multiply_from(const Product& p, int64_t first, Lookahead& lookahead) {
 }
 
 void multiply(const Product& product, Lookahead& lookahead) {
-  if (product.rows > 0) multiply_from<kWidestTile>(product, 0, lookahead);
+  if (product.rows == 0) return;
+  const bool panels_are_alike =
+      product.blocks % kWidestTile == 0 || std::has_single_bit<uint64_t>(product.blocks);
+  if (panels_are_alike) return multiply_from<kWidestTile>(product, 0, lookahead);
+  // Each width of panel would otherwise run through all the repeats by itself.
+  Product one = product;
+  one.repeats = 1;
+  for (int64_t i = 0; i < product.repeats; ++i, one.a += one.a_step, one.b += one.b_step, one.c += one.c_step)
+    multiply_from<kWidestTile>(one, 0, lookahead);
 }
 
 double run_peak_arithmetic(int64_t rounds) {

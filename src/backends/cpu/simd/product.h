@@ -74,6 +74,7 @@ struct Product {
   bool accumulate = false;
 
   /// Does this many products of one shape, with each operand moved on by its step between them.
+  /// One ends before the next begins, so its c may lie where an earlier one's a did.
   int64_t repeats = 1, a_step = 0, b_step = 0, c_step = 0;
 };
 
