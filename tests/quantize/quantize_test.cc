@@ -93,7 +93,7 @@ TEST(Agreement, FollowsTheTaskAndItsThresholds) {
   EXPECT_EQ(count_same_answers({}, exact, rounded), 2);
   EXPECT_EQ(count_same_answers({.task = "multilabel"}, exact, rounded), 1);
   EXPECT_EQ(count_same_answers({.calibration = {.thresholds = {{1, 0.3F}}}}, exact, rounded), 1);
-  EXPECT_EQ(expected_disagreement({}, exact, rounded), 1.0 / 16);
+  EXPECT_EQ(expected_disagreement({}, exact, rounded), 1.0 / 32);  // one of 2 rows, one way of 2, at 8 times
 }
 
 // With `offset`, the second layer reads a faint signal on top of a large one, which levels cannot hold.

@@ -100,7 +100,8 @@ Quantization quantize_for_export(const Checkpoint& model, const ExportConfig& co
                                  const Monitor& monitor) {
   if (is_quantized(model.inference))
     fail("{}: is in int8 already; leave --int8 out, or name the float model", model.path);
-  if (!config.data_dir && model.settings.empty())
+  const bool is_a_run = !model.progress.empty();
+  if (!config.data_dir && !is_a_run)
     fail_usage("--int8 needs --data_dir: images like those that the model will see");
   EvaluateConfig source;
   source.data_dir = config.data_dir;
