@@ -1,5 +1,8 @@
 #include "backends/cpu/simd/int8/byte_rows.h"
 
+#include <algorithm>
+#include <type_traits>
+
 #include "graph/quantization.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -22,92 +25,99 @@ HWY_INLINE void store_levels(Vec value, uint8_t* to) {
   // Adding this rounds to a whole number, with ties to even, and leaves that in the low bits.
   constexpr float kRounder = 0x1p23F;
   const Vec rounded = hn::Add(clamped(value, 0, kHighestLevel), splat(kRounder));
-  const auto levels = hn::And(hn::BitCast(Integers(), rounded), hn::Set(Integers(), kHighestLevel));
-  hn::StoreU(hn::U8FromU32(hn::BitCast(hn::RebindToUnsigned<Tag>(), levels)), Bytes(), to);
+  hn::StoreU(hn::TruncateTo(Bytes(), hn::BitCast(hn::RebindToUnsigned<Tag>(), rounded)), Bytes(), to);
 }
-
-// x * scale + shift, from two padded arrays that follow each other.
-struct PerChannel {
-  const float* scale = nullptr;
-  const float* shift = nullptr;
-
-  PerChannel(const Buffer* coefficients, int64_t channels) {
-    if (coefficients == nullptr) return;
-    scale = coefficients->data;
-    shift = scale + whole_blocks(channels);
-  }
-
-  HWY_INLINE Vec operator()(Vec x, int64_t c) const {
-    return hn::MulAdd(x, load(scale + c), load(shift + c));
-  }
-};
 
 void load_byte_rows(const Source& source, Rows rows, Range channels, float* to, int64_t row_stride,
                     int64_t block_stride) {
-  const PerChannel dequantize(source.coefficients, source.channels);
+  const float* scale = source.coefficients->data;
+  const float* shift = scale + whole_blocks(source.channels);
   for (int64_t r = 0; r < rows.count; ++r) {
     const uint8_t* row = source.x->data_as<uint8_t>() + (rows.first + r * rows.step) * source.channels;
     float* block = to + r * row_stride;
     for (int64_t c = channels.begin; c < channels.end; c += kBlock, block += block_stride) {
       RESNET_UNROLLED
-      for (int v = 0; v < kBlock; v += kLanes) store(dequantize(load_levels(row + c + v), c + v), block + v);
+      for (int v = 0; v < kBlock; v += kLanes)
+        store(hn::MulAdd(load_levels(row + c + v), load(scale + c + v), load(shift + c + v)), block + v);
     }
-  }
-}
-
-// Like `write_exactly`, for levels.
-template <class VectorAt>
-HWY_INLINE void write_levels(uint8_t* to, int64_t count, const VectorAt& vector_at) {
-  int64_t i = 0;
-  for (; i + kBlock <= count; i += kBlock) {
-    RESNET_UNROLLED
-    for (int v = 0; v < kBlock; v += kLanes) store_levels(vector_at(i + v), to + i + v);
-  }
-  for (; i < count; i += kLanes) {
-    uint8_t last[kLanes];
-    store_levels(vector_at(i), last);
-    std::memcpy(to + i, last, std::min<int64_t>(kLanes, count - i));
   }
 }
 
 enum class Addend { None, Floats, Levels };
 
-template <Activation kActivation, Addend kAddend>
+// What a Sink does to one vector of channels, held in registers.
+struct SinkConstants {
+  Vec offset;  // the bias and the addend's shift
+  Vec addend_scale, factor, zero_point;
+
+  HWY_INLINE void read(const Sink& sink, int64_t c) {
+    const int64_t second = whole_blocks(sink.channels);
+    offset = sink.bias != nullptr ? load(sink.bias->data + c) : zero();
+    addend_scale = factor = zero_point = splat(1);
+    if (const Buffer* addend = sink.addend.coefficients) {
+      addend_scale = load(addend->data + c);
+      offset = hn::Add(offset, load(addend->data + second + c));
+    }
+    if (sink.quantization == nullptr) return;
+    factor = load(sink.quantization->data + c);
+    zero_point = load(sink.quantization->data + second + c);
+  }
+};
+
+HWY_INLINE void store_result(Vec value, const SinkConstants& k, uint8_t* to) {
+  store_levels(hn::MulAdd(value, k.factor, k.zero_point), to);
+}
+HWY_INLINE void store_result(Vec value, const SinkConstants&, float* to) { store(value, to); }
+
+// Goes down one block of channels at a time. The next chunk of channels is fetched on the way.
+template <Activation kActivation, Addend kAddend, class Result>
 void store_through(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {
-  const float* bias = sink.bias != nullptr ? sink.bias->data : nullptr;
-  const float* addend = kAddend != Addend::None ? sink.addend.x->data : nullptr;
-  const PerChannel scale_addend(sink.addend.coefficients, sink.channels);
-  const PerChannel to_levels(sink.quantization, sink.channels);
-  for (int64_t r = 0; r < rows.count; ++r, from += from_stride) {
-    const int64_t row = (rows.first + r * rows.step) * sink.channels;
-    const auto result_at = [=](int64_t i) RESNET_INLINED {
-      const int64_t c = channels.begin + i;
-      Vec value = load(from + i);
-      if (bias != nullptr) value = hn::Add(value, load(bias + c));
-      if constexpr (kAddend == Addend::Levels) {
-        const Vec levels = load_levels(reinterpret_cast<const uint8_t*>(addend) + row + c);
-        value = hn::Add(value, scale_addend(levels, c));
+  using Stored = std::conditional_t<kAddend == Addend::Levels, uint8_t, float>;
+  const Stored* addend = kAddend != Addend::None ? sink.addend.x->data_as<Stored>() : nullptr;
+  Result* out = sink.out->data_as<Result>();
+  const int64_t step = rows.step * sink.channels;
+  const int64_t ahead = channels.size();
+  for (int64_t c = channels.begin; c < channels.end; c += kBlock, from += kBlock) {
+    SinkConstants constants[kVectors];
+    RESNET_UNROLLED
+    for (int v = 0; v < kVectors; ++v) constants[v].read(sink, c + v * kLanes);
+    const auto store_block = [&](const float* sums, int64_t at, Result* to) RESNET_INLINED {
+      __builtin_prefetch(out + at + ahead, 0, 2);
+      if constexpr (kAddend != Addend::None) __builtin_prefetch(addend + at + ahead, 0, 2);
+      RESNET_UNROLLED
+      for (int v = 0; v < kVectors; ++v) {
+        const SinkConstants& k = constants[v];
+        const int lane = v * kLanes;
+        Vec value = hn::Add(load(sums + lane), k.offset);
+        if constexpr (kAddend == Addend::Levels)
+          value = hn::MulAdd(load_levels(addend + at + lane), k.addend_scale, value);
+        if constexpr (kAddend == Addend::Floats)
+          value = hn::MulAdd(load(addend + at + lane), k.addend_scale, value);
+        store_result(activated<kActivation>(value), k, to + lane);
       }
-      if constexpr (kAddend == Addend::Floats) {
-        const Vec stored = load(addend + row + c);
-        value = hn::Add(value, scale_addend.scale != nullptr ? scale_addend(stored, c) : stored);
-      }
-      return activated<kActivation>(value);
     };
-    if (sink.quantization != nullptr) {
-      write_levels(sink.out->data_as<uint8_t>() + row + channels.begin, channels.size(),
-                   [=](int64_t i) RESNET_INLINED { return to_levels(result_at(i), channels.begin + i); });
-    } else if constexpr (kAddend == Addend::Levels) {
-      write_exactly(sink.out->data + row + channels.begin, channels.size(), result_at);
+    const float* sums = from;
+    const int64_t first = rows.first * sink.channels + c;
+    const int64_t end = first + rows.count * step;
+    if (const int64_t count = channels.end - c; count < kBlock) {
+      for (int64_t at = first; at != end; at += step, sums += from_stride) {
+        Result last[kBlock];
+        store_block(sums, at, last);
+        std::copy_n(last, count, out + at);
+      }
+    } else {
+      for (int64_t at = first; at != end; at += step, sums += from_stride) store_block(sums, at, out + at);
     }
   }
 }
 
 void store_byte_rows(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {
   with_activation(sink.activation, [&](auto activation) HWY_ATTR {
-    auto store_rows = store_through<activation(), Addend::None>;
-    if (sink.addend) store_rows = store_through<activation(), Addend::Floats>;
-    if (sink.addend.kind == Source::Kind::Quantized) store_rows = store_through<activation(), Addend::Levels>;
+    auto store_rows = store_through<activation(), Addend::None, uint8_t>;
+    if (sink.addend) store_rows = store_through<activation(), Addend::Floats, uint8_t>;
+    if (sink.addend.kind == Source::Kind::Quantized)
+      store_rows = store_through<activation(), Addend::Levels, uint8_t>;
+    if (sink.quantization == nullptr) store_rows = store_through<activation(), Addend::Levels, float>;
     store_rows(sink, rows, channels, from, from_stride);
   });
 }
