@@ -31,6 +31,15 @@ def test_version_3_decides_as_it_did(resnet, tmp_path):
     assert leaf["probabilities"] == pytest.approx([0.98961, 0.43049, 0.00527], abs=1e-4)
 
 
+def test_an_int8_export_answers_as_it_did(resnet, tmp_path):
+    stripes = write(tmp_path / "stripes.png", STRIPES)
+    row = result(resnet("predict", "--json", "--model_dir", ROOT / "tests/fixtures/int8/export", stripes))
+    assert (row["labels"], row["probabilities"]) == (
+        ["red", "blue", "green"],
+        pytest.approx([0.537, 0.2331, 0.2299], abs=2e-3),
+    )
+
+
 def test_version_1_resumes_exports_and_serves(resnet, serve, tmp_path):
     flags = [
         "--model_dir",

@@ -102,6 +102,7 @@ def test_the_commands_run(page, desk, exported, request, tmp_path):
         overlapping_folders(desk / "parts", {"good": COLOURS["green"], "cracked": COLOURS["red"]})
     if page.stem == "serving":
         shutil.copytree(exported / "run", desk / "run")
+        class_folders(desk / "new-photos", 20, first=1)
     hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hub")
     hub.name = "timm/resnet18.a1_in1k"
     request.addfinalizer(hub.stop)
