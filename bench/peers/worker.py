@@ -1,7 +1,7 @@
 """Runs one peer: warms it up, then for each line "STEPS" on standard input prints the median step time.
 
 Usage: worker.py PEER NETWORK BATCH THREADS FOLDER. NETWORK is a depth in shapes.py or one of timm's names.
-The peer "export" writes the inference peers' model in FOLDER, and each int8 peer quantises that in its own way.
+The peer "export" writes the inference peers' model in FOLDER. Each int8 peer quantises that in its own way.
 """
 
 import statistics

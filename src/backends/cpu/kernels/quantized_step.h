@@ -8,11 +8,11 @@ namespace resnet::cpu {
 
 /// Adds a kernel's step that packs the weights, and the one that convolves.
 template <class Kernel>
-void add_quantized_kernel(Plan& plan, std::string name, const Kernel& kernel, double flops,
+void add_quantized_kernel(Plan& plan, const std::string& name, const Kernel& kernel, double flops,
                           const QuantizedOperands& in, Sink& y) {
   const Step packing = kernel.packing();
   plan.add(packing);
-  Step step = {.kernel = std::move(name),
+  Step step = {.kernel = name,
                .reads = packing.writes,
                .tasks = kernel.blocking().tasks(),
                .scratch = kernel.blocking().scratch,
