@@ -392,6 +392,7 @@ std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column) {
 std::string describe(const Columns& columns, const Table& table) {
   std::string text = fmt::format("paths in {}, ", table.column_name(table.path_column));
   std::vector<std::string> names;
+  names.reserve(columns.labels.size());
   for (const size_t column : columns.labels) names.push_back(table.column_name(column));
   if (columns.are_one_hot) {
     constexpr size_t kMostNamed = 20;

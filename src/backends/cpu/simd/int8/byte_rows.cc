@@ -15,10 +15,10 @@ HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
 
 using Bytes = hn::Rebind<uint8_t, Tag>;
-using Integers = hn::Rebind<int32_t, Tag>;
+using LevelTag = hn::Rebind<int32_t, Tag>;
 
 HWY_INLINE Vec load_levels(const uint8_t* from) {
-  return hn::ConvertTo(Tag(), hn::PromoteTo(Integers(), hn::LoadU(Bytes(), from)));
+  return hn::ConvertTo(Tag(), hn::PromoteTo(LevelTag(), hn::LoadU(Bytes(), from)));
 }
 
 HWY_INLINE void store_levels(Vec value, uint8_t* to) {

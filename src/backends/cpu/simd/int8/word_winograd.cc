@@ -17,7 +17,7 @@ namespace resnet::cpu::HWY_NAMESPACE {
 using WordTag = hn::Repartition<int16_t, Tag>;
 using SumTag = hn::Rebind<int32_t, Tag>;
 using Words = hn::Vec<WordTag>;
-using Sums = hn::Vec<SumTag>;
+using WordSums = hn::Vec<SumTag>;
 
 constexpr int kTallestStrip = 6;
 
@@ -27,7 +27,7 @@ HWY_INLINE std::array<Words, kWordPatch> transform_line(Words a, Words b, Words 
   return {hn::Sub(a, c), hn::Add(b, c), hn::Sub(c, b), hn::Sub(d, b)};
 }
 
-HWY_INLINE std::array<Sums, kWordTile> restore_line(Sums a, Sums b, Sums c, Sums d) {
+HWY_INLINE std::array<WordSums, kWordTile> restore_line(WordSums a, WordSums b, WordSums c, WordSums d) {
   return {hn::Add(hn::Add(a, b), c), hn::Add(hn::Sub(b, c), d)};
 }
 
@@ -60,7 +60,7 @@ HWY_NOINLINE void multiply_point(const WordProduct& p, int64_t point, int64_t ti
   const int16_t* upcoming = end;
   const int64_t fetch_step = ceil_div(kRoundChannels * kBlock, std::max<int64_t>(p.tiles / kTallestStrip, 2));
   for (; tile + kRows <= p.tiles; tile += kRows) {
-    Sums sums[kRows][kVectors] = {};
+    WordSums sums[kRows][kVectors] = {};
     const int16_t* inputs = p.inputs + point * p.point_stride + tile * tile_stride;
     for (const int16_t* w = weights; w != end; upcoming += fetch_step) {
       __builtin_prefetch(upcoming, 0, 2);
@@ -94,13 +94,13 @@ void restore_pixels(const WordProduct p) {
   constexpr int kGainBits = 2;
   static_assert(1 << kGainBits == kWordKernelGain);
   for (int64_t f = 0; f < kBlock; f += kLanes) {
-    const Sums start = hn::LoadU(SumTag(), p.starts + f);
+    const WordSums start = hn::LoadU(SumTag(), p.starts + f);
     const Vec scale = load(p.scales + f);
     for (int64_t tile = 0; tile < p.tiles; ++tile) {
       const auto at = [&](int64_t y, int64_t x) RESNET_INLINED {
         return hn::LoadU(SumTag(), p.sums + ((y * kWordPatch + x) * p.tiles + tile) * kBlock + f);
       };
-      std::array<Sums, kWordTile> rows[kWordPatch];
+      std::array<WordSums, kWordTile> rows[kWordPatch];
       RESNET_UNROLLED
       for (int y = 0; y < kWordPatch; ++y) rows[y] = restore_line(at(y, 0), at(y, 1), at(y, 2), at(y, 3));
       RESNET_UNROLLED
@@ -108,7 +108,7 @@ void restore_pixels(const WordProduct p) {
         const auto column = restore_line(rows[0][x], rows[1][x], rows[2][x], rows[3][x]);
         RESNET_UNROLLED
         for (int y = 0; y < kWordTile; ++y) {
-          const Sums sum = hn::Add(hn::ShiftRight<kGainBits>(column[y]), start);
+          const WordSums sum = hn::Add(hn::ShiftRight<kGainBits>(column[y]), start);
           const int64_t pixel = (y * p.tiles + tile) * kWordTile + x;
           store(hn::Mul(hn::ConvertTo(Tag(), sum), scale), p.pixels + pixel * p.pixel_stride + f);
         }
