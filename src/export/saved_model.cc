@@ -89,7 +89,9 @@ class NetworkWriter {
         attributes["padding"] = std::string("EXPLICIT");
         attributes["explicit_paddings"] = Shape{0, 0, top, bottom, left, right, 0, 0};
       }
-      return n_.op("Conv2D", in, attributes);
+      const Output y = n_.op("Conv2D", in, attributes);
+      // Without oneDNN, TensorFlow would fuse what follows into a kernel that cannot do groups.
+      return w.groups > 1 ? n_.op("Maximum", {y, n_.number(-INFINITY)}) : y;
     }
     if (w.padding != Padding())
       in[0] = n_.op("PadV2",
