@@ -1,6 +1,6 @@
 #include "resnet/classifier.h"
 
-#include "api/stopped.h"
+#include "api/public_errors.h"
 #include "checkpoint/model_dir.h"
 #include "checkpoint/serving_file.h"
 #include "core/error.h"
@@ -46,7 +46,7 @@ struct Classifier::Parts {
       results.push_back(labelled(answer));
       report();
     };
-    unless_stopped([&] {
+    with_public_errors([&] {
       report();
       predict_each(predictor, count, read, {top_k, options.batch_size, options.threads}, collect);
     });
@@ -60,7 +60,7 @@ struct Classifier::Parts {
 Classifier::Classifier(const std::string& path, const ClassifierOptions& options, const Controls& controls) {
   require_positive("batch_size", options.batch_size);
   const ContextScope scope(Monitor(host_of(controls)).context());
-  parts_ = std::make_shared<Parts>(path, options);
+  parts_ = with_public_errors([&] { return std::make_shared<Parts>(path, options); });
 }
 
 const std::vector<std::string>& Classifier::classes() const { return parts_->predictor.model().classes; }
@@ -69,7 +69,7 @@ Classification Classifier::decide(std::string_view image, int top_k) const {
   require_positive("top_k", top_k);
   Predictor& predictor = parts_->predictor;
   Tensor batch = predictor.make_batch(1);
-  preprocess(image, predictor.model().preprocessing, batch.bytes());
+  with_public_errors([&] { preprocess(image, predictor.model().preprocessing, batch.bytes()); });
   const Predictor::Outputs outputs = predictor.run(batch);
   return parts_->labelled(
       {.ranked = predictor.decide(outputs.logits.values<float>(), top_k), .unknown = outputs.is_unknown(0)});
@@ -81,7 +81,7 @@ std::vector<Prediction> Classifier::classify(std::string_view image, int top_k) 
 
 std::vector<Prediction> Classifier::classify_file(const std::string& path, int top_k) const {
   try {
-    return classify(read_file(path), top_k);
+    return classify(with_public_errors([&] { return read_file(path); }), top_k);
   } catch (const BadImage& error) {
     fail("{}: {}", path, error.what());
   }

@@ -44,6 +44,7 @@ constexpr Command kCommands[] = {
     {"download", "Fetch, verify and unpack a public data set.", run_download},
     {"bench", "Measure the speed and memory of a step.", run_bench, Command::kUsesModel | Command::kJoinsJob},
     {"info", "List the devices, or summarise a model.", run_info},
+    {"cache", "List what the caches hold, or clear them.", run_cache},
 };
 
 void print_commands(const std::string& program) {
@@ -86,7 +87,7 @@ int dispatch(const std::string& program, std::vector<std::string> arguments, con
     return 0;
   }
   if (name == "--version") {
-    print_line(fmt::format("resnet {} (commit {}; {})", version(), commit(), describe_build()));
+    print_line(describe_release());
     return 0;
   }
   for (const Command& command : kCommands) {
@@ -128,6 +129,8 @@ int run_command_line(int argc, const char* const* argv, const Model& model) {
     status = 0;
   } catch (const UsageError& error) {
     status = report(error.what(), 2);
+  } catch (const OutOfResources& error) {
+    status = report(error.what(), 1);
   } catch (const std::bad_alloc&) {
     status = report("out of memory; lower --micro_batch_size, --batch_size or --image_size", 1);
   } catch (const std::exception& error) {

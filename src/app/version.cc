@@ -5,7 +5,7 @@
 #include "backends/cpu/kernels/onednn_conv.h"
 #include "backends/xla/xla_backend.h"
 #include "cluster/job.h"
-#include "serve/grpc_server.h"
+#include "serve/grpc/grpc_server.h"
 
 namespace resnet {
 
@@ -23,6 +23,10 @@ std::string describe_build() {
   for (const auto& [name, present] : build_options())
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", present ? "with" : "without", name);
   return text;
+}
+
+std::string describe_release() {
+  return fmt::format("resnet {} (commit {}; {})", version(), commit(), describe_build());
 }
 
 }  // namespace resnet

@@ -15,5 +15,7 @@ std::string_view commit();
 std::vector<std::pair<std::string, bool>> build_options();
 /// Such as "with XLA, without MPI".
 std::string describe_build();
+/// The line that --version prints.
+std::string describe_release();
 
 }  // namespace resnet

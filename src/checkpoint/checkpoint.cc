@@ -186,6 +186,8 @@ Checkpoint read_checkpoint(const std::string& path) {
     require_consistent(checkpoint);
     take_references(checkpoint);
     return checkpoint;
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     // The checksum held, so this is what was written, perhaps with operators that came after this release.
     throw NewerFormat(fmt::format("{}: this release cannot use it: {}", path, error.what()));

@@ -38,10 +38,9 @@ void write_serving_file(const std::string& path, const Checkpoint& checkpoint, c
 
 std::vector<ExportedVersion> exported_versions(const std::string& base) {
   std::vector<ExportedVersion> versions;
-  if (!is_folder(base)) return versions;
-  for (const std::string& name : list_folder(base)) {
+  for (const std::string& name : list_subfolders(base)) {
     ExportedVersion version = {parse_integer(name).value_or(-1), join_path(base, name)};
-    if (version.number >= 0 && is_folder(version.folder)) versions.push_back(std::move(version));
+    if (version.number >= 0) versions.push_back(std::move(version));
   }
   std::ranges::stable_sort(versions, {}, &ExportedVersion::number);
   return versions;

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "core/context.h"
+#include "core/error.h"
 #include "core/machine.h"
 
 namespace resnet {
@@ -19,11 +20,20 @@ void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) : shares_(threads > 0 ? threads : available_cores()) {
-  for (int thread = 1; thread < size(); ++thread)
-    workers_.emplace_back(in_current_context([this, thread] { work(thread); }));
+  workers_.reserve(size());
+  try {
+    for (int thread = 1; thread < size(); ++thread)
+      workers_.emplace_back(in_current_context([this, thread] { work(thread); }));
+  } catch (const std::exception& error) {
+    stop();
+    throw OutOfResources(fmt::format("cannot start {} threads: {}; lower --threads or --loader_threads",
+                                     size(), error.what()));
+  }
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
   stopping_ = true;
   ++loops_started_;
   loops_started_.notify_all();

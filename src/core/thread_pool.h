@@ -20,7 +20,7 @@ class ThreadPool {
  public:
   using Task = FunctionRef<void(int64_t index, int thread)>;
 
-  /// `threads` counts the caller; 0 means `available_cores()`.
+  /// `threads` counts the caller; 0 means `available_cores()`. Throws OutOfResources.
   explicit ThreadPool(int threads = 0);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
@@ -40,6 +40,7 @@ class ThreadPool {
     const Task* task = nullptr;
   };
 
+  void stop();
   void work(int thread);
   void run_tasks(int thread);
   /// Returns how many tasks it ran.

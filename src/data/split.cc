@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "core/error.h"
 #include "core/notice.h"
 #include "core/random.h"
 #include "data/provenance.h"
@@ -59,6 +60,8 @@ Example Source::read_patiently(int64_t index) const {
       return read(index);
     } catch (const IoError&) {
       std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+    } catch (const OutOfResources&) {  // other threads may be about to close their files
+      std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
     }
   }
   return read(index);
@@ -96,6 +99,16 @@ std::string fingerprint_of(const DataSplit& split, std::span<const uint64_t> key
     labels.push_back(kEndOfSet);
   }
   return split_fingerprint(labels, keys);
+}
+
+std::string unordered_fingerprint(const DataSplit& split) {
+  if (split.keys.empty()) return split.fingerprint;
+  std::vector<uint64_t> keys = split.keys;
+  for (int64_t index = 0; index < split.size(); ++index) {
+    for (const int32_t label : split.classes_of(index)) keys[index] = mix_bits(keys[index] + 1 + label);
+  }
+  std::ranges::sort(keys);
+  return split_fingerprint({}, keys);
 }
 
 DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices) {

@@ -90,6 +90,9 @@ DataSplit concatenation(const std::vector<DataSplit>& parts);
 /// For `DataSplit::fingerprint`. `keys` stand for the images.
 std::string fingerprint_of(const DataSplit& split, std::span<const uint64_t> keys);
 
+/// The same, but for the order of the examples, which no score depends on.
+std::string unordered_fingerprint(const DataSplit& split);
+
 /// How many examples each class has.
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes);
 

@@ -367,6 +367,13 @@ class OnnxWriter {
   Names plain_, planar_;  // by value: its name in our order of axes, and with channels first
 };
 
+// The graph normalises, so a client that follows the metadata must not.
+Preprocessing left_to_the_client(Preprocessing preprocessing) {
+  preprocessing.normalization = {.mean = std::vector<double>(preprocessing.channels, 0),
+                                 .deviation = std::vector<double>(preprocessing.channels, 1)};
+  return preprocessing;
+}
+
 }  // namespace
 
 std::string onnx_file(const Checkpoint& model) {
@@ -394,7 +401,7 @@ std::string onnx_file(const Checkpoint& model) {
     writer.add_output(task.takes_several_labels() ? "present" : "classes", graph.outputs().at(kAnswerOutput));
   if (model.calibration.unknown) writer.add_output(kUnknownOutput, graph.outputs().at(kUnknownOutput));
   add_metadata(file, "class_names", dump_json(model.classes));
-  add_metadata(file, "preprocessing", serialize_preprocessing(model.preprocessing));
+  add_metadata(file, "preprocessing", serialize_preprocessing(left_to_the_client(model.preprocessing)));
   return file.SerializeAsString();
 }
 

@@ -146,6 +146,8 @@ std::optional<std::map<std::string, std::string>> read_safetensors_metadata(cons
   try {
     const Json header = parse_safetensors_header(read_header_text(FileReader(path)));
     return header.value(kMetadataKey, std::map<std::string, std::string>());
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception&) {
     return std::nullopt;
   }

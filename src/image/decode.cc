@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
+#include "core/error.h"
 #include "image/alpha.h"
 #include "image/codecs.h"
 #include "image/levels.h"
@@ -84,6 +86,19 @@ constexpr Codec kCodecs[] = {{read_jpeg_header, nullptr},     {read_png_header, 
                              {read_gif_header, decode_gif},   {read_tiff_header, decode_tiff},
                              {read_heif_header, decode_heif}, {read_netpbm_header, decode_netpbm}};
 
+/// The codecs' libraries report a failed allocation as they do a damaged file. malloc's errno tells them
+/// apart.
+template <class Work>
+auto run_codec(const Work& work) {
+  errno = 0;
+  try {
+    return work();
+  } catch (const BadImage&) {
+    if (errno != ENOMEM) throw;
+    throw OutOfResources("out of memory while decoding an image; free some, or lower --loader_threads");
+  }
+}
+
 ImageHeader read_stored_header(std::string_view file) {
   if (file.empty()) throw BadImage("the file is empty");
   const std::optional<ImageFormat> format = sniff_format(file);
@@ -91,7 +106,7 @@ ImageHeader read_stored_header(std::string_view file) {
     if (const std::optional<std::string> other = unread_format(file)) fail_unread(*other);
     throw BadImage("not a JPEG, PNG, WebP, BMP, GIF, TIFF, HEIC or Netpbm image");
   }
-  ImageHeader header = kCodecs[static_cast<int>(*format)].read_header(file);
+  ImageHeader header = run_codec([&] { return kCodecs[static_cast<int>(*format)].read_header(file); });
   header.format = *format;
   return header;
 }
@@ -185,7 +200,7 @@ Image decode_image(std::string_view file, const DecodeOptions& options) {
   const Turn turn(header.orientation);
   const Rect region = options.region ? stored_region(*options.region, header.shape, turn)
                                      : Rect{0, 0, header.shape.height, header.shape.width};
-  const Image stored = decode_stored(file, header, region, options);
+  const Image stored = run_codec([&] { return decode_stored(file, header, region, options); });
   return with_channels(header.orientation == 1 ? stored : turned(stored, turn), options.channels);
 }
 
@@ -193,7 +208,8 @@ std::optional<PixelRange> stored_values(std::string_view file) {
   const ImageHeader header = read_stored_header(file);
   if (header.samples == SampleType::Byte) return std::nullopt;
   // With any range, a codec goes through the samples one by one.
-  return kCodecs[static_cast<int>(header.format)].decode(file, {.range = kUnitRange}).values;
+  const Codec& codec = kCodecs[static_cast<int>(header.format)];
+  return run_codec([&] { return codec.decode(file, {.range = kUnitRange}).values; });
 }
 
 }  // namespace resnet

@@ -9,7 +9,10 @@ namespace resnet {
 
 Image::Image(ImageShape shape)
     : Image(shape, {static_cast<uint8_t*>(std::malloc(std::max<int64_t>(shape.values(), 1))), std::free}) {
-  if (!pixels_) fail("out of memory for an image of {}x{} pixels", shape.width, shape.height);
+  if (pixels_) return;
+  throw OutOfResources(
+      fmt::format("out of memory for an image of {}x{} pixels; free some, or lower --loader_threads",
+                  shape.width, shape.height));
 }
 
 Image::Image(ImageShape shape, std::shared_ptr<uint8_t> pixels)

@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "core/error.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -20,6 +21,9 @@ std::string_view way_out(int code) {
     case ENOSPC:
     case EDQUOT:
     case EFBIG: return "; free some space or use another disk";
+    case EMFILE:
+    case ENFILE: return "; raise the limit with `ulimit -n`, or lower --loader_threads";
+    case ENOMEM: return "; free some memory, or lower --loader_threads";
     default: return "";
   }
 }
@@ -27,8 +31,10 @@ std::string_view way_out(int code) {
 }  // namespace
 
 void fail_io(const std::string& path, std::string_view action, int code) {
-  throw IoError(
-      fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), way_out(code)));
+  const std::string message =
+      fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), way_out(code));
+  if (code == EMFILE || code == ENFILE || code == ENOMEM) throw OutOfResources(message);
+  throw IoError(message);
 }
 
 void write_all(int descriptor, std::string_view bytes, const std::string& path) {

@@ -11,7 +11,8 @@
 /// Local files by their descriptors, for the rest of this folder.
 namespace resnet {
 
-/// Throws an IoError such as "PATH: cannot ACTION: No space left on device; free some space".
+/// Throws an IoError such as "PATH: cannot ACTION: No space left on device; free some space", or
+/// OutOfResources if the fault is the process's own.
 [[noreturn]] void fail_io(const std::string& path, std::string_view action, int code = errno);
 
 void write_all(int descriptor, std::string_view bytes, const std::string& path);

@@ -8,11 +8,10 @@
 #include <filesystem>
 #include <utility>
 
-#include "core/context.h"
-#include "core/environment.h"
 #include "core/error.h"
 #include "core/machine.h"
 #include "core/random.h"
+#include "io/cache.h"
 #include "io/descriptor.h"
 #include "io/google/folders.h"
 
@@ -20,6 +19,9 @@ namespace resnet {
 namespace {
 
 constexpr std::string_view kUnfinishedPrefix = ".resnet-unfinished-";
+constexpr const char* kOwnDescriptors = "/proc/self/fd";
+
+std::string path_of_descriptor(int descriptor) { return fmt::format("{}/{}", kOwnDescriptors, descriptor); }
 
 struct stat status_of(const Descriptor& file, const std::string& path) {
   struct stat status = {};
@@ -90,6 +92,10 @@ bool is_folder(const std::string& path) {
   return info && info->kind == FileInfo::Kind::Folder;
 }
 
+bool is_pipe_or_device(const std::string& path) {
+  return !is_remote(path) && file_info(path).value_or(FileInfo()).kind == FileInfo::Kind::Other;
+}
+
 std::vector<std::string> list_folder(const std::string& folder) {
   if (is_remote(folder)) return cloud::list_remote_folder(folder);
   std::vector<std::string> names;
@@ -99,6 +105,13 @@ std::vector<std::string> list_folder(const std::string& folder) {
     names.push_back(entry->path().filename());
   if (code) fail_io(folder, "list", code.value());
   std::ranges::sort(names);
+  return names;
+}
+
+std::vector<std::string> list_subfolders(const std::string& folder) {
+  if (is_remote(folder)) return cloud::list_remote_subfolders(folder);
+  std::vector<std::string> names = is_folder(folder) ? list_folder(folder) : std::vector<std::string>();
+  std::erase_if(names, [&](const std::string& name) { return !is_folder(join_path(folder, name)); });
   return names;
 }
 
@@ -203,14 +216,16 @@ AtomicWriter::AtomicWriter(std::string path) : path_(std::move(path)) {
   const bool remote = is_remote(path_);
   if (remote)
     replaced_generation_ = cloud::find_object(cloud::normalized(path_)).value_or(cloud::Object()).generation;
-  const std::string folder = remote ? cache_folder("uploads") : parent_path(path_);
+  folder_ = remote ? cache_folder(Cache::Uploads) : parent_path(path_);
   // Unlike mkstemp, open() gives the file the permissions that the umask asks for.
+  constexpr mode_t kPermissions = 0666;
+  if (access(kOwnDescriptors, F_OK) == 0)
+    descriptor_ = open(folder_.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, kPermissions);
   for (uint64_t attempt = 0; descriptor_ < 0; ++attempt) {
-    temporary_ = unfinished_path(folder, attempt);
-    descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) fail_io(folder, "write in this folder");
+    temporary_ = unfinished_path(folder_, attempt);
+    descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kPermissions);
+    if (descriptor_ < 0 && errno != EEXIST) fail_io(folder_, "write in this folder");
   }
-  if (remote) unlink(temporary_.c_str());  // so that a kill leaves nothing behind
 }
 
 AtomicWriter::~AtomicWriter() {
@@ -219,7 +234,7 @@ AtomicWriter::~AtomicWriter() {
 }
 
 void AtomicWriter::write(std::string_view bytes) {
-  write_all(descriptor_, bytes, is_remote(path_) ? parent_path(temporary_) : path_);
+  write_all(descriptor_, bytes, is_remote(path_) ? folder_ : path_);
 }
 
 void AtomicWriter::write(std::span<const std::byte> bytes) {
@@ -227,17 +242,31 @@ void AtomicWriter::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicWriter::upload() const {
-  if (!upload_from(FileReader(fmt::format("/proc/self/fd/{}", descriptor_)), path_, replaced_generation_))
+  if (!upload_from(FileReader(path_of_descriptor(descriptor_)), path_, replaced_generation_))
     throw IoError(path_ + ": another program wrote it at the same time; stop that one, or use another place");
+}
+
+// A link cannot replace a file, so the bytes get a hidden name for the moment before the rename.
+void AtomicWriter::name_temporary() {
+  for (uint64_t attempt = 0; temporary_.empty(); ++attempt) {
+    const std::string name = unfinished_path(folder_, attempt);
+    if (linkat(AT_FDCWD, path_of_descriptor(descriptor_).c_str(), AT_FDCWD, name.c_str(),
+               AT_SYMLINK_FOLLOW) == 0) {
+      temporary_ = name;
+    } else if (errno != EEXIST) {
+      fail_io(path_, "write");
+    }
+  }
 }
 
 void AtomicWriter::commit() {
   if (is_remote(path_)) return upload();
   if (fsync(descriptor_) != 0 && errno != EINVAL) fail_io(path_, "write");
-  if (close(std::exchange(descriptor_, -1)) != 0) fail_io(path_, "write");
   // A rename would replace a device or a pipe, such as /dev/null, with a plain file.
-  if (const auto old = file_info(path_); old && old->kind == FileInfo::Kind::Other)
+  if (is_pipe_or_device(path_))
     throw IoError(fmt::format("{}: is a device or a pipe; name an ordinary file", path_));
+  name_temporary();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_io(path_, "write");
   rename_file(temporary_, path_);
   temporary_.clear();
 }
@@ -286,22 +315,6 @@ void remove_file(const std::string& path) {
     return cloud::forget_listings();
   }
   if (remove(path.c_str()) != 0 && errno != ENOENT) fail_io(path, "remove");
-}
-
-std::string cache_folder(std::string_view name) {
-  const std::pair<std::string, const char*> places[] = {{current_context().cache_dir, ""},
-                                                        {environment("RESNET_CACHE_DIR"), ""},
-                                                        {environment("XDG_CACHE_HOME"), "resnet"},
-                                                        {environment("HOME"), ".cache/resnet"}};
-  for (const auto& [root, below] : places) {
-    if (root.empty()) continue;
-    if (is_remote(root))
-      throw IoError(root + ": a cache must be on a local disk; choose another --cache_dir");
-    std::string folder = join_path(join_path(root, below), name);
-    make_folders(folder);
-    return folder;
-  }
-  throw IoError("there is no home folder to keep a cache in; set RESNET_CACHE_DIR");
 }
 
 }  // namespace resnet

@@ -45,9 +45,13 @@ struct FileInfo {
 std::optional<FileInfo> file_info(const std::string& path);
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
+/// Reading one may never end.
+bool is_pipe_or_device(const std::string& path);
 
 /// The names in `folder`, sorted as bytes.
 std::vector<std::string> list_folder(const std::string& folder);
+/// Those of them that are folders. In Cloud Storage it is one request, and a folder that is absent has none.
+std::vector<std::string> list_subfolders(const std::string& folder);
 /// The paths that match a shell pattern, sorted as bytes. A path that exists matches only itself.
 std::vector<std::string> match_paths(const std::string& pattern);
 
@@ -89,8 +93,8 @@ void make_folders(const std::string& folder);
 void require_writable_folder(const std::string& folder);
 
 /// Writes a file that appears whole or not at all, even after a crash or a power cut.
-/// Until `commit`, the bytes are in a hidden file beside it, or for a remote one in the cache folder, which
-/// goes if the object does.
+/// Until `commit`, the bytes are in a file without a name, which goes with the object or the process. Where
+/// the file system has no such files, it is a hidden one. That of a remote path is in the cache folder.
 class AtomicWriter {
  public:
   explicit AtomicWriter(std::string path);
@@ -106,9 +110,11 @@ class AtomicWriter {
 
  private:
   void upload() const;
+  void name_temporary();
 
   std::string path_;
-  std::string temporary_;
+  std::string folder_;     ///< where the bytes are
+  std::string temporary_;  ///< their name there, if they have one
   int descriptor_ = -1;
   int64_t replaced_generation_ = 0;
 };
@@ -127,9 +133,5 @@ bool upload_new_file(const std::string& from, const std::string& to);
 void rename_file(const std::string& from, const std::string& to);
 /// Removes a file or an empty folder. One that is not there is no error.
 void remove_file(const std::string& path);
-
-/// The local folder `name` under $RESNET_CACHE_DIR, else $XDG_CACHE_HOME/resnet, else ~/.cache/resnet.
-/// Made if need be. All that it holds must be safe to delete.
-std::string cache_folder(std::string_view name);
 
 }  // namespace resnet

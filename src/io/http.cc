@@ -12,6 +12,7 @@
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "io/cache.h"
 #include "io/file.h"
 #include "io/sha256.h"
 #include "io/text.h"
@@ -298,7 +299,8 @@ bool DownloadOptions::accept(const std::string& path) const {
 
 void download_file(const HttpRequest& request, const std::string& path, const DownloadOptions& options) {
   if (is_remote(path)) {
-    const std::string copy = join_path(cache_folder("downloads"), sha256(path));
+    const std::string copy = use_cache_entry(Cache::Downloads, sha256(path));
+    trim_cache(Cache::Downloads);
     download_file(request, copy, options);
     return rename_file(copy, path);
   }

@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/machine.h"
 #include "core/random.h"
+#include "io/cache.h"
 #include "io/google/storage.h"
 #include "io/sha256.h"
 #include "io/text.h"
@@ -32,7 +33,7 @@ std::shared_ptr<const FileReader> open_and_touch(const std::string& path) {
 }  // namespace
 
 const std::string& PieceCache::folder() {
-  std::call_once(located_, [this] { folder_ = cache_folder("pieces"); });
+  std::call_once(located_, [this] { folder_ = cache_folder(Cache::Pieces); });
   return folder_;
 }
 

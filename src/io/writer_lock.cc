@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "core/machine.h"
 #include "io/descriptor.h"
@@ -49,7 +50,21 @@ std::string WriterLock::holder(const std::string& path) {
   return "another process";
 }
 
+void WriterLock::require_in_place() const {
+  if (!file_) return;
+  struct stat held = {}, named = {};
+  const bool exists = stat(path_.c_str(), &named) == 0;
+  if (!exists && errno != ENOENT && errno != ENOTDIR) return;  // a passing fault says nothing of the lock
+  if (exists && fstat(file_->number(), &held) == 0 && held.st_dev == named.st_dev &&
+      held.st_ino == named.st_ino)
+    return;
+  throw IoError(
+      fmt::format("{}: was removed or replaced while in use{}, so this process writes no more there",
+                  parent_path(path_), exists ? ", and is now locked by " + holder(path_) : ""));
+}
+
 void WriterLock::require_held() const {
+  require_in_place();
   if (lease_ && !lease_->still_held()) {
     throw IoError(fmt::format("{}: was taken over by {}, so this process writes no more; let that one go on",
                               path_, holder(path_)));

@@ -22,8 +22,10 @@ class WriterLock {
   /// Who holds or last held the lock, such as "process 412 on host7".
   static std::string holder(const std::string& path);
 
-  /// Throws IoError if another writer has taken over, as one may after this one was cut off from Cloud
-  /// Storage.
+  /// Throws IoError if a local lock's file has been removed or replaced, as it is with its folder. It is
+  /// cheap.
+  void require_in_place() const;
+  /// The same, and also if another writer has taken over after this one was cut off from Cloud Storage.
   void require_held() const;
 
  private:

@@ -89,13 +89,24 @@ std::unique_ptr<Backend> open_plugin(Platform platform, const DeviceOptions& opt
   fail("cannot use the device {}: {}; or pass --device cpu", status.name, status.detail);
 }
 
+// Threads that share a core spend their time waiting for each other, and each takes memory of its own.
+int usable_threads(int asked) {
+  constexpr int kAlwaysAllowed = 64, kForEachCore = 4;
+  const int cores = available_cores();
+  if (asked <= std::max(kAlwaysAllowed, kForEachCore * cores)) return asked;
+  notice("{} threads are far more than the {} cores can run, so each core gets one.", asked, cores);
+  return cores;
+}
+
 }  // namespace
 
 std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
   if (options.replicas < 0 || options.threads < 0)
     fail_usage("the numbers of devices and threads cannot be negative");
   const std::optional<Platform> platform = choose_platform(options);
-  return platform ? open_plugin(*platform, options) : open_processor(options);
+  DeviceOptions usable = options;
+  usable.threads = usable_threads(options.threads);
+  return platform ? open_plugin(*platform, usable) : open_processor(usable);
 }
 
 std::vector<DeviceStatus> list_devices(const DeviceOptions& options) {

@@ -107,10 +107,15 @@ void RunFolder::set_aside_after(int64_t step) const {
 
 void RunFolder::rotate(int keep, const std::set<int64_t>& spared) const {
   if (keep == 0) return;
+  require_in_place();
   const std::vector<int64_t> steps = checkpoint_steps(path_);
   for (int64_t index = 0; index < std::ssize(steps) - keep; ++index) {
     if (!spared.contains(steps[index])) remove_checkpoint(path_, steps[index]);
   }
+}
+
+void RunFolder::require_in_place() const {
+  if (lock_) lock_->require_in_place();
 }
 
 void RunFolder::require_held() const {
@@ -118,6 +123,7 @@ void RunFolder::require_held() const {
 }
 
 bool RunFolder::write_results(const std::vector<ResultRow>& rows) const {
+  require_in_place();
   const std::string path = join_path(path_, kResultsFile);
   if (file_info(path) && !holds_own_results(path)) {
     notice("{} is not ours, so it is left as it is; move it to get ours.", path);
@@ -132,6 +138,7 @@ void RunFolder::write_settings(const std::string& config) const {
 }
 
 std::optional<std::string> RunFolder::write_report(const std::string& html) const {
+  require_in_place();
   return write_own_file(path_, kReportFile, html);
 }
 

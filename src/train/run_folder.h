@@ -33,7 +33,8 @@ class RunFolder {
   /// Deletes checkpoints, but for the newest `keep` (0 means all) and those `spared`.
   void rotate(int keep, const std::set<int64_t>& spared) const;
 
-  /// Throws IoError if another trainer has taken the folder over.
+  /// These throw IoError if the folder is no longer this trainer's; see `WriterLock`.
+  void require_in_place() const;
   void require_held() const;
 
   /// Returns false if a file of the user's is in the way.

@@ -107,3 +107,21 @@ def test_wrong_usage_harms_no_photo(predict, tmp_path):
     ):
         predict(*arguments, cwd=tmp_path, status=2)
     assert (tmp_path / "a.png").read_bytes() == before
+
+
+def test_the_models_own_names_in_another_order_are_refused(resnet, exported, tmp_path):
+    flags = ["predict", "--model_dir", exported / "run", exported / "data/val/blue/100.jpg"]
+    flags += ["--labels_file", labels := tmp_path / "labels.txt"]
+    labels.write_text('<b>"rosé"\nGreen\nblue\n')
+    assert "class 'blue' the name 'Green'" in resnet(*flags, status=1).stderr
+    labels.write_text("rose\ngreen\nbleu\n")
+    assert "check the order" in resnet(*flags).stderr
+    labels.write_text("rose\nBlue\nvert\n")
+    assert "order" not in resnet(*flags).stderr
+
+
+def test_a_pipe_in_a_folder_is_passed_over(predict, tmp_path):
+    save_photo(tmp_path / "a.png")
+    os.mkfifo(tmp_path / "b.jpg")
+    done = predict(tmp_path, "--json", prefix=["timeout", "60"])
+    assert len(done.stdout.splitlines()) == 1 and "passed over 1 files" in done.stderr

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from support.data import TINY, idx_folder, result, split_folders, write
+from support.processes import is_saving
 
 
 @pytest.fixture
@@ -76,24 +77,22 @@ def test_killed_at_any_moment_it_ends_with_the_same_weights(train, command, star
     expected = result(train(*flags, model="never stopped"))
     run, chance, killed_while_saving = tmp_path / "run", random.Random(0), 0
 
-    def unfinished_saves():
-        return set(run.glob(".resnet-unfinished-*"))
-
     for attempt in range(24):
-        earlier, saved = unfinished_saves(), steps(run)
+        saved = steps(run)
         process = start(*command(), *flags)
         if attempt % 2:
             time.sleep(chance.uniform(0, 0.08))
         else:
-            while process.poll() is None and not (steps(run) != saved and unfinished_saves() - earlier):
+            while process.poll() is None and not (steps(run) != saved and is_saving(process, run)):
                 pass
+        process.send_signal(signal.SIGSTOP)
+        killed_while_saving += is_saving(process, run)
         process.kill()
         process.wait()
-        killed_while_saving += bool(unfinished_saves() - earlier)
     assert killed_while_saving > 0
     assert result(train(*flags)) == expected
     assert weights(run) == weights(tmp_path / "never stopped")
-    assert not unfinished_saves()
+    assert not list(run.glob(".resnet-unfinished-*"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -1,5 +1,6 @@
 """Google's Bigtable emulator, reached through a proxy that does what the service may and it does not."""
 
+import itertools
 import random
 import re
 from collections import Counter
@@ -23,6 +24,13 @@ def faults(table, emulator, require, monkeypatch):
     chance, done = random.Random(0), Counter()
     rows, statuses = wire.ReadRowsResponse.pb(), wire.MutateRowsResponse.pb()
 
+    internal = ["Received RST_STREAM with error code 2", "Received Rst Stream"]
+    internal += ["Received unexpected EOS on DATA frame from server"]
+    breaks = itertools.cycle(
+        [(grpc.StatusCode.UNAVAILABLE, "the tablet moved")]
+        + [(grpc.StatusCode.INTERNAL, text) for text in internal]
+    )
+
     def relay(method, request):
         return upstream.unary_stream(f"/{SERVICE}/{method}")(request)
 
@@ -41,7 +49,7 @@ def faults(table, emulator, require, monkeypatch):
                 yield rows(chunks=[head, {"reset_row": True}]).SerializeToString()
             if happens("broken", 0.05):
                 yield rows(chunks=[head]).SerializeToString()
-                context.abort(grpc.StatusCode.UNAVAILABLE, "the tablet moved")
+                context.abort(*next(breaks))
             if value and happens("split", 0.7):
                 yield rows(
                     chunks=[head, {"value": value[7:40], "value_size": len(value)}]

@@ -62,17 +62,21 @@ def check_agreement(resnet, tf, require, serve, tmp_path):
             folder / "model.onnx", providers=["CPUExecutionProvider"]
         )
         assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == info["class_names"]
-        norm = json.loads(session.get_modelmeta().custom_metadata_map["preprocessing"])
-        normalized = (
-            tf.image.per_image_standardization(pixels)
-            if norm["per_image"]
-            else (pixels - norm["mean"]) / norm["deviation"]
-        )
+
+        def prepared_as(metadata):
+            norm = json.loads(metadata["preprocessing"])
+            if norm["per_image"]:
+                return tf.image.per_image_standardization(pixels).numpy()
+            return ((pixels - norm["mean"]) / norm["deviation"]).astype(np.float32)
+
+        for_onnx = prepared_as(session.get_modelmeta().custom_metadata_map)
+        with require("safetensors").safe_open(folder / "model.safetensors", "np") as stored:
+            normalized = prepared_as(stored.metadata())
         saved, server = tf.saved_model.load(str(folder)), serve(base=folder.parent)
         for count in (1, len(pixels)):
             served = server.predict({"signature_name": "pixels", "inputs": pixels[:count].tolist()})[1]
             answers = {
-                "ONNX Runtime": session.run(["probabilities"], {"images": pixels[:count]})[0],
+                "ONNX Runtime": session.run(["probabilities"], {"images": for_onnx[:count]})[0],
                 "TensorFlow": saved.signatures["pixels"](images=tf.constant(pixels[:count]))["probabilities"],
                 "predict": saved.signatures["predict"](input=tf.cast(normalized[:count], "float32"))[
                     "probabilities"

@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import os
 import signal
+from pathlib import Path
 
 import psutil
 
@@ -12,6 +14,16 @@ PR_SET_CHILD_SUBREAPER = 36
 def hear_hangups():
     """For `preexec_fn`. Under nohup a child inherits that SIGHUP is ignored, and resnet respects that."""
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def is_saving(process, folder):
+    """Whether it has a file open below `folder` that has not got its name yet."""
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+            target = os.readlink(descriptor)
+            if target.startswith(f"{folder}/") and (target.endswith("(deleted)") or "unfinished" in target):
+                return True
+    return False
 
 
 def adopt_orphans():

@@ -32,6 +32,7 @@ int run_export(Invocation& invocation);
 int run_serve(Invocation& invocation);
 int run_info(Invocation& invocation);
 int run_predict(Invocation& invocation);
+int run_cache(Invocation& invocation);
 int run_bench(Invocation& invocation);
 
 }  // namespace resnet

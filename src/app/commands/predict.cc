@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <set>
 
 #include "app/cli/console_observer.h"
 #include "app/commands/commands.h"
@@ -75,6 +76,27 @@ std::vector<std::string> images_to_classify(const std::vector<std::string>& path
   return files;
 }
 
+// The file names the classes by position, so the model's own names in other places would swap its answers.
+void check_order(const std::string& path, const std::vector<std::string>& labels,
+                 const std::vector<std::string>& classes) {
+  const auto plain = [](std::vector<std::string> names) {
+    for (std::string& name : names) name = lower_ascii(normalize_name(name));
+    return names;
+  };
+  const std::vector<std::string> given = plain(labels), own = plain(classes);
+  const std::multiset<std::string> own_names(own.begin(), own.end());
+  const bool same_names = own_names == std::multiset<std::string>(given.begin(), given.end());
+  for (size_t place = 0; place < given.size(); ++place) {
+    if (given[place] == own[place] || !own_names.contains(given[place])) continue;
+    const std::string clash =
+        fmt::format("{}: gives the model's class '{}' the name '{}', which is another of its classes", path,
+                    classes[place], labels[place]);
+    if (same_names)
+      fail("{}; leave --labels_file out, or put the names in the order of `resnet info`", clash);
+    return warn("{}; check the order against `resnet info`.", clash);
+  }
+}
+
 std::vector<std::string> labels_to_show(const std::string& labels_file,
                                         const std::vector<std::string>& classes) {
   if (labels_file.empty()) return classes;
@@ -84,6 +106,7 @@ std::vector<std::string> labels_to_show(const std::string& labels_file,
          labels.size(), classes.size(),
          labels.size() + 1 == classes.size() ? " (TensorFlow's models have an unused first class)" : "");
   }
+  check_order(labels_file, labels, classes);
   return labels;
 }
 

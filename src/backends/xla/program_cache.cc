@@ -4,6 +4,7 @@
 
 #include "core/environment.h"
 #include "core/notice.h"
+#include "io/cache.h"
 #include "io/file.h"
 #include "io/sha256.h"
 #include "io/text.h"
@@ -69,7 +70,7 @@ Executable compile_cached(const Client& client, const std::string& plugin, const
   };
   std::string path;
   try {
-    path = join_path(cache_folder("programs"), cache_key(client, plugin, source) + std::string(kSuffix));
+    path = join_path(cache_folder(Cache::Programs), cache_key(client, plugin, source) + std::string(kSuffix));
   } catch (const Error& error) {
     complain(error);
     return client.compile(source);

@@ -5,7 +5,7 @@
 namespace resnet::xla {
 
 /// Compiles `source`, or loads what an earlier process compiled from it with the same plugin, devices and
-/// flags. The cache keeps the latest programs in `cache_folder("programs")`. Whatever is wrong with it costs
+/// flags. The cache keeps the latest programs in `Cache::Programs`. Whatever is wrong with it costs
 /// only the time to compile.
 Executable compile_cached(const Client& client, const std::string& plugin, const Source& source);
 

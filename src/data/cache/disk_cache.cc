@@ -2,6 +2,7 @@
 
 #include "core/notice.h"
 #include "data/sources/layout.h"
+#include "io/cache.h"
 #include "io/crc32c.h"
 #include "io/file.h"
 #include "io/sha256.h"
@@ -15,11 +16,10 @@ std::string checksum_of(std::string_view content) { return fmt::format("{:08x}",
 
 }  // namespace
 
-CacheEntry::CacheEntry(std::string folder, std::string_view subject)
-    : folder_(std::move(folder)), name_(sha256(subject).substr(0, 32)) {}
+CacheEntry::CacheEntry(std::string_view subject) : name_(sha256(subject).substr(0, 32)) {}
 
 std::string CacheEntry::path(const std::string& run_folder) const {
-  return run_folder.empty() ? join_path(cache_folder(folder_), name_)
+  return run_folder.empty() ? use_cache_entry(Cache::Indexes, name_)
                             : join_path(run_folder, std::string(kIndexPrefix) + name_);
 }
 
@@ -39,6 +39,7 @@ void CacheEntry::write(std::string content, const std::string& run_folder) const
     content += checksum_of(content);
     if (!run_folder.empty()) make_folders(run_folder);
     write_file(path(run_folder), content);
+    if (run_folder.empty()) trim_cache(Cache::Indexes);
   } catch (const IoError& error) {
     if (!run_folder.empty()) throw;
     notice(

@@ -14,8 +14,8 @@ namespace resnet {
 /// written costs a notice.
 class CacheEntry {
  public:
-  /// `subject` is whatever tells this entry from others in `folder`, the version of its layout included.
-  CacheEntry(std::string folder, std::string_view subject);
+  /// `subject` is whatever tells this entry from others, the version of its layout included.
+  explicit CacheEntry(std::string_view subject);
 
   /// Given `run_folder`, both use the copy there instead, which other machines can find.
   std::string read(const std::string& run_folder = {}) const;
@@ -24,7 +24,7 @@ class CacheEntry {
  private:
   std::string path(const std::string& run_folder) const;
 
-  std::string folder_, name_;
+  std::string name_;
 };
 
 /// Lays plain values end to end, for `Unpacker`. A list is preceded by its length.

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "formats/unpack.h"
+#include "io/cache.h"
 #include "io/descriptor.h"
 #include "io/sha256.h"
 #include "io/writer_lock.h"
@@ -23,8 +24,8 @@ void sync_disk_of(const std::string& folder) {
   if (syncfs(descriptor.number()) != 0 && errno != ENOSYS) fail_io(folder, "write");
 }
 
-std::string cached_copy(const std::string& path, std::string_view cache_name, ArchiveReader::Mode mode) {
-  const std::string home = join_path(cache_folder(cache_name), sha256(canonical_path(path)).substr(0, 16));
+std::string cached_copy(const std::string& path, Cache cache, ArchiveReader::Mode mode) {
+  const std::string home = use_cache_entry(cache, sha256(canonical_path(path)).substr(0, 16));
   const uint64_t version = file_info(path).value_or(FileInfo{}).version;
   std::string copy = join_path(home, fmt::format("{:016x}", version));
   if (is_folder(copy)) return copy;
@@ -41,17 +42,18 @@ std::string cached_copy(const std::string& path, std::string_view cache_name, Ar
     remove_folder(home);
     throw;
   }
+  trim_cache(cache);
   return copy;
 }
 
 }  // namespace
 
 std::string unpacked_folder(const std::string& archive) {
-  return cached_copy(archive, "archives", ArchiveReader::Mode::Entries);
+  return cached_copy(archive, Cache::Archives, ArchiveReader::Mode::Entries);
 }
 
 std::string decompressed_file(const std::string& path) {
-  return join_path(cached_copy(path, "decompressed", ArchiveReader::Mode::Decompress),
+  return join_path(cached_copy(path, Cache::Decompressed, ArchiveReader::Mode::Decompress),
                    ArchiveReader::kDecompressedName);
 }
 

@@ -262,6 +262,11 @@ class Loader::Pipeline {
     } catch (const BadImage& error) {
       pending.rejections[row].push_back({index, error.what()});
       return false;
+    } catch (const OutOfResources&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      throw OutOfResources(fmt::format(
+          "{}: out of memory while decoding it; free some, or lower --loader_threads", split_.name(index)));
     }
     batch.indices[row] = index;
     return true;

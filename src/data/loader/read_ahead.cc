@@ -1,14 +1,19 @@
 #include "data/loader/read_ahead.h"
 
+#include <system_error>
+
 #include "core/context.h"
-#include "resnet/error.h"
 
 namespace resnet {
 
 ReadAhead::ReadAhead(std::function<void(int64_t)> prefetch, int64_t lead)
     : prefetch_(std::move(prefetch)), lead_(lead) {
   constexpr int kConnections = 8;
-  for (int i = 0; i < kConnections; ++i) threads_.emplace_back(in_current_context([this] { work(); }));
+  try {
+    for (int i = 0; i < kConnections; ++i) threads_.emplace_back(in_current_context([this] { work(); }));
+  } catch (const std::system_error&) {
+    return;  // fewer threads only make it slower
+  }
 }
 
 ReadAhead::~ReadAhead() {
@@ -36,7 +41,7 @@ void ReadAhead::work() {
     lock.unlock();
     try {
       prefetch_(number);
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       continue;
     }
   }

@@ -9,6 +9,7 @@
 #include "data/cache/unpacked.h"
 #include "data/sources/layout.h"
 #include "data/sources/other_formats.h"
+#include "data/sources/unchanged.h"
 #include "formats/archive.h"
 #include "io/file.h"
 #include "io/text.h"
@@ -140,7 +141,12 @@ Contents open_any_kind(const DataRequest& request) {
   const Given given = what_is_given(request.options);
   for (const Reader& reader : kReaders) {
     if (reader.given != given) continue;
-    if (std::optional<Contents> contents = reader.open(request)) return std::move(*contents);
+    std::optional<Contents> contents = reader.open(request);
+    if (!contents) continue;
+    Dataset& dataset = contents->dataset;
+    for (DataSplit* split : {&dataset.train, &dataset.validation, &dataset.test})
+      require_unchanged_images(*split);
+    return std::move(*contents);
   }
   fail_unknown_data(request.options.data_dir);
 }

@@ -74,6 +74,23 @@ class ReadAhead {
   std::string bytes_;
 };
 
+std::vector<Object> objects_in(const std::string& folder) {
+  const std::string prefix = normalized(folder) + "/";
+  std::vector<Object> objects = list_objects(prefix, false);
+  // Consoles make an empty object to stand for the folder itself, and a name may be one that no path can
+  // hold.
+  std::erase_if(objects, [&](const Object& object) { return !normalized(object.path).starts_with(prefix); });
+  recent.forget(prefix);
+  recent.add(objects);
+  return objects;
+}
+
+std::vector<std::string> names_of(const std::vector<Object>& objects) {
+  std::set<std::string> names;
+  for (const Object& object : objects) names.insert(base_name(object.path));
+  return {names.begin(), names.end()};
+}
+
 }  // namespace
 
 std::optional<FileInfo> remote_file_info(const std::string& path) {
@@ -85,16 +102,13 @@ std::optional<FileInfo> remote_file_info(const std::string& path) {
 }
 
 std::vector<std::string> list_remote_folder(const std::string& folder) {
-  const std::string prefix = normalized(folder) + "/";
-  std::vector<Object> objects = list_objects(prefix, false);
-  // Consoles make an empty object to stand for the folder itself, and a name may be one that no path can
-  // hold.
-  std::erase_if(objects, [&](const Object& object) { return !normalized(object.path).starts_with(prefix); });
-  recent.forget(prefix);
-  recent.add(objects);
-  std::set<std::string> names;
-  for (const Object& object : objects) names.insert(base_name(object.path));
-  return {names.begin(), names.end()};
+  return names_of(objects_in(folder));
+}
+
+std::vector<std::string> list_remote_subfolders(const std::string& folder) {
+  std::vector<Object> objects = objects_in(folder);
+  std::erase_if(objects, [](const Object& object) { return !object.path.ends_with('/'); });
+  return names_of(objects);
 }
 
 std::vector<std::string> match_remote_paths(const std::string& pattern) {

@@ -12,6 +12,7 @@
 #include "core/shuffle.h"
 #include "data/loader/subset.h"
 #include "graph/serialize.h"
+#include "io/cache.h"
 #include "io/sha256.h"
 #include "nn/body.h"
 
@@ -59,12 +60,13 @@ FeatureTable::FeatureTable(ForwardPass& body, const std::string& body_key, const
     size_ = std::ssize(memory_) / row_bytes();
     return;
   }
-  const std::string path = join_path(cache_folder("features"), sha256(body_key + split.fingerprint));
+  const std::string path = use_cache_entry(Cache::Features, sha256(body_key + split.fingerprint));
   notice("The features take {}, and are kept in {}.", format_bytes(bytes), path);
   if (body.group().any(!is_file(path))) {
     AtomicWriter writer(path);
     compute([&](std::string_view row) { writer.write(row); });
     writer.commit();
+    trim_cache(Cache::Features);
   }
   file_ = std::make_unique<FileReader>(path);
   size_ = file_->size() / row_bytes();

@@ -39,7 +39,9 @@ void TrainingLoop::train() {
   // Step 0 may be due, and a run that was stopped in an evaluation makes up for it.
   if (evaluation_is_due() && state_.evaluated_step != state_.step) evaluate_and_save();
   while (goes_on()) {
-    stepper_.take_step(next_batch_or_save());
+    const StepBatch batch = next_batch_or_save();
+    folder_.require_in_place();
+    stepper_.take_step(batch);
     if (evaluation_is_due()) {
       evaluate_and_save();
     } else if (saver_.is_due(state_.step)) {
@@ -104,7 +106,16 @@ bool TrainingLoop::goes_on() {
 StepBatch TrainingLoop::next_batch_or_save() {
   try {
     return stepper_.next_batch();
-  } catch (const Error&) {
+  } catch (const std::exception&) {
+    save_unsaved_steps();
+    throw;
+  }
+}
+
+Metrics TrainingLoop::score_or_save() {
+  try {
+    return validator_.score(state_.step);
+  } catch (const std::exception&) {
     save_unsaved_steps();
     throw;
   }
@@ -117,7 +128,7 @@ void TrainingLoop::evaluate_and_save() {
   if (saver_.saved_step() != state_.step && saver_.seconds_since_save() > kSecondsWorthSaving) save();
   state_.train_seconds += timer_.take_seconds();
   timer_.pause();
-  const Metrics& scores = scores_.emplace(validator_.score(state_.step));
+  const Metrics& scores = scores_.emplace(score_or_save());
   timer_.resume();
   record_scores(state_, scores, plan_);
   save();

@@ -31,6 +31,7 @@ class TrainingLoop {
 
   bool goes_on();
   StepBatch next_batch_or_save();
+  Metrics score_or_save();
   bool evaluation_is_due() const;
   void evaluate_and_save();
   void return_to_best();

@@ -24,6 +24,7 @@ void for_each_field(State& s, const Visit& visit) {
   visit("learning_rate", s.learning_rate);
   visit("data_fingerprint", s.data_fingerprint);
   visit("data_examples", s.data_examples);
+  visit("validation_fingerprint", s.validation_fingerprint);
   visit("window_steps", s.window_steps);
   visit("window_loss", s.window_loss);
   visit("window_accuracy", s.window_accuracy);

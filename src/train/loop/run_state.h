@@ -22,6 +22,8 @@ struct RunState {
 
   std::string data_fingerprint;
   int64_t data_examples = 0;
+  /// Of the images behind the scores below. Empty if an earlier release did not record it.
+  std::string validation_fingerprint;
 
   /// Sums over the steps since the last summary, and the last summary's mean.
   int64_t window_steps = 0;

@@ -24,11 +24,27 @@ Tensor take_tensor(Origin& origin, const std::string& name, const Variable& vari
   return node.mapped();
 }
 
-/// Those of another criterion cannot be compared with the ones to come.
+/// Those of another criterion, or of other images, cannot be compared with the ones to come.
 void forget_scores(RunState& state) {
   state.best_step = state.scored_step = state.evaluated_step = -1;
   state.evaluations_since_best = 0;
   state.starting_score.reset();
+}
+
+void follow_validation_data(RunState& state, const Plan& plan, const Origin& origin) {
+  const std::string earlier =
+      std::exchange(state.validation_fingerprint, unordered_fingerprint(plan.dataset.validation));
+  const bool has_scores = state.evaluated_step >= 0;
+  if (!has_scores || earlier.empty() || earlier == state.validation_fingerprint) return;
+  if (!plan.allow_changes) {
+    fail(
+        "{}: the validation data has changed, so new scores cannot be compared with the run's best; put it "
+        "back, pass --allow_changes to forget the earlier scores, or use a new --model_dir",
+        origin.checkpoint.path);
+  }
+  notice("The validation data has changed, so the best step is chosen anew from here on.");
+  forget_scores(state);
+  state.starting_top1.reset();
 }
 
 void restart_averages(Backend& backend, const Averages& averages) {
@@ -51,6 +67,7 @@ RunState starting_state(const Plan& plan, const Origin& origin) {
           data.fingerprint);
     }
   }
+  if (plan.evaluates) follow_validation_data(state, plan, origin);
   if (state.best_metric != plan.criterion->name) forget_scores(state);
   state.best_metric = plan.criterion->name;
   state.data_fingerprint = data.fingerprint;

@@ -65,6 +65,14 @@ void take_over_run(TrainRequest& request, SettingList& list, const Checkpoint& c
   if (!inheritance.note.empty()) post_notice(inheritance.note);
 }
 
+void require_spared_by_clean(const Checkpoint& pretrained, const std::string& folder) {
+  for (const int64_t step : checkpoint_steps(folder)) {
+    if (canonical_path(checkpoint_path(folder, step)) != canonical_path(pretrained.path)) continue;
+    fail_usage("{}: --clean would delete the weights that --pretrained names; use a new --model_dir",
+               pretrained.path);
+  }
+}
+
 }  // namespace
 
 void validate_request(TrainRequest& request) {
@@ -97,6 +105,7 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
   }
   if (!config.pretrained) return {};
   Checkpoint pretrained = open_model({.pretrained = config.pretrained}, monitor);
+  if (starts_again) require_spared_by_clean(pretrained, folder);
   if (is_quantized(pretrained.inference))
     fail("{}: is in int8, which cannot be trained; start from the float model", pretrained.path);
   return {Origin::Kind::Pretrained, std::move(pretrained)};

@@ -174,6 +174,7 @@ class TrainingRun {
   /// Writes the report and the export.
   void publish(TrainResult& result, const Plan& plan, const std::optional<Metrics>& scores,
                const RunState& state) {
+    folder_.require_in_place();
     if (scores) {
       const ReportSubject subject = {.title = folder_.path(),
                                      .model = plan.info,

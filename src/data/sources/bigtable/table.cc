@@ -15,12 +15,22 @@
 #include "io/file.h"
 #include "io/google/backoff.h"
 #include "io/google/credentials.h"
+#include "io/text.h"
 #include "io/url.h"
 
 namespace resnet::bigtable {
 namespace {
 
 namespace wire = bigtable_wire;
+
+// The INTERNAL errors that Google's own clients try again.
+bool is_broken_stream(const std::string& message) {
+  constexpr std::string_view kSigns[] = {"rst_stream", "rst stream",
+                                         "received unexpected eos on data frame from server"};
+  const std::string text = lower_ascii(message);
+  return std::ranges::any_of(kSigns,
+                             [&](std::string_view sign) { return text.find(sign) != std::string::npos; });
+}
 
 // Joins the chunks of a stream into rows. The filter leaves each row one cell.
 class RowAssembler {
@@ -181,10 +191,10 @@ class GrpcTable : public Table {
     using enum grpc::StatusCode;
     const grpc::StatusCode code = status.error_code();
     if (code == UNAUTHENTICATED) cloud::forget_access_token();
-    const bool transient =
-        code == UNAVAILABLE || code == DEADLINE_EXCEEDED || code == ABORTED || code == RESOURCE_EXHAUSTED ||
-        (code == INTERNAL && status.error_message().find("RST_STREAM") != std::string::npos) ||
-        (code == UNAUTHENTICATED && backoff.attempts() == 0);
+    const bool transient = code == UNAVAILABLE || code == DEADLINE_EXCEEDED || code == ABORTED ||
+                           code == RESOURCE_EXHAUSTED ||
+                           (code == INTERNAL && is_broken_stream(status.error_message())) ||
+                           (code == UNAUTHENTICATED && backoff.attempts() == 0);
     if (transient && (reached_ || backoff.attempts() < 4) && backoff.pause(name_, status.error_message()))
       return;
     const std::string way_out =

@@ -4,7 +4,7 @@
 namespace resnet::bigtable {
 
 std::shared_ptr<Table> open_table(const BigtableOptions& /*options*/, const std::string& name) {
-  fail("{}: this build has no gRPC; install libgrpc++-dev and protobuf-compiler-grpc, and build again", name);
+  fail("{}: this build has no gRPC; install libgrpc++-dev, and build again", name);
 }
 
 }  // namespace resnet::bigtable

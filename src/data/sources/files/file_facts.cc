@@ -55,7 +55,7 @@ std::string read_image_file(const std::string& path) {
 
 std::vector<FileFacts> examine_files(const std::vector<std::string>& paths, const std::string& subject) {
   if (paths.empty()) return {};
-  const CacheEntry entry("indexes", "files 2 " + canonical_path(subject));
+  const CacheEntry entry("files 2 " + canonical_path(subject));
   const auto known = Unpacker{entry.read()}.take_list<std::vector<KnownFile>>();
   std::vector<KnownFile> files(paths.size());
   std::atomic<bool> learnt = false;

@@ -135,8 +135,9 @@ std::vector<std::string> find_images(const std::vector<std::string>& paths) {
     }
     std::vector<std::string> files;
     collect_files(path, files, passed_over);
-    passed_over += static_cast<int64_t>(std::erase_if(
-        files, [](const std::string& file) { return !has_image_extension(file) && !holds_image(file); }));
+    passed_over += static_cast<int64_t>(std::erase_if(files, [](const std::string& file) {
+      return is_pipe_or_device(file) || (!has_image_extension(file) && !holds_image(file));
+    }));
     images.insert(images.end(), files.begin(), files.end());
   }
   if (passed_over > 0) notice("passed over {} files that are hidden or no images", passed_over);

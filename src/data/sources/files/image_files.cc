@@ -10,6 +10,7 @@
 #include "data/sources/layout.h"
 #include "data/sources/readers.h"
 #include "image/decode.h"
+#include "io/file.h"
 
 namespace resnet {
 namespace {
@@ -28,7 +29,9 @@ class FileSource : public Source {
 
   Example read(int64_t index) const override {
     // One that goes missing later is a read error: the disk may have gone with it.
-    if (missing_[index]) throw BadImage("there is no such file");
+    if (missing_[index])
+      throw BadImage(is_pipe_or_device(paths_[index]) ? "it is a pipe or a device, not a file"
+                                                      : "there is no such file");
     if (too_new_[index]) throw BadImage("the release that began this run could not read its format");
     return {.file = read_image_file(paths_[index])};
   }

@@ -11,6 +11,7 @@
 #include "data/sources/scan.h"
 #include "formats/tfrecord.h"
 #include "image/decode.h"
+#include "io/cache.h"
 #include "io/file.h"
 #include "io/google/storage.h"
 #include "io/inflate.h"
@@ -58,7 +59,7 @@ std::string first_header(const std::string& path) {
 std::string unpacked_path(const std::string& path) {
   const std::string start = first_header(path);
   if (record_length(start) || !looks_compressed(start)) return path;  // a record, too, may begin as gzip does
-  const std::string folder = join_path(cache_folder("unpacked"), sha256(canonical_path(path)).substr(0, 32));
+  const std::string folder = use_cache_entry(Cache::Unpacked, sha256(canonical_path(path)).substr(0, 32));
   const std::string name = fmt::format("{:016x}", file_info(path).value_or(FileInfo{}).version);
   std::string copy = join_path(folder, name);
   if (is_file(copy)) return copy;
@@ -69,6 +70,7 @@ std::string unpacked_path(const std::string& path) {
   AtomicWriter writer(copy);
   inflate_file(path, [&](std::string_view piece) { writer.write(piece); });
   writer.commit();
+  trim_cache(Cache::Unpacked);
   return copy;
 }
 
@@ -246,8 +248,8 @@ std::string cached_index(std::string_view layout, const std::vector<Shard>& shar
   for (const Shard& shard : shards) versions.put(shard.version);
   const auto is_current = [&](const std::string& packed) { return packed.starts_with(versions.bytes); };
   const bool remote = shards[0].remote;
-  const CacheEntry entry("indexes", fmt::format("{} {} {}", layout, shards.size(),
-                                                remote ? shards[0].path : canonical_path(shards[0].path)));
+  const CacheEntry entry(fmt::format("{} {} {}", layout, shards.size(),
+                                     remote ? shards[0].path : canonical_path(shards[0].path)));
   const bool uses_run_copy = remote && !options.index_dir.empty();
   std::string packed = uses_run_copy ? entry.read(options.index_dir) : "";
   const bool run_copy_is_stale = uses_run_copy && !is_current(packed);

@@ -1,16 +1,19 @@
 #pragma once
 
+#include "core/error.h"
 #include "train/monitor.h"
 
 namespace resnet {
 
-/// Runs `work`, and turns its interruption into the public exception.
+/// Runs `work`, and turns the exceptions that are our own into public ones.
 template <class Work>
-auto unless_stopped(const Work& work) {
+auto with_public_errors(const Work& work) {
   try {
     return work();
   } catch (const Interrupted&) {
     throw Stopped("stopped on request, before there was a result");
+  } catch (const OutOfResources& error) {
+    throw Error(error.what());
   }
 }
 
