@@ -49,15 +49,20 @@ function(resnet_module)
     $<$<BOOL:${RESNET_WERROR}>:-Werror>)
 endfunction()
 
-# resnet_protos(target PUBLIC|PRIVATE)
-# Each NAME.proto in the calling folder becomes "NAME.pb.h". It must set optimize_for = LITE_RUNTIME.
+# resnet_protos(target PUBLIC|PRIVATE [file...])
+# Each NAME.proto, by default in the calling folder, becomes "NAME.pb.h". Unless it is read as text, it sets
+# optimize_for = LITE_RUNTIME.
 function(resnet_protos target visibility)
-  file(GLOB protos CONFIGURE_DEPENDS *.proto)
+  set(protos ${ARGN})
+  if(NOT protos)
+    file(GLOB protos CONFIGURE_DEPENDS *.proto)
+  endif()
   foreach(proto IN LISTS protos)
     get_filename_component(name ${proto} NAME_WE)
+    get_filename_component(folder ${proto} DIRECTORY)
     add_custom_command(
       OUTPUT ${name}.pb.cc ${name}.pb.h
-      COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} -I${CMAKE_CURRENT_SOURCE_DIR}
+      COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} -I${folder}
               -I${PROJECT_SOURCE_DIR}/src/export ${proto}
       DEPENDS ${proto})
     target_sources(${target} PRIVATE ${name}.pb.cc ${name}.pb.h)

@@ -165,10 +165,10 @@ def serve(exported, tmp_path):
     """serve("--flag", ...) is a Server of `exported` or `base`. RESNET_TEST_SERVER names another build."""
     servers = []
 
-    def launch(*flags, base=exported / "export", env=None):
+    def launch(*flags, base=exported / "export", env=None, **options):
         program = os.environ.get("RESNET_TEST_SERVER", BUILD / "resnet")
         flags = [*(["--model_base_path", base] if base else []), *flags]
-        servers.append(Server(program, tmp_path / f"server{len(servers)}.log", flags, env))
+        servers.append(Server(program, tmp_path / f"server{len(servers)}.log", flags, env, **options))
         return servers[-1]
 
     yield launch

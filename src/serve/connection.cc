@@ -18,19 +18,17 @@ namespace resnet::serve {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 void turn_on(int socket, int level, int option) {
   const int on = 1;
   setsockopt(socket, level, option, &on, sizeof on);
 }
 
-int listen_on(const Options& options) {
-  const std::string address = options.address(options.rest_api_port);
+int listen_on(const Options& options, int port, std::string_view flag) {
+  const std::string address = options.address(port);
   const addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(options.host.c_str(), std::to_string(options.rest_api_port).c_str(), &hints, &found))
+  if (const int error = getaddrinfo(options.host.c_str(), std::to_string(port).c_str(), &hints, &found))
     fail("cannot listen on {}: {}; check --host", address, gai_strerror(error));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   const int listener = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -39,17 +37,12 @@ int listen_on(const Options& options) {
     return listener;
   const std::string cause = std::generic_category().message(errno);
   close(listener);
-  fail("cannot listen on {}: {}; choose another --rest_api_port or --host", address, cause);
+  fail("cannot listen on {}: {}; choose another --{} or --host", address, cause, flag);
 }
 
 }  // namespace
 
-Deadline deadline_in(double seconds) {
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
-}
-
 Connection::Connection(int socket, ssl_ctx_st* tls) : socket_(socket) {
-  turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
   if (tls == nullptr) return;
   tls_ = SSL_new(tls);
   if (tls_ == nullptr || SSL_set_fd(tls_, socket) != 1) {
@@ -63,6 +56,16 @@ Connection::Connection(int socket, ssl_ctx_st* tls) : socket_(socket) {
 Connection::~Connection() {
   SSL_free(tls_);
   close(socket_);
+}
+
+bool Connection::has_unread() const {
+  char byte = 0;
+  return recv(socket_, &byte, 1, MSG_PEEK) > 0;
+}
+
+void Connection::evict() {
+  dismiss();
+  shutdown(socket_, SHUT_RD);
 }
 
 void Connection::hang_up() {
@@ -145,18 +148,21 @@ std::shared_ptr<ssl_ctx_st> load_tls(const Options& options) {
   return tls;
 }
 
-Listener::Listener(const Options& options)
-    : tls_(options.tls_key_file.empty() ? nullptr : load_tls(options)), socket_(listen_on(options)) {}
+Listener::Listener(const Options& options, int port, std::string_view flag)
+    : socket_(listen_on(options, port, flag)) {}
 
 Listener::~Listener() { close(socket_); }
 
-std::unique_ptr<Connection> Listener::accept(std::chrono::milliseconds patience) {
+std::optional<int> Listener::accept(std::chrono::milliseconds patience) const {
   pollfd watched = {socket_, POLLIN};
-  if (poll(&watched, 1, static_cast<int>(patience.count())) <= 0) return nullptr;
+  if (poll(&watched, 1, static_cast<int>(patience.count())) <= 0) return std::nullopt;
   const int client = accept4(socket_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-  if (client >= 0) return std::make_unique<Connection>(client, tls_.get());
+  if (client >= 0) {
+    turn_on(client, IPPROTO_TCP, TCP_NODELAY);
+    return client;
+  }
   if (errno != EAGAIN && errno != ECONNABORTED) std::this_thread::sleep_for(patience);  // out of descriptors
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace resnet::serve

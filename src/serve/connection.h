@@ -6,15 +6,13 @@
 #include <span>
 #include <string>
 
+#include "serve/deadline.h"
 #include "serve/options.h"
 
 struct ssl_st;
 struct ssl_ctx_st;
 
 namespace resnet::serve {
-
-using Deadline = std::chrono::steady_clock::time_point;
-Deadline deadline_in(double seconds);
 
 /// The client went away or broke TLS, or, if `timed_out`, took too long.
 struct Disconnected {
@@ -34,7 +32,11 @@ class Connection {
   bool await_request(Deadline deadline);
   /// Ends that wait, now or next time, unless a request has already arrived. Safe from any thread.
   void dismiss() { dismissed_ = true; }
+  /// The same, for one that is idle, and without delay.
+  void evict();
   bool dismissed() const { return dismissed_; }
+  /// Whether bytes have arrived that nobody has read. Safe from any thread.
+  bool has_unread() const;
 
   /// At least one byte.
   size_t read_some(std::span<char> buffer, Deadline deadline);
@@ -56,17 +58,18 @@ class Connection {
 /// A listening socket.
 class Listener {
  public:
-  /// Throws Error if the address cannot be bound, or the TLS files cannot be used.
-  explicit Listener(const Options& options);
+  /// Throws Error if the address cannot be bound. `flag` is the one that gave the port.
+  Listener(const Options& options, int port, std::string_view flag);
   ~Listener();
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
-  /// Null if nobody connects within `patience`.
-  std::unique_ptr<Connection> accept(std::chrono::milliseconds patience);
+  /// A client's socket, which does not block and which the caller must close. Nothing if nobody connects
+  /// within `patience`.
+  std::optional<int> accept(std::chrono::milliseconds patience) const;
+  int socket() const { return socket_; }
 
  private:
-  std::shared_ptr<ssl_ctx_st> tls_;
   int socket_ = -1;
 };
 

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "runtime/device.h"
 
@@ -22,9 +25,59 @@ struct Limits {
   double idle_timeout = 120;
 };
 
+/// A model under one name, and which of its versions to serve.
+struct ModelConfig {
+  static constexpr int64_t kAll = INT64_MAX;
+
+  std::string name;
+  std::string base_path;
+  /// How many of the highest versions that load.
+  int64_t latest = 1;
+  /// If there are any, no other version is served.
+  std::set<int64_t> specific;
+  std::map<std::string, int64_t> labels;
+};
+
+struct Batching {
+  /// Takes the place of the device's own largest size.
+  std::optional<int> max_batch_size;
+  /// A size that is only allowed. A processor gains nothing from passing its own.
+  std::optional<int> ceiling;
+  /// How long an image may wait for its batch to fill.
+  double wait_seconds = 0;
+};
+
+/// The contents of PEM files.
+struct GrpcTls {
+  std::string key, certificate, client_authority;
+  bool verifies_clients = false;
+};
+
+struct GrpcOptions {
+  std::string socket_path;
+  std::map<std::string, std::string> channel_arguments;
+  /// In place of the files that both protocols share.
+  std::optional<GrpcTls> tls;
+  bool health_service = false;
+  /// Whether outputs are sent as `tensor_content` rather than as lists.
+  bool packs_outputs = false;
+};
+
+struct Monitoring {
+  std::vector<std::string> paths = {"/metrics", "/monitoring/prometheus/metrics"};
+  /// Whether predictions are also counted under TensorFlow Serving's name for them.
+  bool counts_as_tensorflow = false;
+};
+
 struct Options {
   std::string model_base_path;
   std::string model_name = "default";
+  /// Takes the place of those two.
+  std::string model_config_file;
+  double model_config_file_poll_wait_seconds = 0;
+  bool allow_version_labels_for_unavailable_models = false;
+  double file_system_poll_wait_seconds = 1;
+
   std::string host = "127.0.0.1";
   int rest_api_port = 8501;
   int port = 8500;
@@ -32,8 +85,12 @@ struct Options {
   std::string tls_certificate_file, tls_key_file;
   /// Further paths for the health check and for predictions, as Vertex AI names them.
   std::string health_route, predict_route;
-  std::optional<int> max_batch_size;
-  double file_system_poll_wait_seconds = 1;
+  std::optional<int> rest_api_timeout_in_ms;
+  bool rest_api_enable_cors_support = false;
+  GrpcOptions grpc;
+  Monitoring monitoring;
+
+  Batching batching;
   DeviceOptions device;
   Limits limits;
 

@@ -8,12 +8,30 @@ namespace resnet::serve {
 enum class Code {
   Ok = 0,
   InvalidArgument = 3,
+  DeadlineExceeded = 4,
   NotFound = 5,
   ResourceExhausted = 8,
   FailedPrecondition = 9,
   Internal = 13,
+  Unavailable = 14,
   Unauthenticated = 16,
 };
+
+/// Such as "INVALID_ARGUMENT".
+constexpr std::string_view name_of(Code code) {
+  switch (code) {
+    case Code::Ok: return "OK";
+    case Code::InvalidArgument: return "INVALID_ARGUMENT";
+    case Code::DeadlineExceeded: return "DEADLINE_EXCEEDED";
+    case Code::NotFound: return "NOT_FOUND";
+    case Code::ResourceExhausted: return "RESOURCE_EXHAUSTED";
+    case Code::FailedPrecondition: return "FAILED_PRECONDITION";
+    case Code::Unavailable: return "UNAVAILABLE";
+    case Code::Unauthenticated: return "UNAUTHENTICATED";
+    case Code::Internal: break;
+  }
+  return "INTERNAL";
+}
 
 /// Ends one request, and nothing else.
 class Refusal : public Error {

@@ -8,11 +8,31 @@
 #include "io/file.h"
 #include "nn/body.h"
 #include "nn/network.h"
+#include "serve/refusal.h"
 
 namespace resnet::serve {
+namespace {
+
+// A processor pays for padding in full, and holds a copy of the weights for each size. So it has few sizes,
+// and leaves what does not fill one for the next batch.
+std::vector<size_t> batch_sizes(const Batching& batching, const Backend& backend) {
+  constexpr int kOnProcessor = 16, kOnEachAccelerator = 32;
+  const bool pads = backend.is_accelerator();
+  const int usual = pads ? batching.ceiling.value_or(kOnEachAccelerator * backend.replicas())
+                         : std::min(batching.ceiling.value_or(kOnProcessor), kOnProcessor);
+  const size_t largest = batching.max_batch_size.value_or(usual);
+  std::vector<size_t> sizes;
+  for (size_t size = pads ? largest : std::bit_floor(largest); size > 1;
+       size = pads ? std::bit_floor(size - 1) : size / 4)
+    sizes.push_back(size);
+  sizes.push_back(1);
+  return sizes;
+}
+
+}  // namespace
 
 Servable::Servable(const std::string& path, int64_t version, const Options& options, Telemetry& telemetry)
-    : version_(version), telemetry_(telemetry) {
+    : version_(version), wait_seconds_(options.batching.wait_seconds), telemetry_(telemetry) {
   if (!is_file(path)) fail("{}: is missing; `resnet export` writes it, unless --format leaves it out", path);
   Checkpoint checkpoint = read_checkpoint(path);
   if (!probe_of(checkpoint))
@@ -25,14 +45,8 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
 
   std::unique_ptr<Backend> backend = open_device(options.device);
   device_ = backend->description();
-  // A processor pays for padding in full, and holds a copy of the weights for each size. So it has few sizes,
-  // and leaves what does not fill one for the next batch.
   pads_ = backend->is_accelerator();
-  const size_t largest = options.max_batch_size.value_or(pads_ ? 32 * backend->replicas() : 16);
-  for (size_t size = pads_ ? largest : std::bit_floor(largest); size > 1;
-       size = pads_ ? std::bit_floor(size - 1) : size / 4)
-    sizes_.push_back(size);
-  sizes_.push_back(1);
+  sizes_ = batch_sizes(options.batching, *backend);
   predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend));
   for (const size_t size : sizes_) predictor_->run(blank_batch(static_cast<int64_t>(size)));
   worker_ = std::thread(in_current_context([this] {
@@ -49,15 +63,22 @@ Servable::~Servable() {
   worker_.join();
 }
 
-std::vector<Servable::Output> Servable::run(const std::vector<Tensor>& images) {
+std::vector<Servable::Output> Servable::run(const std::vector<Tensor>& images, Deadline deadline) {
   std::vector<std::future<Output>> pending;
   pending.reserve(images.size());
   {
     const std::scoped_lock lock(mutex_);
     for (const Tensor& image : images)
-      pending.push_back(waiting_.emplace_back(Job{image}).output.get_future());
+      pending.push_back(
+          waiting_.emplace_back(Job{image, &pending, deadline_in(wait_seconds_)}).output.get_future());
   }
   changed_.notify_one();
+  // Batches run in order, so the last image is answered last.
+  if (deadline != kNoDeadline && pending.back().wait_until(deadline) == std::future_status::timeout) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(waiting_, [&](const Job& job) { return job.request == &pending; });
+    refuse(Code::DeadlineExceeded, "the request timed out while its images waited or ran");
+  }
   std::vector<Output> rows(images.size());
   std::ranges::transform(pending, rows.begin(), [](auto& row) { return row.get(); });
   return rows;
@@ -68,10 +89,15 @@ Tensor Servable::blank_batch(int64_t count) const {
   return {DType::F32, {count, height, width, channels}};
 }
 
-// Never waits for a batch to fill: batches form while the one before runs.
+// Unless the options let images wait, batches form only while the one before runs.
 std::vector<Servable::Job> Servable::next_batch() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return stopping_ || !waiting_.empty(); });
+  do {
+    changed_.wait(lock, [&] { return stopping_ || !waiting_.empty(); });
+    if (stopping_) break;
+    const Deadline due = waiting_.front().batch_due;
+    changed_.wait_until(lock, due, [&] { return stopping_ || waiting_.size() >= sizes_[0]; });
+  } while (waiting_.empty());
   size_t count = std::min(waiting_.size(), sizes_[0]);
   if (!pads_ && count > 0) count = *std::ranges::find_if(sizes_, [&](size_t size) { return size <= count; });
   const auto end = waiting_.begin() + static_cast<int64_t>(count);

@@ -8,6 +8,7 @@
 
 #include "export/signatures.h"
 #include "runtime/predictor.h"
+#include "serve/deadline.h"
 #include "serve/options.h"
 #include "serve/telemetry.h"
 
@@ -34,8 +35,8 @@ class Servable {
     bool unknown = false;
   };
   /// What the model gives for each of `images`, which are float32 [H, W, C] from 0 to 255. Safe from any
-  /// thread.
-  std::vector<Output> run(const std::vector<Tensor>& images);
+  /// thread. Throws Refusal at the deadline, and those that are still waiting then never run.
+  std::vector<Output> run(const std::vector<Tensor>& images, Deadline deadline = kNoDeadline);
 
   std::vector<RankedClass> decide(std::span<const float> logits, int top_k) const {
     return predictor_->decide(logits, top_k);
@@ -44,6 +45,8 @@ class Servable {
  private:
   struct Job {
     Tensor image;
+    const void* request = nullptr;
+    Deadline batch_due;  ///< until when it waits for its batch to fill
     std::promise<Output> output;
   };
   Tensor blank_batch(int64_t count) const;
@@ -51,6 +54,7 @@ class Servable {
   void run_batch(std::vector<Job>& jobs);
 
   const int64_t version_;
+  const double wait_seconds_;
   Telemetry& telemetry_;
   std::string device_;
   bool pads_ = false;

@@ -3,9 +3,11 @@
 #include <malloc.h>
 
 #include "core/notice.h"
-#include "serve/grpc_server.h"
-#include "serve/http_server.h"
-#include "serve/rest.h"
+#include "serve/config_files.h"
+#include "serve/descriptors.h"
+#include "serve/grpc/grpc_server.h"
+#include "serve/http/http_server.h"
+#include "serve/http/rest.h"
 
 namespace resnet::serve {
 namespace {
@@ -18,36 +20,100 @@ void keep_heap_small() {
   mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
-void follow_base_path(Repository& repository, double period, FunctionRef<bool()> stopping) {
-  std::string trouble;
-  for (Deadline next = deadline_in(period); !stopping();) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    if (period == 0 || deadline_in(0) < next) continue;
+/// Work that is done every so often, and whose failure is reported once while it stays the same.
+class Poll {
+ public:
+  /// A `period` of 0 means never.
+  Poll(double period, std::string_view if_it_fails) : period_(period), if_it_fails_(if_it_fails) {}
+
+  void run_if_due(FunctionRef<void()> work) {
+    if (period_ == 0 || Clock::now() < due_) return;
     try {
-      repository.refresh();
-      trouble.clear();
+      work();
+      trouble_.clear();
     } catch (const std::exception& error) {
-      if (std::exchange(trouble, error.what()) != error.what())
-        notice("Cannot look for new versions: {}", trouble);
+      if (std::exchange(trouble_, error.what()) != error.what()) notice("{}: {}", if_it_fails_, trouble_);
     }
-    next = deadline_in(period);
+    due_ = deadline_in(period_);
+  }
+
+ private:
+  const double period_;
+  const std::string_view if_it_fails_;
+  Deadline due_ = deadline_in(period_);
+  std::string trouble_;
+};
+
+/// Gives the repository what the options, or the file that they name, ask for.
+class Configuration {
+ public:
+  Configuration(const Options& options, Repository& repository)
+      : options_(options), repository_(repository) {}
+
+  /// Does nothing if that has not changed since it last succeeded.
+  void apply() {
+    const std::string& path = options_.model_config_file;
+    if (path.empty()) return repository_.configure({{options_.model_name, options_.model_base_path}});
+    if (std::string text = read_config_file(path); text != text_) {
+      models_ = parse_model_config(text, path);
+      text_ = std::move(text);
+      applied_ = false;
+    }
+    if (!applied_) repository_.configure(models_);
+    applied_ = true;
+  }
+
+ private:
+  const Options& options_;
+  Repository& repository_;
+  std::optional<std::string> text_;
+  std::vector<ModelConfig> models_;
+  bool applied_ = false;
+};
+
+void follow_files(const Options& options, Configuration& configuration, Repository& repository,
+                  FunctionRef<bool()> stopping) {
+  Poll config_file(options.model_config_file.empty() ? 0 : options.model_config_file_poll_wait_seconds,
+                   "The configuration stays as it was");
+  Poll base_paths(options.file_system_poll_wait_seconds, "Cannot look for new versions");
+  while (!stopping()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    repository.free_unused();
+    config_file.run_if_due([&] { configuration.apply(); });
+    base_paths.run_if_due([&] { repository.refresh(); });
   }
 }
 
 }  // namespace
 
-void run_server(const Options& options, FunctionRef<void()> listening, FunctionRef<bool()> stopping) {
+void run_server(const Options& options, FunctionRef<void(const std::string& model_name)> ready,
+                FunctionRef<bool()> stopping) {
   keep_heap_small();
+  const DescriptorShares descriptors = share_descriptors(options);
   Service service(options);
   RestApi rest(service);
+  // The ports open first, since a platform may give up on one that stays closed while a large model loads.
   std::optional<HttpServer> http;
-  if (options.rest_api_port != 0) http.emplace(options, rest);
+  if (options.rest_api_port != 0) http.emplace(options, rest, descriptors.rest);
+  std::unique_ptr<Listener> grpc_listener;
+  if (options.port != 0) grpc_listener = std::make_unique<Listener>(options, options.port, "port");
+
+  Configuration configuration(options, service.repository());
+  try {
+    configuration.apply();
+  } catch (const std::exception&) {
+    service.end_loading();
+    throw;
+  }
+  service.end_loading();
   std::shared_ptr<void> grpc;
   if constexpr (kBuiltWithGrpc) {
-    if (options.port != 0) grpc = start_grpc_server(service);
+    if (grpc_listener || !options.grpc.socket_path.empty())
+      grpc = start_grpc_server(service, std::move(grpc_listener), descriptors.grpc);
   }
-  listening();
-  follow_base_path(service.repository(), options.file_system_poll_wait_seconds, stopping);
+  ready(service.first_model());
+
+  follow_files(options, configuration, service.repository(), stopping);
   notice("Stopping once the requests in hand are answered.");
   const std::jthread both_at_once([&] { grpc.reset(); });
   http.reset();

@@ -5,8 +5,10 @@
 
 namespace resnet::serve {
 
-/// Loads the model, listens, calls `listening`, and follows the base path until `stopping` says so. Then it
-/// answers the requests in hand and returns. Throws Error only before it listens.
-void run_server(const Options& options, FunctionRef<void()> listening, FunctionRef<bool()> stopping);
+/// Listens, loads the models, and calls `ready` with the name of the first. It follows the configuration and
+/// the base paths until `stopping` says so, and then answers the requests in hand and returns. Throws Error
+/// only before it is ready.
+void run_server(const Options& options, FunctionRef<void(const std::string& model_name)> ready,
+                FunctionRef<bool()> stopping);
 
 }  // namespace resnet::serve

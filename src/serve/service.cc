@@ -3,14 +3,13 @@
 #include <openssl/crypto.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 
 #include "core/dtype.h"
-#include "core/shape.h"
+#include "core/notice.h"
 #include "io/sha256.h"
 #include "io/text.h"
 #include "serve/refusal.h"
+#include "serve/uploads.h"
 
 namespace resnet::serve {
 namespace {
@@ -26,57 +25,17 @@ const Signature& signature_named(const Servable& servable, const std::string& na
   return *found;
 }
 
-// The originals' exports used both keys under the same signature names, so both are taken.
-InputKind kind_of(const PredictInput& input, const Signature& signature) {
-  const SignatureInput& declared = signature.input;
-  const bool files = input.numbers.empty();
-  const bool as_declared = input.key.empty() || input.key == declared.key;
-  if (declared.kind == InputKind::Pixels ? !as_declared
-                                         : !as_declared && input.key != "input" && input.key != "image_bytes")
-    refuse(Code::InvalidArgument, "the signature {} takes the input '{}', not '{:.100}'", signature.name,
-           declared.key, input.key);
-  if (files && declared.kind != InputKind::Pixels) return InputKind::ImageBytes;
-  if (!files && input.key == "input") return InputKind::Normalized;
-  if (!files && as_declared && declared.kind != InputKind::ImageBytes) return declared.kind;
-  refuse(Code::InvalidArgument,
-         "the signature {} takes {}; send image files to serving_default, pixels from 0 to 255 to the "
-         "signature pixels, or normalised ones under the key 'input'",
-         signature.name, files ? "numbers" : "image files");
-}
-
-int64_t count_images(const PredictInput& input, InputKind kind, const ImageShape& image) {
-  if (kind == InputKind::ImageBytes) {
-    if (input.shape.size() > 1 || input.files.empty())
-      refuse(Code::InvalidArgument, "image files must be a list of one or more, not of shape {}",
-             to_string(input.shape));
-    return std::ssize(input.files);
+// Nothing stands for the latest.
+std::optional<int64_t> version_of(const ModelSpec& spec, const ServedModel& model) {
+  if (spec.label.empty()) return spec.version;
+  const auto labelled = model.config.labels.find(spec.label);
+  if (labelled == model.config.labels.end()) {
+    refuse(
+        Code::InvalidArgument,
+        "Unrecognized servable version label: {:.100}; labels are given in the server's --model_config_file",
+        spec.label);
   }
-  const int64_t count = std::ssize(input.numbers) / image.values();
-  if (input.shape != Shape{count, image.height, image.width, image.channels} ||
-      count * image.values() != std::ssize(input.numbers)) {
-    refuse(Code::InvalidArgument,
-           "the input has the shape {} and {} values, but the model takes [batch, {}, {}, {}]",
-           to_string(input.shape), input.numbers.size(), image.height, image.width, image.channels);
-  }
-  return count;
-}
-
-// The graph normalises, so that is undone first. Standardising an image twice changes nothing.
-std::vector<Tensor> split_numbers(std::span<float> numbers, InputKind kind,
-                                  const Preprocessing& preprocessing) {
-  if (!std::ranges::all_of(numbers, [](float value) { return std::isfinite(value); }))
-    refuse(Code::InvalidArgument, "the input holds NaN or an infinite value");
-  const ImageShape shape = preprocessing.shape();
-  const auto& [mean, deviation, per_image] = preprocessing.normalization;
-  if (kind == InputKind::Normalized && !mean.empty()) {
-    for (size_t i = 0; i < numbers.size(); ++i)
-      numbers[i] = static_cast<float>(numbers[i] * deviation[i % mean.size()] + mean[i % mean.size()]);
-  }
-  std::vector<Tensor> images;
-  for (auto first = numbers.begin(); first != numbers.end(); first += shape.values())
-    std::copy_n(first, shape.values(),
-                images.emplace_back(DType::F32, Shape{shape.values()}).values<float>().begin());
-  return images;
+  return labelled->second;
 }
 
 }  // namespace
@@ -87,8 +46,24 @@ Service::Service(const Options& options)
       queue_(options.limits.max_queue),
       pixels_(options.limits.max_pixels_in_flight) {}
 
+void Service::end_loading() { loading_ended_.set_value(); }
+
+void Service::await_models(double seconds) const {
+  loading_end_.wait_for(Seconds(seconds));
+  if (repository_.catalog()->empty()) refuse(Code::Unavailable, "no model has loaded yet; try again soon");
+}
+
+std::string Service::first_model() const { return repository_.catalog()->at(0).config.name; }
+
 std::string Service::metrics() const {
-  return telemetry_.text(repository_.current()->version(), queue_.used());
+  Telemetry::Gauges gauges = {.queued_images = queue_.used()};
+  const std::shared_ptr<const Catalog> catalog = repository_.catalog();
+  for (const ServedModel& model : *catalog) {
+    for (const auto& [number, file] : model.files) {
+      if (file->servable) gauges.versions.emplace_back(model.config.name, number);
+    }
+  }
+  return telemetry_.text(gauges);
 }
 
 void Service::authorize(std::string_view authorization) const {
@@ -102,27 +77,26 @@ void Service::authorize(std::string_view authorization) const {
 }
 
 std::shared_ptr<Servable> Service::find(const ModelSpec& spec) const {
-  if (!spec.label.empty())
-    refuse(Code::InvalidArgument,
-           "Unrecognized servable version label: {:.100}; ask for a version, or for none", spec.label);
-  std::shared_ptr<Servable> servable = repository_.current();
-  if (spec.name == options_.model_name && spec.version.value_or(servable->version()) == servable->version())
-    return servable;
+  const std::shared_ptr<const Catalog> catalog = repository_.catalog();
+  const ServedModel* model = find_model(*catalog, spec.name);
+  const std::optional<int64_t> version = model != nullptr ? version_of(spec, *model) : spec.version;
+  if (model != nullptr) {
+    if (auto servable = version ? model->version(*version) : model->latest()) return servable;
+  }
+  const ServedModel& offered = model != nullptr ? *model : catalog->at(0);
   refuse(Code::NotFound, "Servable not found for request: {}; this server has version {} of {}",
-         spec.version ? fmt::format("Specific({:.100}, {})", spec.name, *spec.version)
-                      : fmt::format("Latest({:.100})", spec.name),
-         servable->version(), options_.model_name);
+         version ? fmt::format("Specific({:.100}, {})", spec.name, *version)
+                 : fmt::format("Latest({:.100})", spec.name),
+         offered.latest()->version(), offered.config.name);
 }
 
 std::vector<VersionStatus> Service::status(const ModelSpec& spec) const {
-  if (spec.name != options_.model_name)
-    refuse(Code::NotFound, "Could not find any versions of model {:.100}", spec.name);
-  if (!spec.label.empty()) find(spec);
-  std::vector<VersionStatus> all = repository_.statuses();
-  std::erase_if(all,
-                [&](const VersionStatus& one) { return one.version != spec.version.value_or(one.version); });
+  std::vector<VersionStatus> all = repository_.statuses(spec.name);
+  if (all.empty()) refuse(Code::NotFound, "Could not find any versions of model {:.100}", spec.name);
+  const std::optional<int64_t> version = spec.label.empty() ? spec.version : find(spec)->version();
+  std::erase_if(all, [&](const VersionStatus& one) { return version && one.version != version; });
   if (all.empty())
-    refuse(Code::NotFound, "Could not find version {} of model {}", spec.version.value_or(0), spec.name);
+    refuse(Code::NotFound, "Could not find version {} of model {}", version.value_or(0), spec.name);
   return all;
 }
 
@@ -140,11 +114,14 @@ Tensor Service::decode(std::string_view file, const Preprocessing& preprocessing
 }
 
 std::vector<Tensor> Service::decode_all(const std::vector<std::string>& files,
-                                        const Preprocessing& preprocessing) {
+                                        const Preprocessing& preprocessing, Deadline deadline) {
   std::vector<Tensor> images;
   for (const std::string& file : files) {
+    if (Clock::now() >= deadline)
+      refuse(Code::DeadlineExceeded, "the request timed out while it was decoded");
     try {
-      images.push_back(decode(file, preprocessing));
+      images.push_back(is_data_uri(file) ? decode(content_of_data_uri(file), preprocessing)
+                                         : decode(file, preprocessing));
     } catch (const BadImage& error) {
       refuse(Code::InvalidArgument, "image {} of {}: {}", images.size() + 1, files.size(), error.what());
     }
@@ -152,9 +129,28 @@ std::vector<Tensor> Service::decode_all(const std::vector<std::string>& files,
   return images;
 }
 
-Predictions Service::predict(const ModelSpec& spec, PredictInput input) {
-  const auto began = std::chrono::steady_clock::now();
+Predictions Service::predict(const ModelSpec& spec, PredictInput input, Deadline deadline) {
+  const Clock::time_point began = Clock::now();
+  // Found first, so that the metrics hold no names but those of our own models.
   const std::shared_ptr<Servable> servable = find(spec);
+  const auto count = [&](Code outcome) {
+    if (options_.monitoring.counts_as_tensorflow) telemetry_.count_outcome(spec.name, name_of(outcome));
+  };
+  try {
+    Predictions predictions = run(servable, std::move(input), deadline);
+    count(Code::Ok);
+    telemetry_.count_prediction(seconds_since(began));
+    return predictions;
+  } catch (const Refusal& refusal) {
+    count(refusal.code());
+    throw;
+  } catch (const std::bad_alloc&) {
+    count(Code::ResourceExhausted);
+    refuse(Code::ResourceExhausted, "the server is out of memory; try again soon");
+  }
+}
+
+Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput input, Deadline deadline) {
   Predictions result = {servable, &signature_named(*servable, input.signature)};
   const Preprocessing& preprocessing = servable->model().preprocessing;
   const InputKind kind = kind_of(input, *result.signature);
@@ -168,22 +164,27 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input) {
   if (!places.try_add(count))
     refuse(Code::ResourceExhausted, "the queue of {} images is full; try again soon", limits.max_queue);
 
-  const std::vector<Servable::Output> outputs =
-      servable->run(kind == InputKind::ImageBytes ? decode_all(input.files, preprocessing)
-                                                  : split_numbers(input.numbers, kind, preprocessing));
+  const bool files = kind == InputKind::ImageBytes;
+  const std::vector<Tensor> images = files ? decode_all(input.files, preprocessing, deadline)
+                                           : split_numbers(input.numbers, kind, preprocessing);
+  if (!files) result.warning = doubt_about_scale(images, kind, preprocessing);
+  if (!result.warning.empty()) log_once(result.warning);
   const Task& task = servable->task();
   const Thresholds& thresholds = servable->model().calibration.thresholds;
-  for (const Servable::Output& output : outputs) {
+  for (const Servable::Output& output : servable->run(images, deadline)) {
     try {
       result.images.push_back(
           {output, task.probabilities(output.logits), task.answer(output.logits, thresholds)});
     } catch (const Error& error) {
-      refuse(kind == InputKind::ImageBytes ? Code::Internal : Code::InvalidArgument, "{}", error.what());
+      refuse(files ? Code::Internal : Code::InvalidArgument, "{}", error.what());
     }
   }
-  telemetry_.count_prediction(
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
   return result;
+}
+
+void Service::log_once(std::string_view warning) {
+  const std::scoped_lock lock(mutex_);
+  if (logged_.insert(warning).second) warn("A client's answers are probably wrong: {}.", warning);
 }
 
 }  // namespace resnet::serve

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <future>
+
 #include "serve/budget.h"
+#include "serve/input.h"
 #include "serve/repository.h"
 
 namespace resnet::serve {
@@ -10,15 +13,6 @@ struct ModelSpec {
   std::string name;
   std::optional<int64_t> version;
   std::string label;
-};
-
-/// A request's one input: image files, or numbers.
-struct PredictInput {
-  std::string signature;  ///< empty for the default
-  std::string key;        ///< empty if the request names none
-  Shape shape;
-  std::vector<std::string> files;
-  std::vector<float> numbers;
 };
 
 struct ImagePrediction : Servable::Output {
@@ -32,33 +26,48 @@ struct Predictions {
   std::shared_ptr<const Servable> servable;
   const Signature* signature = nullptr;
   std::vector<ImagePrediction> images;
+  std::string_view warning;  ///< empty unless the input seems to be on the wrong scale
 };
 
 /// What the server does, whatever the protocol. Safe from any thread. Its calls throw Refusal.
 class Service {
  public:
-  /// Throws Error if no version loads. `options` must outlive the object.
+  /// It has no models until its repository is configured. `options` must outlive the object.
   explicit Service(const Options& options);
 
   const Options& options() const { return options_; }
   Repository& repository() { return repository_; }
   Telemetry& telemetry() { return telemetry_; }
   std::string metrics() const;
-
   /// `authorization` is the header of that name.
   void authorize(std::string_view authorization) const;
+
+  /// Call it once, when the first configuration has loaded or has failed to.
+  void end_loading();
+  /// Waits for that, and refuses if there are no models yet. All that follow need them.
+  void await_models(double seconds) const;
+  /// The name of the one that the page and Vertex AI's route use.
+  std::string first_model() const;
+
   std::shared_ptr<Servable> find(const ModelSpec& spec) const;
   std::vector<VersionStatus> status(const ModelSpec& spec) const;
-  Predictions predict(const ModelSpec& spec, PredictInput input);
+  Predictions predict(const ModelSpec& spec, PredictInput input, Deadline deadline);
 
  private:
   Tensor decode(std::string_view file, const Preprocessing& preprocessing);
-  std::vector<Tensor> decode_all(const std::vector<std::string>& files, const Preprocessing& preprocessing);
+  std::vector<Tensor> decode_all(const std::vector<std::string>& files, const Preprocessing& preprocessing,
+                                 Deadline deadline);
+  Predictions run(const std::shared_ptr<Servable>& servable, PredictInput input, Deadline deadline);
+  void log_once(std::string_view warning);
 
   const Options& options_;
   Telemetry telemetry_;
   Repository repository_;
   Budget queue_, pixels_;
+  std::promise<void> loading_ended_;
+  const std::shared_future<void> loading_end_ = loading_ended_.get_future();
+  std::mutex mutex_;
+  std::set<std::string_view> logged_;
 };
 
 }  // namespace resnet::serve

@@ -2,7 +2,21 @@
 
 #include <fmt/core.h>
 
+#include "io/text.h"
+
 namespace resnet::serve {
+namespace {
+
+std::string label_value(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : to_utf8(text)) {
+    if (c == '\\' || c == '"' || c == '\n') quoted += '\\';
+    quoted += c == '\n' ? 'n' : c;
+  }
+  return quoted + '"';
+}
+
+}  // namespace
 
 void Telemetry::count_request(std::string_view protocol, int status) {
   const std::scoped_lock lock(mutex_);
@@ -16,6 +30,11 @@ void Telemetry::count_prediction(double seconds) {
   for (size_t i = 0; i < buckets_.size(); ++i) buckets_[i] += seconds <= kBucketSeconds[i] ? 1 : 0;
 }
 
+void Telemetry::count_outcome(const std::string& model, std::string_view outcome) {
+  const std::scoped_lock lock(mutex_);
+  ++outcomes_[{model, outcome}];
+}
+
 void Telemetry::count_batch(int64_t images) {
   const std::scoped_lock lock(mutex_);
   ++batches_;
@@ -27,7 +46,7 @@ void Telemetry::count_load(bool succeeded) {
   ++(succeeded ? loads_ : failed_loads_);
 }
 
-std::string Telemetry::text(int64_t version, int64_t queued_images) const {
+std::string Telemetry::text(const Gauges& gauges) const {
   const std::scoped_lock lock(mutex_);
   std::string text, name;
   const auto declare = [&](std::string_view metric, std::string_view type, std::string_view help) {
@@ -54,8 +73,16 @@ std::string Telemetry::text(int64_t version, int64_t queued_images) const {
   single("batches_total", "Batches that they ran in.", batches_);
   single("model_loads_total", "Versions loaded.", loads_);
   single("model_load_failures_total", "Versions that failed to load.", failed_loads_);
-  single("model_version", "The version being served.", version);
-  single("queued_images", "Images being decoded, waiting or running.", queued_images);
+  if (!gauges.versions.empty())
+    single("model_version", "The first model's highest version.", gauges.versions[0].second);
+  declare("served_version", "gauge", "1 for each version that is served.");
+  for (const auto& [model, version] : gauges.versions)
+    sample(fmt::format(R"({{model={},version="{}"}})", label_value(model), version), 1);
+  single("queued_images", "Images being decoded, waiting or running.", gauges.queued_images);
+  name = ":tensorflow:serving:request_count";
+  if (!outcomes_.empty()) text += fmt::format("# TYPE {} counter\n", name);
+  for (const auto& [key, count] : outcomes_)
+    sample(fmt::format(R"({{model_name={},status="{}"}})", label_value(key.first), key.second), count);
   return text;
 }
 

@@ -1,15 +1,18 @@
 """The REST protocol, as TensorFlow Serving's clients and curl use it."""
 
+import base64
+import gzip
 import json
 import os
 import re
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
-from support.data import result, write
-from support.serving import b64
+from support.data import TINY, result, write
+from support.serving import b64, free_ports
 from support.torch_weights import probabilities_by_class
 
 LABELS = ['<b>"rosé"', "blue", "green"]
@@ -42,12 +45,13 @@ def test_rows_and_columns_of_files_and_tensors_agree_with_predict(serve, request
     for signature, key, values in [
         ("serving_default", "image_bytes", files),
         ("pixels", "images", pixels.tolist()),
+        ("serving_default", "images", pixels.tolist()),
         ("predict", "input", ((pixels - MEAN) / DEVIATION).tolist()),
         ("classify", "image_bytes", files),
     ]:
         for instances in (values, [{key: value} for value in values]):
             status, reply = server.predict({"signature_name": signature, "instances": instances})
-            assert status == 200, reply
+            assert (status, list(reply)) == (200, ["predictions"]), reply
             assert [row["classes"] for row in reply["predictions"]] == [0, 1, 2]
             np.testing.assert_allclose(
                 [row["probabilities"] for row in reply["predictions"]], expected, atol=1e-5
@@ -82,6 +86,59 @@ def test_the_curl_line_that_it_prints_works_even_with_an_awkward_name(serve, pho
     assert result(chunked)["labels"] == LABELS[:1]
     as_json = curl("-d", json.dumps({"instances": [b64(photos[1].read_bytes())]}), url)
     assert result(as_json)["predictions"][0]["labels"] == "blue"
+
+
+def test_an_image_may_come_compressed_in_a_form_or_as_a_data_uri(serve, photos):
+    server, photo = serve(), photos[0].read_bytes()
+    url, plain = f"http://127.0.0.1:{server.rest_port}/v1/models/default:predict", server.predict(photo)
+    uri = "data:image/jpeg;base64," + base64.b64encode(photo).decode()
+    for coding, pack in (("gzip", gzip.compress), ("Deflate", zlib.compress)):
+        assert server.predict(pack(photo), headers={"Content-Encoding": coding}) == plain
+        assert server.predict(pack(photo)[:-9], headers={"Content-Encoding": coding})[0] == 400
+    assert server.predict(photo, headers={"Content-Encoding": "br"})[0] == 415
+    assert server.predict(uri) == server.request("/v1/models/default%3Apredict", photo) == plain
+    rows = server.predict({"instances": [b64(photo)] * 2})
+    assert server.predict({"instances": [uri, {"b64": uri}]}) == rows
+    assert result(curl("-F", "note=text", "-F", f"file=@{photos[0]}", url)) == plain[1]
+    several = curl("-F", "top_k=1", *(f"-Ffile=@{path}" for path in photos), url)
+    assert [row["labels"] for row in result(several)["predictions"]] == [[label] for label in LABELS]
+
+
+def test_pixels_on_the_wrong_scale_get_a_warning(serve, photos):
+    server, pixels = serve(), np.array([Image.open(photos[0])])
+    for key, values, sign in [
+        ("images", pixels / 255, "from 0 to 1"),
+        ("images", (pixels - MEAN) / DEVIATION, "seem normalised"),
+        ("input", pixels, "too large"),
+    ] * 2:
+        assert sign in server.predict({"inputs": {key: values.tolist()}})[1]["warning"]
+        assert server.messages.count(sign) == 1
+    assert "warning" not in server.predict({"inputs": (0 * pixels).tolist()})[1]
+
+
+@pytest.mark.parametrize(
+    "name", ["floats_default_signature", "gzip", "multipart", "pixels_0_to_1", "version_label"]
+)
+def test_a_shared_case_gets_the_reply_of_its_twin(resnet, serve, shared_data, exported, tmp_path, name):
+    folder = shared_data(f"cases/request_{name}")
+    case = json.loads((folder / "expected.json").read_text())
+    run = [
+        "--data_dir",
+        exported / "data",
+        "--model_dir",
+        tmp_path / "run",
+        "--export_dir",
+        tmp_path / "export",
+    ]
+    resnet("train", *run, *TINY, "--image_size", 32, "--train_steps", 2)
+    [version] = os.listdir(tmp_path / "export")
+    model = f'name: "default" base_path: "export" version_labels {{ key: "stable" value: {version} }}'
+    write(tmp_path / "models.config", b"model_config_list { config { %s } }" % model.encode())
+    server = serve("--model_config_file", "models.config", base=None, cwd=tmp_path)
+    status, reply = server.request(case["path"], (folder / case["body"]).read_bytes(), case["headers"])
+    twin = server.request(case["twin"]["path"], (folder / case["twin"]["body"]).read_bytes())[1]
+    assert status == 200
+    assert "0 to 255" in reply["warning"] if name == "pixels_0_to_1" else reply == twin
 
 
 def test_status_metadata_and_versions(serve, exported, photos):
@@ -144,7 +201,7 @@ def test_errors_have_tensorflow_servings_shapes(serve, photos):
         ({"inputs": [1, file]}, "JSON Value:"),
         ({"instances": [file], "signature_name": "x"}, 'Serving signature name: "x" not found'),
         ({"instances": [{"photo": file}]}, "the signature serving_default takes the input 'image_bytes'"),
-        ({"instances": [image]}, "the signature serving_default takes image files"),
+        ({"instances": [image], "signature_name": "classify"}, "the signature classify takes image files"),
         ({"instances": [image[1:]], "signature_name": "pixels"}, "the input has the shape [1, 19, 24, 3]"),
         (
             {"instances": [np.full((20, 24, 3), 1e300).tolist()], "signature_name": "pixels"},
@@ -201,7 +258,9 @@ def test_it_listens_on_loopback_alone(serve):
 
 def test_what_cannot_be_served_is_refused_at_the_start(resnet, serve, exported, certificate, tmp_path):
     def refusal(base, *flags):
-        return resnet("serve", "--model_base_path", base, *flags, status=1).stderr
+        rest, grpc = free_ports(2)
+        ports = ["--rest_api_port", rest, "--port", grpc]
+        return resnet("serve", "--model_base_path", base, *ports, *flags, status=1).stderr
 
     assert "no such folder" in refusal(tmp_path / "absent")
     assert "resnet export" in refusal(exported / "run")

@@ -1,6 +1,9 @@
 """The server's limits, and how it behaves under load, through swaps and when it is stopped."""
 
+import gzip
 import itertools
+import os
+import resource
 import select
 import shutil
 import socket
@@ -9,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.data import COLOURS, encoded, photo, result
-from support.serving import b64
+from support.serving import b64, publish, with_descriptors
 
 PHOTO = encoded(photo(COLOURS["blue"], 0))
 POST = b"POST /v1/models/default:predict HTTP/1.1\r\nHost: test\r\n"
@@ -132,11 +135,58 @@ def test_sigterm_answers_the_requests_in_hand(serve):
     assert server.process.wait() == 0
 
 
-def publish(source, base, version, damage=False):
-    draft = shutil.copytree(source, base / "draft")
-    if damage:
-        (draft / "model.safetensors").write_bytes((source / "model.safetensors").read_bytes()[:-1] + b"?")
-    draft.rename(base / str(version))
+def test_idle_connections_lock_nobody_out_under_a_low_limit_on_descriptors(serve, exported, tmp_path):
+    [source], base = exported.glob("export/*"), tmp_path / "base"
+    publish(source, base, 1)
+    server = serve("--file_system_poll_wait_seconds", 0.02, base=base, preexec_fn=with_descriptors(64))
+    assert "lowers --max_connections" in server.messages
+    ports = [server.rest_port, server.grpc_port] * 150
+    idle = [socket.create_connection(("127.0.0.1", port)) for port in ports]
+    assert server.predict(PHOTO)[0] == 200
+    publish(source, base, 2)
+    server.wait_until(lambda: server.predict(PHOTO)[1]["version"] == "2")
+    assert "Too many open files" not in server.messages
+    for each in idle:
+        each.close()
+
+
+def test_compressed_and_multipart_bodies_past_the_limit_take_no_memory(serve):
+    server = serve("--max_body_bytes", 8 << 20, "--threads", 1)
+    before = server.peak_bytes()
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+    four_gib = gzip.compress(bytes(1 << 24)) * 256
+    form = {"Content-Type": "multipart/form-data; boundary=edge"}
+    part = b'--edge\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n\r\n'
+    for body, headers, status, flag in [
+        (four_gib, {"Content-Encoding": "gzip"}, 413, "--max_body_bytes"),
+        (four_gib, {"Content-Encoding": "gzip"} | form, 413, "--max_body_bytes"),
+        (part * 100_000 + b"--edge--", form, 400, "--max_instances"),
+        (part + bytes(9 << 20), form, 413, "--max_body_bytes"),
+    ]:
+        got, reply = server.predict(body, headers=headers)
+        assert got == status and flag in reply["error"]
+    assert server.peak_bytes() - before < 32 << 20
+    assert server.predict(PHOTO)[0] == 200
+
+
+def test_the_ports_are_open_while_the_models_load(serve, exported, tmp_path):
+    os.mkfifo(config := tmp_path / "models.config")  # loading waits until it is written
+    server = serve("--model_config_file", config, base=None, ready="")
+
+    def is_open(port):
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    server.wait_until(lambda: is_open(server.rest_port) and is_open(server.grpc_port))
+    with ThreadPoolExecutor(1) as client:
+        early = client.submit(server.predict, PHOTO)
+        assert server.request("/healthz")[0] == 503
+        config.write_text(
+            f'model_config_list {{ config {{ name: "default" base_path: "{exported}/export" }} }}'
+        )
+        assert early.result()[0] == 200
+    assert server.request("/healthz")[0] == 200
+    server.wait_until(lambda: "--data-binary" in server.messages)
 
 
 def test_a_broken_version_is_reported_and_then_repaired_or_rolled_back(serve, exported, tmp_path):

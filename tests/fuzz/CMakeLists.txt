@@ -4,10 +4,12 @@ add_library(fuzz_entry OBJECT fuzzer.cc)
 target_link_libraries(fuzz_entry PUBLIC fuzz_targets)
 
 if(RESNET_SANITIZE MATCHES fuzzer)
-  # Four files of the upper layers, rather than all that those layers need.
+  # A few files of the upper layers, rather than all that those layers need.
   set(src ${PROJECT_SOURCE_DIR}/src)
   target_sources(fuzz_targets PRIVATE
-    ${src}/train/config/config_syntax.cc ${src}/serve/connection.cc ${src}/serve/http.cc ${src}/serve/predict_body.cc)
+    ${src}/train/config/config_syntax.cc ${src}/serve/connection.cc ${src}/serve/uploads.cc
+    ${src}/serve/config_files.cc ${src}/serve/http/http.cc ${src}/serve/http/predict_body.cc)
+  resnet_protos(fuzz_targets PRIVATE ${src}/serve/serving_config.proto)
   target_include_directories(fuzz_targets PRIVATE ${src})
   find_package(OpenSSL REQUIRED)
   find_package(yaml-cpp REQUIRED)

@@ -98,14 +98,35 @@ def exif():
 def request():
     bodies = [
         {"instances": [{"b64": "AAEC"}, {"b64": "_-8="}], "signature_name": "classify"},
-        {"instances": [{"image_bytes": {"b64": "AAEC"}}]},
+        {"instances": [{"image_bytes": {"b64": "AAEC"}}, "data:image/png;base64,AAEC"]},
         {"inputs": {"input": [[[[1, 2.5, -3e2]], [[4, 5, 6]]]]}},
     ]
     head = b"!POST /v1/models/m:predict HTTP/1.1\r\nAuthorization: Bearer t\r\n"
+    packed = gzip.compress(b"{}" * 99) * 2
     return [
+        head + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(packed) + packed,
         *(json.dumps(body).encode() for body in bodies),
         head + b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n{}GET / HTTP/1.0\r\n\r\n",
         head + b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n",
+    ]
+
+
+def upload():
+    file = b'--a b\r\nContent-Disposition: form-data; name="f"; filename="1.png"\r\n\r\none\r\n'
+    top_k = b'--a b \r\nContent-Disposition: form-data; name="top_k"\r\n\r\n2\r\n'
+    form = b'multipart/form-data; boundary="a b"' + PART + b"preamble\r\n" + file + top_k + file + b"--a b--"
+    return [form, b"data:image/png;base64,AAEC%3D", b"data:,P1%201%201%200"]
+
+
+def serving_config():
+    policies = [b"all {}", b"latest { num_versions: 2 }", b"specific { versions: [1, 2] }"]
+    model = b"""mmodel_config_list { config { name: "a" base_path: '/b' model_platform: "tensorflow" # note
+        model_version_policy { %s } version_labels { key: "stable" value: 1 } logging_config {} } }"""
+    return [
+        *(model % policy for policy in policies),
+        b"bmax_batch_size { value: 8 } batch_timeout_micros { value: 5 } max_enqueued_batches { value: 9 }",
+        b'pprometheus_config { enable: true, path: "/m" }',
+        b'sserver_key: "k" server_cert: "c" custom_ca: "a" client_verify: true',
     ]
 
 
@@ -150,6 +171,8 @@ if __name__ == "__main__":
         cifar,
         exif,
         request,
+        upload,
+        serving_config,
         archive,
         webdataset,
         tfds,

@@ -26,8 +26,10 @@
 #include "image/codecs.h"
 #include "io/crc32c.h"
 #include "io/file.h"
-#include "serve/http.h"
-#include "serve/predict_body.h"
+#include "serve/config_files.h"
+#include "serve/http/http.h"
+#include "serve/http/predict_body.h"
+#include "serve/uploads.h"
 #include "train/config/config_syntax.h"
 
 namespace resnet {
@@ -223,6 +225,38 @@ void fuzz_request(std::string_view bytes) {
   close(ends[0]);
 }
 
+// A Content-Type, then a multipart body. Or a data: URI.
+void fuzz_upload(std::string_view bytes) {
+  constexpr int kMaxFiles = 4;
+  if (serve::is_data_uri(bytes)) {
+    if (serve::content_of_data_uri(bytes).size() > bytes.size()) std::abort();
+    return;
+  }
+  const std::string_view content_type = take_part(bytes);
+  const serve::Form form = serve::parse_form(content_type, bytes, kMaxFiles);
+  if (form.files.empty() || form.files.size() > kMaxFiles) std::abort();
+  for (const std::string& file : form.files) {
+    if (bytes.find(file) == std::string_view::npos) std::abort();
+  }
+}
+
+// TensorFlow Serving's files of settings. The first byte says which.
+void fuzz_serving_config(std::string_view bytes) {
+  const std::string_view kind = bytes.substr(0, 1), text = bytes.substr(kind.size());
+  if (kind == "b") {
+    const serve::BatchingParameters parameters = serve::parse_batching_parameters(text, "file");
+    if (parameters.max_batch_size.value_or(1) < 1 || parameters.max_queue.value_or(1) < 1) std::abort();
+  } else if (kind == "p") {
+    serve::parse_monitoring_config(text, "file");
+  } else if (kind == "s") {
+    serve::parse_ssl_config(text, "file");
+  } else {
+    for (const serve::ModelConfig& model : serve::parse_model_config(text, "file")) {
+      if (model.name.empty() || model.base_path.empty() || model.latest < 1) std::abort();
+    }
+  }
+}
+
 // A tar file of parts that are each a type flag, a name, a line break, and the content or a link's target.
 std::string tar_of_parts(std::string_view parts) {
   constexpr size_t kBlock = 512;
@@ -313,6 +347,8 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
                                                              {"cifar", fuzz_cifar},
                                                              {"exif", fuzz_exif},
                                                              {"request", fuzz_request},
+                                                             {"upload", fuzz_upload},
+                                                             {"serving_config", fuzz_serving_config},
                                                              {"archive", fuzz_archive},
                                                              {"webdataset", fuzz_webdataset},
                                                              {"tfds", fuzz_tfds},

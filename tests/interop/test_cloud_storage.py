@@ -52,6 +52,16 @@ def test_train_resume_export_and_serve_through_faults(resnet, storage, shards, s
     assert all(storage.seen[fault] for fault in FAULTS), storage.seen
 
 
+def test_a_poll_for_versions_is_one_listing_and_one_look_up(storage, exported, serve):
+    storage.put_folder("polled/7", next(exported.glob("export/*")))
+    serve("--file_system_poll_wait_seconds", 0.02, base=f"{GS}/polled")
+    storage.seen.clear()
+    wait_for(lambda: storage.seen["other requests"] >= 20)
+    with storage.lock:
+        assert abs(storage.seen["listings"] - storage.seen["other requests"]) <= 1
+        assert storage.seen["looked-up folders"] == 0
+
+
 def test_folders_lists_weights_and_photos_may_be_remote(resnet, storage, exported, weights, tmp_path):
     photos = split_folders(tmp_path / "photos")
     remote = storage.put_folder("photos", photos)

@@ -1,23 +1,28 @@
 """The server, through tensorflow-serving-api's gRPC client, Prometheus's parser and a browser."""
 
+import json
+import socket
+
 import numpy as np
 import pytest
 from PIL import Image
 from support.data import write
-from support.serving import b64
+from support.serving import b64, with_descriptors
 
 
 class Client:
-    def __init__(self, require, port, certificate=None):
+    def __init__(self, require, port, certificate=None, identity=(), compression=None):
         self.tf, self.grpc = require("tensorflow"), require("grpc")
         self.api = lambda name: require(f"tensorflow_serving.apis.{name}")
-        address, options = f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]
+        address = f"127.0.0.1:{port}" if isinstance(port, int) else f"unix:{port}"
+        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
         if certificate:
             channel = self.grpc.secure_channel(
-                address, self.grpc.ssl_channel_credentials(certificate), options
+                address, self.grpc.ssl_channel_credentials(certificate, *identity), options
             )
         else:
-            channel = self.grpc.insecure_channel(address, options)
+            channel = self.grpc.insecure_channel(address, options, compression)
+        self.channel = channel
         self.predictions = self.api("prediction_service_pb2_grpc").PredictionServiceStub(channel)
         self.models = self.api("model_service_pb2_grpc").ModelServiceStub(channel)
 
@@ -55,8 +60,14 @@ def test_grpc_predicts_what_rest_does(require, serve, photos):
     listed = client.tf.make_tensor_proto(pixels)
     listed.tensor_content = b""
     listed.float_val.extend(pixels.flat)
+    whole = client.tf.make_tensor_proto(pixels.astype(np.uint8))
+    whole_listed = type(whole)(
+        dtype=whole.dtype, tensor_shape=whole.tensor_shape, int_val=whole.tensor_content
+    )
     for answer in [reply] + [
-        client.predict(each, "images", signature_name="pixels") for each in (pixels, listed)
+        client.predict(each, "images", signature_name=signature)
+        for each in (pixels, listed, whole, whole_listed)
+        for signature in ("pixels", "")
     ]:
         np.testing.assert_allclose(
             client.tf.make_ndarray(answer.outputs["probabilities"]), expected["probabilities"], atol=1e-6
@@ -107,6 +118,64 @@ def test_grpc_with_tls_and_a_token(require, serve, certificate, photos, tmp_path
         "classes"
     ].int64_val == [1]
     assert Client(require, server.grpc_port).failure(files) == "UNAVAILABLE"
+
+
+@pytest.mark.parametrize("method", ["Gzip", "Deflate"])
+def test_a_compressed_message_is_inflated_only_after_the_token_and_within_the_limit(
+    require, serve, photos, tmp_path, method
+):
+    server = serve("--token_file", write(tmp_path / "token", b"s3cret"), "--max_body_bytes", 1 << 20)
+    client = Client(require, server.grpc_port, compression=require("grpc").Compression[method])
+    token, before = [("authorization", "Bearer s3cret")], server.peak_bytes()
+    # The padding makes it worth the client's while to compress.
+    assert client.predict([photos[1].read_bytes() + bytes(9999)], metadata=token).outputs[
+        "classes"
+    ].int64_val == [1]
+    assert client.failure([bytes(100 << 20)]) == "UNAUTHENTICATED"
+    assert client.failure([bytes(100 << 20)], metadata=token) == "RESOURCE_EXHAUSTED"
+    assert server.peak_bytes() - before < 20 << 20
+
+
+def test_idle_connections_do_not_lock_grpc_out(require, serve, photos):
+    server = serve(preexec_fn=with_descriptors(64))
+    idle = [socket.create_connection(("127.0.0.1", server.grpc_port)) for _ in range(200)]
+    assert Client(require, server.grpc_port).predict([photos[1].read_bytes()]).outputs[
+        "classes"
+    ].int64_val == [1]
+    for each in idle:
+        each.close()
+
+
+def test_tensorflow_servings_flags_for_grpc(require, serve, exported, photos, tmp_path):
+    [version] = (int(folder.name) for folder in exported.glob("export/*"))
+    entry = {"name": "trees", "base_path": str(exported / "export"), "model_platform": "tensorflow"}
+    entry |= {"model_version_policy": {"all": {}}, "version_labels": {"stable": version}}
+    messages = require("tensorflow_serving.config.model_server_config_pb2")
+    config = write(
+        tmp_path / "config", str(messages.ModelServerConfig(model_config_list={"config": [entry]})).encode()
+    )
+    flags = ["--enable_grpc_healthcheck_service", "--enable_serialization_as_tensor_content"]
+    flags += ["--grpc_channel_arguments=grpc.max_receive_message_length=50000"]
+    serve("--model_config_file", config, "--grpc_socket_path", tmp_path / "socket", *flags, base=None)
+    client = Client(require, tmp_path / "socket")
+    reply = client.predict([path.read_bytes() for path in photos], name="trees", version_label="stable")
+    assert (reply.model_spec.name, reply.model_spec.version.value) == ("trees", version)
+    assert np.frombuffer(reply.outputs["classes"].tensor_content, np.int64).tolist() == [0, 1, 2]
+    assert client.failure([bytes(50000)], name="trees") == "RESOURCE_EXHAUSTED"
+    assert client.channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+
+
+def test_an_ssl_config_can_require_the_clients_certificate(require, serve, certificate, photos, tmp_path):
+    public, key = certificate[1].read_text(), certificate[3].read_text()
+    fields = {"server_key": key, "server_cert": public, "custom_ca": public, "client_verify": True}
+    text = "\n".join(f"{name}: {json.dumps(value)}" for name, value in fields.items())
+    server, files = (
+        serve("--ssl_config_file", write(tmp_path / "ssl", text.encode())),
+        [photos[1].read_bytes()],
+    )
+    assert Client(require, server.grpc_port, public.encode()).failure(files) == "UNAVAILABLE"
+    known = Client(require, server.grpc_port, public.encode(), (key.encode(), public.encode()))
+    assert known.predict(files).outputs["classes"].int64_val == [1]
 
 
 def test_prometheus_parses_the_metrics(require, serve, photos):

@@ -1,4 +1,4 @@
-#include "serve/http.h"
+#include "serve/http/http.h"
 
 #include <gmock/gmock.h>
 #include <sys/socket.h>
@@ -65,7 +65,7 @@ TEST(HttpSession, ARefusalHasItsStatusAndEndsTheConnection) {
       {"not HTTP\r\n\r\n", "400"},
       {"POST /private HTTP/1.1\r\nContent-Length: 999\r\n\r\n", "401"},
       {"POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\n", "413"},
-      {"POST / HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", "415"},
+      {"POST / HTTP/1.1\r\nContent-Encoding: br\r\nContent-Length: 1\r\n\r\nx", "415"},
       {"POST / HTTP/1.1\r\nContent-Length: 5\r\n\r\n12345", "429"},
       {"GET / HTTP/1.1\r\nCookie: " + std::string(100, 'x') + "\r\n\r\n", "431"},
   };

@@ -1,4 +1,4 @@
-#include "serve/predict_body.h"
+#include "serve/http/predict_body.h"
 
 #include "support/errors.h"
 

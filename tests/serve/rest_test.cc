@@ -1,8 +1,8 @@
-#include "serve/rest.h"
+#include "serve/http/rest.h"
 
 #include <algorithm>
 
-#include "serve/rest_replies.h"
+#include "serve/http/rest_replies.h"
 #include "support/errors.h"
 
 namespace resnet::serve {
@@ -12,6 +12,11 @@ using testing::ElementsAre;
 
 class RestTest : public testing::Test {
  protected:
+  RestTest() {
+    service_.repository().configure({{options_.model_name, options_.model_base_path}});
+    service_.end_loading();
+  }
+
   HttpResponse get(const std::string& target) { return api_.answer({.method = "GET", .target = target}); }
 
   /// Two images' worth, whatever the model would say.
@@ -27,7 +32,7 @@ class RestTest : public testing::Test {
   const Options options_ = {.model_base_path = "tests/fixtures/version1/export",
                             .model_name = "my/modèle",
                             .token = "secret",
-                            .max_batch_size = 1,
+                            .batching = {.max_batch_size = 1},
                             .device = {.device = "cpu", .threads = 1}};
   Service service_{options_};
   RestApi api_{service_};
@@ -70,8 +75,10 @@ TEST_F(RestTest, RowsAndColumnsPrintFloatsShortButNeverAsIntegers) {
 }
 
 TEST_F(RestTest, TopLabelsComeLikeliestFirst) {
+  Predictions one = made_up();
+  one.images.pop_back();
   EXPECT_THAT(
-      top_labels_reply(made_up(), 2),
+      top_labels_reply(one, 2),
       testing::MatchesRegex(R"(\{"classes":\[1,2\],"labels":\["1","2"\],)"
                             R"("probabilities":\[0\.66524[0-9]{0,4},0\.24472[0-9]{0,4}\],"version":"1"\}.)"));
 }

@@ -4,6 +4,9 @@ import base64
 import http.client
 import json
 import os
+import re
+import resource
+import shutil
 import socket
 import subprocess
 import time
@@ -22,16 +25,29 @@ def b64(content):
     return {"b64": base64.b64encode(content).decode()}
 
 
+def publish(source, base, version, damage=False):
+    draft = shutil.copytree(source, base / "draft")
+    if damage:
+        (draft / "model.safetensors").write_bytes((source / "model.safetensors").read_bytes()[:-1] + b"?")
+    draft.rename(base / str(version))
+
+
+def with_descriptors(count):
+    """For `preexec_fn`."""
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (count, count))
+
+
 class Server:
-    def __init__(self, program, log, flags, env=None):
+    def __init__(self, program, log, flags, env=None, ready="--data-binary", **options):
+        """It waits until the log says `ready`. `options` are for Popen."""
         self.log = log
         self.rest_port, self.grpc_port = free_ports(2)
         ports = [] if env else ["--rest_api_port", self.rest_port, "--port", self.grpc_port]
         env = {name: value.format(server=self) for name, value in (env or {}).items()}
         with log.open("w") as stream:
             command = [program, "serve", *map(str, [*ports, *flags])]
-            self.process = subprocess.Popen(command, stderr=stream, env=os.environ | env)
-        self.wait_until(lambda: "--data-binary" in self.messages)
+            self.process = subprocess.Popen(command, stderr=stream, env=os.environ | env, **options)
+        self.wait_until(lambda: ready in self.messages)
 
     @property
     def messages(self):
@@ -71,13 +87,18 @@ class Server:
         lines = self.request("/metrics")[1].splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"resnet_{name} "))
 
-    def states(self):
-        versions = self.request("/v1/models/default")[1]["model_version_status"]
+    def states(self, name="default"):
+        versions = self.request(f"/v1/models/{name}")[1]["model_version_status"]
         return {int(version["version"]): version["state"] for version in versions}
 
     def resident_bytes(self):
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf(
             "SC_PAGE_SIZE"
+        )
+
+    def peak_bytes(self):
+        return 1024 * int(
+            re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]
         )
 
     def stop(self):

@@ -148,6 +148,8 @@ class Storage(LoopbackServer):
         path, query = urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))
         if method == "PUT":
             return self.take_chunk(self.sessions[query["upload_id"]], target, body, headers)
+        self.seen["listings" if path == OBJECTS else "other requests"] += "pageToken" not in query
+        self.seen["looked-up folders"] += method == "GET" and path != OBJECTS and "." not in path
         if path == OBJECTS:
             return self.page(json.loads(self.forward(method, target)[1]), query)
         resource = (

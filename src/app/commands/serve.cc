@@ -1,16 +1,19 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "app/cli/console.h"
 #include "app/cli/signals.h"
 #include "app/commands/commands.h"
 #include "app/compat/device_flags.h"
+#include "app/compat/serving_flags.h"
+#include "app/version.h"
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
 #include "io/text.h"
-#include "serve/grpc_server.h"
-#include "serve/rest.h"
+#include "serve/grpc/grpc_server.h"
+#include "serve/http/rest.h"
 #include "serve/server.h"
 #include "train/config/options.h"
 #include "train/config/table.h"
@@ -38,7 +41,7 @@ void add_server_flags(Flags& flags, serve::Options& o, std::string& token_file) 
       .path();
   flags.add("tls_key_file", o.tls_key_file, "Its PEM key.").path();
   flags
-      .add("max_batch_size", o.max_batch_size,
+      .add("max_batch_size", o.batching.max_batch_size,
            "The most images that run at once; by default 16 on a processor, and 32 on each GPU or TPU.")
       .range(1, 4096);
   flags
@@ -91,35 +94,43 @@ std::string read_token(const std::string& path) {
 }
 
 void validate_options(Flags& flags, serve::Options& options) {
-  if (options.model_base_path.empty())
+  if (options.model_base_path.empty() && options.model_config_file.empty())
     fail_usage("--model_base_path is required: the --export_dir of `resnet export`");
+  for (const char* name : {"model_base_path", "model_name"}) {
+    if (!options.model_config_file.empty() && flags[name].given())
+      notice("--{} has no effect: --model_config_file lists the models.", name);
+  }
   if (options.model_name.empty() || options.host.empty())
     fail_usage("--model_name and --host cannot be empty");
   if (options.tls_key_file.empty() != options.tls_certificate_file.empty())
     fail_usage("give both --tls_certificate_file and --tls_key_file");
-  if (!serve::kBuiltWithGrpc && options.port != 0) {
-    constexpr const char* kAbsent =
-        "this build has no gRPC; install libgrpc++-dev and protobuf-compiler-grpc, and build again";
+  const bool has_socket = !options.grpc.socket_path.empty();
+  if (!serve::kBuiltWithGrpc && (options.port != 0 || has_socket)) {
+    constexpr const char* kAbsent = "this build has no gRPC; install libgrpc++-dev, and build again";
+    if (has_socket) fail("--grpc_socket_path: {}", kAbsent);
     if (flags["port"].given()) fail("--port: {}", kAbsent);
     notice("Only REST is served: {}.", kAbsent);
     options.port = 0;
   }
-  if (options.port == options.rest_api_port)
+  if (options.port == options.rest_api_port && !(options.port == 0 && has_socket))
     fail_usage("--port and --rest_api_port must differ, and at most one be 0");
 }
 
-void announce(const serve::Options& options) {
+void announce(const serve::Options& options, const std::string& model_name) {
   const bool tls = !options.tls_key_file.empty();
   const bool local = options.host.starts_with("127.") || options.host == "::1" || options.host == "localhost";
-  if (!local && options.token.empty())
+  const bool knows_clients =
+      options.rest_api_port == 0 && options.grpc.tls && options.grpc.tls->verifies_clients;
+  if (!local && options.token.empty() && !knows_clients)
     notice("Anyone who reaches {} may use the model; see --token_file.", options.host);
   if (options.port != 0) notice("gRPC is at {}.", options.address(options.port));
+  if (!options.grpc.socket_path.empty()) notice("gRPC is at unix:{}.", options.grpc.socket_path);
   if (options.rest_api_port == 0) return;
   const std::string url = (tls ? "https://" : "http://") + options.address(options.rest_api_port);
   notice("REST is at {0}, with a page to drop a photo on at {0}/. Try:", url);
   notice("  curl {}--data-binary @photo.jpg '{}{}'",
          options.token.empty() ? "" : "-H \"Authorization: Bearer $TOKEN\" ", url,
-         serve::predict_path(options.model_name));
+         serve::predict_path(model_name));
 }
 
 }  // namespace
@@ -130,23 +141,30 @@ int run_serve(Invocation& invocation) {
   std::string token_file;
   DeviceConfig config;
   DeviceFlags device;
+  ServingFlags tensorflow;
   add_server_flags(flags, options, token_file);
   add_limit_flags(flags, options.limits);
   add_device_settings(flags, config);
   device.add_to(flags);
+  tensorflow.add_to(flags, options);
   flags.parse();
+  if (tensorflow.wants_version()) {
+    print_line(describe_release());
+    return 0;
+  }
   follow_vertex_ai(flags, options);
+  tensorflow.apply(flags, options, config);
   validate_options(flags, options);
   device.apply(config);
   options.device = device_options(config, invocation.host());
   if (!token_file.empty()) options.token = read_token(token_file);
 
   Signals signals;
-  const auto listening = [&] {
+  const auto ready = [&](const std::string& model_name) {
     signals.defer();
-    announce(options);
+    announce(options, model_name);
   };
-  serve::run_server(options, listening, [&] { return signals.received(); });
+  serve::run_server(options, ready, [&] { return signals.received(); });
   return 0;
 }
 

@@ -12,13 +12,7 @@
 namespace resnet {
 namespace {
 
-// In a list of names, "?" begins a boolean's, and "|" an alias.
-struct FlagsWithoutEffect {
-  std::string_view names;
-  std::string_view reason;
-};
-
-constexpr FlagsWithoutEffect kWithoutEffect[] = {
+constexpr InertFlags::Group kWithoutEffect[] = {
     {"data_format|df", "each device chooses its own layout"},
     {"inter_op_parallelism_threads|inter per_gpu_thread_count|pgtc tf_gpu_thread_mode|gt_mode",
      "there is one pool of threads, which --threads sizes"},
@@ -39,8 +33,7 @@ constexpr FlagsWithoutEffect kWithoutEffect[] = {
     {"data_dir_small", "small images are made from the same data"},
 };
 
-// These are refused unless they are empty or false.
-constexpr FlagsWithoutEffect kUnsupported[] = {
+constexpr InertFlags::Group kUnsupported[] = {
     {"worker_hosts", "start the hosts with mpirun or srun"},
     {"ksize1 ksize2 nfil1 nfil2 dprob ?batch_norm",
      "it shapes a network that is no ResNet; examples/flowers is that program"},
@@ -61,11 +54,6 @@ constexpr OriginalProgram kOriginalPrograms[] = {
      "imagenet_main.py and cifar10_main.py, which --recipe official and --recipe cifar10 reproduce"},
 };
 
-std::string plain_name(std::string_view listed) {
-  listed.remove_prefix(listed.starts_with('?') ? 1 : 0);
-  return std::string(listed.substr(0, listed.find('|')));
-}
-
 }  // namespace
 
 void OriginalFlags::add_to(Flags& flags) {
@@ -85,18 +73,7 @@ void OriginalFlags::add_to(Flags& flags) {
       .add("default_hparams_file", default_hparams_file_,
            "A second --config file, for what the first leaves open.")
       .path();
-  const auto declare = [&](const FlagsWithoutEffect& group, std::string_view verdict) {
-    for (const std::string& listed : split_list(group.names)) {
-      if (flags.find(plain_name(listed)) != nullptr) continue;  // a custom model has given it a meaning
-      const std::string help = fmt::format("{}: {}.", verdict, group.reason);
-      Setting& flag = listed.starts_with('?') ? flags.add(plain_name(listed), switches_.emplace_back(), help)
-                                              : flags.add(plain_name(listed), texts_.emplace_back(), help);
-      declared_.insert(flag.name());
-      if (const size_t bar = listed.find('|'); bar != std::string::npos) flag.alias(listed.substr(bar + 1));
-    }
-  };
-  for (const FlagsWithoutEffect& group : kWithoutEffect) declare(group, "No effect");
-  for (const FlagsWithoutEffect& group : kUnsupported) declare(group, "Refused");
+  inert_.add_to(flags, kWithoutEffect, kUnsupported);
 }
 
 void OriginalFlags::read_second_config(Flags& flags) const {
@@ -105,19 +82,7 @@ void OriginalFlags::read_second_config(Flags& flags) const {
 }
 
 void OriginalFlags::apply(Flags& flags) const {
-  for (const FlagsWithoutEffect& group : kUnsupported) {
-    for (const std::string& listed : split_list(group.names)) {
-      const Setting& flag = flags[plain_name(listed)];
-      if (declared_.contains(flag.name()) && flag.text().value_or("false") != "false")
-        fail_usage("--{}: {}; leave the flag out", flag.name(), group.reason);
-    }
-  }
-  for (const FlagsWithoutEffect& group : kWithoutEffect) {
-    for (const std::string& listed : split_list(group.names)) {
-      if (declared_.contains(plain_name(listed)) && flags[plain_name(listed)].given())
-        notice("--{} has no effect: {}.", plain_name(listed), group.reason);
-    }
-  }
+  inert_.report(flags);
   if (!flags["model_dir"].given()) {
     const std::string managed = job_dir_.empty() ? environment("AIP_MODEL_DIR") : job_dir_;
     if (managed.empty()) fail_usage("--model_dir is required; see `resnet train --help`");

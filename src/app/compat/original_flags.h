@@ -1,11 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <optional>
-#include <set>
 #include <string>
 
-#include "app/cli/flags.h"
+#include "app/compat/inert_flags.h"
 
 namespace resnet {
 
@@ -30,9 +28,7 @@ class OriginalFlags {
   double poly_rate_ = 0;
   std::optional<int64_t> num_eval_images_;
   std::string params_override_, default_hparams_file_, job_dir_;
-  std::set<std::string> declared_;
-  std::deque<std::string> texts_;
-  std::deque<std::optional<bool>> switches_;
+  InertFlags inert_;
 };
 
 }  // namespace resnet

@@ -1,6 +1,5 @@
-#include "serve/http_server.h"
+#include "serve/http/http_server.h"
 
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -12,24 +11,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Connections beyond the limit that are being turned away or dismissed.
-constexpr int kLeaving = 256;
-
-void allow_all_descriptors() {
-  rlimit limit = {};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
+constexpr int64_t kMostLeaving = 256;
 
 }  // namespace
 
-HttpServer::HttpServer(const Options& options, HttpHandler& handler)
+HttpServer::HttpServer(const Options& options, HttpHandler& handler, int64_t descriptors)
     : limits_(options.limits),
       handler_(handler),
+      most_leaving_(std::min(kMostLeaving, descriptors / 4)),
+      most_staying_(std::min<int64_t>(limits_.max_connections, descriptors - most_leaving_)),
       buffered_(std::max(limits_.max_buffered_bytes, limits_.max_body_bytes)),
-      listener_(std::make_unique<Listener>(options)) {
-  allow_all_descriptors();
+      tls_(options.tls_key_file.empty() ? nullptr : load_tls(options)),
+      listener_(std::make_unique<Listener>(options, options.rest_api_port, "rest_api_port")) {
+  if (most_staying_ < limits_.max_connections)
+    notice("The limit on open files lowers --max_connections to {}; see `ulimit -n`.", most_staying_);
   acceptor_ = std::thread(in_current_context([this] { accept_until_stopped(); }));
 }
 
@@ -50,18 +45,20 @@ void HttpServer::accept_until_stopped() {
 
 bool HttpServer::accept_one(std::chrono::milliseconds patience) {
   reap();
-  if (std::ssize(clients_) >= limits_.max_connections + kLeaving) {
-    std::this_thread::sleep_for(patience);
+  if (std::ssize(clients_) >= most_staying_ + most_leaving_) {
+    std::this_thread::sleep_for(1ms);
     return false;
   }
   try {
-    std::unique_ptr<Connection> connection = listener_->accept(patience);
-    if (!connection) return false;
+    const std::optional<int> socket = listener_->accept(patience);
+    if (!socket) return false;
+    auto connection = std::make_unique<Connection>(*socket, tls_.get());
     const bool admitted = make_room();
     if (!admitted) connection->dismiss();
     std::list<Client> added(1);
     Client& client = added.front();
     client.connection = std::move(connection);
+    if (admitted) client.idle_since = Clock::now();
     client.thread =
         std::thread(in_current_context([this, &client, admitted] { converse(client, admitted); }));
     clients_.splice(clients_.end(), added);
@@ -79,13 +76,13 @@ bool HttpServer::make_room() {
   for (Client& client : clients_) {
     if (client.done || client.connection->dismissed()) continue;
     ++staying;
-    if (const Deadline since = client.idle_since; since < earliest) {
+    if (const Deadline since = client.idle_since; since < earliest && !client.connection->has_unread()) {
       earliest = since;
       idlest = &client;
     }
   }
-  if (staying < limits_.max_connections) return true;
-  if (idlest != nullptr) idlest->connection->dismiss();
+  if (staying < most_staying_) return true;
+  if (idlest != nullptr) idlest->connection->evict();
   return idlest != nullptr;
 }
 
@@ -94,10 +91,10 @@ void HttpServer::converse(Client& client, bool admitted) {
     HttpSession session(*client.connection, handler_, limits_, buffered_);
     if (!admitted) session.close_with(handler_.reject(503, "all --max_connections are busy; try again soon"));
     for (bool open = admitted; open;) {
-      client.idle_since = std::chrono::steady_clock::now();
       open = session.await_request();
       client.idle_since = Deadline::max();
       open = open && session.serve_request();
+      client.idle_since = Clock::now();
     }
   } catch (const std::exception& error) {
     notice("A connection was dropped: {}.", error.what());

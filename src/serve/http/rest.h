@@ -1,6 +1,6 @@
 #pragma once
 
-#include "serve/http.h"
+#include "serve/http/http.h"
 #include "serve/service.h"
 
 namespace resnet::serve {
@@ -15,7 +15,10 @@ class RestApi : public HttpHandler {
   HttpResponse reject(int status, std::string_view cause) override;
 
  private:
-  std::optional<HttpResponse> answer_anyone(const HttpRequest& request) const;
+  bool is_health_check(const HttpRequest& request) const;
+  bool is_preflight(const HttpRequest& request) const;
+  /// Counts the response, and adds the headers that all have.
+  HttpResponse finished(HttpResponse response);
   HttpResponse route(HttpRequest request);
   HttpResponse predict(const ModelSpec& spec, HttpRequest request);
 

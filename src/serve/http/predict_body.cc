@@ -1,10 +1,11 @@
-#include "serve/predict_body.h"
+#include "serve/http/predict_body.h"
 
 #include <nlohmann/json.hpp>
 
 #include "core/json.h"
 #include "io/text.h"
 #include "serve/refusal.h"
+#include "serve/uploads.h"
 
 namespace resnet::serve {
 namespace {
@@ -32,8 +33,10 @@ class BodyReader : public nlohmann::json_sax<Json> {
       body_.input.signature = std::move(text);
       return true;
     }
-    if (!std::exchange(awaits_base64_, false)) return other_value(R"(text; send a file as {"b64": "..."})");
-    std::optional<std::string> file = from_base64(std::move(text));
+    const bool is_uri = field_ == Field::Tensor && is_data_uri(text);
+    if (!std::exchange(awaits_base64_, false) && !is_uri)
+      return other_value(R"(text; send a file as {"b64": "..."})");
+    std::optional<std::string> file = is_uri ? std::move(text) : from_base64(std::move(text));
     if (!file) wrong("Unable to base64 decode");
     if (std::ssize(body_.input.files) == limits_.max_instances)
       wrong(fmt::format("there are more instances than the {} of --max_instances", limits_.max_instances));

@@ -1,4 +1,4 @@
-#include "serve/rest_replies.h"
+#include "serve/http/rest_replies.h"
 
 #include <nlohmann/json.hpp>
 
@@ -31,6 +31,25 @@ Reply output_of(const Predictions& predictions, OutputKind kind, size_t image) {
       for_each_class.push_back(present ? label_of(predictions, index) : "");
   }
   return for_each_class;
+}
+
+Reply top_labels(const Predictions& predictions, const ImagePrediction& image, int top_k) {
+  Reply reply;
+  const Servable& servable = *predictions.servable;
+  for (const auto& [index, probability, present] : servable.decide(image.logits, top_k)) {
+    reply["classes"].push_back(index);
+    reply["labels"].push_back(label_of(predictions, index));
+    reply["probabilities"].push_back(probability);
+    if (servable.task().takes_several_labels()) reply["present"].push_back(present);
+  }
+  if (servable.model().calibration.unknown) reply["unknown"] = image.unknown;
+  reply["version"] = std::to_string(servable.version());
+  return reply;
+}
+
+std::string line_with_warning(Reply reply, const Predictions& predictions) {
+  if (!predictions.warning.empty()) reply["warning"] = predictions.warning;
+  return line_of(reply);
 }
 
 Reply tensor_info(const SignaturePort& port) {
@@ -94,7 +113,7 @@ std::string rows_reply(const Predictions& predictions) {
     for (const SignatureOutput& output : predictions.signature->outputs)
       reply["predictions"][image][output.key] = output_of(predictions, output.kind, image);
   }
-  return line_of(reply);
+  return line_with_warning(std::move(reply), predictions);
 }
 
 std::string columns_reply(const Predictions& predictions) {
@@ -103,20 +122,14 @@ std::string columns_reply(const Predictions& predictions) {
     for (size_t image = 0; image < predictions.images.size(); ++image)
       reply["outputs"][output.key][image] = output_of(predictions, output.kind, image);
   }
-  return line_of(reply);
+  return line_with_warning(std::move(reply), predictions);
 }
 
 std::string top_labels_reply(const Predictions& predictions, int top_k) {
+  if (predictions.images.size() == 1) return line_of(top_labels(predictions, predictions.images[0], top_k));
   Reply reply;
-  const Servable& servable = *predictions.servable;
-  for (const auto& [index, probability, present] : servable.decide(predictions.images[0].logits, top_k)) {
-    reply["classes"].push_back(index);
-    reply["labels"].push_back(label_of(predictions, index));
-    reply["probabilities"].push_back(probability);
-    if (servable.task().takes_several_labels()) reply["present"].push_back(present);
-  }
-  if (servable.model().calibration.unknown) reply["unknown"] = predictions.images[0].unknown;
-  reply["version"] = std::to_string(servable.version());
+  for (const ImagePrediction& image : predictions.images)
+    reply["predictions"].push_back(top_labels(predictions, image, top_k));
   return line_of(reply);
 }
 

@@ -11,7 +11,7 @@ std::string status_reply(const std::vector<VersionStatus>& statuses);
 std::string metadata_reply(const std::string& model_name, const Servable& servable);
 std::string rows_reply(const Predictions& predictions);
 std::string columns_reply(const Predictions& predictions);
-/// For one image, with the fields of `resnet predict --json`.
+/// The fields of `resnet predict --json`: bare for one image, and else as a list of "predictions".
 std::string top_labels_reply(const Predictions& predictions, int top_k);
 
 }  // namespace resnet::serve

@@ -2,7 +2,8 @@
 
 #include <string_view>
 
-#include "serve/service.h"
+#include "serve/input.h"
+#include "serve/options.h"
 
 namespace resnet::serve {
 

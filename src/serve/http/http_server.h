@@ -3,15 +3,16 @@
 #include <list>
 #include <thread>
 
-#include "serve/http.h"
+#include "serve/http/http.h"
 
 namespace resnet::serve {
 
 /// Accepts connections, and gives each a thread.
 class HttpServer {
  public:
-  /// Listens at once. Throws Error. The references must outlive the object.
-  HttpServer(const Options& options, HttpHandler& handler);
+  /// Listens at once, and holds at most `descriptors` connections. Throws Error. The references must outlive
+  /// the object.
+  HttpServer(const Options& options, HttpHandler& handler, int64_t descriptors);
   /// Stops listening, answers the requests that have begun, and closes every connection.
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;
@@ -32,7 +33,11 @@ class HttpServer {
 
   const Limits& limits_;
   HttpHandler& handler_;
+  /// Room for connections beyond the limit, which are being turned away or dismissed.
+  const int64_t most_leaving_;
+  const int64_t most_staying_;
   Budget buffered_;
+  std::shared_ptr<ssl_ctx_st> tls_;
   std::unique_ptr<Listener> listener_;
   std::list<Client> clients_;
   std::atomic<bool> stopping_ = false;

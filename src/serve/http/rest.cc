@@ -1,13 +1,14 @@
-#include "serve/rest.h"
+#include "serve/http/rest.h"
 
 #include <algorithm>
 
 #include "io/text.h"
 #include "io/url.h"
 #include "page_html.h"
-#include "serve/predict_body.h"
+#include "serve/http/predict_body.h"
+#include "serve/http/rest_replies.h"
 #include "serve/refusal.h"
-#include "serve/rest_replies.h"
+#include "serve/uploads.h"
 
 namespace resnet::serve {
 namespace {
@@ -19,12 +20,25 @@ int http_status(Code code) {
     case Code::Unauthenticated: return 401;
     case Code::NotFound: return 404;
     case Code::ResourceExhausted: return 429;
+    case Code::Unavailable: return 503;
+    case Code::DeadlineExceeded: return 504;
     default: return 500;
   }
 }
 
 std::string_view path_of(const HttpRequest& request) {
   return std::string_view(request.target).substr(0, request.target.find('?'));
+}
+
+bool is_get(const HttpRequest& request) { return request.method == "GET" || request.method == "HEAD"; }
+
+bool is_page(const HttpRequest& request) { return is_get(request) && path_of(request) == "/"; }
+
+// Some clients and proxies escape the colon before the verb. Any other is part of a name.
+std::string with_plain_colon(std::string_view path) {
+  constexpr std::string_view kEscaped = "%3apredict";
+  if (!lower_ascii(path).ends_with(kEscaped)) return std::string(path);
+  return std::string(path.substr(0, path.size() - kEscaped.size())) + ":predict";
 }
 
 std::optional<int64_t> whole_number(std::string_view text) {
@@ -56,13 +70,25 @@ std::optional<ModelRoute> parse_model_route(std::string_view path) {
   return route.spec.name.empty() ? std::nullopt : std::optional(route);
 }
 
-int top_k_of(const HttpRequest& request) {
+/// Nothing, and the body is left alone, if it is to be read as JSON.
+std::optional<Form> take_files(HttpRequest& request, const Limits& limits) {
+  const bool is_image = sniff_format(request.body) || is_data_uri(request.body);
+  if (!is_image && is_form(request.content_type))
+    return parse_form(request.content_type, std::exchange(request.body, {}), limits.max_instances);
+  if (!is_image && !lower_ascii(request.content_type).starts_with("image/")) return std::nullopt;
+  Form form;
+  form.files.push_back(std::move(request.body));
+  return form;
+}
+
+int top_k_of(const HttpRequest& request, const Form& form) {
   constexpr int kDefaultTopK = 5;
   constexpr std::string_view kKey = "top_k=";
   const std::string_view query = std::string_view(request.target).substr(path_of(request).size());
   const size_t at = query.find(kKey);
-  if (at == std::string_view::npos) return kDefaultTopK;
-  const std::string_view rest = query.substr(at + kKey.size());
+  if (at == std::string_view::npos && form.top_k.empty()) return kDefaultTopK;
+  const std::string_view rest =
+      at == std::string_view::npos ? std::string_view(form.top_k) : query.substr(at + kKey.size());
   const int64_t count = whole_number(rest.substr(0, rest.find('&'))).value_or(0);
   if (count < 1) refuse(Code::InvalidArgument, "top_k must be a whole number from 1");
   return static_cast<int>(std::min<int64_t>(count, INT32_MAX));
@@ -85,18 +111,19 @@ std::string predict_path(const std::string& model_name) {
   return "/v1/models/" + url_escaped(model_name) + ":predict";
 }
 
-std::optional<HttpResponse> RestApi::answer_anyone(const HttpRequest& request) const {
+bool RestApi::is_health_check(const HttpRequest& request) const {
   const std::string_view path = path_of(request);
-  if (request.method != "GET" && request.method != "HEAD") return std::nullopt;
-  const Options& options = service_.options();
-  if (path == "/healthz" || (path == options.health_route && !path.empty()))
-    return HttpResponse{200, health_reply()};
-  return path == "/" ? std::optional(page(options.model_name)) : std::nullopt;
+  return is_get(request) && !path.empty() && (path == "/healthz" || path == service_.options().health_route);
+}
+
+bool RestApi::is_preflight(const HttpRequest& request) const {
+  return request.method == "OPTIONS" && service_.options().rest_api_enable_cors_support;
 }
 
 std::optional<HttpResponse> RestApi::screen(const HttpRequest& request) {
+  if (is_health_check(request) || is_page(request) || is_preflight(request)) return std::nullopt;
   try {
-    if (!answer_anyone(request)) service_.authorize(request.authorization);
+    service_.authorize(request.authorization);
     return std::nullopt;
   } catch (const Refusal& refusal) {
     return reject(http_status(refusal.code()), refusal.what());
@@ -105,9 +132,7 @@ std::optional<HttpResponse> RestApi::screen(const HttpRequest& request) {
 
 HttpResponse RestApi::answer(HttpRequest request) {
   try {
-    HttpResponse response = route(std::move(request));
-    service_.telemetry().count_request("rest", response.status);
-    return response;
+    return finished(route(std::move(request)));
   } catch (const Refusal& refusal) {
     return reject(http_status(refusal.code()), refusal.what());
   } catch (const std::exception& error) {
@@ -116,43 +141,60 @@ HttpResponse RestApi::answer(HttpRequest request) {
 }
 
 HttpResponse RestApi::reject(int status, std::string_view cause) {
-  service_.telemetry().count_request("rest", status);
   HttpResponse response = {status, error_reply(cause)};
   if (status == 401) response.headers.emplace_back("WWW-Authenticate: Bearer");
   if (status == 429 || status == 503) response.headers.emplace_back("Retry-After: 1");
+  return finished(std::move(response));
+}
+
+HttpResponse RestApi::finished(HttpResponse response) {
+  service_.telemetry().count_request("rest", response.status);
+  if (service_.options().rest_api_enable_cors_support) {
+    response.headers.insert(response.headers.end(),
+                            {"Access-Control-Allow-Origin: *", "Access-Control-Allow-Methods: GET, POST",
+                             "Access-Control-Allow-Headers: Authorization, Content-Encoding, Content-Type"});
+  }
   return response;
 }
 
 HttpResponse RestApi::route(HttpRequest request) {
-  if (std::optional<HttpResponse> open = answer_anyone(request)) return std::move(*open);
+  // While the first models load, a health check must soon be told so, and other clients would rather wait.
+  constexpr double kHealthCheckSeconds = 2;
   const Options& options = service_.options();
-  const std::string path(path_of(request));
-  const bool get = request.method == "GET";
+  if (is_preflight(request)) return {200, "{}\n"};
+  service_.await_models(is_health_check(request) ? kHealthCheckSeconds : options.limits.request_timeout);
+  if (is_health_check(request)) return {200, health_reply()};
+  if (is_page(request)) return page(service_.first_model());
+  const bool get = is_get(request);
   const bool post = request.method == "POST";
-  if (get && (path == "/metrics" || path == "/monitoring/prometheus/metrics"))
+  const std::string path = post ? with_plain_colon(path_of(request)) : std::string(path_of(request));
+  if (get && std::ranges::count(options.monitoring.paths, path) > 0)
     return {200, service_.metrics(), "text/plain; version=0.0.4"};
   if (post && path == options.predict_route && !path.empty())
-    return predict({options.model_name}, std::move(request));
+    return predict({service_.first_model()}, std::move(request));
   if (const std::optional<ModelRoute> model = parse_model_route(path)) {
     if (get && model->rest.empty()) return {200, status_reply(service_.status(model->spec))};
     if (get && model->rest == "/metadata")
-      return {200, metadata_reply(options.model_name, *service_.find(model->spec))};
+      return {200, metadata_reply(model->spec.name, *service_.find(model->spec))};
     if (post && model->rest == ":predict") return predict(model->spec, std::move(request));
   }
   const bool of_api = lower_ascii(path).starts_with("/v1/");
   refuse(of_api ? Code::InvalidArgument : Code::NotFound, "{}: {:.20} {:.200}; predictions are at POST {}",
-         of_api ? "Malformed request" : "Not found", request.method, path, predict_path(options.model_name));
+         of_api ? "Malformed request" : "Not found", request.method, path,
+         predict_path(service_.first_model()));
 }
 
 HttpResponse RestApi::predict(const ModelSpec& spec, HttpRequest request) {
-  if (sniff_format(request.body) || lower_ascii(request.content_type).starts_with("image/")) {
-    PredictInput input;
-    input.files.push_back(std::move(request.body));
-    const int top_k = top_k_of(request);
-    return {200, top_labels_reply(service_.predict(spec, std::move(input)), top_k)};
+  const Options& options = service_.options();
+  const Deadline deadline =
+      options.rest_api_timeout_in_ms ? deadline_in(*options.rest_api_timeout_in_ms / 1e3) : kNoDeadline;
+  if (std::optional<Form> form = take_files(request, options.limits)) {
+    const int top_k = top_k_of(request, *form);
+    return {200,
+            top_labels_reply(service_.predict(spec, {.files = std::move(form->files)}, deadline), top_k)};
   }
-  PredictBody body = parse_predict_body(std::exchange(request.body, {}), service_.options().limits);
-  const Predictions predictions = service_.predict(spec, std::move(body.input));
+  PredictBody body = parse_predict_body(std::exchange(request.body, {}), options.limits);
+  const Predictions predictions = service_.predict(spec, std::move(body.input), deadline);
   return {200, body.rows ? rows_reply(predictions) : columns_reply(predictions)};
 }
 

@@ -1,10 +1,14 @@
-#include "serve/http.h"
+#include "serve/http/http.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/beast/http/buffer_body.hpp>
 #include <boost/beast/http/parser.hpp>
+
+#include "io/inflate.h"
+#include "io/text.h"
+#include "resnet/error.h"
 
 namespace resnet::serve {
 namespace {
@@ -45,9 +49,7 @@ class HttpSession::Reader {
 
   std::string read_body() {
     require_allowed(parser_.content_length().value_or(0));
-    if (const std::string coding = header(http::field::content_encoding);
-        !coding.empty() && coding != "identity")
-      throw Rejection{415, "a compressed body is not read; send it as it is"};
+    const bool compressed = is_compressed();
     if (!parser_.is_done() && boost::beast::iequals(header(http::field::expect), "100-continue"))
       session_.connection_.write("HTTP/1.1 100 Continue\r\n\r\n", deadline_);
     std::string body;
@@ -56,10 +58,10 @@ class HttpSession::Reader {
       advance();
       const size_t size = piece.size() - parser_.get().body().size;
       require_allowed(body.size() + size);
-      if (!share_.try_add(static_cast<int64_t>(size)))
-        throw Rejection{429, "the bodies in hand have reached --max_buffered_bytes; try again soon"};
+      hold(static_cast<int64_t>(size));
       body.append(piece, 0, size);
     }
+    if (compressed) return inflated(body);
     return body;
   }
 
@@ -67,6 +69,29 @@ class HttpSession::Reader {
 
  private:
   std::string header(http::field name) const { return std::string(parser_.get()[name]); }
+
+  bool is_compressed() const {
+    const std::string coding = lower_ascii(header(http::field::content_encoding));
+    if (coding.empty() || coding == "identity") return false;
+    if (coding == "gzip" || coding == "x-gzip" || coding == "deflate") return true;
+    throw Rejection{415, "that Content-Encoding is not read; use gzip, deflate or none"};
+  }
+
+  void hold(int64_t bytes) {
+    if (!share_.try_add(bytes))
+      throw Rejection{429, "the bodies in hand have reached --max_buffered_bytes; try again soon"};
+  }
+
+  std::string inflated(std::string_view body) {
+    try {
+      const int64_t size = inflated_size(body, limits_.max_body_bytes);
+      require_allowed(size);
+      hold(std::max<int64_t>(size - std::ssize(body), 0));
+      return inflate_bytes(body, size);
+    } catch (const Error& error) {
+      throw Rejection{400, fmt::format("Malformed request: {}", error.what())};
+    }
+  }
 
   [[noreturn]] void reject_headers() const {
     throw Rejection{

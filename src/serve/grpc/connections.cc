@@ -1,0 +1,89 @@
+#include "serve/grpc/connections.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "io/text.h"
+
+namespace resnet::serve {
+namespace {
+
+// The port lies at the same place in the addresses of IPv4 and IPv6.
+int64_t peer_port(int socket) {
+  sockaddr_in6 address = {};
+  socklen_t size = sizeof address;
+  getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
+}
+
+int64_t silent_milliseconds(int socket) {
+  tcp_info info = {};
+  socklen_t size = sizeof info;
+  getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info.tcpi_last_data_recv;
+}
+
+}  // namespace
+
+GrpcConnections::GrpcConnections(int64_t descriptors) : limit_(descriptors / 2) {}
+
+GrpcConnections::~GrpcConnections() {
+  for (const Watched& connection : watched_) close(connection.socket);
+}
+
+bool GrpcConnections::admit(int socket) {
+  if (std::ssize(watched_) >= limit_) forget_closed();
+  if (std::ssize(watched_) >= limit_ && !evict_idlest()) return false;
+  const int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) return false;
+  watched_.push_back({copy, peer_port(socket)});
+  return true;
+}
+
+void GrpcConnections::forget_closed() {
+  std::vector<pollfd> events;
+  events.reserve(watched_.size());
+  for (const Watched& connection : watched_) events.push_back({connection.socket, POLLRDHUP});
+  if (poll(events.data(), events.size(), 0) <= 0) return;
+  auto connection = watched_.begin();
+  for (const pollfd& event : events) {
+    if (event.revents == 0) {
+      ++connection;
+    } else {
+      close(connection->socket);
+      connection = watched_.erase(connection);
+    }
+  }
+}
+
+bool GrpcConnections::evict_idlest() {
+  const std::scoped_lock lock(mutex_);
+  const auto idleness = [&](const Watched& connection) {
+    return busy_ports_.contains(connection.port) ? -1 : silent_milliseconds(connection.socket);
+  };
+  const auto idlest = std::ranges::max_element(watched_, {}, idleness);
+  if (idlest == watched_.end() || idleness(*idlest) < 0) return false;
+  shutdown(idlest->socket, SHUT_RDWR);
+  close(idlest->socket);
+  watched_.erase(idlest);
+  return true;
+}
+
+GrpcConnections::Call::Call(GrpcConnections& connections, std::string_view peer) : connections_(connections) {
+  const int64_t port = parse_integer(peer.substr(peer.rfind(':') + 1)).value_or(0);
+  const std::scoped_lock lock(connections_.mutex_);
+  entry_ = connections_.busy_ports_.insert(port);
+}
+
+GrpcConnections::Call::~Call() {
+  const std::scoped_lock lock(connections_.mutex_);
+  connections_.busy_ports_.erase(entry_);
+}
+
+}  // namespace resnet::serve

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "export/signatures.h"
+
+/// What a request sends, and how it becomes a model's images. These throw Refusal.
+namespace resnet::serve {
+
+/// A request's one input: image files, or numbers.
+struct PredictInput {
+  std::string signature;  ///< empty for the default
+  std::string key;        ///< empty if the request names none
+  Shape shape;
+  std::vector<std::string> files;  ///< each may also be a data: URI
+  std::vector<float> numbers;
+};
+
+InputKind kind_of(const PredictInput& input, const Signature& signature);
+
+/// Also checks the shape.
+int64_t count_images(const PredictInput& input, InputKind kind, const ImageShape& image);
+
+/// Float32 images from 0 to 255. It changes `numbers`.
+std::vector<Tensor> split_numbers(std::span<float> numbers, InputKind kind,
+                                  const Preprocessing& preprocessing);
+
+/// Why the numbers behind `images`, which `split_numbers` gave, seem to be on another scale. Empty if they
+/// do not.
+std::string_view doubt_about_scale(const std::vector<Tensor>& images, InputKind kind,
+                                   const Preprocessing& preprocessing);
+
+}  // namespace resnet::serve
