@@ -20,15 +20,39 @@ int launched_ranks() {
   return static_cast<int>(std::strtol(count.c_str(), nullptr, 10));
 }
 
+bool any_is_set(std::initializer_list<const char*> variables) {
+  return std::ranges::any_of(variables, [](const char* name) { return !environment(name).empty(); });
+}
+
+// Open MPI 5 tells a rank nothing of its flags, so they are read from the parent's command line. On other
+// hosts than mpirun's, that is a daemon's and has none.
+bool launcher_was_given_binding() {
+  constexpr std::string_view kSigns[] = {"bind-to",  "map-by",         "cpu-set",
+                                         "cpu-list", "cpus-per-",      "rankfile",
+                                         "-bycore",  "binding_policy", "mapping_policy"};
+  std::ifstream words(fmt::format("/proc/{}/cmdline", getppid()));
+  for (std::string word; std::getline(words, word, '\0');) {
+    if (std::ranges::any_of(kSigns,
+                            [&](std::string_view sign) { return word.find(sign) != std::string::npos; }))
+      return true;
+  }
+  return false;
+}
+
+bool is_bound_by_default() {
+  if (any_is_set({"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_rmaps_base_mapping_policy",
+                  "OMPI_MCA_orte_rankfile", "OMPI_MCA_hwloc_base_cpu_set",
+                  "PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_rmaps_default_mapping_policy",
+                  "PRTE_MCA_hwloc_default_cpu_list"}))
+    return false;
+  if (any_is_set({"PRTE_LAUNCHED"})) return !launcher_was_given_binding();
+  return environment("OMPI_MCA_orte_bound_at_launch") == "1";
+}
+
 // Unasked, Open MPI ties a rank to one core or socket, as suits programs without threads.
 void undo_default_binding() {
-  const bool asked =
-      !environment("OMPI_MCA_hwloc_base_binding_policy", environment("OMPI_MCA_rmaps_base_mapping_policy"))
-           .empty() ||
-      !environment("OMPI_MCA_orte_rankfile", environment("OMPI_MCA_hwloc_base_cpu_set")).empty();
   cpu_set_t launchers;
-  if (!asked && environment("OMPI_MCA_orte_bound_at_launch") == "1" &&
-      sched_getaffinity(getppid(), sizeof launchers, &launchers) == 0)
+  if (is_bound_by_default() && sched_getaffinity(getppid(), sizeof launchers, &launchers) == 0)
     sched_setaffinity(0, sizeof launchers, &launchers);
 }
 

@@ -2,6 +2,7 @@
 
 import pytest
 from support.data import TINY, idx_folder, result
+from support.serving import publish
 
 FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
 
@@ -71,3 +72,13 @@ def test_an_absent_device_is_an_error_and_info_says_what_it_lacks(resnet, train,
     assert "retired" in train("--tpu", "grpc://127.0.0.1:8470", status=2).stderr
     assert not (tmp_path / "run").exists()
     assert "on cpu (" in train().stderr
+
+
+def test_a_plugin_that_takes_sigterm_and_allows_one_client(xla, build_dir, serve, exported, tmp_path):
+    [source], base = exported.glob("export/*"), tmp_path / "base"
+    publish(source, base, 1)
+    plugin = ["--device", xla, "--pjrt_plugin", build_dir / "tests/libpossessive_plugin.so"]
+    server = serve(*plugin, "--max_batch_size", 1, "--file_system_poll_wait_seconds", 0.02, base=base)
+    publish(source, base, 2)
+    server.wait_until(lambda: server.states().get(2) == "AVAILABLE")
+    server.stop()

@@ -42,7 +42,8 @@ def test_the_token_reaches_the_hub_and_not_where_it_redirects(info, hub):
     hub.token = "hf_secret"
     assert "set HF_TOKEN" in info(status=1).stderr
     assert "hf_wrong" not in info(status=1, HF_TOKEN="hf_wrong").stderr
-    info(HF_TOKEN="hf_secret")
+    info(HUGGING_FACE_HUB_TOKEN="hf_secret")
+    info(HF_TOKEN="hf_secret", HUGGING_FACE_HUB_TOKEN="hf_wrong")
     assert hub.storage.requests and not any(
         "Authorization" in headers for *_, headers in hub.storage.requests
     )
@@ -76,6 +77,7 @@ def test_a_damaged_download_is_not_cached(info, hub, name):
 
 def test_offline_it_asks_nobody(info, hub):
     assert "HF_HUB_OFFLINE" in info(status=1, HF_HUB_OFFLINE="1").stderr
+    assert "TRANSFORMERS_OFFLINE" in info(status=1, TRANSFORMERS_OFFLINE="1").stderr
     assert not hub.api.requests
     online = info().stdout
     hub.api.requests.clear()

@@ -127,6 +127,18 @@ def test_ranks_on_one_host_share_its_cores(mpirun, train, tmp_path):
     assert not first & second or len(first | second) == 1
 
 
+@pytest.mark.parametrize("flags", [[], ["--bind-to", "core"]])
+def test_open_mpi_5s_binding_is_undone_unless_it_was_asked_for(resnet, flags):
+    """The shell stands in for its launcher, which binds a rank and tells it no more than this."""
+    cores = sorted(os.sched_getaffinity(0))
+    launcher = ["sh", "-c", f'taskset -c {cores[0]} "$0" $ARGUMENTS; exit $?']
+    env = {"PRTE_LAUNCHED": "1", "OMPI_COMM_WORLD_SIZE": "1"}
+    arguments = "bench --resnet_size 8 --image_size 8 --batch_size 2 --steps 1 --json"
+    bound = resnet(*flags, prefix=launcher, env=env | {"ARGUMENTS": arguments})
+    alone = resnet(*arguments.split(), prefix=["taskset", "-c", str(cores[0])] if flags else [])
+    assert result(bound)["device"] == result(alone)["device"]
+
+
 def test_ranks_that_disagree_are_refused_before_anything_is_written(mpirun, train, tmp_path):
     job = mpirun(2, *train("run", "--train_steps", 2), each=[["--seed", 1], ["--seed", 2]]).finish(1)
     assert "--seed is 1 and 2" in job.stderr

@@ -50,6 +50,7 @@ class Hub:
         self.cache = home / "hub"
         self.env = {"HF_ENDPOINT": self.api.url, "HF_HOME": str(home), "no_proxy": "127.0.0.1"}
         self.env |= {"HF_HUB_CACHE": str(self.cache), "HF_TOKEN": "", "HF_HUB_OFFLINE": ""}
+        self.env |= {"HUGGING_FACE_HUB_TOKEN": "", "TRANSFORMERS_OFFLINE": ""}
 
     def content(self, name):
         return self.files[name][:-1] + b"?" if name == self.corrupt else self.files[name]

@@ -20,10 +20,12 @@ test_tool(score_logits resnet_tasks)
 test_tool(time_pair_search resnet_train)
 
 if(RESNET_XLA AND RESNET_PJRT_INCLUDE)
-  add_library(recording_plugin MODULE recording_plugin.cc)
-  set_target_properties(recording_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_include_directories(recording_plugin SYSTEM PRIVATE ${RESNET_PJRT_INCLUDE})
-  target_compile_definitions(recording_plugin PRIVATE
-    RESNET_CPU_PLUGIN="${RESNET_XLA_PACKAGES}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so")
-  target_link_libraries(recording_plugin PRIVATE ${CMAKE_DL_LIBS})
+  foreach(plugin recording_plugin possessive_plugin)
+    add_library(${plugin} MODULE ${plugin}.cc)
+    set_target_properties(${plugin} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_include_directories(${plugin} SYSTEM PRIVATE ${RESNET_PJRT_INCLUDE})
+    target_compile_definitions(${plugin} PRIVATE
+      RESNET_CPU_PLUGIN="${RESNET_XLA_PACKAGES}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so")
+    target_link_libraries(${plugin} PRIVATE ${CMAKE_DL_LIBS})
+  endforeach()
 endif()

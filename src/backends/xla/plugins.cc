@@ -1,11 +1,16 @@
 #include "backends/xla/plugins.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <sstream>
 
 #include "core/environment.h"
 #include "io/file.h"
+#include "io/text.h"
 
 namespace resnet::xla {
 namespace {
@@ -81,10 +86,33 @@ Paths python_prefixes() {
   return prefixes;
 }
 
+// The first line is such as "NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15  Tue Mar  5 ...".
+bool driver_predates_cuda_13(const std::string& root) {
+  constexpr int kFirstDriverOfCuda13 = 580;
+  std::ifstream words(join_path(root, "proc/driver/nvidia/version"));
+  for (std::string word; words >> word;) {
+    const std::optional<int64_t> major = parse_integer(word.substr(0, word.find('.')));
+    if (major) return *major < kFirstDriverOfCuda13;
+  }
+  return false;
+}
+
+constexpr const char* kCuda12Plugin = "jax_plugins/xla_cuda12/xla_cuda_plugin.so";
+
+std::optional<std::string> find_first(const Paths& files, const Paths& folders) {
+  for (const std::string& folder : folders) {
+    for (const std::string& file : files) {
+      std::string path = join_path(folder, file);
+      if (std::ranges::count(entries(parent_path(path)), path) == 1) return path;
+    }
+  }
+  return std::nullopt;
+}
+
 Paths plugin_files(Platform platform) {
   if (platform == Platform::Tpu) return {"libtpu/libtpu.so"};
   if (platform == Platform::Cpu) return {"xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so"};
-  return {"jax_plugins/xla_cuda13/xla_cuda_plugin.so", "jax_plugins/xla_cuda12/xla_cuda_plugin.so"};
+  return {"jax_plugins/xla_cuda13/xla_cuda_plugin.so", kCuda12Plugin};
 }
 
 }  // namespace
@@ -93,13 +121,24 @@ std::string_view device_name(Platform platform) {
   return platform == Platform::Tpu ? "tpu" : platform == Platform::Gpu ? "gpu" : "xla-cpu";
 }
 
-std::string_view install_command(Platform platform) {
+std::string_view install_command(Platform platform, const std::string& root) {
   if (platform == Platform::Tpu) return "pip install libtpu";
-  return platform == Platform::Gpu ? "pip install 'jax[cuda13]'" : "scripts/build --xla";
+  if (platform == Platform::Cpu) return "scripts/build --xla";
+  return driver_predates_cuda_13(root) ? "pip install 'jax[cuda12]'" : "pip install 'jax[cuda13]'";
 }
 
 bool hardware_present(Platform platform, const std::string& root) {
   return platform == Platform::Cpu || (platform == Platform::Tpu ? tpu_present(root) : gpu_present(root));
+}
+
+std::string view_of_gpus(const std::string& root) {
+  std::string view = environment("CUDA_VISIBLE_DEVICES");
+  // A control group leaves the files of the others in sight, but denies access to them.
+  for (const std::string& device : entries(join_path(root, "dev"), "nvidia")) {
+    const bool is_gpu = parse_integer(base_name(device).substr(std::strlen("nvidia"))).has_value();
+    if (is_gpu && access(device.c_str(), R_OK | W_OK) == 0) view += " " + base_name(device);
+  }
+  return view;
 }
 
 Paths package_folders() {
@@ -119,14 +158,12 @@ Paths package_folders() {
   return folders;
 }
 
-std::optional<std::string> find_plugin(Platform platform, const Paths& folders) {
-  for (const std::string& folder : folders) {
-    for (const std::string& file : plugin_files(platform)) {
-      std::string path = join_path(folder, file);
-      if (std::ranges::count(entries(parent_path(path)), path) == 1) return path;
-    }
+std::optional<std::string> find_plugin(Platform platform, const Paths& folders, const std::string& root) {
+  // The other may still work there, with NVIDIA's package for forward compatibility.
+  if (platform == Platform::Gpu && driver_predates_cuda_13(root)) {
+    if (std::optional<std::string> older = find_first({kCuda12Plugin}, folders)) return older;
   }
-  return std::nullopt;
+  return find_first(plugin_files(platform), folders);
 }
 
 bool is_known_gpu_or_cpu_plugin(const std::string& path) {

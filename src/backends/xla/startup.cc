@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <csignal>
+#include <mutex>
 #include <numeric>
 
 #include "core/environment.h"
@@ -46,15 +48,22 @@ void forbid_metadata_query(const std::string& plugin, const SetEnvironment& set_
        kSkipMetadataQuery);
 }
 
+bool is_for_cuda_12(const std::string& plugin) { return base_name(parent_path(plugin)) == "xla_cuda12"; }
+
 // The plugin opens NVIDIA's libraries by name as it needs them. Once loaded, pip's copies are what it finds.
 void prepare_cuda(const std::string& plugin) {
   const std::string nvidia = join_path(parent_path(parent_path(parent_path(plugin))), "nvidia");
   if (!is_folder(nvidia)) return;
-  for (const char* library :
-       {"cu13/lib/libcudart.so.13", "cu13/lib/libnvrtc.so.13", "cu13/lib/libcublasLt.so.13",
-        "cu13/lib/libcublas.so.13", "nccl/lib/libnccl.so.2", "cudnn/lib/libcudnn.so.9"}) {
+  constexpr const char* kCuda12[] = {"cuda_runtime/lib/libcudart.so.12", "cuda_nvrtc/lib/libnvrtc.so.12",
+                                     "cublas/lib/libcublasLt.so.12", "cublas/lib/libcublas.so.12"};
+  constexpr const char* kCuda13[] = {"cu13/lib/libcudart.so.13", "cu13/lib/libnvrtc.so.13",
+                                     "cu13/lib/libcublasLt.so.13", "cu13/lib/libcublas.so.13"};
+  const auto load = [&](const char* library) {
     dlopen(join_path(nvidia, library).c_str(), RTLD_LAZY | RTLD_LOCAL);
-  }
+  };
+  std::ranges::for_each(is_for_cuda_12(plugin) ? kCuda12 : kCuda13, load);
+  load("nccl/lib/libnccl.so.2");
+  load("cudnn/lib/libcudnn.so.9");
 }
 
 // XLA assembles its kernels with the toolkit's ptxas and libdevice. This is pip's copy beside the plugin, or
@@ -62,9 +71,8 @@ void prepare_cuda(const std::string& plugin) {
 std::string cuda_toolkit(const XlaOptions& options) {
   if (options.platform != Platform::Gpu) return {};
   const std::string plugin = canonical_path(options.plugin);
-  const bool older = base_name(parent_path(plugin)) == "xla_cuda12";
-  const std::string toolkit =
-      join_path(parent_path(parent_path(parent_path(plugin))), older ? "nvidia/cuda_nvcc" : "nvidia/cu13");
+  const std::string toolkit = join_path(parent_path(parent_path(parent_path(plugin))),
+                                        is_for_cuda_12(plugin) ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   const std::string flags = environment("XLA_FLAGS");
   const bool names_a_file_of_flags = !flags.empty() && flags.find("--") == std::string::npos;
   if (names_a_file_of_flags || flags.find(kToolkitFlag) != std::string::npos) return {};
@@ -81,8 +89,26 @@ void point_at_cuda_toolkit(const XlaOptions& options) {
                           fmt::format("--{}='{}' {}", kToolkitFlag, toolkit, environment("XLA_FLAGS")));
 }
 
+/// libtpu takes over signals as it starts, and would end the process before the run is saved. This gives them
+/// back to the program.
+class SignalKeeper {
+ public:
+  SignalKeeper() {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) sigaction(number, nullptr, &actions_[number]);
+  }
+  ~SignalKeeper() {
+    for (const auto& [number, action] : actions_) sigaction(number, &action, nullptr);
+  }
+  SignalKeeper(const SignalKeeper&) = delete;
+  SignalKeeper& operator=(const SignalKeeper&) = delete;
+
+ private:
+  std::map<int, struct sigaction> actions_;
+};
+
 const PJRT_Api* load_quietly(const std::string& path, const SetEnvironment& set_environment) {
   request_unless_given(set_environment, "TF_CPP_MIN_LOG_LEVEL", "2", "silence the plugin's own log");
+  const SignalKeeper signals;
   return load_plugin(canonical_path(path));
 }
 
@@ -101,7 +127,7 @@ PluginOptions client_options(const XlaOptions& options) {
   chosen.insert({{"node_id", int64_t{group.rank()}}, {"num_nodes", int64_t{group.size()}}});
   // Ranks on one host take a GPU each, or as many as asked, unless the launcher has shown each its own.
   const std::vector<std::string> shown =
-      options.group->gather(host_name() + " " + environment("CUDA_VISIBLE_DEVICES"), Patience::Unlimited);
+      options.group->gather(host_name() + " " + view_of_gpus(), Patience::Unlimited);
   const std::string& mine = shown[group.rank()];
   if (std::ranges::count(shown, mine) > 1) {
     Shape devices(std::max(options.replicas, 1));
@@ -110,6 +136,25 @@ PluginOptions client_options(const XlaOptions& options) {
     chosen["visible_devices"] = devices;
   }
   return chosen;
+}
+
+Client new_client(const XlaOptions& options) {
+  const PJRT_Api* api = load_quietly(options.plugin, options.set_environment);
+  const SignalKeeper signals;
+  return {api, client_options(options), *options.group};
+}
+
+// libtpu allows a process one client, but a server has a back end for each version, and a program may train
+// and then evaluate. So a plugin's first client is kept for good, and shared.
+Client shared_client(const XlaOptions& options) {
+  static std::mutex mutex;
+  static auto& clients =
+      *new std::map<std::pair<std::string, int>, Client>;  // the plugin may be gone at exit
+  const int virtual_devices = options.platform == Platform::Cpu ? std::max(options.replicas, 1) : 0;
+  const std::pair key(canonical_path(options.plugin), virtual_devices);
+  const std::scoped_lock lock(mutex);
+  if (!clients.contains(key)) clients.emplace(key, new_client(options));
+  return clients.at(key);
 }
 
 std::string varint(uint64_t value) {
@@ -155,8 +200,8 @@ Client open_client(const XlaOptions& options) {
     request_variable(options.set_environment, "PJRT_NPROC", std::to_string(options.threads),
                      "limit the threads of xla-cpu");
   }
-  Client client(load_quietly(options.plugin, options.set_environment), client_options(options),
-                *options.group);
+  // Only the client's end gives a GPU's memory back.
+  Client client = options.platform == Platform::Gpu ? new_client(options) : shared_client(options);
   const std::string name = client.platform();
   const Platform actual = name == "cpu" ? Platform::Cpu : name == "tpu" ? Platform::Tpu : Platform::Gpu;
   if (actual != options.platform) {

@@ -43,7 +43,7 @@ std::string hub_endpoint() {
 
 std::string hub_token() {
   if (environment_is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
-  std::string token = environment("HF_TOKEN");
+  std::string token = environment("HF_TOKEN", environment("HUGGING_FACE_HUB_TOKEN"));
   const std::string login = environment_path("HF_TOKEN_PATH", join_path(hub_home(), "token"));
   if (token.empty() && is_file(login)) token = read_file(login, kMaxOneLineFileBytes);
   token = std::string(trim(token));
@@ -118,7 +118,8 @@ HubModel::HubModel(const std::string& name, DownloadWatcher watcher)
       token_(hub_token()),
       watcher_(std::move(watcher)) {
   if (is_digest(revision_, kSha1Digits)) commit_ = revision_;
-  if (environment_is_true("HF_HUB_OFFLINE")) why_offline_ = "HF_HUB_OFFLINE is set";
+  const char* offline = environment("HF_HUB_OFFLINE").empty() ? "TRANSFORMERS_OFFLINE" : "HF_HUB_OFFLINE";
+  if (environment_is_true(offline)) why_offline_ = fmt::format("{} is set", offline);
 }
 
 std::optional<std::string> HubModel::fetch(const std::string& file) {

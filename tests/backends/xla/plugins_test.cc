@@ -43,6 +43,36 @@ TEST(Hardware, AGpuCountsUnlessCudaIsToldToSeeNone) {
   }
 }
 
+TEST(Hardware, RanksThatSlurmConfinesToAGpuEachDoNotSeeTheSame) {
+  const ScopedVariable each_sees_the_first("CUDA_VISIBLE_DEVICES", "0");
+  const auto view_allowed = [](const std::string& allowed, const std::string& denied) {
+    const TempDir root;
+    root.write("dev/" + allowed, "");
+    std::filesystem::create_symlink("nowhere", root / ("dev/" + denied));
+    return view_of_gpus(root.path());
+  };
+  EXPECT_NE(view_allowed("nvidia0", "nvidia1"), view_allowed("nvidia1", "nvidia0"));
+  EXPECT_EQ(view_allowed("nvidia0", "nvidia1"), view_allowed("nvidia0", "nvidia2"));
+}
+
+TEST(Plugins, TheDriverChoosesBetweenCuda12And13) {
+  const TempDir root;
+  const std::string newer = root.write("first/jax_plugins/xla_cuda13/xla_cuda_plugin.so", "");
+  const std::string older = root.write("second/jax_plugins/xla_cuda12/xla_cuda_plugin.so", "");
+  const auto found = [&] {
+    return find_plugin(Platform::Gpu, {root / "first", root / "second"}, root.path());
+  };
+  EXPECT_EQ(found(), newer);
+  root.write("proc/driver/nvidia/version",
+             "NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15  Tue Mar  5\n");
+  EXPECT_EQ(found(), older);
+  EXPECT_THAT(std::string(install_command(Platform::Gpu, root.path())), HasSubstr("cuda12"));
+  root.write("proc/driver/nvidia/version",
+             "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06\n");
+  EXPECT_EQ(found(), newer);
+  EXPECT_THAT(std::string(install_command(Platform::Gpu, root.path())), HasSubstr("cuda13"));
+}
+
 TEST(Plugins, AreFoundWherePipPutsThem) {
   const TempDir root;
   const std::string cuda = "lib/python3.12/site-packages/jax_plugins/xla_cuda13/xla_cuda_plugin.so";
