@@ -118,7 +118,7 @@ def main() -> None:
             runs += 1
             if (found := hashes(run)) != expected:
                 sys.exit(f"run {runs} ended at {found}, and the unbroken one at {expected}")
-            if left := [*run.glob(".resnet-unfinished-*"), *run.glob("export/temp-*/")]:
+            if left := [*run.glob(".resnet-unfinished-*"), *run.glob("export/temp-*")]:
                 sys.exit(f"run {runs} left {left}")
     print(f"{kills.total()} kills in {runs} runs: {dict(kills)}. Each ended at the unbroken run's weights.")
 

@@ -35,11 +35,15 @@ void remove_draft(const std::string& path) {
   }
 }
 
-// A draft's lock is taken before its folder is made, so a folder whose lock is free has no owner.
+// A draft's lock is taken before its file is written or its folder made, so either has no owner if that is
+// free.
 void remove_abandoned_drafts(const std::string& parent) {
-  for (const std::string& name : list_subfolders(parent)) {
-    if (fnmatch("temp-+([0-9])-+([0-9])", name.c_str(), FNM_EXTMATCH) != 0) continue;
-    const std::string path = join_path(parent, name);
+  for (const std::string& name : list_folder(parent)) {
+    if (fnmatch("temp-+([0-9])-+([0-9])?(.lock)", name.c_str(), FNM_EXTMATCH) != 0) continue;
+    const bool is_being_locked =
+        name.ends_with(kLockSuffix) && file_info(join_path(parent, name)).value_or(FileInfo()).size == 0;
+    if (is_being_locked) continue;
+    const std::string path = join_path(parent, name.substr(0, name.find('.')));
     try {
       if (const auto lock = WriterLock::try_acquire(path + kLockSuffix)) remove_draft(path);
     } catch (const IoError&) {

@@ -62,6 +62,7 @@ def test_a_killed_export_leaves_nothing_for_good(resnet, start, exported, tmp_pa
     process.wait()
     assert list(base.glob("temp-*")) and not list(base.rglob(".resnet-unfinished-*"))
     theirs = write(base / "temp-1700000000/saved_model.pb", b"TensorFlow's own")
+    write(base / "temp-1700000000-7.lock", b"process 7, which had just published")
     resnet(*flags)
     assert list(base.glob("temp-*")) == [theirs.parent] and theirs.exists()
 

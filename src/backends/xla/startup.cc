@@ -148,10 +148,10 @@ Client new_client(const XlaOptions& options) {
 // and then evaluate. So a plugin's first client is kept for good, and shared.
 Client shared_client(const XlaOptions& options) {
   static std::mutex mutex;
-  static auto& clients =
-      *new std::map<std::pair<std::string, int>, Client>;  // the plugin may be gone at exit
-  const int virtual_devices = options.platform == Platform::Cpu ? std::max(options.replicas, 1) : 0;
-  const std::pair key(canonical_path(options.plugin), virtual_devices);
+  static auto& clients = *new std::map<std::string, Client>;  // the plugin may be gone at exit
+  std::string key = canonical_path(options.plugin);
+  if (options.platform == Platform::Cpu)
+    key += fmt::format(" {} {}", std::max(options.replicas, 1), options.threads);
   const std::scoped_lock lock(mutex);
   if (!clients.contains(key)) clients.emplace(key, new_client(options));
   return clients.at(key);
