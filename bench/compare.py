@@ -70,6 +70,7 @@ class Workload:
 WORKLOADS = {
     "train50": Workload("50", 32, False, 2),
     "train20": Workload("20", 128, False, 7),
+    "train-speedrun": Workload("speedrun", 250, False, 3),
     "infer1": Workload("50", 1, True, 31),
     "infer16": Workload("50", 16, True, 3),
     "train-vit": Workload("vit_small_patch16_224", 16, False, 2),

@@ -22,7 +22,14 @@ STARTED = time.monotonic()
 CHECKS_END, WARM_UP_END, TIMING_END = 300, 460, 570
 PEERS = {"jax": "jax", "pytorch": "torch", "pytorch-compiled": "torch"}  # and the package that each needs
 # One of each family but the plain ResNet.
-SMALL_NETWORKS = ["test_vit_patch4", "test_convnext2", "test_efficientnet", "regnety_002", "resnet10t"]
+SMALL_NETWORKS = [
+    "test_vit_patch4",
+    "test_convnext2",
+    "test_efficientnet",
+    "regnety_002",
+    "resnet10t",
+    "speedrun",
+]
 TARGETS = {"jax": 0.95, "pytorch": 1.0}  # our speed over theirs
 
 

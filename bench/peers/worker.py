@@ -1,6 +1,6 @@
 """Runs one peer: warms it up, then for each line "STEPS" on standard input prints the median step time.
 
-Usage: worker.py PEER NETWORK BATCH THREADS FOLDER. NETWORK is a depth in shapes.py or one of timm's names.
+Usage: worker.py PEER NETWORK BATCH THREADS FOLDER. NETWORK is a depth in shapes.py, speedrun, or timm's name.
 The peer "export" writes the inference peers' model in FOLDER. Each int8 peer quantises that in its own way.
 """
 
@@ -19,7 +19,7 @@ Step = Callable[[], object]
 
 
 def side_of(network: str) -> int:
-    return 32 if network == "20" else 224
+    return 32 if network in ("20", "speedrun") else 224
 
 
 def torch_model(network: str) -> Any:
@@ -27,6 +27,10 @@ def torch_model(network: str) -> Any:
         import torch_resnet
 
         return torch_resnet.build(int(network))
+    if network == "speedrun":
+        import torch_speedrun
+
+        return torch_speedrun.build()
     import timm
 
     return timm.create_model(network)

@@ -133,6 +133,13 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<std::string> export_dir;
   std::optional<std::vector<std::string>> format;
   std::optional<bool> image_bytes_as_serving_input;
+
+  // More methods. New fields come last, so that a list of values keeps its meaning.
+  std::optional<double> rand_augment, random_erasing;
+  std::optional<int> repeated_augmentation;
+  std::optional<bool> bce_loss;
+  std::optional<double> bce_target_threshold;
+  std::optional<bool> tta;
 };
 
 /// Name one of `model_dir` and `pretrained`. With no data named, the model is scored on its run's own.

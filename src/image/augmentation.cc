@@ -150,10 +150,32 @@ InputRecipe named_recipe(std::string_view name, ImageShape input, std::optional<
   if (name == "official")
     return {official_preprocessing(size), {.crop = Augmentation::Crop::Official, .flip = true}};
   if (name == "cifar10") return {cifar10_preprocessing(input), {.shift = 4, .flip = true}};
-  fail_usage("there is no recipe '{}'; use fast, finetune, tpu, official, cifar10 or dawnbench", name);
+  if (name == "speedrun") {
+    InputRecipe recipe = own_recipe(input, data);
+    recipe.augmentation.alternates_flips = true;
+    return recipe;
+  }
+  constexpr Augmentation kResizedCrop = {.crop = Augmentation::Crop::Random, .flip = true};
+  // Half a pixel more, so that 232 is not rounded down.
+  if (name == "torchvision_v2")
+    return {timm_preprocessing(size, 224 / 232.5, Filter::Bilinear), kResizedCrop};
+  if (name.starts_with("timm_")) return {timm_preprocessing(size, 0.95, Filter::Bicubic), kResizedCrop};
+  fail_usage("there is no recipe '{}'; see --help", name);
 }
 
 }  // namespace
+
+std::optional<Rect> rectangle_to_erase(const ImageShape& image, Random& random) {
+  constexpr double kLeastArea = 0.02, kMostArea = 0.33, kFlattest = 0.3, kTallest = 3.3;
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const double area = static_cast<double>(image.pixels()) * random.uniform(kLeastArea, kMostArea);
+    const double ratio = std::exp(random.uniform(std::log(kFlattest), std::log(kTallest)));
+    const int height = nearest(std::sqrt(area * ratio));
+    const int width = nearest(std::sqrt(area / ratio));
+    if (height < image.height && width < image.width) return placed_anywhere(height, width, image, random);
+  }
+  return std::nullopt;
+}
 
 View training_view(const ImageShape& image, std::span<const Box> boxes, const InputRecipe& recipe,
                    Random& random) {

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "core/random.h"
 #include "image/preprocessing.h"
 
 namespace resnet {
@@ -32,7 +33,14 @@ struct Augmentation {
   double color_jitter = 0;
   bool vertical_flip = false;
   bool quarter_turns = false;
+  /// With `flip`: an image is mirrored in every other epoch, rather than at random.
+  bool alternates_flips = false;
+  double rand_augment = 0;    ///< its magnitude; 0 means none
+  double random_erasing = 0;  ///< the chance of it
 };
+
+/// The rectangle that torchvision's RandomErasing would blank, if it finds one.
+std::optional<Rect> rectangle_to_erase(const ImageShape& image, Random& random);
 
 /// The input side of a recipe.
 struct InputRecipe {
@@ -40,7 +48,7 @@ struct InputRecipe {
   Augmentation augmentation;
 };
 
-/// For the recipe "tpu", "official", "cifar10", "dawnbench", "fast" or "finetune" and a model that takes
+/// For a recipe of this name, and a model that takes
 /// `input`. `data` is the shape that all the data's images have, if they have one. With pretrained weights,
 /// replace the result's preprocessing by theirs, passed through `with_size` and `with_resize_mode`.
 InputRecipe input_recipe(std::string_view recipe, ImageShape input, std::optional<ImageShape> data,

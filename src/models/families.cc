@@ -14,12 +14,14 @@ const Family& convnext_family();
 const Family& efficientnet_family();
 const Family& regnet_family();
 const Family& resnet_variant_family();
+const Family& speedrun_family();
 const Family& resnet_family();
 
 // ResNet comes last: it is the default, and refuses by name the weights that resemble its own.
 std::vector<const Family*> all_families() {
   return {&vit_family(),    &convnext_family(),       &efficientnet_family(),
-          &regnet_family(), &resnet_variant_family(), &resnet_family()};
+          &regnet_family(), &resnet_variant_family(), &speedrun_family(),
+          &resnet_family()};
 }
 
 ArchitecturePtr create_architecture(const NetworkRequest& request) {

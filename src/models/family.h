@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,15 @@ struct Initialization {
   bool zero_gamma = false;  ///< each residual block starts as the identity
 };
 
+/// What a network may start from, beside its initialisers.
+struct StartingData {
+  Shape image;  ///< [H, W, C]
+  /// Goes through a sample of the training images, normalised.
+  std::function<void(const std::function<void(std::span<const float> image)>& visit)> for_each_image;
+  /// What a variable's initialiser gave it.
+  std::function<Tensor(const std::string& name)> drawn;
+};
+
 class Architecture;
 using ArchitecturePtr = std::shared_ptr<const Architecture>;
 
@@ -51,6 +61,10 @@ class Architecture {
   virtual ModelFunction function(const TrainConfig& settings) const = 0;
   /// The same body under a classifier for other classes.
   virtual ArchitecturePtr with_new_classifier(int classes, ClassifierInit init) const = 0;
+  /// For a run from random weights: the variables that start otherwise than their initialisers say.
+  virtual std::map<std::string, Tensor> starting_values(const StartingData& /*data*/) const { return {}; }
+  /// Whether it was made for images like CIFAR's rather than ImageNet's.
+  virtual bool is_for_small_images() const { return false; }
   /// The scopes that --freeze offers, from the input on. By default, the outermost ones.
   virtual std::vector<std::string> parts(const Graph& inference) const;
 
@@ -103,7 +117,7 @@ class Family {
 
   /// As checkpoints store it.
   virtual std::string_view name() const = 0;
-  /// The settings that mean something to this family alone, and are refused for any other.
+  /// The settings that mean something to this family, and are refused for any that does not list them.
   virtual std::vector<std::string> settings() const { return {}; }
 
   /// Null unless `settings.model` is one of this family's names. Throws UsageError.

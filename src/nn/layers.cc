@@ -7,6 +7,7 @@
 #include "core/shape.h"
 #include "graph/graph.h"
 #include "nn/layer_scale.h"
+#include "nn/shift_norm.h"
 #include "resnet/transformer.h"
 
 namespace resnet {
@@ -57,6 +58,22 @@ Value unbiased(Value variance, Value x) {
   return variance * (count / maximum(count - 1, scalar_like(count, 1)));
 }
 
+Value normalized(const Scope& scope, Value x, const BatchNormLayer& layer, Role role_of_gamma) {
+  require_channels(scope, "batch norm", x);
+  const Shape channels = {x.shape().back()};
+  const Value gamma =
+      scope.variable("gamma", channels, {Initializer::Kind::Constant, layer.gamma}, role_of_gamma);
+  const Value beta = scope.variable("beta", channels, kZeros, Role::NormShift);
+  const Value mean = scope.variable("moving_mean", channels, kZeros, Role::Statistic);
+  const Value variance = scope.variable("moving_variance", channels, kOnes, Role::Statistic);
+  if (!scope.uses_batch_statistics())
+    return batch_norm_inference(x, gamma, beta, mean, variance, layer.epsilon);
+  const Normalized result = batch_norm_training(x, gamma, beta, layer.epsilon);
+  scope.track_average(mean, result.mean, layer.decay);
+  scope.track_average(variance, unbiased(result.variance, x), layer.decay);
+  return result.output;
+}
+
 }  // namespace
 
 Value conv(const Scope& scope, Value images, const ConvLayer& layer) {
@@ -89,19 +106,11 @@ Value scaled_dense(const Scope& scope, Value x, const DenseLayer& layer, Value s
 }
 
 Value batch_norm(const Scope& scope, Value x, const BatchNormLayer& layer) {
-  require_channels(scope, "batch norm", x);
-  const Shape channels = {x.shape().back()};
-  const Value gamma =
-      scope.variable("gamma", channels, {Initializer::Kind::Constant, layer.gamma}, Role::NormScale);
-  const Value beta = scope.variable("beta", channels, kZeros, Role::NormShift);
-  const Value mean = scope.variable("moving_mean", channels, kZeros, Role::Statistic);
-  const Value variance = scope.variable("moving_variance", channels, kOnes, Role::Statistic);
-  if (!scope.uses_batch_statistics())
-    return batch_norm_inference(x, gamma, beta, mean, variance, layer.epsilon);
-  const Normalized normalized = batch_norm_training(x, gamma, beta, layer.epsilon);
-  scope.track_average(mean, normalized.mean, layer.decay);
-  scope.track_average(variance, unbiased(normalized.variance, x), layer.decay);
-  return normalized.output;
+  return normalized(scope, x, layer, Role::NormScale);
+}
+
+Value batch_norm_without_scale(const Scope& scope, Value x, const BatchNormLayer& layer) {
+  return normalized(scope, x, layer, Role::Statistic);
 }
 
 Value layer_norm(const Scope& scope, Value x, const LayerNormLayer& layer) {

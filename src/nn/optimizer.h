@@ -19,7 +19,18 @@ enum class Optimizer {
   /// v + g, and u the matrix g + momentum v made nearly orthogonal: w -= rate (muon_scale u + d w / (1 -
   /// momentum)).
   Muon,
+  /// LAMB (You et al. 2020), as in timm. With u Adam's step plus d w: w -= rate u, times |w| / |u| where d >
+  /// 0.
+  Lamb,
+  /// airbench's, whose constants suit the speedrun network. Each of the `muon_kernels` is scaled to the norm
+  /// of an orthogonal matrix, and then w -= rate u, with Muon's u at a momentum of 0.6. The rest take
+  /// Nesterov on s g + d w, where s is far larger for biases than for others. Both s and d grow with the
+  /// batch.
+  NormalizedMuon,
 };
+
+inline constexpr double kNormalizedMuonRate = 0.24;
+inline constexpr double kNormalizedMuonDecay = 0.0167;
 
 /// Which variables weight decay applies to.
 enum class DecayScope { Kernels, KernelsAndBiases, All };
@@ -30,6 +41,7 @@ struct OptimizerOptions {
   double weight_decay = 0;
   DecayScope decay_scope = DecayScope::Kernels;
   double muon_scale = 0.25;
+  int64_t batch_size = 1;
 
   double decay_of(Role role) const;
 };

@@ -4,6 +4,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "core/error.h"
+#include "tasks/binary_loss.h"
 #include "tasks/multiclass_metrics.h"
 #include "tasks/task.h"
 
@@ -22,15 +23,33 @@ Value labels_beside(Value logits, const LabelInputs& inputs) {
   return logits.graph().input(inputs.labels, {DType::I32, {kBatch}});
 }
 
-Value weighted_losses(Value logits, const LabelInputs& inputs, const LossOptions& options) {
+Value smoothed_targets(Value logits, const LabelInputs& inputs, double smoothing) {
   const int64_t classes = logits.shape()[1];
-  Value targets = one_hot(labels_beside(logits, inputs), classes);
-  if (const double smoothing = options.label_smoothing; smoothing != 0) {
-    targets = targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
-  }
-  const Value losses =
-      options.custom ? options.custom(logits, targets) : softmax_cross_entropy(logits, targets);
-  return weighted(losses, inputs.weights);
+  const Value targets = one_hot(labels_beside(logits, inputs), classes);
+  return smoothing == 0 ? targets : targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
+}
+
+Value binary_losses(Value logits, Value targets) {
+  return reduce_mean(softplus(logits) - logits * targets, {1});
+}
+
+Value weighted_losses(Value logits, const LabelInputs& inputs, const LossOptions& options) {
+  const Value targets = smoothed_targets(logits, inputs, options.label_smoothing);
+  if (options.custom) return weighted(options.custom(logits, targets), inputs.weights);
+  return weighted(options.binary ? binary_losses(logits, targets) : softmax_cross_entropy(logits, targets),
+                  inputs.weights);
+}
+
+/// Without class weights, a row's weights are the shares of its examples.
+Value thresholded_losses(Value logits, const LossOptions& options) {
+  const auto share_of_targets = [&](const LabelInputs& inputs) {
+    const Value share = logits.graph().input(inputs.weights, {DType::F32, {kBatch}});
+    return reshape(share, {kBatch, 1}) * smoothed_targets(logits, inputs, options.label_smoothing);
+  };
+  const Value own = share_of_targets(kOwn);
+  const Value targets = options.mixed ? own + share_of_targets(kMixedIn) : own;
+  return binary_losses(logits,
+                       cast(greater(targets, scalar_like(targets, options.target_threshold)), DType::F32));
 }
 
 Value highest_class(Value scores) { return reshape(top_k(scores, 1).indices, {kBatch}); }
@@ -92,6 +111,7 @@ class Multiclass : public Task {
 
   Objective objective(const LossOptions& options) const override {
     const auto losses = [options](Value logits) {
+      if (options.target_threshold > 0) return thresholded_losses(logits, options);
       const Value own = weighted_losses(logits, kOwn, options);
       return options.mixed ? own + weighted_losses(logits, kMixedIn, options) : own;
     };

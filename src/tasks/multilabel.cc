@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/error.h"
+#include "tasks/binary_loss.h"
 #include "tasks/curves.h"
 #include "tasks/task.h"
 
@@ -22,12 +23,7 @@ Value input_like(Value logits, const char* name) {
   return logits.graph().input(name, {DType::F32, logits.shape()});
 }
 
-/// log(1 + exp(x)) without overflow. The shift has no gradient, so the slope is right at 0 too.
-Value softplus(Value x) {
-  const Value shift = stop_gradient(relu(x));
-  return shift + log(exp(-shift) + exp(x - shift));
-}
-
+using resnet::softplus;
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 Value losses(Value logits, const LossOptions& options) {

@@ -21,6 +21,10 @@ struct LossOptions {
   bool mixed = false;
   /// A user's, in place of the task's own.
   LossFunction custom;
+  /// With one label: the mean over the classes of binary cross-entropy, as timm's BinaryCrossEntropy.
+  bool binary = false;
+  /// If above 0, targets above it become 1 and the others 0.
+  double target_threshold = 0;
 };
 
 struct RankedClass {

@@ -28,6 +28,8 @@ class ForwardPass {
   /// The length of a row.
   int64_t width() const { return width_; }
 
+  void use_views(Views views) { views_ = std::move(views); }
+
   /// Passes over padding and skipped examples. Progress counts up to `examples`. Throws Interrupted.
   void run(const BatchSource& batches, const Visitor& visit, std::string_view activity, int64_t examples,
            const Monitor& monitor);

@@ -66,6 +66,17 @@ TEST_F(Loading, AnExampleDependsOnSeedAndPositionAloneEvenWhereOneIsReplaced) {
   EXPECT_THAT(notices_.lines(), testing::UnorderedElementsAre(HasSubstr("photo 3"), HasSubstr("photo 17")));
 }
 
+TEST_F(Loading, AlternatingFlipsShowEachImageBothWaysInTwoEpochs) {
+  recipe_.augmentation = {.flip = true, .alternates_flips = true};
+  const int count = static_cast<int>(split_.size());
+  const std::vector<std::string> seen = rows(0, 4 * count, 10, 2);
+  std::map<std::string, int> times;
+  for (int row = 0; row < 2 * count; ++row) ++times[seen[row]];
+  EXPECT_EQ(times.size(), 2 * count);
+  for (int row = 2 * count; row < 4 * count; ++row) ++times[seen[row]];
+  EXPECT_THAT(times, testing::Each(testing::Pair(testing::_, 2)));
+}
+
 TEST_F(Loading, ASinglePassGivesEachUsableExampleOnceAndPadsTheRest) {
   source_->damaged = {9};
   Loader loader(split_, {recipe_.preprocessing, 16, 3});

@@ -15,6 +15,7 @@ NETWORKS = {
     "mobilenetv3_small_050": "stage1",
     "regnety_002": "stage1",
     "resnet10t": "stage1",
+    "speedrun": "stage1",
 }
 STEPS = 4
 SMALL = ["--image_size", 32, "--batch_size", 8, "--threads", 1, "--json"]

@@ -24,6 +24,11 @@ METHODS = {
     "depth": "--stochastic_depth 0.3",
     "clip": "--clip_gradient_norm 0.5",
     "layers": "--layer_decay 0.8",
+    "rand": "--rand_augment 7",
+    "erasing": "--random_erasing 0.5",
+    "repeats": "--repeated_augmentation 3",
+    "bce": "--bce_loss",
+    "threshold": "--bce_loss --mixup_alpha 0.5 --bce_target_threshold 0.2",
     "dropblock": "--dropblock_groups 2,3 --dropblock_size 2 --dropblock_keep_prob 0.7",
 }
 

@@ -1,7 +1,8 @@
 // Writes what we make of image files, for other libraries to check: `write_pixels OUT PIPELINE SIZE FILE...`.
 // OUT is a safetensors file with a tensor for each file, and in its metadata why any was refused.
 #include "formats/safetensors.h"
-#include "image/preprocessing.h"
+#include "image/augmentation.h"
+#include "image/rand_augment.h"
 #include "image/trivial_augment.h"
 #include "io/file.h"
 
@@ -11,6 +12,8 @@ namespace {
 Preprocessing pipeline_named(const std::string& name, int size) {
   if (name == "tpu") return tpu_preprocessing(size);
   if (name == "official") return official_preprocessing(size);
+  if (name == "torchvision_v2" || name == "timm_a1")
+    return input_recipe(name, {size, size}, std::nullopt).preprocessing;
   if (name == "bicubic") return timm_preprocessing(size, 0.875, Filter::Bicubic);
   const Preprocessing bilinear = timm_preprocessing(size, 0.875, Filter::Bilinear);
   return with_resize_mode(bilinear, resize_mode_named(name));
@@ -20,7 +23,7 @@ Preprocessing pipeline_named(const std::string& name, int size) {
 /// that resizes.
 std::optional<PixelRules> rules_named(const std::string& name) {
   if (name == "legacy") return kLegacyPixelRules;
-  if (name == "decode" || name.starts_with("operation")) return PixelRules();
+  if (name == "decode" || name.starts_with("operation") || name.starts_with("rand")) return PixelRules();
   if (!name.starts_with("range=")) return std::nullopt;
   return PixelRules{.range =
                         PixelRange{std::stod(name.substr(6)), std::stod(name.substr(name.find(',') + 1))}};
@@ -38,6 +41,10 @@ Tensor pixels_of(const std::string& file, const std::string& pipeline, int size)
   Image image = decode_image(file, {.rules = *rules});
   if (retouches)  // "operation5" is TrivialAugment's sixth, at `size` thirtieths of its strength
     image = apply_operation(image, static_cast<ImageOperation>(std::stoi(pipeline.substr(9))), size / 30.0);
+  if (pipeline.starts_with("rand")) {  // "rand5" is RandAugment's sixth, at a magnitude of `size` tenths
+    const auto operation = static_cast<RandOperation>(std::stoi(pipeline.substr(4)));
+    image = apply_operation(image, operation, size / 10.0, {Sampling::Kind::Bicubic, {124, 116, 104}});
+  }
   Tensor pixels(DType::U8, {image.height(), image.width(), 3});
   for (int y = 0; y < image.height(); ++y)
     std::copy_n(image.row(y), image.row_bytes(), pixels.values<uint8_t>().data() + y * image.row_bytes());

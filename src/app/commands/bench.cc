@@ -76,7 +76,7 @@ Subject trained_subject(const std::string& model_dir, const Host& host) {
       describe_model(model), {.images = graph.type(graph.inputs().at(kImagesInput))}, 1, std::move(model)};
 }
 
-/// The network at the size of its usual data: ImageNet, or CIFAR-10 for the three-stage one.
+/// The network at the size of its usual data: ImageNet, or CIFAR-10.
 Subject choose_subject(const TrainConfig& config, const Model& custom) {
   struct UsualData {
     int image_size, classes, batch;
@@ -84,8 +84,9 @@ Subject choose_subject(const TrainConfig& config, const Model& custom) {
   constexpr UsualData kImageNet = {224, 1000, 32}, kCifar = {32, 10, 128};
   const Recipe recipe = {.defaults = {.resnet_size = 50}};
   TrainConfig recorded = config;
-  new_architecture(recorded, recipe, kImageNet.image_size, kImageNet.classes);
-  const UsualData usual = recorded.stages == 3 ? kCifar : kImageNet;
+  const bool small =
+      new_architecture(recorded, recipe, kImageNet.image_size, kImageNet.classes)->is_for_small_images();
+  const UsualData usual = small ? kCifar : kImageNet;
   const int side = config.image_size.value_or(usual.image_size);
   const int classes = config.num_label_classes.value_or(usual.classes);
   const ArchitecturePtr architecture =

@@ -6,11 +6,31 @@
 
 #include "data/cache/pixel_cache.h"
 #include "image/color_jitter.h"
+#include "image/rand_augment.h"
 #include "image/rearrangement.h"
 #include "image/trivial_augment.h"
 #include "image/view.h"
 
 namespace resnet {
+namespace {
+
+/// The colour that normalisation takes to zero.
+std::array<uint8_t, 3> mean_colour(const Preprocessing& preprocessing) {
+  std::array<uint8_t, 3> colour = {128, 128, 128};
+  std::ranges::transform(preprocessing.normalization.mean, colour.begin(),
+                         [](double mean) { return std::lround(std::clamp(mean, 0.0, 255.0)); });
+  return colour;
+}
+
+void erase(Image& image, const std::array<uint8_t, 3>& colour, Random& random) {
+  const Rect area = rectangle_to_erase(image.shape(), random).value_or(Rect());
+  for (int y = area.top; y < area.top + area.height; ++y) {
+    for (int64_t x = area.left; x < area.left + area.width; ++x)
+      std::copy_n(colour.begin(), image.channels(), image.row(y) + x * image.channels());
+  }
+}
+
+}  // namespace
 
 ExampleRenderer::ExampleRenderer(const DataSplit& split, InputRecipe recipe)
     : source_(split.source),
@@ -33,10 +53,12 @@ Image ExampleRenderer::reduced_copy(std::string_view file, const ImageShape& pho
                        recipe_.preprocessing.pixel_rules);
 }
 
-void ExampleRenderer::render_for_training(int64_t index, Random random, std::span<std::byte> row) const {
-  render_view(index, random, row);
+void ExampleRenderer::render_for_training(int64_t index, Random random, bool turn_to_flip,
+                                          std::span<std::byte> row) const {
+  render_view(index, random, turn_to_flip, row);
   const Augmentation& augmentation = recipe_.augmentation;
-  if (augmentation.trivial_augment || augmentation.color_jitter > 0) retouch(random, row);
+  const bool has_policy = augmentation.trivial_augment || augmentation.rand_augment > 0;
+  if (has_policy || augmentation.color_jitter > 0 || augmentation.random_erasing > 0) retouch(random, row);
   if (augmentation.vertical_flip || augmentation.quarter_turns) turn(random, row);
 }
 
@@ -63,7 +85,12 @@ void ExampleRenderer::retouch(Random& random, std::span<std::byte> row) const {
   }
   const Augmentation& augmentation = recipe_.augmentation;
   if (augmentation.trivial_augment) image = trivial_augment(image, random);
+  const std::array<uint8_t, 3> mean = mean_colour(recipe_.preprocessing);
+  if (augmentation.rand_augment > 0)
+    image = rand_augment(image, augmentation.rand_augment, {Sampling::Kind::Bicubic, mean}, random);
   if (augmentation.color_jitter > 0) image = color_jitter(image, augmentation.color_jitter, random);
+  if (augmentation.random_erasing > 0 && random.uniform() < augmentation.random_erasing)
+    erase(image, mean, random);
   if (floats) {
     std::copy_n(image.row(0), count, values);
   } else {
@@ -71,7 +98,14 @@ void ExampleRenderer::retouch(Random& random, std::span<std::byte> row) const {
   }
 }
 
-void ExampleRenderer::render_view(int64_t index, Random& random, std::span<std::byte> row) const {
+void ExampleRenderer::render_view(int64_t index, Random& random, bool turn_to_flip,
+                                  std::span<std::byte> row) const {
+  const auto draw_view = [&](const ImageShape& shape, std::span<const Box> boxes) {
+    View view = training_view(shape, boxes, recipe_, random);
+    if (recipe_.augmentation.flip && recipe_.augmentation.alternates_flips)
+      view.flip = turn_to_flip ? View::Flip::AfterResize : View::Flip::None;
+    return view;
+  };
   const bool reduces = recipe_.augmentation.reduced_decoding;
   std::optional<Image> pixels = reduces ? cache_->find(reduced_keys_ + index) : std::nullopt;
   if (!pixels) {
@@ -80,13 +114,13 @@ void ExampleRenderer::render_view(int64_t index, Random& random, std::span<std::
     if (!pixels) {
       const ImageHeader header = read_header(example.file);
       if (!reduces || !is_large(header.shape))
-        return render(example.file, header, training_view(header.shape, example.boxes, recipe_, random),
-                      recipe_.preprocessing, row);
+        return render(example.file, header, draw_view(header.shape, example.boxes), recipe_.preprocessing,
+                      row);
       pixels = reduced_copy(example.file, header.shape);
       cache_->keep(reduced_keys_ + index, *pixels);
     }
   }
-  render(*pixels, training_view(pixels->shape(), {}, recipe_, random), recipe_.preprocessing, row);
+  render(*pixels, draw_view(pixels->shape(), {}), recipe_.preprocessing, row);
 }
 
 void ExampleRenderer::render_for_evaluation(int64_t index, std::span<std::byte> row) const {

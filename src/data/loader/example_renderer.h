@@ -14,11 +14,12 @@ class ExampleRenderer {
  public:
   ExampleRenderer(const DataSplit& split, InputRecipe recipe);
 
-  void render_for_training(int64_t index, Random random, std::span<std::byte> row) const;
+  /// `turn_to_flip` counts where flips alternate.
+  void render_for_training(int64_t index, Random random, bool turn_to_flip, std::span<std::byte> row) const;
   void render_for_evaluation(int64_t index, std::span<std::byte> row) const;
 
  private:
-  void render_view(int64_t index, Random& random, std::span<std::byte> row) const;
+  void render_view(int64_t index, Random& random, bool turn_to_flip, std::span<std::byte> row) const;
   void retouch(Random& random, std::span<std::byte> row) const;
   void turn(Random& random, std::span<std::byte> row) const;
   bool is_large(const ImageShape& photo) const;

@@ -83,6 +83,11 @@ class RejectionLedger {
 
 }  // namespace
 
+int64_t TrainingOrder::index_at(int64_t at, int64_t count) const {
+  const int64_t in_epoch = at % count;
+  return windowed_index(count, shuffle_window, seed, at - in_epoch + in_epoch / repeats);
+}
+
 void require_room_for_batches(const LoaderOptions& options) {
   constexpr double kBatchesHeld = 3;  // one in use, and two ahead
   const Preprocessing& preprocessing = options.preprocessing;
@@ -156,7 +161,7 @@ class Loader::Pipeline {
     const auto prefetch = [this, order, size](int64_t row) {
       const int64_t position =
           order.position + (row / size * options_.ranks + options_.rank) * size + row % size;
-      split_.source->prefetch(windowed_index(split_.size(), order.shuffle_window, order.seed, position));
+      split_.source->prefetch(order.index_at(position, split_.size()));
     };
     read_ahead_.emplace(prefetch,
                         (order.shuffle_window > 0 ? order.shuffle_window : split_.size()) / options_.ranks);
@@ -239,7 +244,7 @@ class Loader::Pipeline {
     }
     constexpr int kMaxReplacements = 1000;
     Random replacements({hash_name("replace"), order_->seed, static_cast<uint64_t>(position)});
-    int64_t index = windowed_index(split_.size(), order_->shuffle_window, order_->seed, position);
+    int64_t index = order_->index_at(position, split_.size());
     for (int attempt = 0; !try_example(pending, row, index) && !stopping_; ++attempt) {
       if (attempt == kMaxReplacements)
         fail("hardly any training image is usable; `resnet check` gives the causes");
@@ -254,7 +259,11 @@ class Loader::Pipeline {
     try {
       if (order_) {
         const auto position = static_cast<uint64_t>(pending.first_position + row);
-        renderer_.render_for_training(index, Random({hash_name("augment"), order_->seed, position}), pixels);
+        const uint64_t first_side =
+            Random({hash_name("flip"), order_->seed, static_cast<uint64_t>(index)}).bits();
+        const bool turn_to_flip = (first_side + position / split_.size()) % 2 == 1;
+        renderer_.render_for_training(index, Random({hash_name("augment"), order_->seed, position}),
+                                      turn_to_flip, pixels);
       } else {
         renderer_.render_for_evaluation(index, pixels);
       }

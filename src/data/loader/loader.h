@@ -29,6 +29,11 @@ struct TrainingOrder {
   /// See `windowed_index`.
   int64_t shuffle_window = 0;
   Mixing mixing;
+  /// Each example comes so many times in a row, and an epoch ends that much sooner in its shuffle.
+  int repeats = 1;
+
+  /// Which of `count` examples comes at a position.
+  int64_t index_at(int64_t at, int64_t count) const;
 };
 
 /// Throws Error unless memory can hold the batches that a loader keeps at once.

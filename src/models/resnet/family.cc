@@ -37,6 +37,8 @@ class ResNet : public Architecture {
     return std::nullopt;
   }
 
+  bool is_for_small_images() const override { return shape_.stages() == 3; }
+
   void record(TrainConfig& s) const override {
     s.resnet_size = shape_.depth();
     s.stages = shape_.stages();

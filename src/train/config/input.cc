@@ -160,6 +160,7 @@ void plan_phases(Plan& plan, TrainConfig& s, const Recipe& recipe) {
     s.progressive_sizes = sizes = sizes_of_recipe(recipe, shape.height);
   if ((!sizes.empty() || s.eval_image_size) && shape.height != shape.width)
     fail_usage("--progressive_sizes and --eval_image_size need a square input; give --image_size");
+  if (recipe.evaluates_at_full_size && !sizes.empty() && !s.eval_image_size) s.eval_image_size = shape.height;
   if (sizes.empty()) sizes = {shape.height};
   const std::vector<double> epochs = epochs_of_resizing(plan, s, recipe, sizes.size() - 1);
   const auto at = [&](int size) {

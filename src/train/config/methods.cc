@@ -46,6 +46,9 @@ void refuse_on_features(const TrainConfig& s) {
   for (const auto& [flag, on] : {std::pair("mixup_alpha", s.mixup_alpha > 0),
                                  {"cutmix_alpha", s.cutmix_alpha > 0},
                                  {"trivial_augment", s.trivial_augment.value()},
+                                 {"rand_augment", s.rand_augment > 0},
+                                 {"random_erasing", s.random_erasing > 0},
+                                 {"repeated_augmentation", s.repeated_augmentation > 1},
                                  {"vertical_flip", s.vertical_flip.value()},
                                  {"quarter_turns", s.quarter_turns.value()},
                                  {"min_crop_scale", s.min_crop_scale.has_value()},
@@ -81,6 +84,9 @@ void plan_methods(Plan& plan, TrainConfig& s) {
     fail_usage("--stochastic_depth is for built-in networks, and this program trains '{}'; leave it out",
                s.custom.name);
   plan.order.augmentation.trivial_augment = s.trivial_augment.value();
+  plan.order.augmentation.rand_augment = s.rand_augment.value_or(0);
+  plan.order.augmentation.random_erasing = s.random_erasing.value_or(0);
+  plan.order.repeats = s.repeated_augmentation.value_or(1);
   plan.order.mixing = {s.mixup_alpha.value(), s.cutmix_alpha.value(), plan.micro_batch_size};
   if (plan.order.mixing.enabled() && plan.micro_batch_size < 2)
     fail_usage("--mixup_alpha and --cutmix_alpha need a --micro_batch_size of 2 or more");

@@ -19,10 +19,13 @@ std::string program_name(const Model& custom) {
 
 void refuse_other_families(const Architecture& architecture, TrainConfig& s) {
   SettingList list = settings_of(s);
+  std::vector<std::string> own;
   for (const Family* family : all_families()) {
-    if (family->name() == architecture.family()) continue;
+    if (family->name() == architecture.family()) own = family->settings();
+  }
+  for (const Family* family : all_families()) {
     for (const std::string& name : family->settings()) {
-      if (!list[name].text() || list.is_option(name)) continue;
+      if (!list[name].text() || list.is_option(name) || std::ranges::count(own, name) > 0) continue;
       fail_usage("--{} shapes a network of the family {}, not the model '{}'; leave it out", name,
                  family->name(), architecture.describe());
     }
@@ -102,6 +105,7 @@ void plan_network(Plan& plan, TrainConfig& s, const Recipe& recipe, const Origin
   if (plan.new_classifier)
     architecture = architecture->with_new_classifier(classes, recipe.initialization.classifier);
 
+  plan.architecture = architecture;
   plan.network = {architecture->function(s),
                   {classes, s.batch_norm_decay.value()},
                   images_type(plan.preprocessing),

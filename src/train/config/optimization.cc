@@ -20,8 +20,18 @@ void fill(std::optional<T>& setting, const std::optional<T>& fallback) {
   if (!setting) setting = fallback;
 }
 
-bool is_adam(const std::optional<std::string>& optimizer) {
-  return optimizer == "adam" || optimizer == "adamw";
+/// For an optimiser that differs in scale from the recipe's, whose own values would be far off.
+double usual_rate(const std::optional<std::string>& optimizer) {
+  constexpr double kAdamRate = 1e-3, kMomentumRate = 1e-2;
+  if (optimizer == "normalized_muon") return kNormalizedMuonRate;
+  return optimizer == "adam" || optimizer == "adamw" || optimizer == "lamb" ? kAdamRate : kMomentumRate;
+}
+
+double usual_decay(const std::optional<std::string>& optimizer) {
+  // Decay that bypasses the gradient needs about a hundred times the strength.
+  constexpr double kDecoupledDecay = 0.05, kDecay = 1e-4;
+  if (optimizer == "normalized_muon") return kNormalizedMuonDecay;
+  return optimizer == "adamw" || optimizer == "lamb" ? kDecoupledDecay : kDecay;
 }
 
 // A short run learns more from many small steps, and a long one runs faster in large ones.
@@ -87,16 +97,14 @@ void plan_evaluations(TrainConfig& s, const Recipe& recipe, Optimization& plan) 
 }
 
 void choose_peak_rate(TrainConfig& s, const Recipe& recipe, int64_t batch_size) {
-  // For an optimiser of the other kind than the recipe's, whose rate would be far off.
-  constexpr double kUsualAdamRate = 1e-3, kUsualMomentumRate = 1e-2;
   const double scale = static_cast<double>(batch_size) / kBaseBatch;
   if (s.learning_rate) return;
   if (s.optimizer == "lars") {
     s.learning_rate = lars_schedule(recipe, batch_size).peak;
   } else if (s.base_learning_rate) {
     s.learning_rate = *s.base_learning_rate * scale;
-  } else if (is_adam(s.optimizer) != is_adam(recipe.defaults.optimizer)) {
-    s.learning_rate = is_adam(s.optimizer) ? kUsualAdamRate : kUsualMomentumRate;
+  } else if (usual_rate(s.optimizer) != usual_rate(recipe.defaults.optimizer)) {
+    s.learning_rate = usual_rate(s.optimizer);
   } else {
     s.base_learning_rate = recipe.defaults.base_learning_rate;
     s.learning_rate = recipe.defaults.learning_rate.value_or(s.base_learning_rate.value_or(0) * scale);
@@ -121,13 +129,21 @@ Schedule plan_schedule(TrainConfig& s, const Recipe& recipe, const Optimization&
     for (double epoch : stepped.decay_epochs) drops.push_back(plan.stretched(epoch, stepped.nominal_epochs));
   }
 
-  const std::map<std::string, Schedule::Kind> kinds = {{"constant", Schedule::Kind::Constant},
-                                                       {"linear", Schedule::Kind::Linear},
-                                                       {"cosine", Schedule::Kind::Cosine},
-                                                       {"steps", Schedule::Kind::Steps},
-                                                       {"polynomial", Schedule::Kind::Polynomial}};
+  const std::map<std::string, Schedule::Kind> kinds = {
+      {"constant", Schedule::Kind::Constant},
+      {"linear", Schedule::Kind::Linear},
+      {"cosine", Schedule::Kind::Cosine},
+      {"steps", Schedule::Kind::Steps},
+      {"polynomial", Schedule::Kind::Polynomial},
+      {"timm_cosine", Schedule::Kind::TimmCosine},
+      {"torchvision_cosine", Schedule::Kind::TorchvisionCosine}};
   Schedule schedule = {kinds.at(s.learning_rate_schedule.value()), s.learning_rate.value(),
                        warmup * plan.steps_per_epoch, plan.total_steps};
+  if (schedule.goes_by_epochs() && recipe.nominal_epochs > 1) {
+    // A run of another length has the same stairs, each stretched.
+    schedule.steps_per_stair = static_cast<double>(plan.total_steps) / recipe.nominal_epochs;
+    if (!s.warmup_epochs) schedule.warmup_steps = recipe.warmup_epochs * schedule.steps_per_stair;
+  }
   if (recipe.official_rounding) schedule.warmup_steps = std::floor(schedule.warmup_steps + kSlack);
   for (double epoch : drops) {
     const double step = std::min(epoch * plan.steps_per_epoch, kLongestRun);
@@ -140,16 +156,16 @@ Schedule plan_schedule(TrainConfig& s, const Recipe& recipe, const Optimization&
 OptimizerOptions plan_optimizer(TrainConfig& s, const Recipe& recipe, int64_t examples) {
   fill(s.optimizer, recipe.defaults.optimizer);
   fill(s.weight_decay_scope, recipe.defaults.weight_decay_scope);
-  // Decay that bypasses the gradient needs about a hundred times the strength.
-  constexpr double kUsualDecoupledDecay = 0.05, kUsualDecay = 1e-4;
-  const bool decoupled = s.optimizer == "adamw";
-  if (decoupled != (recipe.defaults.optimizer == "adamw"))
-    fill(s.weight_decay, {decoupled ? kUsualDecoupledDecay : kUsualDecay});
+  if (usual_decay(s.optimizer) != usual_decay(recipe.defaults.optimizer))
+    fill(s.weight_decay, {usual_decay(s.optimizer)});
+  if (s.optimizer == "lamb") fill(s.clip_gradient_norm, {1.0});  // as timm's does within itself
   fill(s.weight_decay, recipe.defaults.weight_decay);
   fill(s.weight_decay, {1 / static_cast<double>(examples)});
   const std::map<std::string, Optimizer> kinds = {
-      {"momentum", Optimizer::Momentum}, {"nesterov", Optimizer::Nesterov}, {"adam", Optimizer::Adam},
-      {"adamw", Optimizer::AdamW},       {"lars", Optimizer::Lars},         {"muon", Optimizer::Muon}};
+      {"momentum", Optimizer::Momentum}, {"nesterov", Optimizer::Nesterov},
+      {"adam", Optimizer::Adam},         {"adamw", Optimizer::AdamW},
+      {"lars", Optimizer::Lars},         {"muon", Optimizer::Muon},
+      {"lamb", Optimizer::Lamb},         {"normalized_muon", Optimizer::NormalizedMuon}};
   const std::map<std::string, DecayScope> scopes = {{"kernels", DecayScope::Kernels},
                                                     {"kernels_and_biases", DecayScope::KernelsAndBiases},
                                                     {"all", DecayScope::All}};
@@ -217,6 +233,7 @@ Optimization plan_optimization(TrainConfig& settings, const Recipe& recipe, int6
   // Muon's update has one size for any batch, so its rate should grow as the batch's root, not in proportion.
   constexpr double kBatchOfMuonScale = 128;
   plan.step.optimizer.muon_scale *= std::sqrt(kBatchOfMuonScale / static_cast<double>(plan.batch_size));
+  plan.step.optimizer.batch_size = plan.batch_size;
   plan.schedule = plan_schedule(settings, recipe, plan);
   return plan;
 }

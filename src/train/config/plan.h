@@ -57,6 +57,7 @@ struct Plan : Optimization {
   TrainingOrder order;
   int loader_threads = 0;
 
+  ArchitecturePtr architecture;
   Network network;
   const Task* task = nullptr;
   LossOptions loss;
@@ -73,6 +74,8 @@ struct Plan : Optimization {
   /// Which step is the best, and whether the run leaves that one in any case.
   const Criterion* criterion = nullptr;
   bool ends_with_best = false;
+  /// The last step is scored with test-time augmentation.
+  bool ends_with_views = false;
 
   int64_t micro_batch_size = 1;
   int64_t eval_batch_size = 1;  ///< on each replica

@@ -1,6 +1,7 @@
 #include "train/config/recipes.h"
 
 #include "core/error.h"
+#include "nn/optimizer.h"
 
 namespace resnet {
 namespace {
@@ -124,10 +125,110 @@ Recipe cifar10_recipe() {
           .official_rounding = true};
 }
 
+// Keller Jordan's airbench (2024) with Muon.
+Recipe speedrun_recipe() {
+  return {.name = "speedrun",
+          .defaults = {.model = "speedrun",
+                       .train_epochs = 10,
+                       .batch_size = 2000,
+                       .optimizer = "normalized_muon",
+                       .momentum = 0.85,
+                       .weight_decay_scope = "all",
+                       .weight_decay = kNormalizedMuonDecay,
+                       .label_smoothing = 0.2,
+                       .batch_norm_decay = 0.6,
+                       .learning_rate_schedule = "linear",
+                       .learning_rate = kNormalizedMuonRate,
+                       .tta = true},
+          .largest_micro_batch = 250};
+}
+
+// That of ResNet50_Weights.IMAGENET1K_V2.
+Recipe torchvision_v2_recipe() {
+  return {.name = "torchvision_v2",
+          .defaults = {.min_crop_scale = 0.08,
+                       .resnet_size = 50,
+                       .train_epochs = 600,
+                       .batch_size = 1024,
+                       .optimizer = "momentum",
+                       .weight_decay_scope = "kernels_and_biases",
+                       .weight_decay = 2e-5,
+                       .label_smoothing = 0.1,
+                       .batch_norm_decay = 0.9,
+                       .learning_rate_schedule = "torchvision_cosine",
+                       .base_learning_rate = 0.125,
+                       // Its average takes 1 - 0.99998 times 1,024 / 600 of the weights for each step.
+                       .ema_decay = 0.999966,
+                       .mixup_alpha = 0.2,
+                       .cutmix_alpha = 1,
+                       .trivial_augment = true,
+                       .random_erasing = 0.1,
+                       .repeated_augmentation = 4},
+          .nominal_epochs = 600,
+          .warmup_epochs = 5,
+          .size_scales = {176.0 / 224},
+          .evaluates_at_full_size = true,
+          .largest_micro_batch = 128,
+          .initialization = {.kernels = KernelInit::He}};
+}
+
+// "ResNet strikes back" (Wightman et al. 2021), table 2. A1 and A3 differ from it in a few places.
+Recipe timm_a2_recipe() {
+  return {.name = "timm_a2",
+          .defaults = {.min_crop_scale = 0.08,
+                       .resnet_size = 50,
+                       .train_epochs = 300,
+                       .batch_size = 2048,
+                       .optimizer = "lamb",
+                       .weight_decay_scope = "kernels",
+                       .weight_decay = 0.02,
+                       .label_smoothing = 0,
+                       .batch_norm_decay = 0.9,
+                       .learning_rate_schedule = "timm_cosine",
+                       .learning_rate = 5e-3,
+                       .mixup_alpha = 0.1,
+                       .cutmix_alpha = 1,
+                       .stochastic_depth = 0.05,
+                       .rand_augment = 7,
+                       .repeated_augmentation = 3,
+                       .bce_loss = true,
+                       .bce_target_threshold = 0.2},
+          .nominal_epochs = 300,
+          .warmup_epochs = 5,
+          .initialization = {.kernels = KernelInit::He, .zero_gamma = true}};
+}
+
+Recipe timm_a1_recipe() {
+  Recipe recipe = timm_a2_recipe();
+  recipe.name = "timm_a1";
+  recipe.defaults.train_epochs = recipe.nominal_epochs = 600;
+  recipe.defaults.weight_decay = 0.01;
+  recipe.defaults.label_smoothing = 0.1;
+  recipe.defaults.bce_target_threshold.reset();  // it would undo the smoothing
+  recipe.defaults.mixup_alpha = 0.2;
+  return recipe;
+}
+
+Recipe timm_a3_recipe() {
+  Recipe recipe = timm_a2_recipe();
+  recipe.name = "timm_a3";
+  recipe.defaults.train_epochs = recipe.nominal_epochs = 100;
+  recipe.defaults.learning_rate = 8e-3;
+  recipe.defaults.rand_augment = 6;
+  recipe.defaults.stochastic_depth.reset();
+  recipe.defaults.repeated_augmentation.reset();
+  recipe.size_scales = {160.0 / 224};
+  recipe.evaluates_at_full_size = true;
+  return recipe;
+}
+
 std::vector<Recipe> all_recipes(bool classifier_only) {
-  return {fast_recipe(),    classifier_only ? classifier_recipe() : finetune_recipe(),
-          tpu_recipe(),     official_recipe(classifier_only),
-          cifar10_recipe(), dawnbench_recipe()};
+  return {fast_recipe(),     classifier_only ? classifier_recipe() : finetune_recipe(),
+          tpu_recipe(),      official_recipe(classifier_only),
+          cifar10_recipe(),  dawnbench_recipe(),
+          speedrun_recipe(), torchvision_v2_recipe(),
+          timm_a1_recipe(),  timm_a2_recipe(),
+          timm_a3_recipe()};
 }
 
 }  // namespace
@@ -143,6 +244,27 @@ Recipe recipe_named(std::string_view name, bool classifier_only) {
     if (recipe.name == name) return recipe;
   }
   fail_usage("there is no recipe '{}'; see --help", name);
+}
+
+void take_methods(TrainConfig& settings, const Recipe& recipe) {
+  const auto take = [&](auto field) {
+    if (!(settings.*field)) settings.*field = recipe.defaults.*field;
+  };
+  if (!settings.pretrained && !settings.custom.function) take(&TrainConfig::model);
+  take(&TrainConfig::momentum);
+  // None of the rest can act on features that are computed once.
+  if (settings.fine_tune.value_or(false)) return;
+  take(&TrainConfig::ema_decay);
+  take(&TrainConfig::mixup_alpha);
+  take(&TrainConfig::cutmix_alpha);
+  if (!settings.custom.function) take(&TrainConfig::stochastic_depth);
+  take(&TrainConfig::trivial_augment);
+  take(&TrainConfig::rand_augment);
+  take(&TrainConfig::random_erasing);
+  take(&TrainConfig::repeated_augmentation);
+  if (!settings.custom.loss) take(&TrainConfig::bce_loss);
+  if (settings.bce_loss == true) take(&TrainConfig::bce_target_threshold);
+  take(&TrainConfig::tta);
 }
 
 LarsSchedule lars_schedule(const Recipe& recipe, int64_t batch_size) {

@@ -22,6 +22,8 @@ struct Recipe {
   /// Progressive resizing: each phase's size as a share of --image_size, and the epochs at which the next
   /// begins.
   std::vector<double> size_scales, size_epochs;
+  /// Evaluation is at --image_size, whatever the size of training.
+  bool evaluates_at_full_size = false;
   /// The official programs round each of those epochs down to a step, and drop on the step after it.
   bool official_rounding = false;
   /// The largest batch-norm group by default, beside the limit that the network's size sets.
@@ -42,6 +44,10 @@ std::vector<std::string> recipe_names();
 /// With `classifier_only`, the form that the recipe takes under --fine_tune. Throws UsageError on another
 /// name.
 Recipe recipe_named(std::string_view name, bool classifier_only = false);
+
+/// Gives `settings` the recipe's network and methods, where nothing else has. The table's defaults come
+/// after.
+void take_methods(TrainConfig& settings, const Recipe& recipe);
 
 struct LarsSchedule {
   static constexpr double kNominalEpochs = 90;

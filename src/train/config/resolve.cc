@@ -55,7 +55,16 @@ void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
     fail_usage(
         "--class_weights weighs each label's part of the loss, which a loss of your own hides; weigh them "
         "there");
-  plan.loss = {s.label_smoothing.value(), plan.order.mixing.enabled(), s.custom.loss};
+  plan.loss = {s.label_smoothing.value(), plan.order.mixing.enabled(), s.custom.loss,
+               s.bce_loss.value_or(false), s.bce_target_threshold.value_or(0)};
+  if (plan.loss.binary && s.custom.loss)
+    fail_usage("this program has a loss of its own; leave --bce_loss out");
+  if (plan.loss.target_threshold > 0 &&
+      (!plan.loss.binary || s.class_weights == "balanced" || plan.task->takes_several_labels())) {
+    fail_usage(
+        "--bce_target_threshold needs --bce_loss, one label for each image and no --class_weights; set it to "
+        "0");
+  }
   plan.step.objective = plan.task->objective(plan.loss);
   if (s.class_weights == "balanced")
     plan.class_weights = plan.task->balanced_weights(plan.dataset.train, std::ssize(plan.info.classes));
@@ -96,6 +105,13 @@ void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
   plan.falls_back = plan.evaluates && s.fallback.value_or(false);
   plan.criterion = s.best_metric ? &criterion_named(*s.best_metric) : &plan.task->usual_criterion();
   plan.ends_with_best = s.best_metric.has_value();
+  const bool compares_steps = plan.ends_with_best || plan.falls_back || plan.stopping.patience > 0;
+  plan.ends_with_views = s.tta.value_or(false) && !compares_steps && !plan.step.classifier_only;
+  if (s.tta == true && !plan.ends_with_views) {
+    plan.notes.emplace_back(
+        "--tta has no effect under --fine_tune, or where steps are compared by their scores; use `eval "
+        "--tta`.");
+  }
   plan.saving = save_rules(s);
   plan.steps_between_summaries = s.log_steps.value_or(
       std::clamp<int64_t>(plan.total_steps / kSummariesInRun, 1, kMostStepsBetweenSummaries));
@@ -125,8 +141,9 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   SettingList list = settings_of(s);
   const SettingNames asked = asked_settings(list, request.derived);
   std::vector<std::string> notes = list.notes_on_unused();
-  list.fill_defaults();
   if (!s.recipe) s.recipe = s.pretrained ? "finetune" : "fast";
+  take_methods(s, recipe_named(*s.recipe));
+  list.fill_defaults();
   require_consistent(s, dataset);
   require_same_program(origin, s.custom);
   drop_unused_base_rate(s, notes);

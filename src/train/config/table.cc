@@ -234,7 +234,7 @@ void add_optimizer_settings(SettingList& list, TrainConfig& c) {
   };
   list.heading("Optimiser (defaults come from the recipe)");
   add("optimizer", c.optimizer, "The rule that updates the weights.")
-      .choices({"momentum", "nesterov", "adam", "adamw", "lars", "muon"})
+      .choices({"momentum", "nesterov", "adam", "adamw", "lars", "lamb", "muon", "normalized_muon"})
       .follows(kRecipe);
   add("learning_rate", c.learning_rate,
       "The peak rate. By default the recipe's, which finetune suits to the weights.")
@@ -248,15 +248,16 @@ void add_optimizer_settings(SettingList& list, TrainConfig& c) {
       .excluded_by({"learning_rate"})
       .follows(kRecipeAndOptimizer);
   add("learning_rate_schedule", c.learning_rate_schedule, "How the rate falls after the warm-up.")
-      .choices({"linear", "cosine", "steps", "polynomial", "constant"})
+      .choices({"linear", "cosine", "steps", "polynomial", "constant", "timm_cosine", "torchvision_cosine"})
       .follows(kRecipeAndOptimizer);
   add("warmup_epochs", c.warmup_epochs, "How long the rate rises. By default it stretches with the run.")
       .range(0);
   add("decay_epochs", c.decay_epochs,
       "Where the steps schedule falls to a tenth, such as 30,60,80. By default they stretch with the run.")
       .range(kAboveZero);
-  add("momentum", c.momentum, "For Adam, beta 1.").range(0, 0.9999).by_default(0.9);
-  add("weight_decay", c.weight_decay, "Times the weight, added to the gradient; for adamw, to the update.")
+  add("momentum", c.momentum, "For Adam, beta 1.").range(0, 0.9999).by_default(0.9).follows(kRecipe);
+  add("weight_decay", c.weight_decay,
+      "Times the weight, added to the gradient; for adamw and lamb, to the update.")
       .prominent()
       .range(0)
       .follows(kRecipeAndOptimizer);
@@ -293,22 +294,44 @@ void add_method_settings(SettingList& list, TrainConfig& c) {
   add("ema_decay", c.ema_decay,
       "Score and export a moving average of the weights, which keeps this share in a step; 0 means no.")
       .range(0, 0.999999)
-      .by_default(0);
+      .by_default(0)
+      .follows(kRecipe);
   add("mixup_alpha", c.mixup_alpha,
       "Blend pairs of images, by shares from a beta distribution of this parameter, such as 0.2.")
       .range(0, 100)
-      .by_default(0);
+      .by_default(0)
+      .follows(kRecipe);
   add("cutmix_alpha", c.cutmix_alpha, "Swap a rectangle between pairs of images likewise, such as with 1.")
       .range(0, 100)
-      .by_default(0);
+      .by_default(0)
+      .follows(kRecipe);
   add("stochastic_depth", c.stochastic_depth,
       "The chance that an image skips the last residual block, such as 0.1. Earlier blocks are skipped less.")
       .range(0, 0.9)
       .by_default(0)
+      .follows(kRecipe)
       .prominent();
   add("trivial_augment", c.trivial_augment, "Give each image one change of shape or colour, of any strength.")
       .prominent()
-      .by_default(false);
+      .by_default(false)
+      .follows(kRecipe);
+  add("rand_augment", c.rand_augment,
+      "Give each image up to two such changes, of about this strength; 0 means no.")
+      .range(0, 10)
+      .follows(kRecipe);
+  add("random_erasing", c.random_erasing, "The chance that a rectangle of an image is blanked, such as 0.1.")
+      .range(0, 1)
+      .follows(kRecipe);
+  add("repeated_augmentation", c.repeated_augmentation,
+      "Show each image this many times in a row, differently. An epoch then has fewer different ones.")
+      .range(1, 100)
+      .follows(kRecipe);
+  add("bce_loss", c.bce_loss, "Train one-label data by binary cross-entropy for each class.")
+      .follows(kRecipe);
+  add("bce_target_threshold", c.bce_target_threshold,
+      "With that, a class whose share of a mixed image is above this counts in full; 0 means no.")
+      .range(0, 0.5)
+      .follows(kRecipe);
   add("progressive_sizes", c.progressive_sizes, "Train at these sizes in turn, such as 128,224,288.")
       .range(kSmallestImage, kLargestImage)
       .follows({"recipe", "fine_tune", "image_size"});
@@ -317,7 +340,8 @@ void add_method_settings(SettingList& list, TrainConfig& c) {
       .range(kAboveZero);
   add("eval_image_size", c.eval_image_size,
       "The size for evaluation, prediction and export; by default the one last trained at.")
-      .range(kSmallestImage, kLargestImage);
+      .range(kSmallestImage, kLargestImage)
+      .follows({"recipe", "image_size"});
   add("dropblock_groups", c.dropblock_groups, "The stages that use DropBlock, such as 3,4.").range(1);
   add("dropblock_keep_prob", c.dropblock_keep_prob,
       "The share that it keeps in the last stage by the end; by default 0.9.")
@@ -348,6 +372,8 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
   add("eval_batch_size", c.eval_batch_size,
       "The most images scored at once. Every image counts, whatever it is.")
       .range(1);
+  add("tta", c.tta, "Score the last step as `eval --tta` does. By default on for the speedrun recipe.")
+      .follows(kRecipe);
   add("save_checkpoints_steps", c.save_checkpoints_steps, "Also save this often; 0 means no.")
       .range(0)
       .by_default(0);
@@ -474,7 +500,7 @@ void add_network_settings(SettingList& list, TrainConfig& c) {
     return list.add(name, field, help).rerun(Requires).follows(kNetwork);
   };
   list.heading("Model");
-  add("model", c.model, "A network by timm's name, such as resnet50, from random weights.")
+  add("model", c.model, "A network by timm's name, such as resnet50, or speedrun, from random weights.")
       .prominent()
       .excluded_by({"pretrained"});
   add("resnet_size", c.resnet_size,

@@ -15,6 +15,7 @@ TrainingLoop::TrainingLoop(const Plan& plan, Origin origin, Backend& backend, co
       backend_(backend),
       folder_(folder),
       monitor_(monitor),
+      from_scratch_(origin.kind == Origin::Kind::Scratch),
       state_(starting_state(plan, origin)),
       programs_(plan, backend),
       stepper_(plan, programs_, state_, monitor),
@@ -69,6 +70,8 @@ void TrainingLoop::prepare() {
     monitor_.attach(hooks_);
   }
   timer_.resume();
+  if (from_scratch_ && start_from_data(backend_, plan_, monitor_))
+    restart_optimizer(backend_, programs_.variables(), plan_.seed);
   if (plan_.step.classifier_only) {
     FeatureMaker maker(backend_, plan_, monitor_);
     if (trains) stepper_.use_features(maker.for_training(plan_.dataset.train));

@@ -42,6 +42,7 @@ class TrainingLoop {
   Backend& backend_;
   const RunFolder& folder_;
   Monitor& monitor_;
+  const bool from_scratch_;
   RunState state_;
   RunPrograms programs_;
   Stepper stepper_;

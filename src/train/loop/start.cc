@@ -3,7 +3,10 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/loader/subset.h"
 #include "nn/body.h"
+#include "resnet/layers.h"
+#include "train/forward_pass.h"
 #include "train/loop/stopping.h"
 
 namespace resnet {
@@ -133,6 +136,33 @@ void load_variables(Backend& backend, const std::vector<Variable>& variables, co
   restart_averages(backend, averages);
   for (const auto& [name, average] : stored_averages)
     backend.set_variable(averages.model_name(name), average);
+}
+
+bool start_from_data(Backend& backend, const Plan& plan, const Monitor& monitor) {
+  constexpr int64_t kPixelsInSample = 5'000'000;
+  const ImageShape shape = plan.preprocessing.shape();
+  const auto for_each_image = [&](const std::function<void(std::span<const float>)>& visit) {
+    const int64_t classes = std::ssize(plan.info.classes);
+    const int64_t wanted =
+        std::min(plan.dataset.train.size(), std::max(classes, kPixelsInSample / shape.pixels()));
+    const DataSplit sample = stratified_sample(plan.dataset.train, wanted, classes, plan.seed);
+    Network only_normalizes = plan.network;
+    only_normalizes.context.classes = 0;
+    only_normalizes.function = [](const Scope& /*root*/, Value images, const ModelContext& /*context*/) {
+      const Value values = flatten(images);
+      return ModelOutputs{.logits = values, .features = values};
+    };
+    ForwardPass pass(backend, inference_graph(only_normalizes), kFeaturesOutput, plan.eval_batch_size);
+    pass.run(
+        single_pass(sample, plan.loading(plan.preprocessing, pass.batch_size(), backend.group())),
+        [&](std::span<const float> image, int64_t /*index*/) { visit(image); }, "Sampling the images",
+        sample.size(), monitor);
+  };
+  const auto drawn = [&](const std::string& name) { return backend.get_variable(name); };
+  const TensorMap values = plan.architecture->starting_values(
+      {{shape.height, shape.width, shape.channels}, for_each_image, drawn});
+  for (const auto& [name, value] : values) backend.set_variable(name, value);
+  return !values.empty();
 }
 
 void restart_optimizer(Backend& backend, std::vector<Variable> variables, uint64_t seed) {

@@ -3,6 +3,7 @@
 #include "nn/averages.h"
 #include "train/config/plan.h"
 #include "train/loop/run_state.h"
+#include "train/monitor.h"
 
 /// A run's first state and values.
 namespace resnet {
@@ -20,5 +21,8 @@ void load_variables(Backend& backend, const std::vector<Variable>& variables, co
 
 /// Gives the optimiser's slots their starting values, and sets each average to its variable.
 void restart_optimizer(Backend& backend, std::vector<Variable> variables, uint64_t seed);
+
+/// For a run from random weights: sets the `Architecture::starting_values`. Returns whether there were any.
+bool start_from_data(Backend& backend, const Plan& plan, const Monitor& monitor);
 
 }  // namespace resnet

@@ -87,6 +87,9 @@ Facts facts_of_run(const TrainConfig& config, const Plan& plan, const RunState& 
   Facts facts = {{"Data", fmt::format("{} ({}): {} training and {} validation images in {} classes",
                                       describe_source(config, config.custom), data.kind, data.train.size(),
                                       data.validation.size(), data.class_names.size())}};
+  if (plan.ends_with_views && state.step == plan.total_steps)
+    facts.emplace_back("Scored with",
+                       "several views of each image, as by --tta; the earlier points have one");
   if (state.starting_score)
     facts.emplace_back("Classifier alone", plan.criterion->describe(*state.starting_score));
   if (leaves_best_step(plan, state)) {
