@@ -36,6 +36,7 @@ class Narrower {
   bool runs_in_half(const Node& node, const std::vector<Value>& inputs) const {
     const auto is_activation = [](Value x) { return x.dtype() == DType::F32 && has_batch(x.shape()); };
     const auto came_as_half = [&](Value x) { return half_results_.contains(x.id()); };
+    if (is_fixed_filter(node)) return false;
     switch (operator_of(node.op).precision) {
       case Precision::Half: return std::ranges::any_of(inputs, is_activation);
       case Precision::LikeForward: return came_as_half(inputs[1]);
@@ -46,6 +47,15 @@ class Narrower {
       case Precision::Unstated: break;
     }
     return false;
+  }
+
+  // Such as a whitening, whose result is a small difference of large terms. Training cannot make up for its
+  // rounding, and evaluation would not share it.
+  bool is_fixed_filter(const Node& node) const {
+    if (node.op != Op::Conv2d) return false;
+    const Node& kernel = from_.producer(node.inputs[1]);
+    return kernel.op == Op::Variable &&
+           from_.variable_named(kernel.as<LeafAttrs>().name).role == Role::Statistic;
   }
 
   Value narrowed(Value x) {
