@@ -122,7 +122,7 @@ def test_embeddings_are_what_the_classifier_reads_and_the_server_agrees(resnet, 
     row = result(resnet("predict", "--json", "--model_dir", run, "--embeddings", tmp_path / "e.npy", photo))
     trained = variables(run)
     scores = np.exp(
-        np.load(tmp_path / "e.npy")[0] @ trained["classifier/kernel"] + trained["classifier/bias"]
+        np.load(tmp_path / "e.npy")[0] @ trained["classifier/kernel"] + trained.get("classifier/bias", 0)
     )
     expected = scores / scores.sum()
     assert row["probabilities"] == pytest.approx(expected[row["classes"]], abs=1e-4)

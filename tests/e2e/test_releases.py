@@ -109,6 +109,7 @@ def test_every_flag_in_the_manual_exists(resnet):
     of_other_programs = {
         "all",
         "xla",
+        "xla_gpu_deterministic_ops",
         "bundle",
         "rehearse",
         "avx2",

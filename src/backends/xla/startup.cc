@@ -138,22 +138,21 @@ PluginOptions client_options(const XlaOptions& options) {
   return chosen;
 }
 
-Client new_client(const XlaOptions& options) {
-  const PJRT_Api* api = load_quietly(options.plugin, options.set_environment);
+Client new_client(const PJRT_Api* api, const XlaOptions& options) {
   const SignalKeeper signals;
   return {api, client_options(options), *options.group};
 }
 
 // libtpu allows a process one client, but a server has a back end for each version, and a program may train
 // and then evaluate. So a plugin's first client is kept for good, and shared.
-Client shared_client(const XlaOptions& options) {
+Client shared_client(const PJRT_Api* api, const XlaOptions& options) {
   static std::mutex mutex;
   static auto& clients = *new std::map<std::string, Client>;  // the plugin may be gone at exit
   std::string key = canonical_path(options.plugin);
   if (options.platform == Platform::Cpu)
     key += fmt::format(" {} {}", std::max(options.replicas, 1), options.threads);
   const std::scoped_lock lock(mutex);
-  if (!clients.contains(key)) clients.emplace(key, new_client(options));
+  if (!clients.contains(key)) clients.emplace(key, new_client(api, options));
   return clients.at(key);
 }
 
@@ -200,8 +199,9 @@ Client open_client(const XlaOptions& options) {
     request_variable(options.set_environment, "PJRT_NPROC", std::to_string(options.threads),
                      "limit the threads of xla-cpu");
   }
+  const PJRT_Api* api = load_quietly(options.plugin, options.set_environment);
   // Only the client's end gives a GPU's memory back.
-  Client client = options.platform == Platform::Gpu ? new_client(options) : shared_client(options);
+  Client client = options.platform == Platform::Gpu ? new_client(api, options) : shared_client(api, options);
   const std::string name = client.platform();
   const Platform actual = name == "cpu" ? Platform::Cpu : name == "tpu" ? Platform::Tpu : Platform::Gpu;
   if (actual != options.platform) {

@@ -373,6 +373,7 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
       "The most images scored at once. Every image counts, whatever it is.")
       .range(1);
   add("tta", c.tta, "Score the last step as `eval --tta` does. By default on for the speedrun recipe.")
+      .prominent()
       .follows(kRecipe);
   add("save_checkpoints_steps", c.save_checkpoints_steps, "Also save this often; 0 means no.")
       .range(0)
