@@ -1,7 +1,7 @@
 """Kills a fine-tuning run at random moments, and compares its weights with those of an unbroken one.
 
-A run first fits its classifier and then trains all layers. Each is killed and started again until it ends, and
-new runs follow until enough kills have landed.
+A run first fits its classifier and then trains all layers. Each is killed and started again until it ends,
+and new runs follow until enough kills have landed.
 """
 
 import argparse

@@ -135,9 +135,9 @@ def test_each_other_flag_says_why_it_does_nothing_or_is_refused_by_name(resnet, 
         num_unload_threads max_num_load_retries load_retry_interval_micros num_request_iterations_for_warmup
         num_tflite_pools num_tflite_interpreters_per_pool per_process_gpu_memory_fraction"""
     texts = "thread_pool_factory_config_file tensorflow_session_config_file saved_model_tags mixed_precision"
-    switches = """enable_model_warmup enable_per_model_batching_parameters flush_filesystem_caches enable_profiler
+    switches = """enable_model_warmup enable_per_model_batching_parameters flush_filesystem_caches
         remove_unused_fields_from_bundle_metagraph enable_signature_method_name_check prefer_tflite_model
-        xla_cpu_compilation_enabled xla_gpu_compilation_enabled skip_initialize_tpu"""
+        xla_cpu_compilation_enabled xla_gpu_compilation_enabled skip_initialize_tpu enable_profiler"""
     flags = [f"--{name}=1" for name in f"{numbers} {texts}".split()] + [
         f"--{name}" for name in switches.split()
     ]

@@ -206,8 +206,8 @@ def test_a_step_is_theirs(resnet, require, batches, tmp_path, recipe):
     if recipe == "torchvision_v2":
         return assert_same_change(before, ours, theirs, 1e-2)
 
-    # LAMB's first step is nearly the sign of the gradient, which rounding decides where that is near zero. So the
-    # gradients are compared first, and then timm's LAMB is given ours.
+    # LAMB's first step is nearly the sign of the gradient, which rounding decides where that is near zero.
+    # So the gradients are compared first, and then timm's LAMB is given ours.
     gradients = {name: 10 * ours[key] for name in before if (key := f"optimizer/mean/{name}") in ours}
     assert len(gradients) == len(list(model.parameters()))
     assert_same_change(
