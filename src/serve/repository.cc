@@ -148,7 +148,7 @@ ServedModel Repository::load_versions(const ModelConfig& config) {
 std::shared_ptr<const LoadedFile> Repository::load(const std::string& name, const ExportedVersion& version) {
   const std::string path = join_path(version.folder, kServingFile);
   const auto file = std::make_shared<LoadedFile>(LoadedFile{file_info(path).value_or(FileInfo()).version});
-  const std::shared_ptr<const LoadedFile> earlier = files_[path].lock();
+  std::shared_ptr<const LoadedFile> earlier = files_[path].lock();
   if (earlier && earlier->file_version == file->file_version) return earlier;
   set_loading(std::pair(name, version.number));
   try {
