@@ -11,7 +11,7 @@ from support.layouts import misread_by_version_1
 
 ROOT = Path(__file__).parents[2]
 VERSION_1 = ROOT / "tests/fixtures/version1"
-COMMANDS = "train eval calibrate predict export serve convert check download bench info".split()
+COMMANDS = "train eval calibrate predict export serve convert check download cache bench info".split()
 
 
 @pytest.mark.parametrize("name", ["run", "export"])
@@ -120,7 +120,7 @@ def test_every_flag_in_the_manual_exists(resnet):
         "tests",
     }
     of_other_programs |= set(
-        "accelerator version worker command build region display prefix install jobs seeds".split()
+        "accelerator version worker command build region display prefix install jobs seeds gpus".split()
     )
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         assert set(re.findall(r"--([a-z]\w*)", page.read_text())) - of_other_programs <= known, page.name
