@@ -19,6 +19,8 @@ namespace resnet {
 namespace {
 
 constexpr std::string_view kSuffix = ".piece";
+// The lock and the tally, which count against the capacity too.
+constexpr int64_t kBookkeepingBytes = 128;
 
 // Null if the piece is absent.
 std::shared_ptr<const FileReader> open_and_touch(const std::string& path) {
@@ -43,7 +45,7 @@ std::shared_ptr<const FileReader> PieceCache::open(const std::string& key, Funct
   const std::scoped_lock fetching(fetching_[hash_name(key) % fetching_.size()]);
   if (auto piece = open_and_touch(path)) return piece;
   const std::string bytes = fetch();
-  if (std::ssize(bytes) > capacity_)
+  if (std::ssize(bytes) + kBookkeepingBytes > capacity_)
     fail("{}: one piece of the data takes {}; raise --cache_gib", folder(), format_bytes(std::ssize(bytes)));
   make_folders(folder());
   const WriterLock lock = WriterLock::acquire(join_path(folder(), "lock"));
@@ -59,7 +61,7 @@ void PieceCache::make_room(int64_t bytes) {
   if (used > capacity_ - bytes) {
     remove_unfinished_writes(folder());
     std::vector<std::tuple<int64_t, int64_t, std::string>> pieces;
-    used = 0;
+    used = kBookkeepingBytes;
     for (const std::string& name : list_folder(folder())) {
       const std::optional<FileInfo> info = file_info(join_path(folder(), name));
       if (!info || !name.ends_with(kSuffix)) continue;

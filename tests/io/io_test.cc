@@ -1,4 +1,6 @@
+#include "core/context.h"
 #include "io/file.h"
+#include "io/piece_cache.h"
 #include "io/sha256.h"
 #include "io/writer_lock.h"
 #include "support/errors.h"
@@ -21,6 +23,20 @@ TEST(AtomicWriter, LeavesTheOldFileUntilItCommits) {
   EXPECT_THAT(list_folder(folder.path()), ElementsAre("file"));
   write_file(path, "new");
   EXPECT_EQ(read_file(path), "new");
+}
+
+TEST(PieceCache, CountsItsOwnFilesAgainstTheCapacity) {
+  constexpr int kCapacity = 1000, kPieceBytes = 100;
+  const TempDir folder;
+  const ContextScope scope({.cache_dir = folder.path()});
+  PieceCache cache(kCapacity);
+  for (int piece = 0; piece < 30; ++piece) {
+    cache.open(std::to_string(piece), [] { return std::string(kPieceBytes, 'x'); });
+    uintmax_t bytes = 0;
+    for (const auto& file : std::filesystem::directory_iterator(folder / "pieces")) bytes += file.file_size();
+    EXPECT_GT(bytes, kPieceBytes);
+    EXPECT_LE(bytes, kCapacity) << "after piece " << piece;
+  }
 }
 
 TEST(Files, ErrorsNameTheFileAndTheCause) {
