@@ -115,6 +115,7 @@ TEST(CpuKernels, LargeConvolutionsMatch) {
       {2, 9, 10, 70, 33, 3, 3, {2, one}},           // slices that cut through taps
       {2, 13, 14, 40, 48, 1, 1, {2, {}}},           // phases with no taps
       {2, 8, 8, 140, 135, 3, 3, {1, one}},          // Winograd in parts of channels and filters
+      {9, 32, 32, 8, 260, 3, 3, {1, one}},          // Winograd's gradient in long runs of tiles
       {3, 30, 70, 9, 17, 3, 3, {1, one}},  // Winograd in several slabs, with rows longer than a TileRow
       {1, 4, 6, 24, 70, 3, 3, {1, one}},   // tiles of 2
   };

@@ -232,15 +232,21 @@ WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Corr
   // The product reads the inputs by columns, so rows need a skew sooner than in the forward pass.
   constexpr int64_t kMostUnskewedChannels = 32;
 
+  // Each range of channels transforms dy again. Where every thread can have a long run of tiles to itself, a
+  // wide layer gains more from sparing that, and from fewer copies, than it loses in cache.
+  constexpr int64_t kLongRunTiles = 256;
+  const bool has_long_runs = c.filters >= kPartFilters && tiles >= kLongRunTiles * plan.threads;
+  const int64_t wanted_tasks = plan.threads * (has_long_runs ? 1 : kWantedTasksPerThread);
+
   WinogradGradientBlocking b;
-  b.channel_parts = ceil_div(c.channels, kPartChannels);
+  b.channel_parts = ceil_div(c.channels, has_long_runs ? 2 * kPartChannels : kPartChannels);
   b.filter_parts = ceil_div(c.filters, kPartFilters);
   b.tile_parts = std::min(plan.tasks_for(tiles, kLeastTilesPerCopy),
-                          ceil_div(kWantedTasksPerThread * plan.threads, b.channel_parts * b.filter_parts));
+                          ceil_div(wanted_tasks, b.channel_parts * b.filter_parts));
 
   const int64_t part_channels = largest_part(c.channels, b.channel_parts);
   b.part_filters = largest_part(c.filters, b.filter_parts);
-  b.slab_tiles = winograd_gradient_slab_tiles(part_channels, b.part_filters);
+  b.slab_tiles = has_long_runs ? kLongRunTiles : winograd_gradient_slab_tiles(part_channels, b.part_filters);
   b.input_tile_stride = part_channels <= kMostUnskewedChannels ? part_channels : skewed_stride(part_channels);
   b.input_point_stride = skewed_stride(b.slab_tiles * b.input_tile_stride);
   b.dy_point_stride = skewed_stride(b.slab_tiles * b.part_filters);
