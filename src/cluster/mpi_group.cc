@@ -1,7 +1,5 @@
 // No call to MPI here blocks. Waits poll, so they can time out, and a thread of our own keeps transfers
 // moving, takes in the store's values, and listens for the previous rank's heartbeat.
-#include <mpi.h>
-
 #include <algorithm>
 #include <atomic>
 #include <climits>
@@ -11,6 +9,7 @@
 #include <thread>
 
 #include "cluster/job.h"
+#include "cluster/mpi_library.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/machine.h"
@@ -25,7 +24,7 @@ void check(int code) {
   if (code == MPI_SUCCESS) return;
   char text[MPI_MAX_ERROR_STRING] = {};
   int length = 0;
-  MPI_Error_string(code, text, &length);
+  RESNET_MPI(Error_string)(code, text, &length);
   fail("MPI failed: {}; another rank may have died, and the same command resumes the job", text);
 }
 
@@ -39,17 +38,17 @@ class MpiGroup : public LaunchedGroup {
  public:
   explicit MpiGroup(double timeout_seconds) : timeout_(timeout_seconds) {
     int threading = 0;
-    check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading));
+    check(RESNET_MPI(Init_thread)(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading));
     if (threading < MPI_THREAD_SERIALIZED)
       fail("this MPI takes no calls from threads; use Open MPI or MPICH");
-    check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-    check(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
-    check(MPI_Comm_size(MPI_COMM_WORLD, &size_));
+    check(RESNET_MPI(Comm_set_errhandler)(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    check(RESNET_MPI(Comm_rank)(MPI_COMM_WORLD, &rank_));
+    check(RESNET_MPI(Comm_size)(MPI_COMM_WORLD, &size_));
     MPI_Comm host = MPI_COMM_NULL;
-    check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host));
-    check(MPI_Comm_rank(host, &local_rank_));
-    check(MPI_Comm_size(host, &local_size_));
-    check(MPI_Comm_free(&host));
+    check(RESNET_MPI(Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host));
+    check(RESNET_MPI(Comm_rank)(host, &local_rank_));
+    check(RESNET_MPI(Comm_size)(host, &local_size_));
+    check(RESNET_MPI(Comm_free)(&host));
     hosts_ = gather_bytes(host_name(), Patience::Limited);
     heard_at_ = Clock::now();
     attendant_ = std::thread(in_current_context([this] { attend(); }));
@@ -70,7 +69,7 @@ class MpiGroup : public LaunchedGroup {
   bool any(bool mine) override {
     int flag = mine ? 1 : 0;
     wait(*start([&](MPI_Request* request) {
-      return MPI_Iallreduce(MPI_IN_PLACE, &flag, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD, request);
+      return RESNET_MPI(Iallreduce)(MPI_IN_PLACE, &flag, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD, request);
     }),
          Patience::Limited);
     return flag != 0;
@@ -80,8 +79,8 @@ class MpiGroup : public LaunchedGroup {
     if (values.size() > INT_MAX)
       fail("a variable of {} values is more than MPI can sum at once", values.size());
     const std::shared_ptr<Transfer> sum = start([&](MPI_Request* request) {
-      return MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT, MPI_SUM,
-                            MPI_COMM_WORLD, request);
+      return RESNET_MPI(Iallreduce)(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT,
+                                    MPI_SUM, MPI_COMM_WORLD, request);
     });
     woken_.notify_all();
     return [this, sum] { wait(*sum, Patience::Limited); };
@@ -109,7 +108,7 @@ class MpiGroup : public LaunchedGroup {
   void leave() override {
     meet();
     stop_attending();
-    MPI_Finalize();
+    RESNET_MPI(Finalize)();
   }
 
   [[noreturn]] void abort(int status) override {
@@ -119,7 +118,7 @@ class MpiGroup : public LaunchedGroup {
 
  private:
   [[noreturn]] static void end_job(int status) {
-    MPI_Abort(MPI_COMM_WORLD, status);
+    RESNET_MPI(Abort)(MPI_COMM_WORLD, status);
     std::_Exit(status);
   }
 
@@ -127,8 +126,8 @@ class MpiGroup : public LaunchedGroup {
     std::vector<int64_t> lengths(size_);
     lengths[rank_] = std::ssize(mine);
     wait(*start([&](MPI_Request* request) {
-      return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, lengths.data(), 1, MPI_INT64_T,
-                            MPI_COMM_WORLD, request);
+      return RESNET_MPI(Iallgather)(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, lengths.data(), 1, MPI_INT64_T,
+                                    MPI_COMM_WORLD, request);
     }),
          patience);
     const int64_t longest = std::ranges::max(lengths);
@@ -137,8 +136,8 @@ class MpiGroup : public LaunchedGroup {
     std::string all(longest * size_, '\0');
     mine.copy(all.data() + longest * rank_, mine.size());
     wait(*start([&](MPI_Request* request) {
-      return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all.data(), static_cast<int>(longest),
-                            MPI_BYTE, MPI_COMM_WORLD, request);
+      return RESNET_MPI(Iallgather)(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all.data(), static_cast<int>(longest),
+                                    MPI_BYTE, MPI_COMM_WORLD, request);
     }),
          Patience::Limited);
     std::vector<std::string> parts(size_);
@@ -186,14 +185,14 @@ class MpiGroup : public LaunchedGroup {
   void send(int to, int tag, const std::shared_ptr<const std::string>& message) {
     Transfer& transfer = *transfers_.emplace_back(std::make_shared<Transfer>());
     transfer.sent = message;
-    check(MPI_Isend(message->data(), static_cast<int>(message->size()), MPI_BYTE, to, tag, MPI_COMM_WORLD,
-                    &transfer.request));
+    check(RESNET_MPI(Isend)(message->data(), static_cast<int>(message->size()), MPI_BYTE, to, tag,
+                            MPI_COMM_WORLD, &transfer.request));
   }
 
   void advance_transfers() {
     transfers_.remove_if([](const std::shared_ptr<Transfer>& transfer) {
       int done = 0;
-      check(MPI_Test(&transfer->request, &done, MPI_STATUS_IGNORE));
+      check(RESNET_MPI(Test)(&transfer->request, &done, MPI_STATUS_IGNORE));
       return transfer->done = done != 0;
     });
   }
@@ -202,12 +201,12 @@ class MpiGroup : public LaunchedGroup {
     for (;;) {
       int arrived = 0, length = 0;
       MPI_Status status;
-      check(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &arrived, &status));
+      check(RESNET_MPI(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &arrived, &status));
       if (arrived == 0) return;
-      check(MPI_Get_count(&status, MPI_BYTE, &length));
+      check(RESNET_MPI(Get_count)(&status, MPI_BYTE, &length));
       std::string message(length, '\0');
-      check(MPI_Recv(message.data(), length, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, MPI_COMM_WORLD,
-                     MPI_STATUS_IGNORE));
+      check(RESNET_MPI(Recv)(message.data(), length, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG,
+                             MPI_COMM_WORLD, MPI_STATUS_IGNORE));
       if (status.MPI_TAG == kHeartbeatTag) {
         heard_at_ = Clock::now();
       } else {
