@@ -1,11 +1,13 @@
 #include "app/commands/calibrate_output.h"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
-#include "app/commands/eval.h"
 #include "data/split.h"
 #include "tasks/metrics.h"
+#include "train/report/evaluation_json.h"
 
 namespace resnet {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "app/commands/commands.h"
-#include "core/json.h"
 #include "train/run/watch.h"
 
 /// What `eval` shares with `train`.
@@ -10,7 +9,5 @@ namespace resnet {
 /// Scores one model, or with `watch` each checkpoint of a run, and prints the scores.
 void evaluate_and_print(const Invocation& invocation, const EvaluateConfig& config,
                         const std::optional<WatchOptions>& watch);
-
-void add_evaluation_fields(OrderedJson& json, const Evaluation& evaluation);
 
 }  // namespace resnet

@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "train/config/table.h"
+#include "train/report/evaluation_json.h"
 #include "train/report/summary.h"
 #include "train/run/export_run.h"
 #include "train/run/train_run.h"

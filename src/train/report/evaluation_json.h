@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/json.h"
+#include "resnet/observer.h"
+
+namespace resnet {
+
+/// The scores, under the names that --json and the Python package give them.
+void add_evaluation_fields(OrderedJson& json, const Evaluation& evaluation);
+
+}  // namespace resnet
