@@ -16,9 +16,22 @@
 namespace resnet {
 namespace {
 
+[[noreturn]] void fail_too_deep() {
+  fail_decoding("JPEG", "it has more than 8 bits a sample; save it with 8");
+}
+
+/// libjpeg-turbo 3 would open such a file, but can neither crop nor shrink it, and has no blocks for our
+/// Huffman decoder. So every build refuses it, and a data set is the same to all.
+void refuse_lossless(int frame_marker) {
+  constexpr int kLosslessHuffman = 0xC3, kLosslessArithmetic = 0xCB;
+  if (frame_marker == kLosslessHuffman || frame_marker == kLosslessArithmetic)
+    fail_decoding("JPEG", "it is a lossless JPEG; save it as PNG");
+}
+
 [[noreturn]] void throw_jpeg_error(j_common_ptr info) {
   switch (info->err->msg_code) {
-    case JERR_BAD_PRECISION: fail_decoding("JPEG", "it has more than 8 bits a sample; save it with 8");
+    case JERR_BAD_PRECISION: fail_too_deep();
+    case JERR_SOF_UNSUPPORTED: refuse_lossless(info->err->msg_parm.i[0]); break;
     case JERR_EMPTY_IMAGE: fail_decoding("JPEG", "its header gives no height (a DNL file); save it again");
     default: break;
   }
@@ -30,6 +43,7 @@ namespace {
 /// libjpeg only warns when it has to make pixels up.
 void on_jpeg_message(j_common_ptr info, int level) {
   const int code = info->err->msg_code;
+  if (code == JTRC_SOF) refuse_lossless(info->err->msg_parm.i[0]);
   if (level < 0 && (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC))
     throw BadImage("the JPEG file is cut short or damaged");
 }
@@ -70,6 +84,7 @@ class JpegReader {
     jpeg_mem_src(&info_, as_unsigned(file), file.size());
     jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&info_, TRUE);
+    if (info_.data_precision != BITS_IN_JSAMPLE) fail_too_deep();  // libjpeg-turbo 3 says so only later
   }
 
   ImageShape shape() const {

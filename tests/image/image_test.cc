@@ -105,6 +105,22 @@ TEST(Jpeg, AChangedByteGivesAnImageOrBadImage) {
   EXPECT_GT(refused, 100);
 }
 
+// libjpeg-turbo opens these from its release 3 on.
+TEST(Jpeg, LosslessAnd12BitFilesAreRefusedFromTheHeader) {
+  const std::string plain = encode_jpeg(noise({16, 16, 1}), 90);
+  const size_t frame = plain.find("\xFF\xC0"), scan = plain.find("\xFF\xDA");
+  std::string lossless = plain;
+  lossless[frame + 1] = '\xC3';
+  lossless[scan + 7] = 1;  // the predictor
+  lossless[scan + 8] = 0;
+  EXPECT_THAT(error_of([&] { read_header(lossless); }), HasSubstr("lossless JPEG"));
+  EXPECT_THAT(error_of([&] { decode_image(lossless); }), HasSubstr("lossless JPEG"));
+  std::string deep = plain;
+  deep[frame + 1] = '\xC1';
+  deep[frame + 4] = 12;
+  EXPECT_THAT(error_of([&] { read_header(deep); }), HasSubstr("more than 8 bits"));
+}
+
 TEST(Jpeg, TooManyPixelsAreRefusedFromTheHeader) {
   std::string file = encode_jpeg(noise({8, 8, 3}), 90);
   file.replace(file.find("\xFF\xC0") + 5, 4, "\xF0\xF0\xF0\xF0");
