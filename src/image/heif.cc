@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <libheif/heif.h>
 
 #include <cstring>
@@ -12,6 +13,17 @@ void check_heif(const heif_error& error) {
   if (error.code != heif_error_Ok) fail_decoding("HEIC", error.message);
 }
 
+/// From iOS 18 on, photos have a gain map of the brand "tmap", on which libheif fails before 1.18.
+void explain_newer_photo(std::string_view file, const heif_error& error) {
+  constexpr uint32_t kFirstThatReadsThem = 0x01120000;
+  constexpr size_t kBytesOfBrands = 64;
+  if (error.code == heif_error_Ok || heif_get_version_number() >= kFirstThatReadsThem) return;
+  if (file.substr(0, kBytesOfBrands).find("tmap") == std::string_view::npos) return;
+  fail_decoding("HEIC", fmt::format("{}; photos from iOS 18 on need libheif 1.18, and this is {}, so convert "
+                                    "them to JPEG or build with a newer libheif",
+                                    error.message, heif_get_version()));
+}
+
 /// libheif turns the image as the container says. Phones repeat that in EXIF, which must not be applied
 /// again.
 class HeifReader {
@@ -21,7 +33,10 @@ class HeifReader {
     check_heif(started);
     context_.reset(heif_context_alloc());
     heif_context_set_max_decoding_threads(context_.get(), 0);  // the callers are threads enough
-    check_heif(heif_context_read_from_memory_without_copy(context_.get(), file.data(), file.size(), nullptr));
+    const heif_error opened =
+        heif_context_read_from_memory_without_copy(context_.get(), file.data(), file.size(), nullptr);
+    explain_newer_photo(file, opened);
+    check_heif(opened);
     heif_image_handle* primary = nullptr;
     check_heif(heif_context_get_primary_image_handle(context_.get(), &primary));
     primary_.reset(primary);
