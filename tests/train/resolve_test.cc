@@ -64,6 +64,8 @@ TEST(Resolve, DerivesWhatWasNotAskedFor) {
       {"model=convnext_atto", "optimizer=adamw learning_rate=0.001 weight_decay=0.05 base_learning_rate="},
       {"model=convnext_atto base_learning_rate=0.1", "optimizer=nesterov"},
       {"model=test_vit_patch4", "optimizer=muon"},
+      {"resnet_size=8 width=4 batch_size=16", "optimizer=muon"},     // it adds three tenths to a step
+      {"resnet_size=8 width=4 batch_size=8", "optimizer=nesterov"},  // and here six
       {"dropblock_groups=3", "dropblock_size=7 dropblock_keep_prob=0.9"},
       {"format=onnx bigtable_table=t", "format= bigtable_table="},
       {"export_dir=/out", "export_dir=/out image_bytes_as_serving_input=false"}};
@@ -111,6 +113,12 @@ TEST(Resolve, AResumedRunKeepsWhatItDerivedWhateverTheDefaultsHaveBecome) {
   EXPECT_EQ(plan.info.settings, origin.checkpoint.settings);
   EXPECT_EQ(plan.info.derived_settings, origin.checkpoint.derived_settings);
   EXPECT_EQ(plan.loss.label_smoothing, 0.25);
+}
+
+TEST(Resolve, ARunThatBeganWithNesterovKeepsItWhereMuonIsNowTheDefault) {
+  Origin origin = origin_of(planned("resnet_size=8 width=4 batch_size=16"), Origin::Kind::Resumed);
+  origin.checkpoint.settings["optimizer"] = "nesterov";
+  EXPECT_EQ(planned("", origin).step.optimizer.kind, Optimizer::Nesterov);
 }
 
 /// Weights of `network` whose kernels all have the value `size`.

@@ -96,14 +96,21 @@ void plan_methods(Plan& plan, TrainConfig& s) {
   plan_shuffling(plan, s);
 }
 
+bool has_batch_norm(const Plan& plan) {
+  return std::ranges::count(plan.info.inference.variables(), Role::Statistic, &Variable::role) > 0;
+}
+
 void prefer_muon(Plan& plan, TrainConfig& s) {
-  constexpr double kLargestShareOfStep = 0.2;
+  // The shares of a step's multiplications that Muon may add. In equal time it beats Nesterov up to the
+  // first: see docs/accuracy.md. Without batch norm, its rival is AdamW.
+  constexpr double kLargestShareWithBatchNorm = 0.5, kLargestShareWithout = 0.2;
+  const double largest_share = has_batch_norm(plan) ? kLargestShareWithBatchNorm : kLargestShareWithout;
   constexpr double kPassesInStep = 3;  // forward, and a gradient each for the inputs and the kernels
   const bool resized = plan.info.preprocessing != plan.preprocessing;
   const Graph graph = resized ? inference_graph(plan.network) : plan.info.inference;
   const auto examples = static_cast<double>(plan.micro_batch_size * plan.step.micro_batches);
   const double step = kPassesInStep * forward_multiplications(graph) * examples;
-  if (muon_multiplications(graph) >= kLargestShareOfStep * step) return;
+  if (muon_multiplications(graph) >= largest_share * step) return;
   s.optimizer = "muon";
   plan.step.optimizer.kind = Optimizer::Muon;
 }

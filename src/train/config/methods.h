@@ -8,7 +8,9 @@ namespace resnet {
 /// Augmentation, mixing, shuffling and averaging.
 void plan_methods(Plan& plan, TrainConfig& settings);
 
-/// Changes Nesterov's rule for Muon, which shares its settings, unless that would slow a step by a fifth.
+/// Changes Nesterov's rule for Muon, which shares its settings, unless it costs more than it gains.
 void prefer_muon(Plan& plan, TrainConfig& settings);
+
+bool has_batch_norm(const Plan& plan);
 
 }  // namespace resnet

@@ -180,10 +180,8 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
 // The recipe's momentum was tuned under batch norm, and ViTs and ConvNeXts learn far less with it.
 bool is_better_with_adamw(const Plan& plan, const TrainConfig& asked) {
   const bool by_default = !asked.optimizer && !asked.base_learning_rate;
-  const bool has_batch_norm =
-      std::ranges::count(plan.info.inference.variables(), Role::Statistic, &Variable::role) > 0;
   return by_default && plan.recipe == "fast" && plan.step.optimizer.kind == Optimizer::Nesterov &&
-         !asked.custom.function && !has_batch_norm;
+         !asked.custom.function && !has_batch_norm(plan);
 }
 
 }  // namespace
