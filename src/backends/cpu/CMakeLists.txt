@@ -15,9 +15,15 @@ else()
 endif()
 
 # Kernels keep vectors in arrays, which scalable vectors cannot be. The other targets left out add build time
-# and nothing else.
+# and nothing else. From Highway 1.0.4 on, HWY_NEON takes the AES instructions, which we do not use and some
+# processors lack.
+if(Highway_VERSION VERSION_GREATER_EQUAL 1.0.4)
+  set(neon HWY_NEON_WITHOUT_AES)
+else()
+  set(neon HWY_NEON)
+endif()
 target_compile_definitions(resnet_cpu PRIVATE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|${neon}|HWY_EMU128|HWY_SCALAR))")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(resnet_cpu PRIVATE -fvect-cost-model=dynamic)
 endif()

@@ -16,6 +16,9 @@ std::string target_name(int64_t target) {
   if (target == HWY_AVX2) return "avx2";
   if (target == HWY_SSE4) return "sse4";
   if (target == HWY_NEON) return "neon";
+#ifdef HWY_NEON_WITHOUT_AES
+  if (target == HWY_NEON_WITHOUT_AES) return "neon";
+#endif
   return "portable";
 }
 
