@@ -1,0 +1,7 @@
+#include "image/jpeg_huffman.h"
+
+namespace resnet {
+
+std::shared_ptr<void> use_fast_huffman(jpeg_decompress_struct& /*info*/) { return nullptr; }
+
+}  // namespace resnet
