@@ -2,13 +2,14 @@ cmake_minimum_required(VERSION 3.22)
 project(resnet VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RESNET_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(RESNET_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(RESNET_WERROR "Treat warnings in src/ as errors" OFF)
 set(RESNET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/toolchain.cmake)
+find_package(PkgConfig REQUIRED)
 include(cmake/modules.cmake)
 
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -33,6 +34,9 @@ resnet_add_layers(
   "api"
   "app")
 
+if(RESNET_PYTHON)
+  add_subdirectory(python)
+endif()
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)
 endif()

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 from support.data import TINY, split_folders
+from support.hub import Hub
 from support.processes import adopt_orphans, hear_hangups, kill_descendants
 from support.ranks import Job, has_mpi
 from support.serving import Server
+from support.torch_weights import made_up_weights, save_model, timm_config
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("RESNET_BUILD", ROOT / "build"))
@@ -101,6 +103,27 @@ def resnet():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def package():
+    """The Python package, for child processes too. RESNET_TEST_PACKAGE names another's folder."""
+    folder = os.environ.get("RESNET_TEST_PACKAGE", str(BUILD / "python"))
+    if not Path(folder, "resnet/settings.py").exists():
+        missing("the Python package, which scripts/build --tests builds,")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        patch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+        yield importlib.import_module("resnet")
+
+
+@pytest.fixture
+def hub_of_resnet18(tmp_path):
+    """A hub on loopback that has made-up weights under the name of timm's ResNet-18."""
+    hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hub")
+    hub.name = "timm/resnet18.a1_in1k"
+    yield hub
+    hub.stop()
 
 
 @pytest.fixture(scope="session")

@@ -42,3 +42,22 @@ install_python() {
   "$venv/bin/pip" install --quiet --no-compile -r "$list" >&2
   cp "$list" "$venv/$1"
 }
+
+# install_xla: puts PJRT's header and XLA's CPU plugin where src/backends/xla/CMakeLists.txt looks.
+install_xla() {
+  local list=scripts/packages/xla.txt staging
+  cmp -s "$list" "$cache/xla/xla.txt" && return
+  install_packages python3-venv
+  echo "Installing into $cache/xla: $(listed xla.txt | sed -n 1p)" >&2
+  staging=$cache/xla.partial
+  rm -rf "$staging"
+  PATH=/usr/bin:$PATH python3 -m venv "$staging/venv"
+  "$staging/venv/bin/pip" install --quiet --no-compile --no-deps --require-hashes --only-binary :all: \
+    --platform manylinux_2_27_x86_64 --target "$staging/xla" -r "$list" >&2
+  # The plugin is published for x86-64 alone, but the header serves any processor.
+  [[ $(uname -m) == x86_64 ]] || rm "$staging"/xla/xla_plugins/xla_cpu_pjrt/*.so
+  cp "$list" "$staging/xla"
+  rm -rf "$cache/xla"
+  mv "$staging/xla" "$cache/xla"
+  rm -rf "$staging"
+}

@@ -11,6 +11,7 @@ from PIL import Image
 COLOURS = {"blue": (40, 60, 200), "green": (50, 190, 60), "red": (200, 50, 40)}
 # A model and a run that take a fraction of a second.
 TINY = ["--resnet_size", 8, "--width", 0.5, "--batch_size", 8]
+TINY_KEYWORDS = {flag.removeprefix("--"): value for flag, value in zip(TINY[::2], TINY[1::2], strict=True)}
 
 
 def photo(colour, seed, size=(24, 20)):

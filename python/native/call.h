@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "train/host.h"
+
+namespace resnet::python {
+
+/// What passes between one call of the library and the Python thread that waits for it. That thread comes to
+/// look, so no thread of the library ever needs the interpreter's lock.
+class Call : public Observer {
+ public:
+  /// As the library's `ProgressReport`, and then a detail such as the loss.
+  using Progress = std::tuple<std::string, int64_t, int64_t, std::string, std::string>;
+
+  Host host();
+  void request_stop() { stop_requested_ = true; }
+
+  /// Those since the last time.
+  std::vector<std::string> take_messages();
+  /// The activity is empty until one begins.
+  Progress progress() const;
+
+  void on_message(std::string_view line) override;
+  void on_progress(const ProgressReport& report) override;
+  void on_step(const StepReport& step) override;
+
+ private:
+  std::atomic<bool> stop_requested_ = false;
+  mutable std::mutex mutex_;
+  std::vector<std::string> messages_;
+  Progress progress_;
+  std::string loss_;
+};
+
+}  // namespace resnet::python

@@ -1,0 +1,24 @@
+"""Trains, fine-tunes, evaluates and exports image classifiers, and predicts with them."""
+
+from . import _native, settings
+from ._commands import evaluate, export, train
+from ._model import Answer, Model, Prediction, load
+from ._results import ClassScore, Evaluation, TrainResult
+from .errors import Error, UsageError
+
+__version__: str = _native.version
+__all__ = [
+    "Answer",
+    "ClassScore",
+    "Error",
+    "Evaluation",
+    "Model",
+    "Prediction",
+    "TrainResult",
+    "UsageError",
+    "evaluate",
+    "export",
+    "load",
+    "settings",
+    "train",
+]

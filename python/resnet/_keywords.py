@@ -1,0 +1,62 @@
+"""Keywords reach the library spelt as flags are, so that one parser and one set of limits serve both."""
+
+import inspect
+import json
+import numbers
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import _native
+from .errors import UsageError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_TABLE = json.loads(_native.describe_keywords())
+
+
+def _spell_one(name: str, value: object) -> bytes:
+    if isinstance(value, str | bytes | os.PathLike):
+        text = os.fsencode(value)
+        if b"\0" in text:
+            raise UsageError(f"{name} holds a null character")
+        return text
+    if isinstance(value, bool | np.bool_):
+        return b"true" if value else b"false"
+    if isinstance(value, numbers.Real):
+        return str(value).encode()
+    raise UsageError(f"{name} takes text, a path or a number, not {type(value).__name__}")
+
+
+def _spell(name: str, value: object) -> bytes:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        return _spell_one(name, value)
+    items = [_spell_one(name, item) for item in value]
+    if any(b"," in item for item in items):
+        raise UsageError(f"an item of {name} holds a comma, which would split it in two")
+    return b",".join(items)
+
+
+def spelt(settings: Mapping[str, object]) -> dict[str, bytes]:
+    """A value of None is a keyword left out."""
+    return {name: _spell(name, value) for name, value in settings.items() if value is not None}
+
+
+def lists_keywords(table: str) -> Callable[[Function], Function]:
+    """Shows the settings to help(), and to a notebook's completion."""
+
+    def describe(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = {name: p for name, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD}
+        rows = [row for row in _TABLE[table] if row["name"] not in own]
+        keywords = [
+            inspect.Parameter(row["name"], inspect.Parameter.KEYWORD_ONLY, default=None) for row in rows
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own.values(), *keywords])
+        help_lines = "\n".join(f"{row['name']}: {row['help']}" for row in rows)
+        function.__doc__ = f"{inspect.getdoc(function)}\n\n{help_lines}"
+        return function
+
+    return describe

@@ -1,0 +1,164 @@
+"""Predicting with a trained model."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._images import OneImage, Path, each_image, file_content
+from ._keywords import lists_keywords, spelt
+from ._progress import Display, run_watched
+from .errors import Error, UsageError
+from .settings import LoadSettings
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+@dataclass(frozen=True)
+class Prediction:
+    index: int
+    label: str
+    probability: float
+    present: bool
+    """Whether the model decides on this class, under any thresholds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What became of one image."""
+
+    file: str | None
+    """None for an image that was in memory."""
+    predictions: list[Prediction]
+    """The classes that the model decides on, and then the likeliest others."""
+    unknown: bool | None
+    """Whether the image is unlike the training images. None until `resnet calibrate --unknown` has run."""
+    error: str | None
+    """Why the image could not be used, with errors="keep"."""
+    _embedding: NDArray[np.float32] | None = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        """The first prediction's. For a model of several labels, read `labels`."""
+        return self._first().label
+
+    @property
+    def probability(self) -> float:
+        return self._first().probability
+
+    @property
+    def labels(self) -> list[str]:
+        """Those that are present: one, or with task="multilabel" any number."""
+        self._first()
+        return [prediction.label for prediction in self.predictions if prediction.present]
+
+    @property
+    def embedding(self) -> NDArray[np.float32]:
+        """What the classifier reads."""
+        if self._embedding is None:
+            raise Error(self.error or "no embeddings were asked for; pass embeddings=True to predict")
+        return self._embedding
+
+    def _first(self) -> Prediction:
+        if not self.predictions:
+            raise Error(self.error or "this model has no classifier; train one with fine_tune=True")
+        return self.predictions[0]
+
+
+def _inputs(images: Iterable[OneImage], call: _native.Call) -> Iterator[tuple[bool, bytes]]:
+    """Whether each is a path, and then that path or a file's content."""
+    for image in images:
+        if not isinstance(image, str | os.PathLike):
+            yield False, file_content(image)
+            continue
+        files = _native.images_at(spelt({"a path": image})["a path"], call)
+        if not files:
+            raise Error(f"{image}: holds no image files; check the path")
+        yield from ((True, file) for file in files)
+
+
+def _count(images: Iterable[OneImage]) -> int:
+    """0 if it is not known beforehand, as with a folder."""
+    return len(images) if isinstance(images, Sized) and len(images) > 1 else 0
+
+
+class Model:
+    """A trained model, from `load`. It gives the answers of `resnet predict`, to any number of threads."""
+
+    def __init__(self, loaded: _native.LoadedModel) -> None:
+        self._loaded = loaded
+        self.classes: tuple[str, ...] = tuple(json.loads(loaded.classes()))
+
+    def predict(
+        self,
+        images: OneImage | Iterable[OneImage],
+        *,
+        top_k: int = 5,
+        embeddings: bool = False,
+        tta: bool = False,
+        batch_size: int = 16,
+        errors: Literal["raise", "keep"] = "raise",
+        progress: bool = True,
+    ) -> list[Answer]:
+        """Returns an answer for each image, in order.
+
+        images: one or many of: the path of a file or a folder, a file's bytes, a PIL image, or an array of
+            uint8 RGB, RGBA or grey, [height, width, channels]. An array of four axes is a batch.
+        embeddings: also keep each answer's `embedding`.
+        tta: average several views of each image.
+        errors: with "keep", an image that cannot be read gets an answer with an `error`, and the rest go on.
+        """
+        if top_k < 1 or batch_size < 1:
+            raise UsageError(f"top_k and batch_size must be at least 1, not {top_k} and {batch_size}")
+        if errors not in ("raise", "keep"):
+            raise UsageError(f'errors takes "raise" or "keep", not {errors!r}')
+        if not self.classes and not embeddings:
+            raise Error(
+                "this model has no classifier; train one with fine_tune=True, or pass embeddings=True"
+            )
+
+        call = _native.Call()
+        images = each_image(images)
+        inputs = _inputs(images, call)
+        answers: list[Answer] = []
+        with Display(progress) as display:
+            # A batch at a time, so that few images are in memory and Ctrl-C is heard between batches.
+            while batch := list(islice(inputs, batch_size)):
+                outputs = self._loaded.predict(batch, top_k, bool(tta), bool(embeddings), call)
+                display.show_messages(call)
+                for (is_path, content), (cause, scores, unknown, features) in zip(
+                    batch, outputs, strict=True
+                ):
+                    file = os.fsdecode(content) if is_path else None
+                    error = f"{file or f'image {len(answers)}'}: {cause}" if cause else None
+                    if error and errors == "raise":
+                        raise Error(f'{error}. Pass errors="keep" to go on with the other images')
+                    embedding = np.array(features, np.float32) if features else None
+                    answers.append(Answer(file, self._predictions(scores), unknown, error, embedding))
+                display.show_progress("Predicting", len(answers), _count(images), "images")
+        return answers
+
+    def _predictions(self, scores: list[tuple[int, float, bool]]) -> list[Prediction]:
+        if not self.classes:
+            return []
+        return [Prediction(index, self.classes[index], chance, present) for index, chance, present in scores]
+
+
+@lists_keywords("Load")
+def load(path: Path | None = None, /, *, progress: bool = True, **settings: Unpack[LoadSettings]) -> Model:
+    """Opens the run, export or checkpoint at `path`, or else published `pretrained` weights."""
+    if path is not None:
+        if settings.get("model_dir") is not None:
+            raise UsageError("name the model by its path or by model_dir, not both")
+        settings["model_dir"] = path
+    return Model(run_watched(partial(_native.LoadedModel, spelt(settings)), progress))

@@ -1,0 +1,253 @@
+"""The Python package, as the build leaves it, against the command."""
+
+import inspect
+import io
+import json
+import os
+import pickle
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.data import TINY, TINY_KEYWORDS
+from support.decisions import leaves
+
+ORIENTATION_TAG, TURNED_LEFT = 0x0112, 6
+
+
+@pytest.fixture(scope="module")
+def model(package, exported):
+    return package.load(exported / "export")
+
+
+@pytest.fixture
+def noise():
+    return np.random.default_rng(0).integers(0, 256, (30, 44, 4), np.uint8)
+
+
+def probabilities(answers):
+    return [[(each.label, each.probability) for each in answer.predictions] for answer in answers]
+
+
+def training_script(exported, run, steps):
+    settings = {"data_dir": str(exported / "data"), "model_dir": str(run), "train_steps": steps}
+    return f"import resnet; resnet.train(**{settings | TINY_KEYWORDS!r})"
+
+
+def test_training_gives_the_commands_weights_and_scores(package, resnet, exported, weights, tmp_path):
+    result = package.train(
+        data_dir=exported / "data",
+        model_dir=tmp_path / "run",
+        train_steps=np.int64(30),
+        seed=None,
+        export_dir=tmp_path / "export",
+        format=["onnx", "safetensors"],
+        **TINY_KEYWORDS,
+    )
+    assert weights(tmp_path / "run") == weights(exported / "run")
+    assert sorted(os.listdir(result.export_path)) == ["model.onnx", "model.safetensors"]
+    assert os.path.exists(result.checkpoint_path) and os.path.exists(result.report_path)
+
+    printed = json.loads(resnet("eval", "--json", "--model_dir", exported / "run").stdout)
+    scores = package.evaluate(model_dir=exported / "run")
+    assert result.top1 == printed["top1"]
+    assert json.loads(json.dumps(scores, default=vars)) == printed | {"unknown": None}
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_every_setting_of_the_command_is_a_keyword(package, resnet):
+    flags = set(re.findall(r"^  --(\w+)", resnet("export", "--help_all").stdout, re.M))
+    keywords = set(package.settings.ExportSettings.__annotations__)
+    assert flags - keywords <= {"json", "config", "help", "help_all"} and keywords <= flags
+    assert set(inspect.signature(package.export).parameters) == keywords | {"progress"}
+    assert "label_smoothing: The share of each target" in package.train.__doc__
+
+
+@pytest.mark.parametrize(
+    "settings, message",
+    [
+        ({"train_epoch": 1}, "train_epochs"),
+        ({"train_epochs": -1}, "must be at least"),
+        ({"batch_size": 2.5}, "whole number"),
+        ({"batch_size": True}, "whole number"),
+        ({"batch_size": [1, 2]}, "whole number"),
+        ({"learning_rate": float("nan")}, "takes a number"),
+        ({"bs": 4}, "is called batch_size"),
+        ({"freeze": ["a,b"]}, "comma"),
+        ({"labels_file": "a\0b"}, "null character"),
+        ({"optimizer": object()}, "not object"),
+    ],
+)
+def test_a_wrong_keyword_is_a_usage_error(package, tmp_path, settings, message):
+    with pytest.raises(package.UsageError, match=message):
+        package.train(data_dir=tmp_path, model_dir=tmp_path / "run", **settings)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_failure_is_an_error_that_names_the_file(package, tmp_path):
+    with pytest.raises(package.Error, match="absent") as caught:
+        package.load(tmp_path / os.fsdecode(b"absent\xff"))
+    assert not isinstance(caught.value, package.UsageError)
+
+
+@pytest.mark.parametrize("tta", [False, True])
+def test_predictions_and_embeddings_are_the_commands(resnet, model, exported, tmp_path, tta):
+    folder = exported / "data/val"
+    flags = ["--json", f"--tta={tta}", "--embeddings", tmp_path / "rows.npy"]
+    printed = resnet("predict", "--model_dir", exported / "export", *flags, folder).stdout
+    rows = [json.loads(line) for line in printed.splitlines()]
+    answers = model.predict(folder, embeddings=True, tta=tta)
+    assert [answer.file for answer in answers] == [row["file"] for row in rows]
+    assert [answer.labels for answer in answers] == [row["labels"][:1] for row in rows]
+    assert [a.probability for a in answers] == pytest.approx(
+        [row["probabilities"][0] for row in rows], abs=1e-6
+    )
+    np.testing.assert_allclose([a.embedding for a in answers], np.load(tmp_path / "rows.npy"), atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P", "1", "I;16"])
+def test_every_form_of_an_image_gets_the_files_answer(model, noise, tmp_path, mode):
+    wide = noise[..., 0].astype(np.uint16) * 257
+    image = Image.fromarray(wide) if mode == "I;16" else Image.fromarray(noise).convert(mode)
+    path = tmp_path / os.fsdecode(b"caf\xe9.png")
+    image.save(path)
+    forms = [path, str(path), path.read_bytes(), Image.open(path), image]
+    if mode in ("RGB", "RGBA", "L", "I;16"):
+        forms += [np.asarray(image), np.asfortranarray(image), np.asarray(image).reshape(1, 30, 44, -1)]
+    expected = probabilities(model.predict(path))
+    for form in forms:
+        assert probabilities(model.predict(form)) == expected, type(form)
+    assert model.predict(path)[0].file == str(path)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_a_pil_photo_is_turned_upright_as_its_file_is(model, noise, tmp_path, mode):
+    exif = Image.Exif()
+    exif[ORIENTATION_TAG] = TURNED_LEFT
+    Image.fromarray(noise[..., :3]).convert(mode).save(tmp_path / "photo.jpg", exif=exif)
+    photo = Image.open(tmp_path / "photo.jpg")
+    expected = probabilities(model.predict(tmp_path / "photo.jpg"))
+    assert probabilities(model.predict(photo)) == expected
+    assert probabilities(model.predict(np.asarray(photo.convert("RGB")))) != expected
+
+
+@pytest.mark.parametrize(
+    "image, message",
+    [
+        (np.zeros((8, 8, 3), np.float32), "which value is white"),
+        (np.zeros((8, 8, 3), np.int64), "which value is white"),
+        (np.zeros((3, 8, 8), np.uint8), "channels last"),
+        (np.zeros((0, 8, 3), np.uint8), "is no image"),
+        (io.BytesIO(b"abc"), "no open file"),
+        (7, "not int"),
+    ],
+)
+def test_pixels_of_unclear_meaning_are_refused(package, model, image, message):
+    with pytest.raises(package.UsageError, match=message):
+        model.predict(image)
+
+
+def test_a_bad_image_is_named_and_has_no_label(package, model, noise, tmp_path):
+    images = [noise, b"no image", tmp_path / "absent.jpg", noise]
+    with pytest.raises(package.Error, match="^image 1: "):
+        model.predict(images)
+    first, garbage, absent, last = model.predict(iter(images), errors="keep", batch_size=3)
+    assert first.error is None and first.label == last.label
+    assert absent.error.startswith(f"{tmp_path}/absent.jpg: ")
+    for name in ("label", "labels", "probability", "embedding"):
+        with pytest.raises(package.Error, match="image 1"):
+            getattr(garbage, name)
+    with pytest.raises(package.Error, match="holds no image"):
+        model.predict(tmp_path)
+    assert model.predict([]) == []
+
+
+def test_several_labels_are_those_of_the_command(package, resnet, tmp_path):
+    leaves(tmp_path / "leaves")
+    folders = {"data_dir": tmp_path / "leaves", "model_dir": tmp_path / "run"}
+    result = package.train(task="multilabel", train_steps=40, **folders, **TINY_KEYWORDS)
+    assert result.evaluation.top5 is None
+    printed = resnet("predict", "--json", "--model_dir", tmp_path / "run", tmp_path / "leaves").stdout
+    rows = map(json.loads, printed.splitlines())
+    expected = [
+        [name for name, yes in zip(row["labels"], row["present"], strict=True) if yes] for row in rows
+    ]
+    assert [
+        answer.labels for answer in package.load(tmp_path / "run").predict(tmp_path / "leaves")
+    ] == expected
+    assert len({len(labels) for labels in expected}) > 1
+
+
+def test_threads_share_a_model(model, exported):
+    files = sorted((exported / "data/val").glob("*/*.jpg"))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(map(probabilities, pool.map(model.predict, files))) == [
+            probabilities(model.predict(file)) for file in files
+        ]
+
+
+def test_python_runs_while_the_library_works(package, exported, tmp_path):
+    """The library waits for a file that only a Python thread can write."""
+    pipe = tmp_path / "photo"
+    os.mkfifo(pipe)
+    writer = threading.Thread(
+        target=pipe.write_bytes, args=[(exported / "data/val/blue/100.jpg").read_bytes()]
+    )
+    writer.start()
+    assert package.load(exported / "run").predict(pipe)[0].label == "blue"
+    writer.join()
+
+
+def test_ctrl_c_saves_and_the_same_call_resumes_exactly(package, resnet, exported, weights, tmp_path):
+    steps = 600
+    command = [sys.executable, "-c", training_script(exported, tmp_path / "run", steps)]
+    process = subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert any(line.startswith("Step ") for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    rest = process.communicate()[1]
+    assert process.returncode == -signal.SIGINT and rest.endswith("KeyboardInterrupt\n")
+    stopped_at = re.search(r"Stopped at step (\d+), and saved", rest)[1]
+
+    resumed = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert f"Resuming from step {stopped_at}" in resumed.stderr and resumed.stdout == ""
+    assert "%|" not in resumed.stderr  # a log gets no bar
+    whole = ["--data_dir", exported / "data", "--model_dir", tmp_path / "whole", "--train_steps", steps]
+    resnet("train", *whole, *TINY)
+    assert weights(tmp_path / "run") == weights(tmp_path / "whole")
+
+
+def test_a_terminal_gets_a_bar(package, exported, tmp_path):
+    screen, terminal = pty.openpty()
+    subprocess.run(["stty", "cols", "100", "rows", "30"], stdin=terminal, check=True)
+    script = training_script(exported, tmp_path / "run", 10**6)
+    process = subprocess.Popen([sys.executable, "-c", script], stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    while not re.search(rb"Training: +\d+%\|.*images/s, loss \d", shown):
+        shown += os.read(screen, 4096)
+    process.kill()
+    assert process.wait() == -signal.SIGKILL
+    os.close(screen)
+
+
+def test_the_example_runs(package, exported, hub_of_resnet18, tmp_path):
+    example = shutil.copy(os.path.join(os.path.dirname(__file__), "../../examples/fine_tune.py"), tmp_path)
+    command = [sys.executable, example, exported / "data", exported / "data/val/blue"]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | hub_of_resnet18.env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert len(np.load(tmp_path / "embeddings.npy")) == done.stdout.count(".jpg: ") > 0
