@@ -7,7 +7,7 @@ option(RESNET_WERROR "Treat warnings in src/ as errors" OFF)
 set(RESNET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/toolchain.cmake)
-find_package(PkgConfig REQUIRED)
+include(cmake/requirements.cmake)
 include(cmake/modules.cmake)
 
 find_package(Threads REQUIRED)

@@ -1,4 +1,4 @@
-find_package(Boost REQUIRED)
+find_package(Boost 1.74 REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 set(uses core io graph image nn checkpoint tasks runtime export)

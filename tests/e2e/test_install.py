@@ -1,5 +1,6 @@
 """What `cmake --install` delivers, used from outside the checkout."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -36,6 +37,24 @@ def test_a_project_finds_the_installed_library(prefix, exported, tmp_path):
     assert run(tmp_path / "embed", exported / "export", exported / "data/val/blue/100.jpg").stdout.startswith(
         "blue"
     )
+
+
+def test_libraries_that_are_too_old_are_named_with_the_reason(tmp_path):
+    for name, version in (("libcurl", "7.81.0"), ("libtiff-4", "4.3.0")):
+        (tmp_path / f"{name}.pc").write_text(f"Name: {name}\nDescription: old\nVersion: {version}\n")
+    command = ["cmake", "-GNinja", "-S", ROOT, "-B", tmp_path / "build"]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"PKG_CONFIG_PATH": tmp_path}
+    )
+    assert done.returncode == 1
+    assert re.findall(r"(\S+) is ([\d.]+), and ([\d.]+) is needed: \w", done.stderr) == [
+        ("libcurl", "7.81.0", "7.85"),
+        ("libtiff-4", "4.3.0", "4.5"),
+    ]
+
+
+def test_the_command_starts_without_mpi(prefix):
+    assert "libmpi" not in run("ldd", prefix / "bin/resnet").stdout
 
 
 def test_the_version_names_the_commit_and_the_options(prefix):

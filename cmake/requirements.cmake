@@ -1,0 +1,43 @@
+# The lowest version of each library. All that are missing or too old are reported together, before anything is built.
+find_package(PkgConfig REQUIRED)
+
+set(RESNET_UNMET "")
+set(untested "no older one has been tested")
+
+# resnet_require(pkg-config-name version reason)
+function(resnet_require name lowest reason)
+  unset(RESNET_HAS_${name}_FOUND CACHE)
+  pkg_check_modules(RESNET_HAS_${name} QUIET ${name})
+  set(found ${RESNET_HAS_${name}_VERSION})
+  if(NOT found)
+    set(RESNET_UNMET "${RESNET_UNMET}  ${name} ${lowest} is needed, and was not found\n" PARENT_SCOPE)
+  elseif(found VERSION_LESS lowest)
+    set(RESNET_UNMET "${RESNET_UNMET}  ${name} is ${found}, and ${lowest} is needed: ${reason}\n" PARENT_SCOPE)
+  endif()
+endfunction()
+
+resnet_require(libcurl 7.85 "downloads are limited to HTTP and HTTPS with CURLOPT_PROTOCOLS_STR")
+resnet_require(libtiff-4 4.5 "TIFFOpenOptions limits the memory that a damaged file can take")
+resnet_require(libheif 1.13 "its decoders are started with heif_init")
+resnet_require(libhwy 1.0 "the kernels are written in Highway's stable interface")
+resnet_require(libjpeg 2.1 "crops are decoded by libjpeg-turbo's partial decoding")
+resnet_require(fmt 9.0 "${untested}")
+resnet_require(icu-uc 72 "${untested}")
+resnet_require(libarchive 3.6 "${untested}")
+resnet_require(libisal 2.30 "${untested}")
+resnet_require(libpng 1.6 "${untested}")
+resnet_require(libssl 3.0 "${untested}")
+resnet_require(libwebpdemux 1.2 "${untested}")
+resnet_require(nlohmann_json 3.11 "${untested}")
+resnet_require(protobuf 3.21 "${untested}")
+resnet_require(yaml-cpp 0.7 "${untested}")
+resnet_require(zlib 1.2 "${untested}")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  string(APPEND RESNET_UNMET "  GCC is ${CMAKE_CXX_COMPILER_VERSION}, and 12 is needed: ${untested}\n")
+endif()
+
+if(RESNET_UNMET)
+  message(FATAL_ERROR "This system's libraries cannot build resnet:\n${RESNET_UNMET}"
+    "Debian 12 has all of them: see scripts/packages/build.txt. On an older system, take them from conda-forge: "
+    "see docs/install.md.")
+endif()
