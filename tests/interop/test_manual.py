@@ -1,27 +1,28 @@
-"""Runs the commands that the README and the manual show, on tiny data and with short training."""
+"""Runs the commands and the Python of the README and the manual, on tiny data and with short training."""
 
 import os
+import pickle
 import re
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 from support import layouts
 from support.containers import tar_bytes, tfds_record
 from support.data import COLOURS, cifar10_folder, class_folders, idx_folder, list_rows, split_folders, write
 from support.decisions import leaves, overlapping_folders
-from support.hub import Hub
 from support.serving import free_ports
-from support.torch_weights import made_up_weights, save_model, timm_config
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_RUN = {
-    "scripts/(quickstart|test)|cmake |sudo ": "they build, as CI and scripts/check-packages do",
+    "scripts/(quickstart|test)|cmake |sudo |pip install ": "they build, as CI and scripts/check-packages do",
     "gcloud |docker |sbatch ": "they need a cloud or a cluster, and are marked as not run",
     "resnet download ": "it needs the real archive; test_download.py uses a mirror",
     "tensorboard ": "test_tensorboard.py reads the events with it",
@@ -41,6 +42,12 @@ def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
     lines = "".join(blocks).replace("\\\n", "").splitlines()
     return [line.split("  #")[0] for line in lines if line and not re.match("|".join(["#", *NOT_RUN]), line)]
+
+
+def python_of(page):
+    """One program, since a snippet may use what those above it made."""
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
+    return "\n".join(block for block in blocks if "import datasets" not in block)  # tests/peers runs that one
 
 
 LAYOUTS = {
@@ -67,6 +74,8 @@ def add_layouts(desk):
     write(desk / "tfds/3.0.1/trees-train.tfrecord-00000-of-00001", b"".join(records))
     samples = {e.file: e.content for e in data} | {f"{e.name}.cls": e.label.encode() for e in data}
     write(desk / "trees/trees-train-000000.tar", tar_bytes(samples))
+    batch = {"data": np.zeros((2, 3 * 32 * 32), np.uint8), "labels": [0, 1]}
+    write(desk / "data_batch_1", pickle.dumps(batch))
 
 
 @pytest.fixture
@@ -89,8 +98,10 @@ def desk(resnet, build_dir, exported, tmp_path):
     return desk
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
-def test_the_commands_run(page, desk, exported, request, tmp_path):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) or python_of(page)], ids=lambda page: page.stem
+)
+def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18, request):
     lines = commands(page)
     for fixture, sign in {"storage": "gs://", "table": "bigtable", "mpirun": "mpirun"}.items():
         if any(sign in line for line in lines):
@@ -100,20 +111,23 @@ def test_the_commands_run(page, desk, exported, request, tmp_path):
     if page.stem == "deciding":
         leaves(desk / "leaves")
         overlapping_folders(desk / "parts", {"good": COLOURS["green"], "cracked": COLOURS["red"]})
+    hub = hub_of_resnet18
     if page.stem == "serving":
         shutil.copytree(exported / "run", desk / "run")
+    if page.stem == "export":
+        tuning = ["--pretrained", hub.name, "--fine_tune", "--data_dir", desk / "photos"]
+        resnet("train", *tuning, "--model_dir", desk / "run", env=hub.env)
         class_folders(desk / "new-photos", 20, first=1)
-    hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hub")
-    hub.name = "timm/resnet18.a1_in1k"
-    request.addfinalizer(hub.stop)
+    if page.stem in ("README", "tutorial", "python"):
+        hub.name = "facebook/dinov2-small"
     env = os.environ | hub.env | {"PATH": f"{desk}/build:{os.environ['PATH']}"}
     env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     env |= {"OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_btl": "self,vader"}
-    [port] = free_ports(1)
+    port, grpc_port = free_ports(2)
     for line in lines:
         line = line.replace("8501", str(port)).replace("curl ", "curl --fail ")
         if " serve " in line:
-            command = f"exec {line} --rest_api_port {port} --port 0"
+            command = f"exec {line} --rest_api_port {port} --port {grpc_port}"
             server = subprocess.Popen(
                 command, shell=True, cwd=desk, env=env, stderr=subprocess.PIPE, text=True
             )
@@ -126,6 +140,18 @@ def test_the_commands_run(page, desk, exported, request, tmp_path):
                 line, shell=True, cwd=desk, env=env, capture_output=True, text=True, timeout=300
             )
             assert done.returncode == 0, f"{line}\n{done.stderr}"
+    program = python_of(page).replace("8501", str(port)).replace("8500", str(grpc_port))
+    done = subprocess.run([sys.executable, "-c", program], cwd=desk, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    if page.stem == "export":
+        # The page's own preprocessing must be the model's.
+        label, probability = done.stdout.splitlines()[0].split()
+        [answer] = package.load(desk / "export").predict(desk / "photo.jpg")
+        assert (label, float(probability)) == (answer.label, pytest.approx(answer.probability, abs=1e-4))
+    if page.stem == "python":
+        write(desk / "snippets.py", program.encode())
+        checked = subprocess.run([sys.executable, "-m", "mypy", "snippets.py"], cwd=desk, capture_output=True)
+        assert checked.returncode == 0, checked.stdout
 
 
 def test_links_lead_somewhere():
