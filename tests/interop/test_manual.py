@@ -116,8 +116,8 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
         shutil.copytree(exported / "run", desk / "run")
     if page.stem == "export":
         tuning = ["--pretrained", hub.name, "--fine_tune", "--data_dir", desk / "photos"]
+        class_folders(desk / "photos/train", 20, first=1000)
         resnet("train", *tuning, "--model_dir", desk / "run", env=hub.env)
-        class_folders(desk / "new-photos", 20, first=1)
     if page.stem in ("README", "tutorial", "python"):
         hub.name = "facebook/dinov2-small"
     env = os.environ | hub.env | {"PATH": f"{desk}/build:{os.environ['PATH']}"}
