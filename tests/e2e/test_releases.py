@@ -93,9 +93,7 @@ def test_short_help_has_the_flags_of_the_pages_that_a_new_user_reads(resnet):
     def flags_in(help_text):
         return set(re.findall(r"^  --(\w+)", help_text, re.M))
 
-    used = set(
-        re.findall(r"--(?:no)?(\w+)", (ROOT / "docs/fine-tuning.md").read_text().split("## Weights")[0])
-    )
+    used = set(re.findall(r"--(?:no)?(\w+)", (ROOT / "docs/fine-tuning.md").read_text()))
     for page in ("README.md", "docs/training.md", "docs/networks.md", "docs/data.md", "docs/accuracy.md"):
         for command in re.findall(r"resnet train .*", (ROOT / page).read_text()):
             used |= set(re.findall(r"--(\w+)", command))
