@@ -103,8 +103,8 @@ void find_idx_files(const std::string& folder, IdxPaths& train, IdxPaths& test) 
   }
 }
 
-const std::string& only_file(const std::vector<std::string>& paths, const std::string& folder,
-                             const std::string& usual_name) {
+std::string only_file(const std::vector<std::string>& paths, const std::string& folder,
+                      const std::string& usual_name) {
   if (paths.empty())
     fail("{}: is missing, plain or as .gz; copy or download it", join_path(folder, usual_name));
   if (paths.size() > 1)
@@ -125,8 +125,8 @@ struct IdxSplit {
 };
 
 IdxSplit read_idx_split(const IdxPaths& paths, const std::string& folder, const std::string& prefix) {
-  const std::string& images_path = only_file(paths.images, folder, prefix + "-images-idx3-ubyte");
-  const std::string& labels_path = only_file(paths.labels, folder, prefix + "-labels-idx1-ubyte");
+  const std::string images_path = only_file(paths.images, folder, prefix + "-images-idx3-ubyte");
+  const std::string labels_path = only_file(paths.labels, folder, prefix + "-labels-idx1-ubyte");
   const IdxArray labels(labels_path, kLabelsRank);
   IdxArray images(images_path, kImagesRank);
   if (images.sizes[0] != labels.sizes[0])

@@ -5,16 +5,18 @@
 namespace resnet {
 
 Shape from_torch_kernel_shape(const Shape& shape) {
-  if (shape.size() < 2) return shape;
-  Shape ours(shape.begin() + 2, shape.end());
-  ours.insert(ours.end(), {shape[1], shape[0]});
+  Shape ours = shape;
+  if (ours.size() < 2) return ours;
+  std::swap(ours[0], ours[1]);
+  std::ranges::rotate(ours, ours.begin() + 2);
   return ours;
 }
 
 Shape to_torch_kernel_shape(const Shape& shape) {
-  if (shape.size() < 2) return shape;
-  Shape theirs = {shape.rbegin()[0], shape.rbegin()[1]};
-  theirs.insert(theirs.end(), shape.begin(), shape.end() - 2);
+  Shape theirs = shape;
+  if (theirs.size() < 2) return theirs;
+  std::ranges::rotate(theirs, theirs.end() - 2);
+  std::swap(theirs[0], theirs[1]);
   return theirs;
 }
 
