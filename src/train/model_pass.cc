@@ -31,10 +31,4 @@ OutputRows ModelPass::run(const Graph& graph, const char* output, const DataSpli
   return outputs;
 }
 
-void require_features(const Checkpoint& model, std::string_view purpose) {
-  if (model.inference.outputs().contains(kFeaturesOutput)) return;
-  fail("{}: names no features, which {} needs; set ModelOutputs::features in its function", model.path,
-       purpose);
-}
-
 }  // namespace resnet

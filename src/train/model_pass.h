@@ -29,7 +29,4 @@ class ModelPass {
   const Monitor& monitor_;
 };
 
-/// Throws Error, which says that `purpose` needs them, unless the model names its features.
-void require_features(const Checkpoint& model, std::string_view purpose);
-
 }  // namespace resnet

@@ -169,6 +169,7 @@ int run_predict(Invocation& invocation) {
   const Host host = invocation.host({&console});
   Checkpoint checkpoint = open_model(options.model, Monitor(host));
   if (options.embeddings.empty() || !options.heatmaps.empty()) require_classifier(checkpoint);
+  if (!options.embeddings.empty()) require_features(checkpoint, "--embeddings");
   const PredictionFormat format(kind, checkpoint, labels_to_show(options.labels_file, checkpoint.classes),
                                 options.batches.top_k, files);
   options.original_device.apply(options.device);
@@ -180,11 +181,6 @@ int run_predict(Invocation& invocation) {
 
   std::optional<EmbeddingsFile> embeddings;
   if (!options.embeddings.empty()) {
-    if (predictor.feature_count() == 0) {
-      fail(
-          "this model names no features, so it has no embeddings; set ModelOutputs::features in its "
-          "function");
-    }
     make_folders(parent_path(options.embeddings));
     embeddings.emplace(options.embeddings, std::ssize(files), predictor.feature_count());
   }

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "models/import/pretrained.h"
+#include "nn/network.h"
 
 namespace resnet {
 
@@ -38,6 +39,12 @@ void require_classifier(const Checkpoint& model) {
       "{}: has no classifier; train one with `resnet train --pretrained ... --fine_tune`, and use that run. "
       "`resnet predict --embeddings FILE.npy` stores its features",
       model.path);
+}
+
+void require_features(const Checkpoint& model, std::string_view purpose) {
+  if (model.inference.outputs().contains(kFeaturesOutput)) return;
+  fail("{}: names no features, which {} needs; set ModelOutputs::features in its function", model.path,
+       purpose);
 }
 
 }  // namespace resnet

@@ -20,4 +20,7 @@ Checkpoint open_model(const ModelName& name, const Monitor& monitor);
 /// Throws Error if the model has features only, as DINOv2's weights have.
 void require_classifier(const Checkpoint& model);
 
+/// Throws Error, which says that `purpose` needs them, unless the model names its features.
+void require_features(const Checkpoint& model, std::string_view purpose);
+
 }  // namespace resnet
