@@ -14,7 +14,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(_native PRIVATE resnet_train)
+target_link_libraries(_native PRIVATE resnet_api)
 target_compile_definitions(_native PRIVATE RESNET_VERSION="${PROJECT_VERSION}")
 target_compile_options(_native PRIVATE $<$<BOOL:${RESNET_WERROR}>:-Werror>)
 # PyTorch and TensorFlow bring their own copies of some of our libraries, so none of our symbols may show.

@@ -7,10 +7,6 @@
 
 namespace resnet::python {
 
-Host Call::host() {
-  return {.observers = {this}, .stop_requested = [this] { return stop_requested_.load(); }};
-}
-
 std::vector<std::string> Call::take_messages() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(messages_, {});

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -17,8 +17,8 @@ class Call : public Observer {
   /// As the library's `ProgressReport`, and then a detail such as the loss.
   using Progress = std::tuple<std::string, int64_t, int64_t, std::string, std::string>;
 
-  Host host();
-  void request_stop() { stop_requested_ = true; }
+  Host host() { return host_of({.observers = {this}, .stop = stop_.get_token()}); }
+  void request_stop() { stop_.request_stop(); }
 
   /// Those since the last time.
   std::vector<std::string> take_messages();
@@ -30,7 +30,7 @@ class Call : public Observer {
   void on_step(const StepReport& step) override;
 
  private:
-  std::atomic<bool> stop_requested_ = false;
+  std::stop_source stop_;
   mutable std::mutex mutex_;
   std::vector<std::string> messages_;
   Progress progress_;

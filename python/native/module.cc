@@ -10,6 +10,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/public_errors.h"
 #include "core/error.h"
 #include "data/dataset.h"
 #include "io/json.h"
@@ -42,20 +43,15 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-OrderedJson json_of(const Evaluation& evaluation) {
-  OrderedJson json = {{"step", evaluation.step}, {"synthetic", evaluation.synthetic}};
-  add_evaluation_fields(json, evaluation);
-  return json;
-}
-
 nb::tuple train(const ByteKeywords& keywords, Call& call) {
   const auto config = parse<TrainConfig>(keywords);
   const TrainResult result = without_gil([&] { return run_training({config}, call.host()); });
-  const OrderedJson json = {{"step", result.step},
-                            {"train_loss", result.train_loss},
-                            {"evaluation", result.evaluation ? json_of(*result.evaluation) : OrderedJson()},
-                            {"classifier_top1", result.classifier_top1.value_or(NAN)},
-                            {"synthetic", result.synthetic}};
+  const OrderedJson json = {
+      {"step", result.step},
+      {"train_loss", result.train_loss},
+      {"evaluation", result.evaluation ? evaluation_json(*result.evaluation) : OrderedJson()},
+      {"classifier_top1", result.classifier_top1.value_or(NAN)},
+      {"synthetic", result.synthetic}};
   if (result.stopped) {
     call.on_message(fmt::format("Stopped at step {}{}. The same call goes on from there.", result.step,
                                 result.step > 0 ? ", and saved" : ""));
@@ -66,7 +62,7 @@ nb::tuple train(const ByteKeywords& keywords, Call& call) {
 
 std::string evaluate(const ByteKeywords& keywords, Call& call) {
   const auto config = parse<EvaluateConfig>(keywords);
-  return dump_json(json_of(without_gil([&] { return run_evaluation(config, call.host()); })));
+  return dump_json(evaluation_json(without_gil([&] { return run_evaluation(config, call.host()); })));
 }
 
 nb::bytes export_model(const ByteKeywords& keywords, Call& call) {
@@ -105,15 +101,11 @@ void raise_as(const char* type, const char* message) {
 
 void translate(const std::exception_ptr& failure, void* /*payload*/) {
   try {
-    std::rethrow_exception(failure);
+    with_public_errors([&] { std::rethrow_exception(failure); });
   } catch (const UsageError& error) {
     raise_as("UsageError", error.what());
   } catch (const Error& error) {
     raise_as("Error", error.what());
-  } catch (const OutOfResources& error) {
-    raise_as("Error", error.what());
-  } catch (const Interrupted&) {
-    raise_as("Error", "stopped on request, before there was a result");
   }
 }
 

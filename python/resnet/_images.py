@@ -1,7 +1,6 @@
 """Images in memory become lossless files, so that they pass through the decoder that training used."""
 
 import io
-import os
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -9,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from .errors import UsageError
+from .settings import Path
 
-Path = str | os.PathLike[str]
 InMemory = bytes | bytearray | memoryview | Image.Image | np.ndarray[Any, Any]
 OneImage = Path | InMemory
 

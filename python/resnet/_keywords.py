@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _TABLE = json.loads(_native.describe_keywords())
 
 
-def _spell_one(name: str, value: object) -> bytes:
+def spell_one(name: str, value: object) -> bytes:
     if isinstance(value, str | bytes | os.PathLike):
         text = os.fsencode(value)
         if b"\0" in text:
@@ -32,8 +32,8 @@ def _spell_one(name: str, value: object) -> bytes:
 
 def _spell(name: str, value: object) -> bytes:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
-        return _spell_one(name, value)
-    items = [_spell_one(name, item) for item in value]
+        return spell_one(name, value)
+    items = [spell_one(name, item) for item in value]
     if any(b"," in item for item in items):
         raise UsageError(f"an item of {name} holds a comma, which would split it in two")
     return b",".join(items)
@@ -49,12 +49,12 @@ def lists_keywords(table: str) -> Callable[[Function], Function]:
 
     def describe(function: Function) -> Function:
         signature = inspect.signature(function)
-        own = {name: p for name, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD}
-        rows = [row for row in _TABLE[table] if row["name"] not in own]
+        own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        rows = _TABLE[table]
         keywords = [
             inspect.Parameter(row["name"], inspect.Parameter.KEYWORD_ONLY, default=None) for row in rows
         ]
-        vars(function)["__signature__"] = signature.replace(parameters=[*own.values(), *keywords])
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
         help_lines = "\n".join(f"{row['name']}: {row['help']}" for row in rows)
         function.__doc__ = f"{inspect.getdoc(function)}\n\n{help_lines}"
         return function

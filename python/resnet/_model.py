@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._images import OneImage, Path, each_image, file_content
-from ._keywords import lists_keywords, spelt
+from ._images import OneImage, each_image, file_content
+from ._keywords import lists_keywords, spell_one, spelt
 from ._progress import Display, run_watched
 from .errors import Error, UsageError
-from .settings import LoadSettings
+from .settings import LoadSettings, Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -81,7 +81,7 @@ def _inputs(images: Iterable[OneImage], call: _native.Call) -> Iterator[tuple[bo
         if not isinstance(image, str | os.PathLike):
             yield False, file_content(image)
             continue
-        files = _native.images_at(spelt({"a path": image})["a path"], call)
+        files = _native.images_at(spell_one("a path", image), call)
         if not files:
             raise Error(f"{image}: holds no image files; check the path")
         yield from ((True, file) for file in files)

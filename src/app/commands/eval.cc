@@ -44,12 +44,7 @@ class ScorePrinter : public ConsoleObserver {
 
   void on_evaluation(const Evaluation& e) override {
     hide_progress();
-    if (json_) {
-      OrderedJson json = {{"step", e.step}};
-      add_evaluation_fields(json, e);
-      json["synthetic"] = e.synthetic;
-      return print_json(json);
-    }
+    if (json_) return print_json(evaluation_json(e));
     print_line(describe(e) + ".");
     if (brief_) return;
     const auto print_score = [](const char* name, const std::string& value) {

@@ -32,4 +32,11 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
   if (!e.metrics.empty()) json["metrics"] = e.metrics;
 }
 
+OrderedJson evaluation_json(const Evaluation& evaluation) {
+  OrderedJson json = {{"step", evaluation.step}};
+  add_evaluation_fields(json, evaluation);
+  json["synthetic"] = evaluation.synthetic;
+  return json;
+}
+
 }  // namespace resnet

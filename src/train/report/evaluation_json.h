@@ -8,4 +8,7 @@ namespace resnet {
 /// The scores, under the names that --json and the Python package give them.
 void add_evaluation_fields(OrderedJson& json, const Evaluation& evaluation);
 
+/// The scores, with their step and whether the data was synthetic.
+OrderedJson evaluation_json(const Evaluation& evaluation);
+
 }  // namespace resnet
