@@ -118,12 +118,17 @@ def package():
 
 
 @pytest.fixture
-def hub_of_resnet18(tmp_path):
-    """A hub on loopback that has made-up weights under the name of timm's ResNet-18."""
-    hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hub")
-    hub.name = "timm/resnet18.a1_in1k"
+def hub(tmp_path):
+    """A hub on loopback that has made-up weights."""
+    hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hf home")
     yield hub
     hub.stop()
+
+
+@pytest.fixture
+def hub_of_resnet18(hub):
+    hub.name = "timm/resnet18.a1_in1k"
+    return hub
 
 
 @pytest.fixture(scope="session")

@@ -5,16 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from safetensors.numpy import save
-from support.hub import NAME, WEIGHTS, Hub
+from support.hub import NAME, WEIGHTS
 from support.torch_files import state_dict, torch_zip
-from support.torch_weights import made_up_weights, save_model, timm_config
-
-
-@pytest.fixture
-def hub(tmp_path):
-    hub = Hub(save_model(tmp_path / "served", made_up_weights(), timm_config()), tmp_path / "hf home")
-    yield hub
-    hub.stop()
+from support.torch_weights import made_up_weights, timm_config
 
 
 @pytest.fixture
