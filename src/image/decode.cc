@@ -87,16 +87,19 @@ constexpr Codec kCodecs[] = {{read_jpeg_header, nullptr},     {read_png_header, 
                              {read_heif_header, decode_heif}, {read_netpbm_header, decode_netpbm}};
 
 /// The codecs' libraries report a failed allocation as they do a damaged file. malloc's errno tells them
-/// apart.
+/// apart. A malloc that succeeds by its second means sets it too, so it is believed only if it repeats.
 template <class Work>
 auto run_codec(const Work& work) {
-  errno = 0;
-  try {
-    return work();
-  } catch (const BadImage&) {
-    if (errno != ENOMEM) throw;
-    throw OutOfResources("out of memory while decoding an image; free some, or lower --loader_threads");
+  constexpr int kAttempts = 3;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    errno = 0;
+    try {
+      return work();
+    } catch (const BadImage&) {
+      if (errno != ENOMEM) throw;
+    }
   }
+  throw OutOfResources("out of memory while decoding an image; free some, or lower --loader_threads");
 }
 
 ImageHeader read_stored_header(std::string_view file) {

@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -103,6 +106,21 @@ TEST(Jpeg, AChangedByteGivesAnImageOrBadImage) {
     }
   }
   EXPECT_GT(refused, 100);
+}
+
+// When brk fails, glibc's malloc succeeds with mmap, but leaves ENOMEM in errno.
+TEST(Jpeg, ADamagedFileIsNotTakenForLackOfMemoryWhenTheHeapCannotGrow) {
+  const std::string cut = encode_jpeg(noise({160, 160, 3}), 90).substr(0, 5000);
+  const size_t page = getpagesize();
+  char* heap_end = static_cast<char*>(sbrk(0));
+  heap_end += -reinterpret_cast<uintptr_t>(heap_end) % page;
+  void* obstacle = mmap(heap_end, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::vector<std::string> ballast(1000);
+  for (std::string& more : ballast) {
+    EXPECT_THROW(decode_image(cut), BadImage);
+    more.resize(16'000);
+  }
+  munmap(obstacle, page);
 }
 
 // libjpeg-turbo opens these from its release 3 on.
