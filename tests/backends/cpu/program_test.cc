@@ -54,7 +54,8 @@ TEST(CpuProgram, MissingVariablesAndUnknownInstructionSetsAreNamed) {
   const auto backend = make_cpu_backend();
   EXPECT_THAT(error_of([&] { backend->compile(c.graph, 1)->run({}); }),
               HasSubstr("'absent' has not been set"));
-  EXPECT_THAT(error_of([] { cpu::use_instruction_set("mmx"); }), HasSubstr("portable"));
+  EXPECT_THAT(error_of([] { cpu::use_instruction_set("mmx"); }),
+              HasSubstr("choose from " + cpu::instruction_sets().front()));
 }
 
 TEST(MemoryPlan, BuffersThatLiveAtOnceNeverOverlap) {
