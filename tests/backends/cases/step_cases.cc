@@ -144,7 +144,7 @@ const std::vector<StepCase>& step_cases() {
   return cases;
 }
 
-const StepCase& step_case(const std::string& name) {
+const StepCase& step_case(std::string_view name) {
   const auto found = std::ranges::find(step_cases(), name, &StepCase::name);
   if (found == step_cases().end()) fail("there is no step case '{}'", name);
   return *found;

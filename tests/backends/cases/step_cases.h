@@ -21,7 +21,7 @@ struct StepCase {
 /// ResNet-20 and ResNet-50 as v1 and v2, and a plain network with dropout. Between them they use every
 /// optimiser. For TEST_P, with `step_case_name` as the name generator.
 const std::vector<StepCase>& step_cases();
-const StepCase& step_case(const std::string& name);
+const StepCase& step_case(std::string_view name);
 
 inline std::string step_case_name(const testing::TestParamInfo<StepCase>& info) { return info.param.name; }
 inline void PrintTo(const StepCase& c, std::ostream* stream) { *stream << c.name; }
