@@ -14,6 +14,8 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf REQUIRED)
+# From version 22 its headers call Abseil, which pkg-config lists and CMake's module does not.
+pkg_check_modules(RESNET_PROTOBUF REQUIRED protobuf)
 pkg_check_modules(GRPC IMPORTED_TARGET grpc++)
 include(CMakeDependentOption)
 cmake_dependent_option(RESNET_GRPC "Serve gRPC, and use Bigtable" ON GRPC_FOUND OFF)

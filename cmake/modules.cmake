@@ -69,7 +69,7 @@ function(resnet_protos target visibility)
   endforeach()
   target_include_directories(${target} SYSTEM ${visibility} ${CMAKE_CURRENT_BINARY_DIR})
   # Not the lite library: gRPC brings the full one, and a process must not hold both.
-  target_link_libraries(${target} ${visibility} protobuf::libprotobuf)
+  target_link_libraries(${target} ${visibility} protobuf::libprotobuf ${RESNET_PROTOBUF_LINK_LIBRARIES})
 endfunction()
 
 # resnet_test([SOURCES file...] [LIBRARIES target...])
