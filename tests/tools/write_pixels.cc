@@ -1,5 +1,7 @@
 // Writes what we make of image files, for other libraries to check: `write_pixels OUT PIPELINE SIZE FILE...`.
 // OUT is a safetensors file with a tensor for each file, and in its metadata why any was refused.
+#include <algorithm>
+
 #include "formats/safetensors.h"
 #include "image/augmentation.h"
 #include "image/rand_augment.h"
