@@ -23,7 +23,9 @@ else()
   set(neon HWY_NEON)
 endif()
 target_compile_definitions(resnet_cpu PRIVATE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|${neon}|HWY_EMU128|HWY_SCALAR))")
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|${neon}|HWY_SCALAR))")
+# Highway's other portable target, which newer compilers would get, divides by zero to 0, and not to infinity or NaN.
+target_compile_definitions(resnet_cpu PRIVATE HWY_BROKEN_EMU128=1)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(resnet_cpu PRIVATE -fvect-cost-model=dynamic)
 endif()
