@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import re
 import struct
 import tarfile
 import zipfile
@@ -163,7 +164,7 @@ def zeros(megabytes):
 
 
 def bad_archives(tmp_path):
-    """By name: how to make it, and a part of the message."""
+    """By name: how to make it, and a pattern that the message holds."""
     image = examples(1)[0][0]
     files = {"a/1.jpg": image, "b/2.jpg": b"x" * 600}
     first_entry_bytes = 512 + -(-len(image) // 512) * 512
@@ -196,7 +197,7 @@ def bad_archives(tmp_path):
         "bomb.zip": (lambda: zip_bytes({"a": zeros(257)}), "limit of 256"),
         "lying.zip": (
             lambda: with_zip_field(zip_bytes({"a": zeros(257)}), 22, struct.pack("<I", 9)),
-            "limit of 256",
+            "limit of 256|larger than the declared",  # a newer libarchive sees the lie first
         ),
     }
 
@@ -204,7 +205,7 @@ def bad_archives(tmp_path):
 def test_bad_archives_are_refused_and_leave_nothing_behind(refusal, cache, tmp_path):
     for name, (make, cause) in bad_archives(tmp_path).items():
         message = refusal(write(tmp_path / name, make()))
-        assert name in message and cause in message, message
+        assert name in message and re.search(cause, message), message
         assert [path for path in cache.glob("archives/*") if path.suffix != ".lock"] == [], name
         assert not (tmp_path / "outside").exists(), name
 

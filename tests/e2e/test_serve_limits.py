@@ -67,7 +67,7 @@ def test_each_limit_names_its_flag(serve):
     ]:
         got, reply = server.predict(body, headers=headers)
         assert got == status and flag in reply["error"]
-    assert "431" in reply_to(server, POST + b"Transfer-Encoding: chunked\r\n\r\n1;", b"x" * 10**5)
+    assert "431" in reply_to(server, POST + b"Transfer-Encoding: chunked\r\n\r\n1;" + b"x" * 600)
     assert server.predict({"instances": [b64(PHOTO)] * 2})[0] == 200
 
 

@@ -112,7 +112,7 @@ class HttpSession::Reader {
         unread.empty() ? 0 : parser_.put(boost::asio::const_buffer(unread.data(), unread.size()), error);
     unread.erase(0, used);
     if (!error || error == http::error::need_buffer) return used;
-    // The parser sets no limit of its own on a chunk's header or the trailers.
+    // Boost 1.74's parser sets no limit of its own on a chunk's header or the trailers.
     if (error == http::error::header_limit ||
         (error == http::error::need_more && std::ssize(unread) > limits_.max_header_bytes))
       reject_headers();
