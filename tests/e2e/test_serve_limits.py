@@ -6,6 +6,7 @@ import os
 import resource
 import select
 import shutil
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -138,10 +139,15 @@ def test_sigterm_answers_the_requests_in_hand(serve):
 def test_idle_connections_lock_nobody_out_under_a_low_limit_on_descriptors(serve, exported, tmp_path):
     [source], base = exported.glob("export/*"), tmp_path / "base"
     publish(source, base, 1)
-    server = serve("--file_system_poll_wait_seconds", 0.02, base=base, preexec_fn=with_descriptors(64))
+    server = serve("--file_system_poll_wait_seconds", 0.001, base=base, preexec_fn=with_descriptors(64))
     assert "lowers --max_connections" in server.messages
-    ports = [server.rest_port, server.grpc_port] * 150
+    # They arrive in one burst, and on one core, so that accepting can outrun closing.
+    server.process.send_signal(signal.SIGSTOP)
+    for thread in os.listdir(f"/proc/{server.process.pid}/task"):
+        os.sched_setaffinity(int(thread), {min(os.sched_getaffinity(0))})
+    ports = [server.rest_port, server.grpc_port] * 300
     idle = [socket.create_connection(("127.0.0.1", port)) for port in ports]
+    server.process.send_signal(signal.SIGCONT)
     assert server.predict(PHOTO)[0] == 200
     publish(source, base, 2)
     server.wait_until(lambda: server.predict(PHOTO)[1]["version"] == "2")

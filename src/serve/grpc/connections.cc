@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,12 +30,26 @@ int64_t silent_milliseconds(int socket) {
   return info.tcpi_last_data_recv;
 }
 
+// 0 if the descriptor is closed.
+ino_t inode_of(int descriptor) {
+  struct stat status = {};
+  fstat(descriptor, &status);
+  return status.st_ino;
+}
+
 }  // namespace
 
-GrpcConnections::GrpcConnections(int64_t descriptors) : limit_(descriptors / 2) {}
+GrpcConnections::GrpcConnections(int64_t descriptors)
+    : most_leaving_(std::max<int64_t>(descriptors / 4, 1)),
+      limit_(std::max<int64_t>((descriptors - most_leaving_) / 2, 1)) {}
 
 GrpcConnections::~GrpcConnections() {
   for (const Watched& connection : watched_) close(connection.socket);
+}
+
+bool GrpcConnections::can_accept() {
+  std::erase_if(leaving_, [](const HandedOver& left) { return inode_of(left.socket) != left.inode; });
+  return std::ssize(leaving_) < most_leaving_;
 }
 
 bool GrpcConnections::admit(int socket) {
@@ -42,7 +57,7 @@ bool GrpcConnections::admit(int socket) {
   if (std::ssize(watched_) >= limit_ && !evict_idlest()) return false;
   const int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) return false;
-  watched_.push_back({copy, peer_port(socket)});
+  watched_.push_back({copy, peer_port(socket), {socket, inode_of(socket)}});
   return true;
 }
 
@@ -53,12 +68,8 @@ void GrpcConnections::forget_closed() {
   if (poll(events.data(), events.size(), 0) <= 0) return;
   auto connection = watched_.begin();
   for (const pollfd& event : events) {
-    if (event.revents == 0) {
-      ++connection;
-    } else {
-      close(connection->socket);
-      connection = watched_.erase(connection);
-    }
+    const auto polled = connection++;
+    if (event.revents != 0) let_go(polled);
   }
 }
 
@@ -70,9 +81,14 @@ bool GrpcConnections::evict_idlest() {
   const auto idlest = std::ranges::max_element(watched_, {}, idleness);
   if (idlest == watched_.end() || idleness(*idlest) < 0) return false;
   shutdown(idlest->socket, SHUT_RDWR);
-  close(idlest->socket);
-  watched_.erase(idlest);
+  let_go(idlest);
   return true;
+}
+
+void GrpcConnections::let_go(std::list<Watched>::iterator connection) {
+  close(connection->socket);
+  leaving_.push_back(connection->handed_over);
+  watched_.erase(connection);
 }
 
 GrpcConnections::Call::Call(GrpcConnections& connections, std::string_view peer) : connections_(connections) {

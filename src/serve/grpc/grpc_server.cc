@@ -187,6 +187,10 @@ class GrpcServer {
         connections_.forget_closed();
         next_sweep = Clock::now() + kPatience;
       }
+      if (!connections_.can_accept()) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        continue;
+      }
       const std::optional<int> socket = listener_->accept(kPatience);
       if (!socket) continue;
       if (!connections_.admit(*socket)) {
