@@ -75,11 +75,16 @@ void GrpcConnections::forget_closed() {
 
 bool GrpcConnections::evict_idlest() {
   const std::scoped_lock lock(mutex_);
-  const auto idleness = [&](const Watched& connection) {
-    return busy_ports_.contains(connection.port) ? -1 : silent_milliseconds(connection.socket);
-  };
-  const auto idlest = std::ranges::max_element(watched_, {}, idleness);
-  if (idlest == watched_.end() || idleness(*idlest) < 0) return false;
+  auto idlest = watched_.end();
+  int64_t longest_silence = -1;
+  for (auto connection = watched_.begin(); connection != watched_.end(); ++connection) {
+    if (busy_ports_.contains(connection->port)) continue;
+    if (const int64_t silence = silent_milliseconds(connection->socket); silence > longest_silence) {
+      longest_silence = silence;
+      idlest = connection;
+    }
+  }
+  if (idlest == watched_.end()) return false;
   shutdown(idlest->socket, SHUT_RDWR);
   let_go(idlest);
   return true;

@@ -182,13 +182,14 @@ class GrpcServer {
  private:
   void accept_until(const std::stop_token& stop) {
     constexpr std::chrono::milliseconds kPatience(100);
+    constexpr std::chrono::milliseconds kWaitForClosing(1);
     for (Deadline next_sweep; !stop.stop_requested();) {
       if (Clock::now() >= next_sweep) {
         connections_.forget_closed();
         next_sweep = Clock::now() + kPatience;
       }
       if (!connections_.can_accept()) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        std::this_thread::sleep_for(kWaitForClosing);
         continue;
       }
       const std::optional<int> socket = listener_->accept(kPatience);
