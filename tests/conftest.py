@@ -31,6 +31,8 @@ os.environ.update(
     ORT_DISABLE_TELEMETRY="1",
     TF_CPP_MIN_LOG_LEVEL="2",
 )
+# Else grpcio restarts its threads in a child forked for `preexec_fn`, and they abort it before it can exec.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 
 def missing(what):
