@@ -88,6 +88,22 @@ int64_t available_memory() {
 
 int64_t peak_resident_memory() { return proc_bytes("/proc/self/status", "VmHWM:").value_or(0); }
 
+CoreCaches core_caches(const std::string& folder) {
+  CoreCaches caches;
+  for (int index = 0;; ++index) {
+    const auto file = [&](const char* name) {
+      return std::ifstream(fmt::format("{}/index{}/{}", folder, index, name));
+    };
+    int level = 0;
+    std::string type;
+    int64_t kibibytes = 0;
+    if (!(file("level") >> level && file("type") >> type && file("size") >> kibibytes)) return caches;
+    if (type == "Instruction") continue;
+    if (level == 1) caches.l1_bytes = kibibytes << 10;
+    if (level == 2) caches.l2_bytes = kibibytes << 10;
+  }
+}
+
 std::string format_bytes(int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);
   double size = static_cast<double>(bytes) / 1024;

@@ -26,6 +26,14 @@ struct CgroupLimits {
 CgroupLimits cgroup_limits(const std::string& membership_file = "/proc/self/cgroup",
                            const std::string& mount = "/sys/fs/cgroup");
 
+/// A core's two nearest caches of data. The defaults are common sizes, for a system that does not tell.
+struct CoreCaches {
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 512 << 10;
+};
+/// Always those of the first core, since a processor's cores may differ and results must repeat.
+CoreCaches core_caches(const std::string& folder = "/sys/devices/system/cpu/cpu0/cache");
+
 /// Such as "2.8 GiB".
 std::string format_bytes(int64_t bytes);
 

@@ -55,6 +55,23 @@ TEST(ThreadPool, PassesOnAnErrorAndStaysUsable) {
   EXPECT_EQ(error_of([&] { pool.for_each(5, fail_once); }), "no error");
 }
 
+TEST(CoreCaches, AreThoseOfDataOnTheFirstTwoLevels) {
+  const TempDir root;
+  EXPECT_EQ(core_caches(root.path()).l2_bytes, CoreCaches().l2_bytes);
+  int index = 0;
+  for (const auto& [level, type, size] : {std::tuple("1\n", "Data\n", "48K\n"),
+                                          {"1\n", "Instruction\n", "64K\n"},
+                                          {"2\n", "Unified\n", "1280K\n"},
+                                          {"3\n", "Unified\n", "32768K\n"}}) {
+    const std::string folder = "index" + std::to_string(index++);
+    root.write(folder + "/level", level);
+    root.write(folder + "/type", type);
+    root.write(folder + "/size", size);
+  }
+  EXPECT_EQ(core_caches(root.path()).l1_bytes, 48 << 10);
+  EXPECT_EQ(core_caches(root.path()).l2_bytes, 1280 << 10);
+}
+
 TEST(Cgroups, TheTightestAncestorCountsInVersion2) {
   const TempDir root;
   root.write("job/cpu.max", "250000 100000\n");
