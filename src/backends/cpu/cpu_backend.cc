@@ -5,6 +5,7 @@
 #include "backends/cpu/peaks.h"
 #include "backends/cpu/program.h"
 #include "backends/cpu/recompute.h"
+#include "backends/cpu/simd/products/micro_kernels.h"
 #include "backends/cpu/simd/target.h"
 #include "core/environment.h"
 #include "core/error.h"
@@ -23,23 +24,31 @@ bool onednn_requested() {
   return true;
 }
 
+bool bf16_requested() {
+  const std::string choice = environment("RESNET_CPU_BF16");
+  if (choice.empty()) return cpu::bf16_products_are_faster();
+  if (choice != "on" && choice != "off")
+    fail_usage("RESNET_CPU_BF16 is '{}'; set it to on or off, or unset it", choice);
+  return choice == "on";
+}
+
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(const CpuOptions& options)
-      : state_(options.threads, *options.group), prefers_onednn_(onednn_requested()) {
+  explicit CpuBackend(const CpuOptions& options) : state_(options.threads, *options.group) {
     if (const std::string name = environment("RESNET_CPU_ISA"); !name.empty()) cpu::use_instruction_set(name);
+    tuning_ = {.caches = options.caches,
+               .multiplies_bf16 = options.multiplies_bf16.value_or(bf16_requested()),
+               .prefers_onednn = onednn_requested()};
   }
 
   std::string description() const override {
     const int threads = state_.pool.size();
     return fmt::format("cpu ({}, {} thread{}{})", cpu::instruction_set_in_use(), threads,
-                       threads == 1 ? "" : "s", prefers_onednn_ ? ", oneDNN" : "");
+                       threads == 1 ? "" : "s", tuning_.prefers_onednn ? ", oneDNN" : "");
   }
 
   Group& group() const override { return state_.group; }
-  bool accelerates(DType dtype) const override {
-    return dtype == DType::BF16 && cpu::onednn_has_native_bf16();
-  }
+  bool accelerates(DType dtype) const override { return dtype == DType::BF16 && tuning_.multiplies_bf16; }
   std::optional<DevicePeaks> measure_peaks() override { return cpu::measure_peaks(state_.pool); }
 
   void set_variable(const std::string& name, const Tensor& value) override {
@@ -60,12 +69,12 @@ class CpuBackend : public Backend {
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
     const Graph runnable = bind_batch(decompose(graph, cpu::kCompositeKernels), batch);
-    return cpu::make_program(state_, cpu::recompute_block_outputs(runnable), batch, prefers_onednn_);
+    return cpu::make_program(state_, cpu::recompute_block_outputs(runnable), batch, tuning_);
   }
 
  private:
   cpu::SharedState state_;
-  bool prefers_onednn_;
+  cpu::Tuning tuning_;
 };
 
 }  // namespace

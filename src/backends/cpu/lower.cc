@@ -104,11 +104,12 @@ class Lowering {
           finish_reductions();
         waiting_.emplace(node.inputs[0], y);
         return;
-      case Op::Reshape: return values_.define(y, x(0));
+      case Op::Reshape: return values_.define(y, values_.stored(node.inputs[0]));
       case Op::Broadcast:
       case Op::Transpose:
       case Op::Slice:
-        return values_.define(y, add_gather(plan_, x(0), view_of(node), element_count(shape(y))));
+        return values_.define(
+            y, add_gather(plan_, values_.stored(node.inputs[0]), view_of(node), element_count(shape(y))));
       case Op::Pad:
       case Op::Concat: return lower_placement(node);
       case Op::ReduceSum:

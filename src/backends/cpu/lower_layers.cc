@@ -111,8 +111,10 @@ void LayerLowering::lower_product(const Node& node) {
 Pooling LayerLowering::add_pool(const Node& node, ValueId x, Buffer* y) {
   const bool average = node.op == Op::AvgPool;
   const bool has_gradient = !average && std::ranges::count(graph_.nodes(), Op::MaxPoolGrad, &Node::op) > 0;
-  const Pooling pooling = {shape(x)[0], node.as<WindowAttrs>(), average,
-                           has_gradient ? plan_.allocate(y->size) : nullptr};
+  Pooling pooling = {shape(x)[0], node.as<WindowAttrs>(), average};
+  constexpr int64_t kMostWholeBf16 = 256;
+  const bool taps_fit_bf16 = pooling.window.height * pooling.window.width <= kMostWholeBf16;
+  if (has_gradient) pooling.winners = plan_.allocate(y->size, taps_fit_bf16 ? y->element : Element::F32);
   add_pooling(plan_, pooling, values_.source(x), y);
   if (pooling.winners != nullptr) max_pools_.emplace(x, pooling);
   return pooling;
@@ -120,10 +122,10 @@ Pooling LayerLowering::add_pool(const Node& node, ValueId x, Buffer* y) {
 
 void LayerLowering::lower_pool(const Node& node) {
   if (node.op == Op::MaxPool || node.op == Op::AvgPool) {
-    add_pool(node, node.inputs[0], values_.define(node.outputs[0]));
+    add_pool(node, node.inputs[0], values_.define_stored(node.outputs[0]));
     return;
   }
-  Buffer* dy = values_.buffer(node.inputs[0]);
+  Buffer* dy = values_.stored(node.inputs[0]);
   Pooling pooling = {shape(node.inputs[0])[0], node.as<WindowAttrs>(), node.op == Op::AvgPoolGrad};
   if (node.op == Op::MaxPoolGrad) {
     for (auto [earlier, end] = max_pools_.equal_range(node.inputs[1]); earlier != end; ++earlier) {
@@ -149,7 +151,7 @@ void LayerLowering::lower_training_norm(const Node& node) {
 void LayerLowering::lower_norm_gradient(const Node& node) {
   const auto& in = node.inputs;
   const auto& out = node.outputs;
-  Buffer* x = values_.buffer(in[1]);
+  Buffer* x = values_.stored(in[1]);
   const Norm norm = {values_.buffer(in[2]), nullptr, values_.buffer(in[3]), values_.buffer(in[4]),
                      node.as<NormAttrs>().epsilon};
   const Sink sums =
@@ -159,8 +161,11 @@ void LayerLowering::lower_norm_gradient(const Node& node) {
       add_norm_gradients(plan_, sums, norm, statistics, values_.define(out[1]), values_.define(out[2]));
   if (statistics == Statistics::Held) {
     values_.define_lazy(out[0], {Source::Kind::Affine, sums.channels, sums.out, nullptr, coefficients});
-  } else {
+  } else if (sums.out->element == x->element) {
     values_.define_lazy(out[0], {Source::Kind::NormGrad, sums.channels, sums.out, x, coefficients});
+  } else {
+    values_.define_lazy(out[0], {Source::Kind::NormGrad, sums.channels, values_.buffer(in[0]),
+                                 values_.buffer(in[1]), coefficients});
   }
 }
 
@@ -172,7 +177,7 @@ void LayerLowering::lower_inference_norm(const Node& node) {
   Buffer* coefficients = add_norm_coefficients(plan_, norm, shift);
   if (!can_join(in[0], kBiasStage) || !values_.open_kernel(in[0])->takes_filter_scale) {
     values_.define_lazy(node.outputs[0],
-                        {Source::Kind::Affine, shift->size, values_.buffer(in[0]), nullptr, coefficients});
+                        {Source::Kind::Affine, shift->size, values_.stored(in[0]), nullptr, coefficients});
     return;
   }
   Deferred folded = values_.take_kernel(in[0], true);
@@ -195,11 +200,12 @@ bool LayerLowering::join_add(const Node& node) {
 
   const bool is_bias = shape(other) == Shape{shape(result).back()};
   if (!is_bias && shape(other) != shape(result)) return false;
+  Buffer* bias = is_bias ? values_.buffer(other) : nullptr;
   Source operand = values_.source(other);
   if (operand.kind != Source::Kind::Affine) operand = values_.stored_source(other);
   Deferred kernel = values_.take_kernel(main, can_join(main, is_bias ? kBiasStage : kAddendStage));
   if (is_bias) {
-    kernel.sink.bias = operand.x;
+    kernel.sink.bias = bias;
   } else {
     kernel.sink.addend = operand;
   }

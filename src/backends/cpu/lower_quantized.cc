@@ -59,7 +59,7 @@ void QuantizedLowering::lower_quantize(const Node& node) {
                                           values_.buffer(node.inputs[2]));
   const Deferred* open = values_.open_kernel(x);
   Deferred kernel = values_.take_kernel(x, open != nullptr && !open->sink.mask);
-  Buffer* bytes = bytes_[result] = plan_.allocate(element_count(shape(x)), kByteBits);
+  Buffer* bytes = bytes_[result] = plan_.allocate(element_count(shape(x)), Element::U8);
   kernel.sink.channels = channels;
   kernel.sink.quantization = coefficients;
   kernel.sink.out = bytes;
@@ -115,7 +115,7 @@ Buffer* QuantizedLowering::bytes_of(ValueId levels) {
   Buffer*& bytes = bytes_[levels];
   if (bytes != nullptr) return bytes;
   const Source floats = values_.stored_source(levels);
-  bytes = plan_.allocate(floats.x->size, kByteBits);
+  bytes = plan_.allocate(floats.x->size, Element::U8);
   Sink sink = {.channels = floats.channels,
                .quantization = add_identity_coefficients(plan_, floats.channels),
                .out = bytes};

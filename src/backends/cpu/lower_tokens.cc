@@ -1,5 +1,6 @@
 #include "backends/cpu/lower_tokens.h"
 
+#include "backends/cpu/kernels/algorithm.h"
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/layer_norm.h"
 #include "backends/cpu/kernels/matrices.h"
@@ -11,10 +12,13 @@ void lower_layer_norm(const Graph& graph, const Node& node, Plan& plan, Values& 
   const ValueId result = node.outputs[0];
   std::vector<Buffer*> in;
   in.reserve(node.inputs.size());
-  for (const ValueId input : node.inputs) in.push_back(values.buffer(input));
+  for (const ValueId input : node.inputs) {
+    const bool is_per_channel = graph.type(input).shape.size() == 1;
+    in.push_back(is_per_channel ? values.buffer(input) : values.stored(input));
+  }
   const LayerNorm norm = {in[node.op == Op::LayerNorm ? 0 : 1], graph.type(result).shape.back(),
                           node.as<NormAttrs>().epsilon};
-  if (node.op == Op::LayerNorm) return add_layer_norm(plan, norm, in[1], in[2], values.define(result));
+  if (node.op == Op::LayerNorm) return add_layer_norm(plan, norm, in[1], in[2], values.define_stored(result));
   if (node.op == Op::LayerNormGammaGrad)
     return add_layer_norm_gamma_gradient(plan, norm, in[0], values.define(result));
   values.defer(result, {.add = [=, &plan](Sink& dx, Buffer*) {
@@ -29,10 +33,11 @@ void lower_attention(const Graph& graph, const Node& node, Plan& plan, Values& v
                                .tokens = element_count(qkv) / (qkv[0] * qkv.back()),
                                .heads = heads,
                                .head_size = qkv.back() / (3 * heads),
-                               .qkv = values.buffer(node.inputs.back())};
-  if (node.op == Op::Attention) return add_attention(plan, attention, values.define(node.outputs[0]));
-  Buffer* dy = values.buffer(node.inputs[0]);
-  add_attention_gradient(plan, attention, dy, values.define(node.outputs[0]));
+                               .qkv = values.stored(node.inputs.back()),
+                               .kernel = &micro_kernel_for(plan, graph.type(node.outputs[0]).dtype)};
+  if (node.op == Op::Attention) return add_attention(plan, attention, values.define_stored(node.outputs[0]));
+  Buffer* dy = values.stored(node.inputs[0]);
+  add_attention_gradient(plan, attention, dy, values.define_stored(node.outputs[0]));
 }
 
 bool lower_product_stack(const Graph& graph, const Node& node, Plan& plan, Values& values) {

@@ -50,7 +50,7 @@ int64_t pack_arena(Plan& plan, const Ports& ports, int64_t start) {
     for (Buffer* result : step.writes) {
       if (!in_arena(result)) continue;
       const auto dying = std::ranges::find_if(step.overwritable, [&](Buffer* buffer) {
-        const bool same_layout = buffer->size == result->size && buffer->element_bits == result->element_bits;
+        const bool same_layout = buffer->size == result->size && buffer->element == result->element;
         return in_arena(buffer) && same_layout && result == step.writes[0] && last_use[buffer] == index;
       });
       if (dying == step.overwritable.end()) {

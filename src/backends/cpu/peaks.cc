@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "backends/cpu/simd/arrays.h"
-#include "backends/cpu/simd/product.h"
+#include "backends/cpu/simd/products/instructions.h"
 #include "backends/cpu/storage.h"
 
 namespace resnet::cpu {

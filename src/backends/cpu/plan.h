@@ -8,6 +8,7 @@
 
 #include "backends/cpu/buffer.h"
 #include "cluster/group.h"
+#include "core/machine.h"
 
 namespace resnet::cpu {
 
@@ -32,19 +33,27 @@ struct Step {
   Sweep sweep = Sweep::None;
 };
 
+/// What the choice of kernels and sizes depends on, besides shapes and the instruction set.
+struct Tuning {
+  CoreCaches caches;
+  /// Whether products of bfloat16 values use a micro-kernel of that type. Otherwise they are widened.
+  bool multiplies_bf16 = false;
+  bool prefers_onednn = false;
+};
+
 /// The steps of a program, in order, and their buffers.
 struct Plan {
   int threads = 1;
+  Tuning tuning;
   /// Whether steps that depend only on variables will run once rather than in every run.
   bool caches_weights = false;
-  bool prefers_onednn = false;
   Group* group = &solo();
   std::string scope;  ///< given to the steps being added
   std::deque<Buffer> buffers;
   std::vector<Step> steps;
 
-  Buffer* allocate(int64_t size, int element_bits = kFloatBits) {
-    return &buffers.emplace_back(Buffer{.size = size, .element_bits = element_bits});
+  Buffer* allocate(int64_t size, Element element = Element::F32) {
+    return &buffers.emplace_back(Buffer{.size = size, .element = element});
   }
 
   void add(Step step) {

@@ -44,12 +44,12 @@ double bytes_touched(const Step& step) {
 
 class CpuProgram : public Program {
  public:
-  CpuProgram(SharedState& state, Graph graph, int64_t batch, bool prefers_onednn)
+  CpuProgram(SharedState& state, Graph graph, int64_t batch, const Tuning& tuning)
       : state_(state),
         graph_(std::move(graph)),
         plan_{.threads = state.pool.size(),
+              .tuning = tuning,
               .caches_weights = graph_.updates().empty(),
-              .prefers_onednn = prefers_onednn,
               .group = &state.group},
         ports_(lower(graph_, plan_)),
         memory_(plan_memory(plan_, ports_)) {
@@ -168,8 +168,8 @@ const SharedState::StoredVariable& SharedState::variable(const std::string& name
   return found->second;
 }
 
-std::unique_ptr<Program> make_program(SharedState& state, Graph graph, int64_t batch, bool prefers_onednn) {
-  return std::make_unique<CpuProgram>(state, std::move(graph), batch, prefers_onednn);
+std::unique_ptr<Program> make_program(SharedState& state, Graph graph, int64_t batch, const Tuning& tuning) {
+  return std::make_unique<CpuProgram>(state, std::move(graph), batch, tuning);
 }
 
 }  // namespace resnet::cpu

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "backends/cpu/plan.h"
 #include "backends/cpu/storage.h"
 #include "core/thread_pool.h"
 #include "graph/backend.h"
@@ -29,6 +30,6 @@ struct SharedState {
 };
 
 /// Compiles `graph`, whose batch must be bound. Throws Error if it would not fit in memory.
-std::unique_ptr<Program> make_program(SharedState& state, Graph graph, int64_t batch, bool prefers_onednn);
+std::unique_ptr<Program> make_program(SharedState& state, Graph graph, int64_t batch, const Tuning& tuning);
 
 }  // namespace resnet::cpu

@@ -10,29 +10,40 @@
 namespace resnet::cpu {
 
 Values::Values(const Graph& graph, Plan& plan)
-    : graph_(graph), plan_(plan), roots_(graph.value_count()), slots_(graph.value_count()) {
+    : graph_(graph), plan_(plan), halves_(graph), roots_(graph.value_count()), slots_(graph.value_count()) {
   std::iota(roots_.begin(), roots_.end(), 0);
   for (const Node& node : graph.nodes()) {
     if (is_alias(node)) {
       roots_[node.outputs[0]] = roots_[node.inputs[0]];
     } else {
       for (ValueId input : node.inputs) ++slot(input).uses;
+      slot(node.outputs[0]).element = halves_.element_of(node.outputs[0]);
     }
   }
   for (const auto& [name, id] : graph.outputs()) ++slot(id).uses;
   for (const auto& [name, id] : graph.updates()) ++slot(id).uses;
 }
 
-// A process is one replica, and all types but I32 are held as floats.
+// A process is one replica, and kernels read all types but I32 as floats.
 bool Values::is_alias(const Node& node) const {
   if (node.op == Op::AllReduce) return plan_.group->size() == 1;
   if (node.op != Op::Cast) return node.op == Op::StopGradient;
-  return node.as<CastAttrs>().dtype == DType::F32 && graph_.type(node.inputs[0]).dtype != DType::I32;
+  if (graph_.type(node.inputs[0]).dtype == DType::I32) return false;
+  return node.as<CastAttrs>().dtype == DType::F32 || halves_.may_stay_unrounded(node.outputs[0]);
 }
 
-Buffer* Values::define(ValueId id) { return slot(id).buffer = plan_.allocate(size(id)); }
-
 Buffer* Values::buffer(ValueId id) {
+  Slot& value = slot(id);
+  if (value.buffer == nullptr) value.element = Element::F32;
+  if (stored(id)->element == Element::F32) return value.buffer;
+  if (value.floats == nullptr) {
+    value.floats = plan_.allocate(size(id));
+    add_copy(plan_, value.buffer, value.floats);
+  }
+  return value.floats;
+}
+
+Buffer* Values::stored(ValueId id) {
   Slot& value = slot(id);
   if (value.buffer != nullptr) return value.buffer;
   if (value.formula >= 0) {
@@ -68,7 +79,7 @@ Deferred Values::take_kernel(ValueId id, bool open) {
 
 Sink Values::add_deferred(ValueId id) {
   Deferred kernel = take_kernel(id, true);
-  kernel.sink.out = define(id);
+  kernel.sink.out = define_stored(id);
   std::swap(plan_.scope, kernel.scope);
   kernel.add(kernel.sink, kernel.filter_scale);
   std::swap(plan_.scope, kernel.scope);
@@ -77,7 +88,7 @@ Sink Values::add_deferred(ValueId id) {
 
 Sink Values::sums_of(ValueId id, const Sink& request) {
   std::optional<Deferred>& deferred = slot(id).deferred;
-  Sink alone = {.channels = channels(id), .out = deferred ? nullptr : buffer(id)};
+  Sink alone = {.channels = channels(id), .out = deferred ? nullptr : stored(id)};
   Sink& sink = deferred ? deferred->sink : alone;
   sink.sums = request.sums;
   sink.normalised = request.normalised;
@@ -107,7 +118,7 @@ void Values::add_elementwise(const Node& node) {
   const int64_t count = size(node.outputs[0]);
   // Storing one input may close the formula of another, so all storing comes first.
   for (ValueId input : node.inputs) {
-    if (open_formula_of(input, count) < 0) buffer(input);
+    if (open_formula_of(input, count) < 0) stored(input);
   }
   int own = -1;
   for (ValueId input : node.inputs) {
@@ -157,7 +168,7 @@ void Values::close_formula(int index) {
     ++uses_inside[id];
   }
   for (const auto& [id, term] : members) {
-    if (slot(id).uses > uses_inside[id]) terms[term].output = define(id);
+    if (slot(id).uses > uses_inside[id]) terms[term].output = define_stored(id);
   }
   std::swap(plan_.scope, formula.scope);
   add_formula(plan_, terms, formula.count);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cpu/half_values.h"
 #include "backends/cpu/kernels/formula.h"
 #include "backends/cpu/simd/rows.h"
 #include "graph/graph.h"
@@ -30,15 +31,19 @@ class Values {
   /// True for nodes whose output is their input under another name.
   bool is_alias(const Node& node) const;
 
-  /// Stores the value now if it is not stored yet.
+  /// Stores the value now if it is not stored yet. It may be BF16.
+  Buffer* stored(ValueId id);
+  /// The same for a kernel that takes only floats, which may cost a copy.
   Buffer* buffer(ValueId id);
-  /// Allocates the buffer of a value that the caller is about to compute.
-  Buffer* define(ValueId id);
+  /// Allocates the buffer of a value that the caller is about to compute as floats.
+  Buffer* define(ValueId id) { return slot(id).buffer = plan_.allocate(size(id)); }
+  /// The same for a caller that can also write BF16.
+  Buffer* define_stored(ValueId id) { return slot(id).buffer = plan_.allocate(size(id), slot(id).element); }
   void define(ValueId id, Buffer* buffer) { slot(id).buffer = buffer; }
 
   /// The cheapest way to read the value as rows.
   Source source(ValueId id);
-  Source stored_source(ValueId id) { return {.channels = channels(id), .x = buffer(id)}; }
+  Source stored_source(ValueId id) { return {.channels = channels(id), .x = stored(id)}; }
   /// The value's formula, if it has one, whether or not it is also stored.
   const Source& lazy(ValueId id) { return slot(id).lazy; }
   void define_lazy(ValueId id, const Source& source) { slot(id).lazy = source; }
@@ -59,7 +64,9 @@ class Values {
  private:
   struct Slot {
     int uses = 0;
+    Element element = Element::F32;  // that its buffer is to have
     Buffer* buffer = nullptr;
+    Buffer* floats = nullptr;  // a copy of a BF16 buffer
     Source lazy;
     std::optional<Deferred> deferred;
     int formula = -1;
@@ -82,6 +89,7 @@ class Values {
 
   const Graph& graph_;
   Plan& plan_;
+  HalfValues halves_;
   std::vector<ValueId> roots_;
   std::vector<Slot> slots_;
   std::vector<Formula> formulas_;

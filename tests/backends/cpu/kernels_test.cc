@@ -1,8 +1,6 @@
 // Each kernel against the reference, on seeded random shapes.
 #include <gmock/gmock.h>
 
-#include <cmath>
-
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/everywhere.h"
 #include "backends/cpu/kernels/onednn_conv.h"
@@ -124,15 +122,6 @@ TEST(CpuKernels, LargeConvolutionsMatch) {
     add_convolution(c, shape);
     EXPECT_TRUE(matches_everywhere(c)) << "shape " << &shape - shapes;
   }
-}
-
-double relative_error(const Tensor& actual, const Tensor& expected) {
-  double error = 0, size = 0;
-  for (int64_t i = 0; i < expected.size(); ++i) {
-    error += std::pow(actual.at(i) - expected.at(i), 2);
-    size += std::pow(expected.at(i), 2);
-  }
-  return std::sqrt(error / size);
 }
 
 // docs/performance.md quotes the recorded errors, which --gtest_output=json shows.

@@ -81,25 +81,25 @@ TEST(MemoryPlan, NarrowElementsTakeLessRoomAndNeverOverwriteWideOnes) {
   constexpr int64_t kCount = 8 * 1024 + 1;
   cpu::Plan plan;
   cpu::Buffer* floats = plan.allocate(kCount);
-  cpu::Buffer* bytes = plan.allocate(kCount, cpu::kByteBits);
-  cpu::Buffer* bits = plan.allocate(kCount, 1);
-  plan.add({.reads = {floats}, .writes = {bytes, bits}, .overwritable = {floats}});
+  cpu::Buffer* bytes = plan.allocate(kCount, cpu::Element::U8);
+  cpu::Buffer* halves = plan.allocate(kCount, cpu::Element::BF16);
+  plan.add({.reads = {floats}, .writes = {halves, bytes}, .overwritable = {floats}});
   const cpu::MemoryPlan memory =
-      cpu::plan_memory(plan, {.inputs = {{"x", floats}}, .outputs = {{"bytes", bytes}, {"bits", bits}}});
+      cpu::plan_memory(plan, {.inputs = {{"x", floats}}, .outputs = {{"bytes", bytes}, {"halves", halves}}});
   EXPECT_EQ(bytes->bytes(), kCount);
-  EXPECT_EQ(bits->bytes(), 1025);
-  EXPECT_LT(memory.arena, kCount * (4 + 1) + 1025 + 8 * cpu::kBlockBytes);
+  EXPECT_EQ(halves->bytes(), 2 * kCount);
+  EXPECT_LT(memory.arena, kCount * (4 + 2 + 1) + 8 * cpu::kBlockBytes);
 
   const cpu::Storage arena(memory.arena);
   for (cpu::Buffer& buffer : plan.buffers) {
     ASSERT_EQ(buffer.offset % cpu::kBlockBytes, 0);
     ASSERT_LE(buffer.offset + buffer.bytes() + cpu::kBlockBytes, memory.arena);
     buffer.data = arena.at(buffer.offset);
-    std::fill_n(buffer.data_as<int8_t>(), buffer.bytes(), buffer.element_bits);
+    std::fill_n(buffer.data_as<int8_t>(), buffer.bytes(), cpu::bytes_of(buffer.element));
   }
   for (const cpu::Buffer& buffer : plan.buffers) {
     const int8_t* first = buffer.data_as<int8_t>();
-    EXPECT_EQ(std::count(first, first + buffer.bytes(), buffer.element_bits), buffer.bytes());
+    EXPECT_EQ(std::count(first, first + buffer.bytes(), cpu::bytes_of(buffer.element)), buffer.bytes());
   }
 }
 

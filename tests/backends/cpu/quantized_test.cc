@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "backends/cpu/everywhere.h"
-#include "backends/cpu/simd/int8/word_winograd.h"
+#include "backends/cpu/kernels/winograd_conv.h"
+#include "backends/cpu/simd/target.h"
 #include "core/random.h"
 #include "graph/quantization.h"
 #include "resnet/activations.h"
@@ -89,7 +90,7 @@ TEST(QuantizedConv, IsExactWithWinogradsLargestSums) {
           c.uniform({kShape.channels}, 255 - level, 255 - level, U8),
           c.uniform({3, 3, kShape.channels, 1}, weight, weight, U8), c.given({1}, {1}), window_of(kShape))});
       EXPECT_TRUE(matches_everywhere(c));
-      EXPECT_EQ(kernels_of(c).back().ends_with("winograd 2"), cpu::word_winograd_is_faster());
+      EXPECT_EQ(kernels_of(c).back().ends_with("winograd 2"), !cpu::has_vnni());
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include "backends/cases/step_cases.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/everywhere.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/reference/reference_backend.h"
 
@@ -11,12 +12,10 @@ namespace {
 class CpuStep : public testing::TestWithParam<StepCase> {};
 
 TEST_P(CpuStep, MatchesTheReferenceOnEveryInstructionSet) {
-  const std::vector<std::string> sets = cpu::instruction_sets();
-  // The best comes last, and so stays chosen.
-  for (auto set = sets.rbegin(); set != sets.rend(); ++set) {
-    cpu::use_instruction_set(*set);
+  for (const std::string& set : instruction_sets_to_test()) {
+    cpu::use_instruction_set(set);
     const StepErrors errors = compare_with_reference(*make_cpu_backend({.threads = 3}), GetParam());
-    EXPECT_TRUE(errors.acceptable()) << *set << ": " << errors;
+    EXPECT_TRUE(errors.acceptable()) << set << ": " << errors;
   }
 }
 INSTANTIATE_TEST_SUITE_P(All, CpuStep, testing::ValuesIn(step_cases()), step_case_name);

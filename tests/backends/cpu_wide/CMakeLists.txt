@@ -1,6 +1,6 @@
 # The CPU back end's tests again, with its vector code built on the stand-in for Highway in hwy/. Any machine
 # thus runs the tiles and loops that AVX-512 takes. These objects come first, so the library's are not linked.
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cpu/simd/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cpu/simd/*.cc)
 add_executable(cpu_wide_test ${sources} $<TARGET_OBJECTS:cpu_tests>)
 set_target_properties(cpu_wide_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(cpu_wide_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

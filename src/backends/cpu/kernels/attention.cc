@@ -12,6 +12,7 @@
 
 #include "backends/cpu/kernels/matrices.h"
 #include "backends/cpu/simd/normalize.h"
+#include "backends/cpu/simd/runs.h"
 
 namespace resnet::cpu {
 namespace {
@@ -24,6 +25,7 @@ enum Part { kQueries, kKeys, kValues, kParts };
 
 // Where things lie: a head in the tensors, and a task's matrices in its scratch memory.
 struct Layout : Attention {
+  std::string name() const { return kernel->operand == Element::BF16 ? "bf16 attention" : "attention"; }
   int64_t width() const { return heads * head_size; }
   int64_t sum_stride() const { return skewed_stride(head_size); }
   float scale() const { return static_cast<float>(1 / std::sqrt(head_size)); }
@@ -33,7 +35,7 @@ struct Layout : Attention {
     return (head / heads * tokens * parts + part) * width() + head % heads * head_size;
   }
   Matrix matrix(const Buffer* tensor, int64_t head, int64_t part, int64_t parts) const {
-    return {tensor->data + offset(head, part, parts), tokens, head_size, parts * width()};
+    return {tensor->at(offset(head, part, parts)), tokens, head_size, parts * width()};
   }
   Matrix input(int64_t head, Part part) const { return matrix(qkv, head, part, kParts); }
 
@@ -45,11 +47,14 @@ struct Layout : Attention {
   int64_t weights() const { return tokens * kWeightStride; }
   int64_t strip_sums() const { return kStripQueries * sum_stride(); }
   int64_t head_sums() const { return tokens * sum_stride(); }
-  int64_t forward_scratch() const { return packed_head() + packed_strip() + weights() + strip_sums(); }
+  int64_t spare() const { return Multiplier::spare_for(tokens, std::max(head_size, kStripQueries)); }
+  int64_t forward_scratch() const {
+    return spare() + packed_head() + packed_strip() + weights() + strip_sums();
+  }
   int64_t gradient_scratch() const { return forward_scratch() + weights() + 2 * head_sums(); }
 
-  /// Of one product over a whole head.
-  int64_t multiply_adds() const { return tokens * whole_blocks(tokens) * head_size; }
+  /// Of lanes, in one product over a whole head.
+  int64_t multiply_adds() const { return tokens * whole_blocks(tokens) * kernel->lanes(head_size); }
   double flops(int products) const {
     return 2.0 * products * static_cast<double>(batch * heads * tokens) *
            static_cast<double>(tokens * head_size);
@@ -60,7 +65,8 @@ class Task {
  public:
   Task(const Layout& layout, float* scratch)
       : a_(layout),
-        packed_head_(scratch),
+        products_(*layout.kernel, scratch),
+        packed_head_(scratch + a_.spare()),
         packed_strip_(packed_head_ + a_.packed_head()),
         weights_(packed_strip_ + a_.packed_strip()),
         sums_(weights_ + a_.weights()) {}
@@ -70,19 +76,20 @@ class Task {
 
   /// Fetches a head's inputs during the products of the one before.
   void look_ahead(int64_t head, Range own, const Buffer* dy) {
-    lookahead_.clear();
+    products_.lookahead.clear();
     if (head < own.end) {
       for (const Part part : {kQueries, kKeys, kValues}) look_ahead_to(a_.input(head, part));
       if (dy != nullptr) look_ahead_to(a_.matrix(dy, head, 0, 1));
     }
-    lookahead_.spread_over(a_.multiply_adds() * (dy != nullptr ? kGradientProducts : kForwardProducts));
+    products_.lookahead.spread_over(a_.multiply_adds() *
+                                    (dy != nullptr ? kGradientProducts : kForwardProducts));
   }
 
   void forward(int64_t head, const Buffer* y) {
-    const PackedMatrix values = pack(a_.input(head, kValues), packed_head_);
+    const PackedMatrix values = products_.pack(a_.input(head, kValues), packed_head_);
     for (int64_t first = 0; first < a_.tokens; first += kStripQueries) {
       const Range strip = strip_at(first);
-      multiply(weigh(head, strip).transposed(), values, sums_, a_.sum_stride(), false, lookahead_);
+      products_.multiply(weigh(head, strip).transposed(), values, sums_, a_.sum_stride(), false);
       store(sums_, strip, y, a_.offset(head, 0, 1), 1);
     }
   }
@@ -91,19 +98,19 @@ class Task {
     float* dscores = sums_ + a_.strip_sums();
     float* dkeys = dscores + a_.weights();
     float* dvalues = dkeys + a_.head_sums();
-    const PackedMatrix keys = pack(a_.input(head, kKeys), packed_head_);
+    const PackedMatrix keys = products_.pack(a_.input(head, kKeys), packed_head_);
     for (int64_t first = 0; first < a_.tokens; first += kStripQueries) {
       const Range strip = strip_at(first);
       const Matrix dy = a_.matrix(all_dy, head, 0, 1).some_rows(strip);
       const Matrix queries = a_.input(head, kQueries).some_rows(strip);
       const Matrix weights = weigh(head, strip);
-      multiply(weights, pack(dy, packed_strip_), dvalues, a_.sum_stride(), first > 0, lookahead_);
-      multiply(a_.input(head, kValues), pack(dy.transposed(), packed_strip_), dscores, kWeightStride, false,
-               lookahead_);
+      products_.multiply(weights, products_.pack(dy, packed_strip_), dvalues, a_.sum_stride(), first > 0);
+      products_.multiply(a_.input(head, kValues), products_.pack(dy.transposed(), packed_strip_), dscores,
+                         kWeightStride, false);
       softmax_gradient_columns(columns(dscores, strip), weights_, a_.scale());
       const Matrix slopes = {dscores, a_.tokens, strip.size(), kWeightStride};
-      multiply(slopes, pack(queries, packed_strip_), dkeys, a_.sum_stride(), first > 0, lookahead_);
-      multiply(slopes.transposed(), keys, sums_, a_.sum_stride(), false, lookahead_);
+      products_.multiply(slopes, products_.pack(queries, packed_strip_), dkeys, a_.sum_stride(), first > 0);
+      products_.multiply(slopes.transposed(), keys, sums_, a_.sum_stride(), false);
       store(sums_, strip, dqkv, a_.offset(head, kQueries, kParts), kParts);
     }
     store(dkeys, {0, a_.tokens}, dqkv, a_.offset(head, kKeys, kParts), kParts);
@@ -118,28 +125,29 @@ class Task {
 
   void look_ahead_to(const Matrix& matrix) {
     for (int64_t row = 0; row < matrix.rows; ++row)
-      lookahead_.add(matrix.data + row * matrix.row_stride, matrix.columns);
+      products_.lookahead.add(matrix.data + row * matrix.row_stride, matrix.columns);
   }
 
   Matrix weigh(int64_t head, Range strip) {
-    const PackedMatrix queries = pack(a_.input(head, kQueries).some_rows(strip).transposed(), packed_strip_);
-    multiply(a_.input(head, kKeys), queries, weights_, kWeightStride, false, lookahead_);
+    const PackedMatrix queries =
+        products_.pack(a_.input(head, kQueries).some_rows(strip).transposed(), packed_strip_);
+    products_.multiply(a_.input(head, kKeys), queries, weights_, kWeightStride, false);
     softmax_columns(columns(weights_, strip), a_.scale());
     return {weights_, a_.tokens, strip.size(), kWeightStride};
   }
 
   void store(const float* sums, Range tokens, const Buffer* tensor, int64_t offset, int64_t parts) const {
     const int64_t stride = parts * a_.width();
-    store_matrix({sums, tokens.size(), a_.head_size, a_.sum_stride()},
-                 tensor->data + offset + tokens.begin * stride, stride);
+    store_runs(sums, a_.sum_stride(), tokens.size(), a_.head_size, tensor->at(offset + tokens.begin * stride),
+               stride);
   }
 
   const Layout& a_;
+  Multiplier products_;
   float* packed_head_;
   float* packed_strip_;
   float* weights_;
   float* sums_;
-  Lookahead lookahead_;
 };
 
 // Completes and adds `step`, which calls `visit(task, head)` for every head.
@@ -164,7 +172,7 @@ void add_head_loop(Plan& plan, Step step, const Layout& layout, const Buffer* dy
 
 void add_attention(Plan& plan, const Attention& attention, Buffer* y) {
   const Layout layout = {attention};
-  const Step step = {.kernel = "attention",
+  const Step step = {.kernel = layout.name(),
                      .reads = {attention.qkv},
                      .writes = {y},
                      .scratch = layout.forward_scratch(),
@@ -174,7 +182,7 @@ void add_attention(Plan& plan, const Attention& attention, Buffer* y) {
 
 void add_attention_gradient(Plan& plan, const Attention& attention, Buffer* dy, Buffer* dqkv) {
   const Layout layout = {attention};
-  const Step step = {.kernel = "attention gradient",
+  const Step step = {.kernel = layout.name() + " gradient",
                      .reads = {attention.qkv, dy},
                      .writes = {dqkv},
                      .scratch = layout.gradient_scratch(),

@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/patches.h"
-#include "backends/cpu/simd/int8/byte_product.h"
-#include "backends/cpu/simd/int8/word_winograd.h"
-#include "backends/cpu/simd/product.h"
 
 namespace resnet::cpu {
 namespace {
 
-// The caches on which every size here was tuned. They are not read from the processor, so that two machines
-// with one instruction set give the same results.
-constexpr int64_t kL1Floats = (32 << 10) / kFloatBytes;
-constexpr int64_t kL2Floats = (512 << 10) / kFloatBytes;
+// Beyond these sizes a cache is shared or slow, and the rules below have not been tried.
+int64_t l1_floats(const Plan& plan) {
+  return std::clamp<int64_t>(plan.tuning.caches.l1_bytes, 32 << 10, 64 << 10) / kFloatBytes;
+}
+int64_t l2_floats(const Plan& plan) {
+  return std::clamp<int64_t>(plan.tuning.caches.l2_bytes, 256 << 10, 2 << 20) / kFloatBytes;
+}
 
 // With fewer tasks than this, one slow thread holds up the others.
 constexpr int64_t kLeastTasksPerThread = 2;
@@ -23,21 +23,21 @@ constexpr int64_t kLeastPartFilters = 2 * kBlock;
 bool too_few_slabs(const Plan& plan, int64_t slabs) { return slabs < kLeastTasksPerThread * plan.threads; }
 
 // A slab's patches, or its sums if those are wider, should fit in L1.
-int64_t direct_slab_rows(int64_t depth, int64_t filters) {
+int64_t direct_slab_rows(const Plan& plan, int64_t depth, int64_t filters) {
   constexpr int64_t kLeastRows = 4 * kTileRows;
   constexpr int64_t kMostRows = 32 * kTileRows;
   // Every slab reads all the weights. If they do not stay in L2, a taller slab has to pay for that.
-  const bool weights_stay_in_l2 = depth * filters <= kL2Floats / 2;
+  const bool weights_stay_in_l2 = depth * filters <= l2_floats(plan) / 2;
   const int64_t least_rows = weights_stay_in_l2 ? kLeastRows : 2 * kLeastRows;
-  const int64_t rows_in_l1 = kL1Floats / std::max(depth, filters);
+  const int64_t rows_in_l1 = l1_floats(plan) / std::max(depth, filters);
   return round_up(std::clamp(rows_in_l1, least_rows, kMostRows), kTileRows);
 }
 
 // A chunk's sums are finished right after its product, so they should not get far past L1.
-int64_t direct_chunk_filters(int64_t slab_rows, int64_t filters) {
-  constexpr int64_t kSumFloats = kL1Floats * 3 / 2;
+int64_t direct_chunk_filters(const Plan& plan, int64_t slab_rows, int64_t filters) {
+  const int64_t sum_floats = l1_floats(plan) * 3 / 2;
   constexpr int64_t kLeastFilters = 4 * kBlock;  // the widest register tile
-  const int64_t fitting = whole_blocks(kSumFloats / slab_rows);
+  const int64_t fitting = whole_blocks(sum_floats / slab_rows);
   return std::max(std::min(fitting, filters), kLeastFilters);
 }
 
@@ -53,37 +53,23 @@ int64_t winograd_gradient_slab_tiles(int64_t channels, int64_t filters) {
 // The most in one of `parts` ranges that are cut at whole blocks.
 int64_t largest_part(int64_t size, int64_t parts) { return ceil_div(ceil_div(size, kBlock), parts) * kBlock; }
 
-QuantizedTasks quantized_tasks(const Plan& plan, const Correlation& c, int64_t rows, int64_t row_unit,
-                               int64_t most_slab_rows) {
-  constexpr int64_t kChunkFilters = 64;
-  constexpr int64_t kLeastTaskProducts = 1 << 20;
-  QuantizedTasks b = {.rows = rows,
-                      .row_unit = row_unit,
-                      .slabs = ceil_div(rows, most_slab_rows),
-                      .chunk_filters = kChunkFilters};
-  const int64_t tasks = plan.tasks_for(c.results() * c.depth() * c.filters, kLeastTaskProducts);
-  b.result_parts = std::min(b.slabs, tasks);
-  // Each range of filters gathers its inputs again, so they are cut only where slabs are too few.
-  const int64_t wanted = ceil_div(std::min(tasks, kLeastTasksPerThread * plan.threads), b.result_parts);
-  b.filter_parts = std::min(wanted, ceil_div(c.filters, kChunkFilters));
-  return b;
-}
-
 }  // namespace
 
-DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>& phases) {
+DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
+                               const std::vector<Correlation>& phases) {
   constexpr double kLeastTaskFlops = 1e6;
   constexpr int64_t kRowsWhenSharingFilters = 100;
 
   const Correlation& c = phases[0];  // no phase has more results
   const int64_t filters = whole_blocks(c.filters);
   int64_t depth = 1;
-  for (const Correlation& phase : phases) depth = std::max(depth, phase.depth());
+  for (const Correlation& phase : phases) depth = std::max(depth, kernel.lanes(phase.padded_depth()));
   const auto bundles = static_cast<double>(std::ranges::count_if(phases, &Correlation::is_first_phase));
-  const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(c.flops() * bundles / kLeastTaskFlops));
+  const auto most_tasks =
+      std::max<int64_t>(1, static_cast<int64_t>(c.flops() * kernel.cost * bundles / kLeastTaskFlops));
 
   DirectBlocking b;
-  const int64_t wanted_slabs = std::max<int64_t>(1, c.results() / direct_slab_rows(depth, filters));
+  const int64_t wanted_slabs = std::max<int64_t>(1, c.results() / direct_slab_rows(plan, depth, filters));
   b.result_parts = plan.tasks_for(wanted_slabs, ceil_div(wanted_slabs, most_tasks));
   b.slabs = round_up(wanted_slabs, b.result_parts);
   if (too_few_slabs(plan, b.slabs)) {
@@ -95,47 +81,21 @@ DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>&
     }
   }
   // Slabs are cut at whole register tiles, so one may be a tile taller than the average.
-  b.slab_rows = round_up(ceil_div(c.results(), b.slabs), kTileRows) + kTileRows;
-  b.chunk_filters = direct_chunk_filters(b.slab_rows, filters);
+  b.slab_rows = round_up(ceil_div(c.results(), b.slabs), kernel.tile_rows) + kernel.tile_rows;
+  b.chunk_filters = direct_chunk_filters(plan, b.slab_rows, filters);
   // One block of filters' weights fills L1 at this depth.
-  b.slice_depth = kL1Floats / kBlock;
+  b.slice_depth = l1_floats(plan) / kBlock;
   b.patch_stride = patch_stride(depth);
   b.sum_stride = skewed_stride(std::min(b.chunk_filters, filters));
   return b;
 }
 
-// A block's weights stay in L1 while a slab's strips pass by them, and a chunk's sums until they are stored.
-ByteBlocking byte_blocking(const Plan& plan, const Correlation& c, int64_t depth) {
-  constexpr int64_t kSlabRows = 56;  // holds a 7x7 map
-  ByteBlocking b = {quantized_tasks(plan, c, c.results(), kByteTileRows, kSlabRows)};
-  b.sum_stride = skewed_stride(b.chunk_filters);
-  b.sums_size = kSlabRows * b.sum_stride;
-  b.patch_bytes = patch_stride(ceil_div(depth, kFloatBytes)) * kFloatBytes;
-  b.scratch = b.sums_size + kSlabRows * b.patch_bytes / kFloatBytes;
-  return b;
-}
-
-WordBlocking word_blocking(const Plan& plan, const Correlation& c, int64_t tiles) {
-  constexpr int64_t kSlabTiles = 30;  // half a 14x14 map
-  constexpr int64_t kWordsInFloat = 2;
-  WordBlocking b = {quantized_tasks(plan, c, tiles, kTileRows, kSlabTiles)};
-  b.pixel_stride = skewed_stride(b.chunk_filters);
-  b.pixels_size = kSlabTiles * kWordTile * kWordTile * b.pixel_stride;
-  b.sums_size = kWordPoints * kSlabTiles * kBlock;
-  const int64_t tile_floats = whole_blocks(c.channels / kWordsInFloat);
-  const int64_t point_floats = skewed_stride(kSlabTiles * tile_floats);
-  b.tile_words = tile_floats * kWordsInFloat;
-  b.point_words = point_floats * kWordsInFloat;
-  b.scratch = b.pixels_size + b.sums_size + kWordPoints * point_floats;
-  return b;
-}
-
 DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlation& c) {
-  // One slice of the gradient, [kSliceDepth, kPartFilters], takes half of L2.
+  // One slice of the gradient, [kSliceDepth, most_filters], takes half of L2.
   constexpr int64_t kSliceDepth = 128;
-  constexpr int64_t kPartFilters = kL2Floats / 2 / kSliceDepth;
+  const int64_t most_filters = l2_floats(plan) / 2 / kSliceDepth;
   // A slab's dy and one slice of its patches should take a quarter.
-  constexpr int64_t kSlabFloats = kL2Floats / 4;
+  const int64_t slab_floats = l2_floats(plan) / 4;
   constexpr int64_t kLeastSlabRows = 128;
   constexpr int64_t kMostSlabRows = 256;
   // Each run of results costs a copy of the gradient, which must stay small beside its products.
@@ -143,7 +103,7 @@ DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlat
   constexpr int64_t kWantedTasksPerThread = 8;
 
   DirectGradientBlocking b;
-  b.filter_parts = ceil_div(c.filters, kPartFilters);
+  b.filter_parts = ceil_div(c.filters, most_filters);
   b.result_parts = std::min(plan.tasks_for(c.results(), kLeastResultsPerCopy),
                             ceil_div(kWantedTasksPerThread * plan.threads, b.filter_parts));
   // Depth is shared out only to make up the tasks, since each part of it loads dy again.
@@ -156,7 +116,7 @@ DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlat
   // Parts are cut at whole blocks, so one may be a block wider than the average.
   const int64_t part_filters = whole_blocks(ceil_div(c.filters, b.filter_parts)) + kBlock;
   b.slice_depth = round_up(std::min(c.depth(), kSliceDepth), b.depth_unit);
-  b.slab_rows = std::clamp(kSlabFloats / (part_filters + b.slice_depth), kLeastSlabRows, kMostSlabRows);
+  b.slab_rows = std::clamp(slab_floats / (part_filters + b.slice_depth), kLeastSlabRows, kMostSlabRows);
   b.patch_stride = patch_stride(b.slice_depth);
   b.dy_block_stride = skewed_stride(b.slab_rows * kBlock);
   b.dy_size = part_filters / kBlock * b.dy_block_stride;
@@ -168,8 +128,8 @@ DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, 
   constexpr int64_t kLeastWindows = 4;
   constexpr int64_t kLeastRowsOfThread = 7;
   // The lines under a row of results stay in L2, and a chunk's results in L1.
-  constexpr int64_t kRingFloats = kL2Floats / 2;
-  constexpr int64_t kChunkFloats = kL1Floats / 2;
+  const int64_t ring_floats = l2_floats(plan) / 2;
+  const int64_t chunk_floats = l1_floats(plan) / 2;
 
   const int64_t blocks = ceil_div(conv.filters, kBlock);
   const int64_t least_rows = std::max(kLeastWindows * conv.window.height,
@@ -179,28 +139,28 @@ DepthwiseBlocking depthwise_blocking(const Plan& plan, const Convolution& conv, 
   // The layers before and after share out the rows too, so each thread finds its own in its cache.
   if (c.batch * c.output_height >= kLeastRowsOfThread * plan.threads)
     b.row_parts = std::max<int64_t>(b.row_parts, plan.threads);
-  const int64_t parts_for_cache = ceil_div(c.taps_high * c.width * conv.filters, kRingFloats);
+  const int64_t parts_for_cache = ceil_div(c.taps_high * c.width * conv.filters, ring_floats);
   const int64_t parts_for_threads = ceil_div(plan.threads, b.row_parts);
   b.channel_parts = std::min(round_up(std::max<int64_t>(parts_for_cache, 1), parts_for_threads), blocks);
   b.part_channels = largest_part(conv.filters, b.channel_parts);
   b.chunk_channels =
-      std::min(b.part_channels, whole_blocks(std::max<int64_t>(kChunkFloats / c.output_width, 1)));
+      std::min(b.part_channels, whole_blocks(std::max<int64_t>(chunk_floats / c.output_width, 1)));
   return b;
 }
 
-WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t points, int64_t tiles,
-                                   int64_t tiles_across) {
+WinogradBlocking winograd_blocking(const Plan& plan, const MicroKernel& kernel, const Correlation& c,
+                                   int64_t points, int64_t tiles, int64_t tiles_across) {
   // At one point, the longest slab's sums for this many filters fill L1.
   constexpr int64_t kChunkFilters = 128;
   // Rows up to this long spread over the cache's sets without a skew.
-  constexpr int64_t kMostUnskewedChannels = 64;
+  constexpr int64_t kMostUnskewedLanes = 64;
 
   const int64_t filters = whole_blocks(c.filters);
   const int64_t wanted_slab_tiles = winograd_slab_tiles(c);
 
   WinogradBlocking b;
   const bool slabs_are_whole_rows = wanted_slab_tiles % tiles_across == 0;
-  b.tile_unit = slabs_are_whole_rows ? tiles_across : kTileRows;
+  b.tile_unit = slabs_are_whole_rows ? tiles_across : kernel.tile_rows;
   b.slabs = ceil_div(tiles, wanted_slab_tiles);
   if (too_few_slabs(plan, b.slabs))
     b.filter_parts = std::clamp<int64_t>(filters / kLeastPartFilters, 1, plan.threads);
@@ -208,8 +168,8 @@ WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64
   b.chunk_filters = std::min(filters, kChunkFilters);
 
   const int64_t slab_tiles = ceil_div(ceil_div(tiles, b.tile_unit), b.slabs) * b.tile_unit;
-  b.input_tile_stride =
-      c.channels <= kMostUnskewedChannels ? whole_blocks(c.channels) : skewed_stride(c.channels);
+  const int64_t lanes = kernel.lanes(whole_blocks(c.channels));
+  b.input_tile_stride = lanes <= kMostUnskewedLanes ? lanes : skewed_stride(lanes);
   b.input_point_stride = skewed_stride(slab_tiles * b.input_tile_stride);
   b.sum_point_stride = skewed_stride(slab_tiles * b.chunk_filters);
   b.inputs_offset = points * b.sum_point_stride;
@@ -218,14 +178,14 @@ WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64
     b.input_point_stride = b.sum_point_stride = std::max(b.input_point_stride, b.sum_point_stride);
     b.inputs_offset = b.input_point_stride;
   }
-  b.kernel_point_stride = skewed_stride(filters * c.channels);
+  b.kernel_point_stride = skewed_stride(filters * kernel.lanes(c.channels));
   return b;
 }
 
 WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int64_t tiles) {
-  // At one point, a task's sums, [kPartChannels, kPartFilters], take a quarter of L2.
+  // At one point, a task's sums, [kPartChannels, most_filters], take a quarter of L2.
   constexpr int64_t kPartChannels = 128;
-  constexpr int64_t kPartFilters = kL2Floats / 4 / kPartChannels;
+  const int64_t most_filters = l2_floats(plan) / 4 / kPartChannels;
   // Each run of tiles costs a copy of the gradient, which must stay small beside its products.
   constexpr int64_t kLeastTilesPerCopy = 128;
   constexpr int64_t kWantedTasksPerThread = 4;
@@ -235,12 +195,13 @@ WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Corr
   // Each range of channels transforms dy again. Where every thread can have a long run of tiles to itself, a
   // wide layer gains more from sparing that, and from fewer copies, than it loses in cache.
   constexpr int64_t kLongRunTiles = 256;
-  const bool has_long_runs = c.filters >= kPartFilters && tiles >= kLongRunTiles * plan.threads;
+  constexpr int64_t kWideFilters = 256;
+  const bool has_long_runs = c.filters >= kWideFilters && tiles >= kLongRunTiles * plan.threads;
   const int64_t wanted_tasks = plan.threads * (has_long_runs ? 1 : kWantedTasksPerThread);
 
   WinogradGradientBlocking b;
   b.channel_parts = ceil_div(c.channels, has_long_runs ? 2 * kPartChannels : kPartChannels);
-  b.filter_parts = ceil_div(c.filters, kPartFilters);
+  b.filter_parts = ceil_div(c.filters, most_filters);
   b.tile_parts = std::min(plan.tasks_for(tiles, kLeastTilesPerCopy),
                           ceil_div(wanted_tasks, b.channel_parts * b.filter_parts));
 

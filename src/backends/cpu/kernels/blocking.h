@@ -1,10 +1,12 @@
 #pragma once
 
 #include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/simd/products/micro_kernels.h"
 
 // How each convolution algorithm cuts its work: into tasks for the threads, and within a task into pieces
 // that stay in cache. These sizes fix the order of every sum, so a change shows in the results' last bits.
-// Strides and sizes of memory are in floats. The loops are atop each algorithm's file.
+// Strides and sizes of memory are in floats, and a product's depth in lanes. The loops are atop each
+// algorithm's file.
 namespace resnet::cpu {
 
 struct DirectBlocking {
@@ -19,30 +21,8 @@ struct DirectBlocking {
   int64_t tasks() const { return result_parts * filter_parts; }
   int64_t scratch() const { return slab_rows * (patch_stride + sum_stride); }
 };
-DirectBlocking direct_blocking(const Plan& plan, const std::vector<Correlation>& phases);
-
-struct QuantizedTasks {
-  int64_t rows = 0;                                       ///< results, or tiles of them
-  int64_t row_unit = 1;                                   ///< slabs are cut at multiples of it
-  int64_t slabs = 1, result_parts = 1, filter_parts = 1;  ///< as in `DirectBlocking`
-  int64_t chunk_filters = 0;
-  int64_t scratch = 0;
-
-  int64_t tasks() const { return result_parts * filter_parts; }
-};
-
-struct ByteBlocking : QuantizedTasks {
-  int64_t sum_stride = 0, sums_size = 0;
-  int64_t patch_bytes = 0;  ///< between the rows of a slab's patches
-};
-/// `depth` is the bytes of a patch.
-ByteBlocking byte_blocking(const Plan& plan, const Correlation& c, int64_t depth);
-
-struct WordBlocking : QuantizedTasks {
-  int64_t pixel_stride = 0, pixels_size = 0, sums_size = 0;
-  int64_t tile_words = 0, point_words = 0;  ///< the strides of a slab's transformed inputs
-};
-WordBlocking word_blocking(const Plan& plan, const Correlation& c, int64_t tiles);
+DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
+                               const std::vector<Correlation>& phases);
 
 struct DirectGradientBlocking {
   int64_t result_parts = 1;  ///< runs of results, each with its own copy of the gradient
@@ -83,8 +63,8 @@ struct WinogradBlocking {
   int64_t tasks() const { return tile_parts * filter_parts; }
 };
 /// For `tiles` tiles of `points` points, `tiles_across` to a row of an image.
-WinogradBlocking winograd_blocking(const Plan& plan, const Correlation& c, int64_t points, int64_t tiles,
-                                   int64_t tiles_across);
+WinogradBlocking winograd_blocking(const Plan& plan, const MicroKernel& kernel, const Correlation& c,
+                                   int64_t points, int64_t tiles, int64_t tiles_across);
 
 struct WinogradGradientBlocking {
   int64_t tile_parts = 1;  ///< runs of tiles, each with its own copy of the gradient

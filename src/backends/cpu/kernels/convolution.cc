@@ -1,7 +1,6 @@
 #include "backends/cpu/kernels/convolution.h"
 
-#include <fmt/core.h>
-
+#include "backends/cpu/kernels/algorithm.h"
 #include "backends/cpu/kernels/depthwise_conv.h"
 #include "backends/cpu/kernels/direct_conv.h"
 #include "backends/cpu/kernels/formula.h"
@@ -13,27 +12,25 @@
 namespace resnet::cpu {
 namespace {
 
-std::string kernel_name(const Convolution& conv, const char* pass, int tile = 0) {
-  const WindowAttrs& w = conv.window;
-  const char* kind = conv.is_depthwise() ? "depthwise" : w.groups > 1 ? "grouped conv" : "conv";
-  return fmt::format("{} {}x{}{}{}{}", kind, w.height, w.width,
-                     w.stride > 1 ? fmt::format("/{}", w.stride) : "", pass,
-                     tile > 0 ? fmt::format(", winograd {}", tile) : "");
+// Depthwise layers have no sum over channels to make a product of, so they multiply floats.
+std::string grouped_name(const Plan& plan, const Convolution& conv, const char* pass) {
+  return kernel_name(conv, pass, {&micro_kernel_for(plan, conv.is_depthwise() ? DType::F32 : conv.dtype)});
 }
 
 // Overlapping windows read each pixel several times, and an activation costs too much to repeat.
 Source readable(Plan& plan, const Convolution& conv, const Source& source) {
   const bool one_tap = conv.window.height * conv.window.width == 1;
   const bool read_once = one_tap || conv.is_depthwise();
-  return source.kind == Source::Kind::Activated && !read_once ? add_stored_copy(plan, source) : source;
+  if (source.kind != Source::Kind::Activated || read_once) return source;
+  return add_stored_copy(plan, source, conv.dtype == DType::BF16 ? Element::BF16 : Element::F32);
 }
 
 void add_correlations(Plan& plan, const Convolution& conv, const char* pass,
                       const std::vector<Correlation>& phases, const Source& from, Sink& to) {
-  const int tile = winograd_tile(plan, phases[0]);
-  if (tile > 0)
-    return add_winograd_correlation(plan, kernel_name(conv, pass, tile), tile, phases[0], from, to);
-  add_direct_correlation(plan, kernel_name(conv, pass), phases, from, to);
+  const Algorithm algorithm = fastest_algorithm(plan, phases[0], conv.dtype);
+  const std::string name = kernel_name(conv, pass, algorithm);
+  if (algorithm.tile > 0) return add_winograd_correlation(plan, name, algorithm, phases[0], from, to);
+  add_direct_correlation(plan, name, *algorithm.kernel, phases, from, to);
 }
 
 }  // namespace
@@ -55,7 +52,7 @@ void add_convolution(Plan& plan, const Convolution& conv, const Source& given_x,
   const Source x = readable(plan, conv, given_x);
   if (conv.window.groups > 1) {
     const auto add = conv.is_depthwise() ? add_depthwise_convolution : add_grouped_convolution;
-    return add(plan, kernel_name(conv, ""), conv, x, kernel, filter_scale, y);
+    return add(plan, grouped_name(plan, conv, ""), conv, x, kernel, filter_scale, y);
   }
   if (add_onednn_convolution(plan, conv, x, kernel, filter_scale, y)) return;
   add_correlations(plan, conv, "", {forward_correlation(conv, kernel, filter_scale)}, x, y);
@@ -67,7 +64,7 @@ void add_input_gradient(Plan& plan, const Convolution& conv, const Source& given
   const Source dy = readable(plan, conv, given_dy);
   if (conv.window.groups > 1) {
     const auto add = conv.is_depthwise() ? add_depthwise_input_gradient : add_grouped_input_gradient;
-    return add(plan, kernel_name(conv, kPass), conv, dy, kernel, dx);
+    return add(plan, grouped_name(plan, conv, kPass), conv, dy, kernel, dx);
   }
   if (add_onednn_input_gradient(plan, conv, dy, kernel, dx)) return;
   add_correlations(plan, conv, kPass, backward_correlations(conv, kernel), dy, dx);
@@ -80,13 +77,14 @@ void add_kernel_gradient(Plan& plan, const Convolution& conv, const Source& give
   const Source x = readable(plan, conv, given_x);
   if (conv.window.groups > 1) {
     const auto add = conv.is_depthwise() ? add_depthwise_kernel_gradient : add_grouped_kernel_gradient;
-    return add(plan, kernel_name(conv, kPass), conv, dy, x, dkernel);
+    return add(plan, grouped_name(plan, conv, kPass), conv, dy, x, dkernel);
   }
   if (add_onednn_kernel_gradient(plan, conv, dy, x, dkernel)) return;
   const Correlation forward = forward_correlation(conv, nullptr, nullptr);
-  const int tile = winograd_tile(plan, forward) == 4 ? 4 : 0;
-  const auto add = tile > 0 ? add_winograd_kernel_gradient : add_direct_kernel_gradient;
-  add(plan, kernel_name(conv, kPass, tile), forward, dy, x, dkernel);
+  const Algorithm algorithm = fastest_gradient_algorithm(plan, forward, conv.dtype);
+  const std::string name = kernel_name(conv, kPass, algorithm);
+  if (algorithm.tile > 0) return add_winograd_kernel_gradient(plan, name, forward, dy, x, dkernel);
+  add_direct_kernel_gradient(plan, name, *algorithm.kernel, forward, dy, x, dkernel);
 }
 
 }  // namespace resnet::cpu

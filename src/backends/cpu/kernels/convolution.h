@@ -5,7 +5,7 @@
 #include "backends/cpu/simd/rows.h"
 #include "graph/node.h"
 
-// A convolution and its two gradients. Each picks its algorithm from the shape and the instruction set.
+// A convolution and its two gradients. Each picks its algorithm from the shape and the micro-kernels.
 namespace resnet::cpu {
 
 struct Convolution {

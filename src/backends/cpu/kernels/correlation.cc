@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/simd/arrays.h"
+#include "backends/cpu/simd/runs.h"
 #include "backends/cpu/simd/transpose.h"
 
 namespace resnet::cpu {
@@ -25,8 +26,8 @@ struct Phase {
 void Correlation::read_taps(int64_t y, int64_t x, Range some_channels, int64_t filter, float* to) const {
   const int64_t count = std::min(kBlock, filters - filter);
   const int64_t size = some_channels.size();
-  const float* from = taps.weights->data + taps.first + y * taps.y_stride + x * taps.x_stride +
-                      some_channels.begin * taps.channel_stride + filter * taps.filter_stride;
+  float* from = taps.weights->data + taps.first + y * taps.y_stride + x * taps.x_stride +
+                some_channels.begin * taps.channel_stride + filter * taps.filter_stride;
   if (count < kBlock) std::fill_n(to, size * kBlock, 0.0F);
   if (taps.filter_stride == 1 && count == kBlock) {
     copy_runs(from, taps.channel_stride, size, kBlock, to, kBlock);
@@ -37,6 +38,11 @@ void Correlation::read_taps(int64_t y, int64_t x, Range some_channels, int64_t f
       const float* column = from + f * taps.filter_stride;
       for (int64_t c = 0, stride = taps.channel_stride; c < size; ++c)
         to[c * kBlock + f] = column[c * stride];
+    }
+  }
+  if (taps.zero_point != 0) {
+    for (float* block = to; block != to + size * kBlock; block += kBlock) {
+      for (int64_t f = 0; f < count; ++f) block[f] = (block[f] - taps.zero_point) * taps.gain;
     }
   }
   if (taps.filter_scale == nullptr) return;

@@ -11,6 +11,8 @@ struct Taps {
   Buffer* weights = nullptr;
   int64_t first = 0, y_stride = 0, x_stride = 0, channel_stride = 0, filter_stride = 0;
   Buffer* filter_scale = nullptr;
+  /// For levels: a weight is (level - zero_point) * gain.
+  float zero_point = 0, gain = 1;
 };
 
 /// One sweep of taps over images, which is all that the algorithms know. A convolution is one; its input
@@ -27,9 +29,20 @@ struct Correlation {
   int64_t grid_step = 1, grid_top = 0, grid_left = 0;
   /// In a grouped convolution, where its channels begin in the input and its filters in the output.
   int64_t first_channel = 0, first_filter = 0;
+  /// The direct algorithm pads each row of taps to a multiple of it, with weights of zero.
+  int64_t depth_unit = 1;
+
+  /// For levels: the bytes that lie under a row of taps outside the image, and the `starts` and `scales` of a
+  /// Product.
+  Buffer* outside = nullptr;
+  Buffer* sum_starts = nullptr;
+  Buffer* sum_scales = nullptr;
 
   int64_t results() const { return batch * rows * columns; }
-  int64_t depth() const { return taps_high * taps_wide * channels; }
+  int64_t tap_row() const { return taps_wide * channels; }
+  int64_t depth() const { return taps_high * tap_row(); }
+  int64_t padded_tap_row() const { return round_up(tap_row(), depth_unit); }
+  int64_t padded_depth() const { return taps_high * padded_tap_row(); }
   double flops() const {
     return 2.0 * static_cast<double>(results()) * static_cast<double>(depth() * filters);
   }

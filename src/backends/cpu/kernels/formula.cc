@@ -6,10 +6,10 @@
 #include "backends/cpu/kernels/formula.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backends/cpu/kernels/small_ops.h"
 #include "backends/cpu/simd/arrays.h"
+#include "backends/cpu/simd/runs.h"
 #include "core/dtype.h"
 
 namespace resnet::cpu {
@@ -55,7 +55,7 @@ class Evaluation {
     for (size_t t = 0; t < terms_.size(); ++t) {
       const Term& term = terms_[t];
       if (term.view && term.view->is_one_element()) {
-        term.view->gather(term.input->data, {0, 1}, slot(t));
+        term.view->gather(term.input->at(0), {0, 1}, slot(t));
         std::fill_n(slot(t), kStretch, slot(t)[0]);
       }
       if (term.sum != nullptr) total(t) = 0;
@@ -65,8 +65,7 @@ class Evaluation {
       for (size_t t = 0; t < terms_.size(); ++t) evaluate(t, count);
       // Only now, since an output may share its memory with an input.
       for (size_t t = 0; t < terms_.size(); ++t) {
-        if (terms_[t].output != nullptr)
-          std::memmove(terms_[t].output->data + start_, values(t), count * sizeof(float));
+        if (terms_[t].output != nullptr) store_runs(values(t), 0, 1, count, terms_[t].output->at(start_), 0);
       }
     }
     for (size_t t = 0; t < terms_.size(); ++t) {
@@ -80,20 +79,26 @@ class Evaluation {
   float* slot(size_t t) const { return scratch_ + t * kSlot; }
   double& total(size_t t) const { return *reinterpret_cast<double*>(slot(t) + kStretch); }
   const float* values(size_t t) const {
-    return terms_[t].input != nullptr && !terms_[t].view ? terms_[t].input->data + start_ : slot(t);
+    const Term& term = terms_[t];
+    const bool is_in_place = term.input != nullptr && !term.view && term.input->element == Element::F32;
+    return is_in_place ? term.input->data + start_ : slot(t);
   }
 
   void evaluate(size_t t, int64_t count) const {
     const Term& term = terms_[t];
     if (term.input == nullptr) {
       const auto operand = [&](size_t i) { return values(term.operands[i < term.operands.size() ? i : 0]); };
-      if (term.op == Op::Cast || term.operand_dtype == DType::I32) {
+      if (term.op == Op::Cast && term.dtype == DType::BF16 && term.operand_dtype != DType::I32) {
+        round_to_bf16(operand(0), count, slot(t));
+      } else if (term.op == Op::Cast || term.operand_dtype == DType::I32) {
         apply_exactly(term, operand(0), operand(1), slot(t), count);
       } else {
         apply_elementwise(term.op, operand(0), operand(1), operand(2), slot(t), count);
       }
-    } else if (term.view && !term.view->is_one_element()) {
-      term.view->gather(term.input->data, {start_, start_ + count}, slot(t));
+    } else if (!term.view) {
+      as_floats(term.input->at(start_), count, slot(t));
+    } else if (!term.view->is_one_element()) {
+      term.view->gather(term.input->at(0), {start_, start_ + count}, slot(t));
     }
     if (term.sum != nullptr) total(t) += sum_of(values(t), count);
   }
@@ -132,7 +137,7 @@ void add_formula(Plan& plan, const std::vector<Term>& given_terms, int64_t count
 }
 
 Buffer* add_gather(Plan& plan, Buffer* from, const View& view, int64_t count) {
-  Buffer* to = plan.allocate(count);
+  Buffer* to = plan.allocate(count, from->element);
   add_formula(plan, {{.input = from, .view = view, .output = to}}, count);
   return to;
 }

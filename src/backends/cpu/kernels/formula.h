@@ -24,7 +24,7 @@ struct Term {
 /// Evaluates any number of elementwise operators over `count` elements in one pass over memory.
 void add_formula(Plan& plan, const std::vector<Term>& terms, int64_t count);
 
-/// A new buffer holding `count` elements of `from`, as `view` sees them.
+/// A new buffer of the same Element, holding `count` elements of `from`, as `view` sees them.
 Buffer* add_gather(Plan& plan, Buffer* from, const View& view, int64_t count);
 
 /// Copies all of `from` to `to`.

@@ -23,8 +23,8 @@ struct GradientCopies {
 void add_gradient_total(Plan& plan, const GradientCopies& layout, Buffer* copies, Buffer* dkernel);
 
 /// Runs an algorithm that fills its `copies()`, and adds them up.
-template <class Algorithm>
-void add_summed_gradient(Plan& plan, const std::string& name, const Algorithm& algorithm,
+template <class Summing>
+void add_summed_gradient(Plan& plan, const std::string& name, const Summing& algorithm,
                          const Correlation& forward, const Source& dy, const Source& x, Buffer* dkernel) {
   const GradientCopies layout = algorithm.copies();
   Buffer* copies =

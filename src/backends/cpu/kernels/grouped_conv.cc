@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/kernels/algorithm.h"
 #include "backends/cpu/kernels/direct_conv.h"
 
 namespace resnet::cpu {
@@ -76,7 +77,7 @@ void add_grouped_convolution(Plan& plan, const std::string& name, const Convolut
   for (const Bundle& bundle :
        add_bundled_kernels(plan, conv, add_scaled_filters(plan, conv, kernel, filter_scale)))
     sweeps.push_back(forward_of(bundle));
-  add_direct_correlation(plan, name, sweeps, x, y);
+  add_direct_correlation(plan, name, micro_kernel_for(plan, conv.dtype), sweeps, x, y);
 }
 
 void add_grouped_input_gradient(Plan& plan, const std::string& name, const Convolution& conv,
@@ -89,7 +90,7 @@ void add_grouped_input_gradient(Plan& plan, const std::string& name, const Convo
       sweeps.push_back(phase);
     }
   }
-  add_direct_correlation(plan, name, sweeps, dy, dx);
+  add_direct_correlation(plan, name, micro_kernel_for(plan, conv.dtype), sweeps, dy, dx);
 }
 
 void add_grouped_kernel_gradient(Plan& plan, const std::string& name, const Convolution& conv,
@@ -97,7 +98,8 @@ void add_grouped_kernel_gradient(Plan& plan, const std::string& name, const Conv
   const std::vector<Bundle> bundles = bundles_of(plan, conv);
   Step step = {.kernel = "conv kernel gradient total", .writes = {dkernel}, .tasks = std::ssize(bundles)};
   for (const Bundle& bundle : bundles) {
-    add_direct_kernel_gradient(plan, name, forward_of(bundle), dy, x, bundle.kernel);
+    add_direct_kernel_gradient(plan, name, micro_kernel_for(plan, conv.dtype), forward_of(bundle), dy, x,
+                               bundle.kernel);
     step.reads.push_back(bundle.kernel);
   }
   step.run = [=](int64_t task, float*) {

@@ -4,7 +4,6 @@
 namespace resnet::cpu {
 
 bool built_with_onednn() { return false; }
-bool onednn_has_native_bf16() { return false; }
 
 bool add_onednn_convolution(Plan&, const Convolution&, const Source&, Buffer*, Buffer*, Sink&) {
   return false;

@@ -13,11 +13,17 @@ namespace {
 
 using Layout = dnnl::memory::desc;
 using Format = dnnl::memory::format_tag;
-using Element = dnnl::memory::data_type;
+using DataType = dnnl::memory::data_type;
 
 const dnnl::engine& cpu_engine() {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   return engine;
+}
+
+bool has_isa(dnnl::cpu_isa isa) {
+  // An instruction set's number holds the bits of all those that it includes.
+  const auto needed = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
 }
 
 // oneDNN 2 makes a primitive's description from a `desc`; oneDNN 3 takes the same arguments directly.
@@ -42,58 +48,57 @@ class OnednnConvolution {
   OnednnConvolution(Plan& plan, const Convolution& conv)
       : plan_(plan),
         conv_(conv),
-        operands_(conv.dtype == DType::BF16 && onednn_has_native_bf16() ? Element::bf16 : Element::f32) {
+        operands_(conv.dtype == DType::BF16 && has_isa(dnnl::cpu_isa::avx512_core_bf16) ? DataType::bf16
+                                                                                        : DataType::f32) {
     omp_set_num_threads(plan.threads);  // primitives are made for a number of threads
   }
 
-  bool wanted() const { return operands_ == Element::bf16 || plan_.prefers_onednn; }
-
   void add_forward(const Source& x, Buffer* kernel, Sink& y) {
-    const auto description = forward(Element::f32);
-    add_into(
-        "conv, oneDNN", dnnl::convolution_forward(description),
-        {activation(DNNL_ARG_SRC, x, images(Element::f32), description.src_desc()),
-         converted({DNNL_ARG_WEIGHTS, taps(Element::f32, Format::hwio), kernel}, description.weights_desc())},
-        DNNL_ARG_DST, results(Element::f32), y);
+    const auto description = forward(DataType::f32);
+    add_into("conv, oneDNN", dnnl::convolution_forward(description),
+             {activation(DNNL_ARG_SRC, x, images(DataType::f32), description.src_desc()),
+              converted({DNNL_ARG_WEIGHTS, taps(DataType::f32, Format::hwio), kernel},
+                        description.weights_desc())},
+             DNNL_ARG_DST, results(DataType::f32), y);
   }
 
   void add_input_gradient(const Source& dy, Buffer* kernel, Sink& dx) {
     const auto description = describe<dnnl::convolution_backward_data>(
-        with_window(kDirect, images(Element::f32), taps(operands_, Format::any), results(operands_)),
+        with_window(kDirect, images(DataType::f32), taps(operands_, Format::any), results(operands_)),
         forward(operands_));
-    add_into(
-        "conv input gradient, oneDNN", dnnl::convolution_backward_data(description),
-        {activation(DNNL_ARG_DIFF_DST, dy, results(Element::f32), description.diff_dst_desc()),
-         converted({DNNL_ARG_WEIGHTS, taps(Element::f32, Format::hwio), kernel}, description.weights_desc())},
-        DNNL_ARG_DIFF_SRC, images(Element::f32), dx);
+    add_into("conv input gradient, oneDNN", dnnl::convolution_backward_data(description),
+             {activation(DNNL_ARG_DIFF_DST, dy, results(DataType::f32), description.diff_dst_desc()),
+              converted({DNNL_ARG_WEIGHTS, taps(DataType::f32, Format::hwio), kernel},
+                        description.weights_desc())},
+             DNNL_ARG_DIFF_SRC, images(DataType::f32), dx);
   }
 
   void add_kernel_gradient(const Source& dy, const Source& x, Buffer* dkernel) {
     const auto description = describe<dnnl::convolution_backward_weights>(
-        with_window(kDirect, images(operands_), taps(Element::f32, Format::any), results(operands_)),
+        with_window(kDirect, images(operands_), taps(DataType::f32, Format::any), results(operands_)),
         forward(operands_));
     const Argument result = allocated(DNNL_ARG_DIFF_WEIGHTS, description.diff_weights_desc());
     add("conv kernel gradient, oneDNN", dnnl::convolution_backward_weights(description),
-        {activation(DNNL_ARG_DIFF_DST, dy, results(Element::f32), description.diff_dst_desc()),
-         activation(DNNL_ARG_SRC, x, images(Element::f32), description.src_desc()), result},
+        {activation(DNNL_ARG_DIFF_DST, dy, results(DataType::f32), description.diff_dst_desc()),
+         activation(DNNL_ARG_SRC, x, images(DataType::f32), description.src_desc()), result},
         conv_.flops());
-    add_reorder(result, {0, taps(Element::f32, Format::hwio), dkernel});
+    add_reorder(result, {0, taps(DataType::f32, Format::hwio), dkernel});
   }
 
  private:
   static constexpr auto kDirect = dnnl::algorithm::convolution_direct;
 
-  Layout images(Element element) const {
+  Layout images(DataType element) const {
     return {{conv_.batch, conv_.channels, conv_.window.image_height, conv_.window.image_width},
             element,
             Format::nhwc};
   }
-  Layout results(Element element) const {
+  Layout results(DataType element) const {
     return {{conv_.batch, conv_.filters, conv_.window.output_height(), conv_.window.output_width()},
             element,
             Format::nhwc};
   }
-  Layout taps(Element element, Format format) const {
+  Layout taps(DataType element, Format format) const {
     return {{conv_.filters, conv_.channels, conv_.window.height, conv_.window.width}, element, format};
   }
 
@@ -105,14 +110,14 @@ class OnednnConvolution {
             Pair{w.padding.bottom, w.padding.right}};
   }
 
-  dnnl::convolution_forward::primitive_desc forward(Element result) const {
+  dnnl::convolution_forward::primitive_desc forward(DataType result) const {
     return describe<dnnl::convolution_forward>(with_window(dnnl::prop_kind::forward_training, kDirect,
                                                            images(operands_), taps(operands_, Format::any),
                                                            results(result)));
   }
 
   Argument allocated(int role, const Layout& layout) {
-    return {role, layout, plan_.allocate(static_cast<int64_t>(layout.get_size()), kByteBits)};
+    return {role, layout, plan_.allocate(static_cast<int64_t>(layout.get_size()), Element::U8)};
   }
 
   Argument converted(const Argument& given, const Layout& wanted) {
@@ -123,10 +128,9 @@ class OnednnConvolution {
   }
 
   Argument activation(int role, const Source& source, const Layout& plain, const Layout& wanted) {
-    if (source.kind == Source::Kind::Plain) return converted({role, plain, source.x}, wanted);
-    Sink stored = {.channels = source.channels, .out = plan_.allocate(source.x->size)};
-    add_row_copy(plan_, source, stored);
-    return converted({role, plain, stored.out}, wanted);
+    const bool is_floats = source.kind == Source::Kind::Plain && source.x->element == Element::F32;
+    return converted({role, plain, is_floats ? source.x : add_stored_copy(plan_, source, Element::F32).x},
+                     wanted);
   }
 
   void add_reorder(const Argument& from, const Argument& to) {
@@ -137,7 +141,7 @@ class OnednnConvolution {
 
   void add_into(const char* name, const dnnl::primitive& primitive, std::vector<Argument> arguments, int role,
                 const Layout& layout, Sink& sink) {
-    arguments.push_back(allocated(role, layout));
+    arguments.push_back({role, layout, plan_.allocate(sink.out->size)});
     add(name, primitive, arguments, conv_.flops());
     add_row_copy(plan_, {.channels = sink.channels, .x = arguments.back().buffer}, sink);
   }
@@ -163,15 +167,16 @@ class OnednnConvolution {
 
   Plan& plan_;
   const Convolution& conv_;
-  Element operands_;
+  DataType operands_;
 };
 
 // Takes back a half-made convolution if oneDNN has no kernel for the shape, so that ours can run.
 template <class Add>
 bool try_onednn(Plan& plan, const Convolution& conv, const Add& add) {
-  if (conv.dtype != DType::BF16 && !plan.prefers_onednn) return false;
+  const bool wants_amx =
+      conv.dtype == DType::BF16 && !plan.tuning.multiplies_bf16 && has_isa(dnnl::cpu_isa::avx512_core_amx);
+  if (!wants_amx && !plan.tuning.prefers_onednn) return false;
   OnednnConvolution convolution(plan, conv);
-  if (!convolution.wanted()) return false;
   const size_t steps = plan.steps.size();
   try {
     add(convolution);
@@ -185,12 +190,6 @@ bool try_onednn(Plan& plan, const Convolution& conv, const Add& add) {
 }  // namespace
 
 bool built_with_onednn() { return true; }
-
-bool onednn_has_native_bf16() {
-  // An instruction set's number holds the bits of all those that it includes.
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
-}
 
 bool add_onednn_convolution(Plan& plan, const Convolution& conv, const Source& x, Buffer* kernel,
                             Buffer* filter_scale, Sink& y) {

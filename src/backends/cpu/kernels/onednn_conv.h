@@ -2,13 +2,12 @@
 
 #include "backends/cpu/kernels/convolution.h"
 
-// Convolutions by oneDNN, for bfloat16 on processors that multiply it natively, and for all types when
-// `Plan::prefers_onednn` is set. Each function returns false, and adds nothing, where oneDNN is not used.
+// Convolutions by oneDNN, for bfloat16 on processors with AMX, for which we have no kernel, and for all types
+// when `Tuning::prefers_onednn` is set. Each function returns false, and adds nothing, where oneDNN is not
+// used.
 namespace resnet::cpu {
 
 bool built_with_onednn();
-/// True on processors with AMX or AVX-512 BF16, in a build with oneDNN.
-bool onednn_has_native_bf16();
 
 bool add_onednn_convolution(Plan& plan, const Convolution& conv, const Source& x, Buffer* kernel,
                             Buffer* filter_scale, Sink& y);

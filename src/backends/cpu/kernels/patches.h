@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/correlation.h"
-#include "backends/cpu/simd/product.h"
+#include "backends/cpu/simd/products/product.h"
 
 // The patch matrix of a Correlation: a row for each result, holding the pixels under its taps.
 // It is only ever built a cache-sized piece at a time.
@@ -25,14 +25,15 @@ void for_each_run(const Correlation& c, Range results, const Visit& visit) {
   }
 }
 
-/// A row stride for `depth` columns of patches, with room for the whole blocks that are written.
+/// A row stride for `depth` lanes of patches, with room for the junk that is written after them.
 constexpr int64_t patch_stride(int64_t depth) { return skewed_stride(depth + kBlock); }
 
 /// The multiple at which the patch matrix's columns may be cut.
 int64_t patch_column_unit(const Correlation& c);
 
-/// Writes some rows and columns of the patch matrix.
-void gather_patches(const Correlation& c, const Source& x, Range results, Range depth, float* to,
+/// Writes some rows and columns of the patch matrix, in the Element of `to`. If rows of taps are padded, it
+/// takes all the columns.
+void gather_patches(const Correlation& c, const Source& x, Range results, Range depth, Pointer to,
                     int64_t stride);
 
 /// Notes the pixels that `gather_patches` will read, less those that the results just before have read.

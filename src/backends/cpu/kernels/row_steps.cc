@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/simd/runs.h"
+
 namespace resnet::cpu {
 namespace {
 
@@ -73,8 +75,8 @@ void add_row_copy(Plan& plan, const Source& source, Sink& sink) {
   plan.add(std::move(step));
 }
 
-Source add_stored_copy(Plan& plan, const Source& source) {
-  Sink sink = {.channels = source.channels, .out = plan.allocate(source.x->size)};
+Source add_stored_copy(Plan& plan, const Source& source, Element element) {
+  Sink sink = {.channels = source.channels, .out = plan.allocate(source.x->size, element)};
   add_row_copy(plan, source, sink);
   return {.channels = source.channels, .x = sink.out};
 }
@@ -126,7 +128,7 @@ void add_image_sums(Plan& plan, const Source& x, const Source& factor, Buffer* s
     for (int64_t row = 0; row < rows; row += strip) {
       const Rows some = {image * rows + row, std::min(strip, rows - row)};
       if (in_place) {
-        add_runs(x.x->data + some.first * x.channels + channels.begin, nullptr, x.channels, some.count,
+        add_runs(x.x->at(some.first * x.channels + channels.begin), nullptr, x.channels, some.count,
                  channels.size(), total);
         continue;
       }

@@ -19,7 +19,7 @@ void clear_sums(const Sink& sink, int64_t part, Range channels);
 void add_row_copy(Plan& plan, const Source& source, Sink& sink);
 
 /// A Plain source that holds all of `source`.
-Source add_stored_copy(Plan& plan, const Source& source);
+Source add_stored_copy(Plan& plan, const Source& source, Element element);
 
 /// Gathers `sink`'s sums over what `sink.out` already holds.
 void add_row_sums(Plan& plan, Sink& sink);

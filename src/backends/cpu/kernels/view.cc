@@ -1,8 +1,15 @@
 #include "backends/cpu/kernels/view.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace resnet::cpu {
+namespace {
+
+float widened(float value) { return value; }
+float widened(Bf16 value) { return std::bit_cast<float>(static_cast<uint32_t>(value) << 16); }
+
+}  // namespace
 
 View::View(const Shape& shape, const Shape& strides, int64_t first) : first_(first) {
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -51,14 +58,21 @@ void View::for_each_run(Range elements, const Visit& visit) const {
   }
 }
 
-void View::gather(const float* buffer, Range elements, float* to) const {
+void View::gather(Pointer buffer, Range elements, float* to) const {
   // A value for each channel repeats, and three channels would make very short runs.
   const bool repeats = rank_ == 2 && strides_[1] == 0;
   const int64_t distinct = repeats ? std::min(sizes_[0], elements.size()) : elements.size();
-  for_each_run({elements.begin, elements.begin + distinct},
-               [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {
-                 for (int64_t i = 0; i < count; ++i) to[done + i] = buffer[place + i * stride];
-               });
+  const auto gather_from = [&](const auto* values) {
+    for_each_run({elements.begin, elements.begin + distinct},
+                 [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {
+                   for (int64_t i = 0; i < count; ++i) to[done + i] = widened(values[place + i * stride]);
+                 });
+  };
+  if (buffer.element() == Element::BF16) {
+    gather_from(buffer.as<Bf16>());
+  } else {
+    gather_from(buffer.as<float>());
+  }
   for (int64_t done = distinct; done < elements.size(); done *= 2)
     std::copy_n(to, std::min(done, elements.size() - done), to + done);
 }

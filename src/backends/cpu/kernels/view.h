@@ -16,7 +16,8 @@ class View {
   bool is_identity() const { return first_ == 0 && rank_ == 1 && (strides_[0] == 1 || sizes_[0] == 1); }
   bool is_one_element() const { return rank_ == 1 && strides_[0] == 0; }
 
-  void gather(const float* buffer, Range elements, float* to) const;
+  /// From F32 or BF16.
+  void gather(Pointer buffer, Range elements, float* to) const;
   void scatter(const float* from, Range elements, float* buffer) const;
 
  private:

@@ -1,5 +1,6 @@
 // 3x3 convolution as one product of matrices for each point of a transformed tile (see simd/winograd.h).
-// blocking.cc chooses the sizes.
+// Transforms are done in floats, and stored in the micro-kernel's operand type. blocking.cc chooses the
+// sizes.
 //
 // Forward, and the input's gradient. An earlier step transforms kernel[point, channels, filters].
 //   task: a run of slabs, and a range of filters
@@ -23,7 +24,7 @@
 #include "backends/cpu/kernels/blocking.h"
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/row_steps.h"
-#include "backends/cpu/simd/product.h"
+#include "backends/cpu/simd/runs.h"
 #include "backends/cpu/simd/winograd.h"
 
 namespace resnet::cpu {
@@ -90,15 +91,55 @@ void Tiling::look_ahead(const Source& x, Range tiles, Range channels, Lookahead&
   });
 }
 
+// The kernel, transformed and packed: [point][block of filters][lane of channels][kBlock].
+Buffer* add_transformed_kernel(Plan& plan, const Algorithm& algorithm, Correlation c, int64_t point_stride) {
+  constexpr int64_t kChannelsAtOnce = 32;
+  constexpr int64_t kTapStride = skewed_stride(kChannelsAtOnce * kBlock);
+  const MicroKernel& kernel = *algorithm.kernel;
+  const int64_t points = winograd_points(algorithm.tile);
+  const int64_t blocks = ceil_div(c.filters, kBlock);
+  Buffer* transformed = plan.allocate(points * point_stride);
+  c.taps.gain = kWholeKernelGain;
+
+  const auto transform = [=, &kernel](int64_t block, Range channels, float* taps) {
+    for (int tap = 0; tap < kTaps; ++tap)
+      c.read_taps(tap / kKernelSide, tap % kKernelSide, channels, block * kBlock, taps + tap * kTapStride);
+    float* to =
+        transformed->data + (block * kernel.lanes(c.channels) + kernel.lanes(channels.begin)) * kBlock;
+    if (kernel.operand == Element::F32)
+      return transform_kernels(algorithm.tile, taps, kTapStride, channels.size(), to, point_stride);
+    float* floats = taps + kTaps * kTapStride;
+    transform_kernels(algorithm.tile, taps, kTapStride, channels.size(), floats, kTapStride);
+    for (int64_t point = 0; point < points; ++point) {
+      pack_lanes(kernel.operand, floats + point * kTapStride, kBlock, channels.size(), kBlock,
+                 to + point * point_stride, kBlock);
+    }
+  };
+  const int64_t tasks = std::min(blocks, plan.tasks_for(transformed->size, 2 * kLeastTaskElements));
+  plan.add({.kernel = "transform weights",
+            .reads = {c.taps.weights, c.taps.filter_scale},
+            .writes = {transformed},
+            .tasks = tasks,
+            .scratch = (kTaps + points) * kTapStride,
+            .run = [=](int64_t task, float* scratch) {
+              const Range own = Range{0, blocks}.piece(task, tasks);
+              for (int64_t block = own.begin; block < own.end; ++block) {
+                for (int64_t first = 0; first < c.channels; first += kChannelsAtOnce)
+                  transform(block, {first, std::min(c.channels, first + kChannelsAtOnce)}, scratch);
+              }
+            }});
+  return transformed;
+}
+
 class WinogradCorrelation {
  public:
-  WinogradCorrelation(Plan& plan, int tile, const Correlation& c)
-      : tiling_{c, tile},
-        blocking_(winograd_blocking(plan, c, tiling_.points(), tiling_.count(), tiling_.across)) {
-    add_transformed_kernel(plan);
-  }
+  WinogradCorrelation(Plan& plan, const Algorithm& algorithm, const Correlation& c)
+      : kernel_(algorithm.kernel),
+        tiling_{c, algorithm.tile},
+        blocking_(winograd_blocking(plan, *kernel_, c, tiling_.points(), tiling_.count(), tiling_.across)),
+        weights_(add_transformed_kernel(plan, algorithm, c, blocking_.kernel_point_stride)) {}
 
-  Buffer* kernel() const { return kernel_; }
+  Buffer* weights() const { return weights_; }
   const WinogradBlocking& blocking() const { return blocking_; }
   int64_t scratch() const {
     const int64_t inputs = tiling_.points() * blocking_.input_point_stride;
@@ -121,45 +162,28 @@ class WinogradCorrelation {
   }
 
  private:
-  // [point][block of filters][channel][kBlock]
-  void add_transformed_kernel(Plan& plan) {
-    constexpr int64_t kChannelsAtOnce = 32;
-    constexpr int64_t kTapStride = skewed_stride(kChannelsAtOnce * kBlock);
-    const Correlation& c = tiling_.c;
-    const int64_t blocks = ceil_div(c.filters, kBlock);
-    kernel_ = plan.allocate(tiling_.points() * blocking_.kernel_point_stride);
-    const int64_t tasks = std::min(blocks, plan.tasks_for(kernel_->size, 2 * kLeastTaskElements));
-    plan.add({.kernel = "transform weights",
-              .reads = {c.taps.weights, c.taps.filter_scale},
-              .writes = {kernel_},
-              .tasks = tasks,
-              .scratch = kTaps * kTapStride,
-              .run = [c, blocks, tasks, tile = tiling_.tile, kernel = kernel_,
-                      point = blocking_.kernel_point_stride](int64_t task, float* taps) {
-                const Range own = Range{0, blocks}.piece(task, tasks);
-                for (int64_t block = own.begin; block < own.end; ++block) {
-                  for (int64_t first = 0; first < c.channels; first += kChannelsAtOnce) {
-                    const Range channels = {first, std::min(c.channels, first + kChannelsAtOnce)};
-                    for (int tap = 0; tap < kTaps; ++tap) {
-                      c.read_taps(tap / kKernelSide, tap % kKernelSide, channels, block * kBlock,
-                                  taps + tap * kTapStride);
-                    }
-                    transform_kernels(tile, taps, kTapStride, channels.size(),
-                                      kernel->data + (block * c.channels + first) * kBlock, point);
-                  }
-                }
-              }});
+  void restore(const TileRow& row, Range chunk, float* sums, float* pixels) const {
+    const int64_t blocks = ceil_div(chunk.size(), kBlock);
+    const Transformed from = {sums, blocking_.sum_point_stride, blocking_.chunk_filters, kBlock};
+    if (const Buffer* scales = tiling_.c.sum_scales)
+      return restore_whole_outputs(row.count, blocks, from, scales->data + chunk.begin, pixels);
+    restore_outputs(row.tile, row.count, blocks, from, pixels);
   }
 
   void run_slab(const Source& x, const Sink& y, int64_t part, Range tiles, Range next, Range filters,
                 float* scratch) const {
     const int64_t channels = x.channels;
+    const int64_t depth = kernel_->lanes(channels);
+    const int64_t values = values_in_lane(kernel_->operand);
     const int tile = tiling_.tile;
     float* sums = scratch;
     float* inputs = sums + blocking_.inputs_offset;
     float* pixels = inputs + tiling_.points() * blocking_.input_point_stride;
     tiling_.transform(x, tiles, {0, channels},
-                      {inputs, blocking_.input_point_stride, blocking_.input_tile_stride, kBlock});
+                      {{kernel_->operand, inputs},
+                       blocking_.input_point_stride * values,
+                       blocking_.input_tile_stride * values,
+                       kBlock});
 
     Lookahead lookahead;
     const int64_t chunks = ceil_div(filters.size(), blocking_.chunk_filters);
@@ -171,28 +195,25 @@ class WinogradCorrelation {
         for_each_line(row, {0, tile}, 0, [&](Rows rows, int64_t) { lookahead.add(y, rows, chunk); });
       });
       tiling_.look_ahead(x, next.piece(i, chunks), {0, channels}, lookahead);
-      lookahead.spread_over(tiling_.points() * tiles.size() * channels * blocks * kBlock);
-      multiply({.rows = tiles.size(),
-                .depth = channels,
-                .blocks = blocks,
-                .a = inputs,
-                .a_row = blocking_.input_tile_stride,
-                .b = kernel_->data + chunk.begin * channels,
-                .b_block = channels * kBlock,
-                .c = sums,
-                .c_row = blocking_.chunk_filters,
-                .repeats = tiling_.points(),
-                .a_step = blocking_.input_point_stride,
-                .b_step = blocking_.kernel_point_stride,
-                .c_step = blocking_.sum_point_stride},
-               lookahead);
+      lookahead.spread_over(tiling_.points() * tiles.size() * depth * blocks * kBlock);
+      kernel_->multiply({.rows = tiles.size(),
+                         .depth = depth,
+                         .blocks = blocks,
+                         .a = inputs,
+                         .a_row = blocking_.input_tile_stride,
+                         .b = weights_->data + chunk.begin * depth,
+                         .b_block = depth * kBlock,
+                         .c = sums,
+                         .c_row = blocking_.chunk_filters,
+                         .repeats = tiling_.points(),
+                         .a_step = blocking_.input_point_stride,
+                         .b_step = blocking_.kernel_point_stride,
+                         .c_step = blocking_.sum_point_stride},
+                        lookahead);
       tiling_.for_each_row(tiles, [&](const TileRow& row, int64_t offset) {
         const int64_t pixel = blocks * kBlock;
         const int64_t pitch = row.count * tile;
-        restore_outputs(tile, row.count, blocks,
-                        {sums + offset * blocking_.chunk_filters, blocking_.sum_point_stride,
-                         blocking_.chunk_filters, kBlock},
-                        pixels);
+        restore(row, chunk, sums + offset * blocking_.chunk_filters, pixels);
         // Lines as wide as the image follow one another in both places.
         const int64_t together =
             row.left == 0 && pitch == row.width ? std::min<int64_t>(tile, row.height - row.top) : 1;
@@ -204,9 +225,10 @@ class WinogradCorrelation {
     }
   }
 
+  const MicroKernel* kernel_;
   Tiling tiling_;
   WinogradBlocking blocking_;
-  Buffer* kernel_ = nullptr;
+  Buffer* weights_;
 };
 
 class WinogradKernelGradient {
@@ -252,22 +274,23 @@ class WinogradKernelGradient {
         for_each_line(row, {0, row.tile}, 0, [&](Rows rows, int64_t) { lookahead.add(dy, rows, filters); });
       });
       lookahead.spread_over(tiling_.points() * slab.size() * channels.size() * blocks * kBlock);
-      multiply({.rows = channels.size(),
-                .depth = slab.size(),
-                .blocks = blocks,
-                .a = scratch,
-                .a_row = 1,
-                .a_depth = blocking_.input_tile_stride,
-                .b = gradients,
-                .b_block = blocking_.slab_tiles * kBlock,
-                .c = sums,
-                .c_row = blocking_.part_filters,
-                .accumulate = i > 0,
-                .repeats = tiling_.points(),
-                .a_step = blocking_.input_point_stride,
-                .b_step = blocking_.dy_point_stride,
-                .c_step = blocking_.sum_point_stride},
-               lookahead);
+      micro_kernel(Element::F32)
+          .multiply({.rows = channels.size(),
+                     .depth = slab.size(),
+                     .blocks = blocks,
+                     .a = scratch,
+                     .a_row = 1,
+                     .a_depth = blocking_.input_tile_stride,
+                     .b = gradients,
+                     .b_block = blocking_.slab_tiles * kBlock,
+                     .c = sums,
+                     .c_row = blocking_.part_filters,
+                     .accumulate = i > 0,
+                     .repeats = tiling_.points(),
+                     .a_step = blocking_.input_point_stride,
+                     .b_step = blocking_.dy_point_stride,
+                     .c_step = blocking_.sum_point_stride},
+                    lookahead);
     }
     const int64_t copy_stride = whole_blocks(c.filters);
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
@@ -284,41 +307,23 @@ class WinogradKernelGradient {
 
 }  // namespace
 
-int winograd_tile(const Plan& plan, const Correlation& c) {
-  // With fewer channels, the transforms cost more than they save.
-  constexpr int64_t kLeastChannels = 8;
-  const bool is_3x3 = c.taps_high == kKernelSide && c.taps_wide == kKernelSide;
-  if (!is_3x3 || c.stride != 1 || c.grid_step != 1 || c.channels < kLeastChannels) return 0;
-
-  // Costs are in multiply-adds, for each pair of channel and filter.
-  constexpr int64_t kFetchWeightCost = 8;
-  constexpr int64_t kRemakeWeightCost = 24;
-  const int64_t per_weight = plan.caches_weights ? kFetchWeightCost : kRemakeWeightCost;
-  int best = 0;
-  int64_t least = kTaps * (c.results() + per_weight);
-  for (int tile : {2, 4}) {
-    const int64_t products = Tiling{c, tile}.count();
-    const int64_t transforms = products / 4;
-    const int64_t cost = winograd_points(tile) * (products + transforms + per_weight);
-    if (cost < least) {
-      best = tile;
-      least = cost;
-    }
-  }
-  return best;
+bool suits_winograd(const Correlation& c) {
+  return c.taps_high == kKernelSide && c.taps_wide == kKernelSide && c.stride == 1 && c.grid_step == 1;
 }
 
-void add_winograd_correlation(Plan& plan, const std::string& name, int tile, const Correlation& c,
-                              const Source& x, Sink& y) {
-  const WinogradCorrelation kernel(plan, tile, c);
+int64_t winograd_tile_count(const Correlation& c, int tile) { return Tiling{c, tile}.count(); }
+
+void add_winograd_correlation(Plan& plan, const std::string& name, const Algorithm& algorithm,
+                              const Correlation& c, const Source& x, Sink& y) {
+  const WinogradCorrelation winograd(plan, algorithm, c);
   Step step = {.kernel = name,
-               .reads = {kernel.kernel()},
-               .tasks = kernel.blocking().tasks(),
-               .scratch = kernel.scratch(),
+               .reads = {winograd.weights(), c.sum_scales},
+               .tasks = winograd.blocking().tasks(),
+               .scratch = winograd.scratch(),
                .flops = c.flops()};
   declare(step, x);
-  declare(plan, step, y, kernel.blocking().tile_parts);
-  step.run = [kernel, x, y](int64_t task, float* scratch) { kernel.run(x, y, task, scratch); };
+  declare(plan, step, y, winograd.blocking().tile_parts);
+  step.run = [winograd, x, y](int64_t task, float* scratch) { winograd.run(x, y, task, scratch); };
   plan.add(std::move(step));
 }
 

@@ -1,17 +1,22 @@
 #pragma once
 
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/algorithm.h"
 
 // 3x3 convolutions of stride 1, with a quarter of the multiplications.
 namespace resnet::cpu {
 
-/// The side of the Winograd tile that computes `c` soonest, or 0 where the direct algorithm does.
-int winograd_tile(const Plan& plan, const Correlation& c);
+/// For levels. With more, a sum times `kWholeKernelGain` might not fit in 32 bits.
+inline constexpr int64_t kMostWordChannels = 1024;
 
-void add_winograd_correlation(Plan& plan, const std::string& name, int tile, const Correlation& c,
-                              const Source& x, Sink& y);
+bool suits_winograd(const Correlation& c);
+int64_t winograd_tile_count(const Correlation& c, int tile);
 
-/// With tiles of 4.
+/// Where the micro-kernel takes pairs, the channels must be even. Levels come as a Quantized source that
+/// takes off their zero points.
+void add_winograd_correlation(Plan& plan, const std::string& name, const Algorithm& algorithm,
+                              const Correlation& c, const Source& x, Sink& y);
+
+/// In floats, with tiles of 4.
 void add_winograd_kernel_gradient(Plan& plan, const std::string& name, const Correlation& forward,
                                   const Source& dy, const Source& x, Buffer* dkernel);
 

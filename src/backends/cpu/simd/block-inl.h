@@ -8,10 +8,10 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/simd/rows.h"
-#include "core/error.h"
+#include "backends/cpu/buffer.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
@@ -23,7 +23,13 @@ using Vec = hn::Vec<Tag>;
 inline constexpr int kLanes = hn::MaxLanes(Tag());
 inline constexpr int kVectors = kBlock / kLanes;
 
+// With one lane to a vector, unrolling would multiply the time to compile, and keep nothing in registers.
+#undef RESNET_UNROLLED
+#if HWY_TARGET == HWY_SCALAR
+#define RESNET_UNROLLED
+#else
 #define RESNET_UNROLLED _Pragma("GCC unroll 16")
+#endif
 // For a lambda in an inner loop that is too long for the compiler to inline by itself.
 #define RESNET_INLINED HWY_ATTR __attribute__((always_inline))
 
@@ -31,6 +37,24 @@ HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
 HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vec zero() { return hn::Zero(Tag()); }
+
+// The same lanes as 32-bit integers. Memory that holds them is typed as floats, like all scratch memory.
+using IntegerTag = hn::RebindToSigned<Tag>;
+using Integers = hn::Vec<IntegerTag>;
+
+inline constexpr int kHalfBits = 16;
+inline constexpr int32_t kUpperHalf = -(1 << kHalfBits);
+
+HWY_INLINE Integers bits_of(Vec x) { return hn::BitCast(IntegerTag(), x); }
+HWY_INLINE Vec from_bits(Integers x) { return hn::BitCast(Tag(), x); }
+HWY_INLINE Integers whole_numbers(Vec x) { return hn::ConvertTo(IntegerTag(), x); }
+HWY_INLINE Integers splat_integer(int32_t value) { return hn::Set(IntegerTag(), value); }
+HWY_INLINE Integers load_integers(const float* from) {
+  return hn::LoadU(IntegerTag(), reinterpret_cast<const int32_t*>(from));
+}
+HWY_INLINE void store(Integers value, float* to) {
+  hn::StoreU(value, IntegerTag(), reinterpret_cast<int32_t*>(to));
+}
 
 // These keep NaN, so that a diverged run cannot look healthy. x86 gives the second operand when either is
 // NaN.
@@ -55,74 +79,21 @@ HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
 #endif
 }
 
+/// Keeps GCC from reordering a tile's sums, which spills them.
+HWY_INLINE void add_in_place(Integers& sum, Integers term) {
+#if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+  asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
+#else
+  sum = hn::Add(sum, term);
+#endif
+}
+
 /// Keeps GCC from loading a value again for each of its uses.
 HWY_INLINE Vec in_register(Vec value) {
 #if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
   asm("" : "+v"(value.raw));
 #endif
   return value;
-}
-
-/// Writes `count` floats, where `vector_at(i)` gives those from i on. It may be asked for up to a block more.
-template <class VectorAt>
-HWY_INLINE void write_exactly(float* to, int64_t count, const VectorAt& vector_at) {
-  int64_t i = 0;
-  for (; i + kBlock <= count; i += kBlock) {
-    RESNET_UNROLLED
-    for (int v = 0; v < kBlock; v += kLanes) store(vector_at(i + v), to + i + v);
-  }
-  for (; i < count; i += kLanes) {
-    float last[kLanes];
-    store(vector_at(i), last);
-    for (int lane = 0; lane < kLanes && i + lane < count; ++lane) to[i + lane] = last[lane];
-  }
-}
-
-/// A Source's formula, with its pointers in registers.
-template <Source::Kind kKind>
-struct Reader {
-  const float* x;
-  const float* other;
-  const float* coefficients;
-  int64_t stride;
-
-  explicit Reader(const Source& source)
-      : x(source.x->data),
-        other(kKind == Source::Kind::NormGrad ? source.other->data : nullptr),
-        coefficients(kKind == Source::Kind::Plain ? nullptr : source.coefficients->data),
-        stride(whole_blocks(source.channels)) {}
-
-  struct Coefficients {
-    Vec scale, shift, other_scale;
-  };
-
-  HWY_INLINE Coefficients coefficients_at(int64_t channel) const {
-    if constexpr (kKind == Source::Kind::Plain) return {zero(), zero(), zero()};
-    const float* at = coefficients + channel;
-    return {load(at), load(at + stride), kKind == Source::Kind::NormGrad ? load(at + 2 * stride) : zero()};
-  }
-
-  HWY_INLINE Vec at(int64_t element, const Coefficients& c) const {
-    if constexpr (kKind == Source::Kind::Plain) return load(x + element);
-    const Vec affine = hn::MulAdd(load(x + element), c.scale, c.shift);
-    if constexpr (kKind == Source::Kind::AffineRelu) return rectify(affine);
-    if constexpr (kKind == Source::Kind::NormGrad)
-      return hn::MulAdd(load(other + element), c.other_scale, affine);
-    return affine;
-  }
-};
-
-/// Calls `use` with the Reader of `source`'s kind.
-template <class Use>
-HWY_INLINE void with_reader(const Source& source, const Use& use) {
-  switch (source.kind) {
-    case Source::Kind::Plain: return use(Reader<Source::Kind::Plain>(source));
-    case Source::Kind::Affine: return use(Reader<Source::Kind::Affine>(source));
-    case Source::Kind::AffineRelu: return use(Reader<Source::Kind::AffineRelu>(source));
-    case Source::Kind::NormGrad: return use(Reader<Source::Kind::NormGrad>(source));
-    case Source::Kind::Quantized: fail("this kernel cannot read bytes");
-    case Source::Kind::Activated: fail("this kernel cannot apply an activation as it reads");
-  }
 }
 
 }  // namespace resnet::cpu::HWY_NAMESPACE

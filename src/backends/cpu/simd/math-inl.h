@@ -9,7 +9,8 @@
 #include <numbers>
 #include <type_traits>
 
-#include "backends/cpu/simd/block-inl.h"
+#include "backends/cpu/simd/activation.h"
+#include "backends/cpu/simd/elements-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
@@ -41,8 +42,7 @@ HWY_INLINE Vec bounded_exp(Vec x) {
   const Vec rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
   const Vec n = hn::Sub(rounded, splat(kRounder));
   const Vec r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
-  const Vec power =
-      hn::BitCast(Tag(), hn::ShiftLeft<kMantissaBits>(hn::BitCast(hn::RebindToSigned<Tag>(), rounded)));
+  const Vec power = from_bits(hn::ShiftLeft<kMantissaBits>(bits_of(rounded)));
   // A minimax fit for |r| up to ln(2) / 2.
   return hn::Mul(power,
                  polynomial(r, 2.0F, 1.999999414F, 0.999982982F, 0.33335273F, 0.083795975F, 0.01658063528F));

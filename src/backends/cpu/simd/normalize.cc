@@ -60,11 +60,14 @@ HWY_INLINE void for_each_standard_row(const NormRows& rows, const Visit& visit) 
   }
 }
 
-void normalize_rows(const NormRows& rows, const float* gamma, const float* beta, float* y) {
+void normalize_rows(const NormRows& rows, const float* gamma, const float* beta, Pointer y) {
   const int64_t channels = rows.channels;
-  for_each_standard_row(rows, [=](int64_t r, StandardRow row) HWY_ATTR {
-    write_exactly(y + r * channels, channels,
-                  [=](int64_t c) HWY_ATTR { return hn::MulAdd(row.at(c), load(gamma + c), load(beta + c)); });
+  with_type_of(y, [&](auto* results) HWY_ATTR {
+    for_each_standard_row(rows, [=](int64_t r, StandardRow row) HWY_ATTR {
+      write_exactly(results + r * channels, channels, [=](int64_t c) HWY_ATTR {
+        return hn::MulAdd(row.at(c), load(gamma + c), load(beta + c));
+      });
+    });
   });
 }
 
@@ -141,7 +144,7 @@ HWY_EXPORT(add_gamma_gradient_of_rows);
 HWY_EXPORT(softmax_columns);
 HWY_EXPORT(softmax_gradient_columns);
 
-void normalize_rows(const NormRows& rows, const float* gamma, const float* beta, float* y) {
+void normalize_rows(const NormRows& rows, const float* gamma, const float* beta, Pointer y) {
   HWY_DYNAMIC_DISPATCH(normalize_rows)(rows, gamma, beta, y);
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "backends/cpu/element.h"
+
 // The vector loops of layer norm and softmax. Each may read up to a block past the end of its inputs.
 namespace resnet::cpu {
 
@@ -13,7 +15,7 @@ struct NormRows {
 };
 
 /// Writes exactly the rows' elements.
-void normalize_rows(const NormRows& rows, const float* gamma, const float* beta, float* y);
+void normalize_rows(const NormRows& rows, const float* gamma, const float* beta, Pointer y);
 
 /// Writes whole blocks.
 void input_gradient_of_rows(const NormRows& rows, const float* dy, const float* gamma, float* dx,

@@ -5,6 +5,7 @@
 
 // Kernels see an activation as rows of channels, one row a pixel. They read it through a Source and write it
 // through a Sink, which is how batch norm, activations and residual sums happen while the rows are in cache.
+// Both compute in floats, whatever Element their buffers hold.
 namespace resnet::cpu {
 
 /// A tensor that is computed as it is read, and never stored.
@@ -17,13 +18,13 @@ struct Source {
     /// activation(x * scale + shift) * gate + offset, where any part may be missing. Only `load_rows` reads
     /// it.
     Activated,
-    /// Affine, where x holds bytes. Only `load_rows` reads it, and a Sink as its addend.
+    /// Affine, where x holds bytes.
     Quantized,
   };
   Kind kind = Kind::Plain;
   int64_t channels = 0;
   Buffer* x = nullptr;
-  Buffer* other = nullptr;
+  Buffer* other = nullptr;  ///< of x's Element
   /// Scale, shift and other_scale, each padded to whole blocks.
   Buffer* coefficients = nullptr;
 
@@ -74,19 +75,11 @@ struct Rows {
   int64_t first = 0, count = 0, step = 1;
 };
 
-/// Computes some channels of some rows into scratch memory, in whole blocks: lanes past the last channel get
-/// junk. Block b of row r goes to `to + r * row_stride + b * block_stride`.
-void load_rows(const Source& source, Rows rows, Range channels, float* to, int64_t row_stride,
+/// Computes some channels of some rows into scratch memory, in whole blocks: up to a cache line past the last
+/// channel gets junk. Block b of row r goes to `to + r * row_stride + b * block_stride`. That is F32 or BF16,
+/// or the Element of a Plain source.
+void load_rows(const Source& source, Rows rows, Range channels, Pointer to, int64_t row_stride,
                int64_t block_stride = kBlock);
-
-/// Copies `rows` runs of `count` floats, rounded up to whole vectors.
-void copy_runs(const float* from, int64_t from_stride, int64_t rows, int64_t count, float* to,
-               int64_t to_stride);
-
-/// Adds `rows` runs of `count` floats to `sums`, each times its like in `factors` unless that is null. All
-/// take whole blocks.
-void add_runs(const float* from, const float* factors, int64_t stride, int64_t rows, int64_t count,
-              float* sums);
 
 /// Passes results through `sink`. `from` holds the first of `channels`, which begin at a block's start.
 void finish_rows(const Sink& sink, int64_t part, Rows rows, Range channels, const float* from,

@@ -30,6 +30,8 @@ const std::vector<int64_t>& usable_targets() {
 
 int64_t chosen_target = 0;
 
+int64_t target_in_use() { return chosen_target != 0 ? chosen_target : usable_targets()[0]; }
+
 }  // namespace
 
 std::vector<std::string> instruction_sets() {
@@ -52,17 +54,29 @@ void use_instruction_set(const std::string& name) {
   fail_usage("the instruction set '{}' is not available on this processor; choose from {}", name, known);
 }
 
-std::string instruction_set_in_use() {
-  return target_name(chosen_target != 0 ? chosen_target : usable_targets()[0]);
-}
+std::string instruction_set_in_use() { return target_name(target_in_use()); }
+
+bool has_avx2() { return target_in_use() == HWY_AVX2 || target_in_use() == HWY_AVX3; }
 
 #if HWY_ARCH_X86
+bool has_vnni() {
+  if (target_in_use() == HWY_AVX3) return __builtin_cpu_supports("avx512vnni");
+  return target_in_use() == HWY_AVX2 && __builtin_cpu_supports("avxvnni");
+}
+
+bool has_bf16_instructions() { return target_in_use() == HWY_AVX3 && __builtin_cpu_supports("avx512bf16"); }
+bool is_made_by_amd() { return __builtin_cpu_is("amd"); }
+
 FlushSubnormals::FlushSubnormals() : saved_(_mm_getcsr()) {
   constexpr unsigned kFlushResultsAndInputs = 0x8040;
   _mm_setcsr(saved_ | kFlushResultsAndInputs);
 }
 FlushSubnormals::~FlushSubnormals() { _mm_setcsr(saved_); }
 #else
+bool has_vnni() { return false; }
+bool has_bf16_instructions() { return false; }
+bool is_made_by_amd() { return false; }
+
 // Other processors handle subnormals at full speed.
 FlushSubnormals::FlushSubnormals() = default;
 FlushSubnormals::~FlushSubnormals() = default;

@@ -14,6 +14,12 @@ void use_instruction_set(const std::string& name);
 
 std::string instruction_set_in_use();
 
+/// What the instruction set in use, and this processor, offer to products. All are false but on x86-64.
+bool has_avx2();
+bool has_vnni();
+bool has_bf16_instructions();
+bool is_made_by_amd();
+
 /// While one lives, this thread treats subnormal floats as zero. Weights that decay for ever reach them,
 /// and some processors then take a hundred times as long.
 class FlushSubnormals {

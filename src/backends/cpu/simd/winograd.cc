@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/winograd.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/block-inl.h"
+#include "backends/cpu/simd/reader-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
@@ -70,8 +70,9 @@ struct KernelTransform {
 template <int kTile>
 struct OutputTransform {
   static constexpr int kIn = kTile + 2, kOut = kTile;
-  static HWY_INLINE void apply(const Vec* m, Vec* y) {
-    const Vec even_a = Add(m[1], m[2]), odd_a = Sub(m[1], m[2]);
+  template <class V>
+  static HWY_INLINE void apply(const V* m, V* y) {
+    const V even_a = Add(m[1], m[2]), odd_a = Sub(m[1], m[2]);
     if constexpr (kTile == 2) {
       y[0] = Add(m[0], even_a);
       y[1] = Add(odd_a, m[3]);
@@ -110,8 +111,8 @@ struct KernelGradientTransform {
 };
 
 // One line of blocks.
-template <class Transform>
-HWY_INLINE void transform_line(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+template <class Transform, class To>
+HWY_INLINE void transform_line(const float* from, int64_t from_stride, To* to, int64_t to_stride) {
   RESNET_UNROLLED
   for (int v = 0; v < kBlock; v += kLanes) {
     Vec in[Transform::kIn], out[Transform::kOut];
@@ -157,8 +158,18 @@ HWY_INLINE void transform_columns(const Reader reader, int64_t element, int64_t 
   }
 }
 
+// Words come from levels alone, and nothing else does.
+template <class To, class Use>
+HWY_INLINE void with_reader_for(const Source& source, const Use& use) {
+  if constexpr (std::is_same_v<To, int16_t>) {
+    use(LevelReader(source));
+  } else {
+    with_reader(source, use);
+  }
+}
+
 // Neighbouring tiles share columns, so the columns are transformed once for the whole row of tiles.
-template <class Transform, int kTile>
+template <class Transform, int kTile, class To>
 void transform_tiles(const Source& source, const TileRow& row, Range channels, const Transformed to) {
   constexpr int64_t kColumn = Transform::kOut * kBlock;
   HWY_ALIGN float columns[(kLongestTileRow * kTile + 2) * kColumn];
@@ -173,9 +184,9 @@ void transform_tiles(const Source& source, const TileRow& row, Range channels, c
   for (int64_t i = 0; i < first * kColumn; i += kLanes) store(zero(), columns + i);
   for (int64_t i = last * kColumn; i < span * kColumn; i += kLanes) store(zero(), columns + i);
 
-  float* block = to.data;
+  To* block = to.data.as<To>();
   for (int64_t c = channels.begin; c < channels.end; c += kBlock, block += to.block_stride) {
-    with_reader(source, [&](const auto reader) HWY_ATTR {
+    with_reader_for<To>(source, [&](const auto reader) HWY_ATTR {
       float* inside = columns + first * kColumn;
       if (padded) {
         transform_columns<Transform, true>(reader, corner + c, pixel, row.width * pixel, rows, c,
@@ -186,7 +197,7 @@ void transform_tiles(const Source& source, const TileRow& row, Range channels, c
       }
     });
     for (int y = 0; y < Transform::kOut; ++y) {
-      float* points = block + y * Transform::kOut * to.point_stride;
+      To* points = block + y * Transform::kOut * to.point_stride;
       for (int64_t t = 0; t < count; ++t) {
         transform_line<Transform>(columns + t * kTile * kColumn + y * kBlock, kColumn,
                                   points + t * to.tile_stride, to.point_stride);
@@ -196,13 +207,17 @@ void transform_tiles(const Source& source, const TileRow& row, Range channels, c
 }
 
 void transform_inputs(const Source& source, const TileRow& row, Range channels, const Transformed& to) {
-  if (row.tile == 2) return transform_tiles<InputTransform<2>, 2>(source, row, channels, to);
-  transform_tiles<InputTransform<4>, 4>(source, row, channels, to);
+  if (row.tile == 4) return transform_tiles<InputTransform<4>, 4, float>(source, row, channels, to);
+  switch (to.data.element()) {
+    case Element::BF16: return transform_tiles<InputTransform<2>, 2, Bf16>(source, row, channels, to);
+    case Element::I16: return transform_tiles<InputTransform<2>, 2, int16_t>(source, row, channels, to);
+    default: return transform_tiles<InputTransform<2>, 2, float>(source, row, channels, to);
+  }
 }
 
 void transform_output_gradients(const Source& source, const TileRow& row, Range channels,
                                 const Transformed& to) {
-  transform_tiles<OutputGradientTransform, 4>(source, row, channels, to);
+  transform_tiles<OutputGradientTransform, 4, float>(source, row, channels, to);
 }
 
 template <int kTile>
@@ -210,9 +225,9 @@ void restore_tiles(int64_t count, int64_t blocks, const Transformed from, float*
   const int64_t pixel = blocks * kBlock;
   for (int64_t t = 0; t < count; ++t) {
     for (int64_t b = 0; b < blocks; ++b) {
-      transform_square<OutputTransform<kTile>>(from.data + t * from.tile_stride + b * from.block_stride,
-                                               from.point_stride, to + t * kTile * pixel + b * kBlock, pixel,
-                                               count * kTile * pixel);
+      transform_square<OutputTransform<kTile>>(
+          from.data.as<float>() + t * from.tile_stride + b * from.block_stride, from.point_stride,
+          to + t * kTile * pixel + b * kBlock, pixel, count * kTile * pixel);
     }
   }
 }
@@ -220,6 +235,38 @@ void restore_tiles(int64_t count, int64_t blocks, const Transformed from, float*
 void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed& from, float* to) {
   if (tile == 2) return restore_tiles<2>(count, blocks, from, to);
   restore_tiles<4>(count, blocks, from, to);
+}
+
+void restore_whole_outputs(int64_t count, int64_t blocks, const Transformed& from, const float* scales,
+                           float* to) {
+  using Transform = OutputTransform<2>;
+  constexpr int kIn = Transform::kIn, kOut = Transform::kOut;
+  const int64_t pixel = blocks * kBlock;
+  const int64_t point_stride = from.point_stride;
+  for (int64_t t = 0; t < count; ++t, to += kOut * pixel) {
+    for (int64_t c = 0; c < pixel; c += kLanes) {
+      const float* sums =
+          from.data.as<float>() + t * from.tile_stride + c / kBlock * from.block_stride + c % kBlock;
+      const Vec scale = times(1.0F / kWholeKernelGain, load(scales + c));
+      Integers rows[kIn][kOut];
+      RESNET_UNROLLED
+      for (int y = 0; y < kIn; ++y) {
+        Integers row[kIn];
+        RESNET_UNROLLED
+        for (int x = 0; x < kIn; ++x) row[x] = load_integers(sums + (y * kIn + x) * point_stride);
+        Transform::apply(row, rows[y]);
+      }
+      RESNET_UNROLLED
+      for (int x = 0; x < kOut; ++x) {
+        const Integers column[kIn] = {rows[0][x], rows[1][x], rows[2][x], rows[3][x]};
+        Integers results[kOut];
+        Transform::apply(column, results);
+        RESNET_UNROLLED
+        for (int y = 0; y < kOut; ++y)
+          store(hn::Mul(hn::ConvertTo(Tag(), results[y]), scale), to + (y * count * kOut + x) * pixel + c);
+      }
+    }
+  }
 }
 
 template <class Transform>
@@ -249,6 +296,7 @@ namespace resnet::cpu {
 HWY_EXPORT(transform_inputs);
 HWY_EXPORT(transform_output_gradients);
 HWY_EXPORT(restore_outputs);
+HWY_EXPORT(restore_whole_outputs);
 HWY_EXPORT(transform_kernels);
 HWY_EXPORT(restore_kernel_gradients);
 
@@ -263,6 +311,11 @@ void transform_output_gradients(const Source& source, const TileRow& row, Range 
 
 void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed& from, float* to) {
   HWY_DYNAMIC_DISPATCH(restore_outputs)(tile, count, blocks, from, to);
+}
+
+void restore_whole_outputs(int64_t count, int64_t blocks, const Transformed& from, const float* scales,
+                           float* to) {
+  HWY_DYNAMIC_DISPATCH(restore_whole_outputs)(count, blocks, from, scales, to);
 }
 
 void transform_kernels(int tile, const float* taps, int64_t tap_stride, int64_t count, float* to,

@@ -10,6 +10,7 @@
 #define HWY_AVX2 2
 #define HWY_SSE4 4
 #define HWY_NEON 8
+#define HWY_SCALAR 32
 #define HWY_TARGET 16
 #define HWY_ARCH_ARM_A64 0
 #define HWY_ONCE 1
@@ -27,29 +28,80 @@
 namespace hwy::wide {
 
 inline constexpr int kWidth = 16;
-using Floats = float __attribute__((vector_size(4 * kWidth)));
-using Flags = int32_t __attribute__((vector_size(4 * kWidth)));
 
-struct Sixteen {};
+template <class T, int kLanes = kWidth>
+struct Tag {
+  using Lane = T;
+  using Vector __attribute__((vector_size(sizeof(T) * kLanes))) = T;
+};
 template <class T, int kMost>
-using CappedTag = Sixteen;
-struct SixteenIntegers {};
-template <class Tag>
-using RebindToSigned = SixteenIntegers;
-template <class Tag>
-using Vec = Floats;
-template <class Tag>
+using CappedTag = Tag<T, kMost>;
+template <class T, class Other>
+using Rebind = Tag<T>;
+template <class Other>
+using RebindToSigned = Tag<int32_t>;
+template <class Other>
+using RebindToUnsigned = Tag<uint32_t>;
+template <class D>
+using Vec = typename D::Vector;
+
+using Sixteen = Tag<float>;
+using Floats = Vec<Sixteen>;
+using Flags = Vec<Tag<int32_t>>;
+template <class D>
 using Mask = Flags;
 
-constexpr int MaxLanes(Sixteen /*tag*/) { return kWidth; }
-inline Floats Zero(Sixteen /*tag*/) { return Floats{}; }
-inline Floats Set(Sixteen /*tag*/, float value) { return value - Floats{}; }
-inline Floats LoadU(Sixteen /*tag*/, const float* from) {
-  Floats v;
-  std::memcpy(&v, from, sizeof v);
+template <class T, int kLanes>
+constexpr int MaxLanes(Tag<T, kLanes> /*tag*/) {
+  return kLanes;
+}
+template <class D>
+Vec<D> Set(D /*tag*/, typename D::Lane value) {
+  return value - Vec<D>{};
+}
+template <class D>
+Vec<D> LoadU(D /*tag*/, const typename D::Lane* from) {
+  Vec<D> v;
+  std::memcpy(&v, static_cast<const void*>(from), sizeof v);
   return v;
 }
-inline void StoreU(Floats v, Sixteen /*tag*/, float* to) { std::memcpy(to, &v, sizeof v); }
+template <class D>
+void StoreU(Vec<D> v, D /*tag*/, typename D::Lane* to) {
+  std::memcpy(static_cast<void*>(to), &v, sizeof v);
+}
+template <class D, class V>
+Vec<D> BitCast(D /*tag*/, V v) {
+  return reinterpret_cast<Vec<D>>(v);
+}
+template <class D, class V>
+Vec<D> ConvertTo(D /*tag*/, V v) {
+  return __builtin_convertvector(v, Vec<D>);
+}
+template <class D, class V>
+Vec<D> PromoteTo(D tag, V v) {
+  return ConvertTo(tag, v);
+}
+template <class D, class V>
+Vec<D> TruncateTo(D tag, V v) {
+  return ConvertTo(tag, v);
+}
+
+// Integers wrap around, as Highway's do.
+using Wrapping = Vec<Tag<uint32_t>>;
+inline Flags Add(Flags a, Flags b) { return Flags(Wrapping(a) + Wrapping(b)); }
+inline Flags Sub(Flags a, Flags b) { return Flags(Wrapping(a) - Wrapping(b)); }
+inline Flags Mul(Flags a, Flags b) { return Flags(Wrapping(a) * Wrapping(b)); }
+inline Flags And(Flags a, Flags b) { return a & b; }
+template <int kBits>
+Flags ShiftLeft(Flags v) {
+  return Flags(Wrapping(v) << kBits);
+}
+template <int kBits>
+Flags ShiftRight(Flags v) {
+  return v >> kBits;
+}
+
+inline Floats Zero(Sixteen /*tag*/) { return Floats{}; }
 inline float GetLane(Floats v) { return v[0]; }
 
 inline Floats Add(Floats a, Floats b) { return a + b; }
@@ -59,12 +111,6 @@ inline Floats Div(Floats a, Floats b) { return a / b; }
 inline Floats MulAdd(Floats a, Floats b, Floats c) { return a * b + c; }
 inline Floats NegMulAdd(Floats a, Floats b, Floats c) { return c - a * b; }
 inline Floats Max(Floats a, Floats b) { return a > b ? a : b; }
-inline Flags BitCast(SixteenIntegers /*tag*/, Floats v) { return reinterpret_cast<Flags>(v); }
-inline Floats BitCast(Sixteen /*tag*/, Flags v) { return reinterpret_cast<Floats>(v); }
-template <int kBits>
-Flags ShiftLeft(Flags v) {
-  return v << kBits;
-}
 inline Floats Neg(Floats v) { return -v; }
 inline Floats Abs(Floats v) {
   for (int i = 0; i < kWidth; ++i) v[i] = std::abs(v[i]);

@@ -16,15 +16,16 @@ class Lookahead {
   /// Forgets all lines.
   void clear() { count_ = 0; }
 
-  void add(const float* from, int64_t floats) {
-    const int64_t lines = std::min(ceil_div(floats, kBlock), kCapacity - count_);
-    for (int64_t i = 0; i < lines; ++i) lines_[count_ + i] = from + i * kBlock;
+  void add(Pointer from, int64_t count) {
+    const int64_t lines =
+        std::min(ceil_div(count * bytes_of(from.element()), kBlockBytes), kCapacity - count_);
+    for (int64_t i = 0; i < lines; ++i) lines_[count_ + i] = from.as<std::byte>() + i * kBlockBytes;
     count_ += lines;
   }
 
   void add(const Buffer* buffer, int64_t row_size, Rows rows, Range channels) {
-    if (buffer == nullptr || buffer->element_bits != kFloatBits) return;
-    const float* first = buffer->data + rows.first * row_size + channels.begin;
+    if (buffer == nullptr) return;
+    const Pointer first = buffer->at(rows.first * row_size + channels.begin);
     if (rows.step == 1 && channels.size() == row_size) return add(first, rows.count * row_size);
     for (int64_t r = 0; r < rows.count; ++r) add(first + r * rows.step * row_size, channels.size());
   }
@@ -41,16 +42,17 @@ class Lookahead {
     if (sink.normalised != sink.mask.x) add(sink.normalised, sink.channels, rows, channels);
   }
 
-  /// Spreads the lines over products that come to this many multiply-adds.
+  /// Spreads the lines over products that come to this many multiply-adds of lanes.
   void spread_over(int64_t multiply_adds) {
-    lines_[count_] = reinterpret_cast<const float*>(this);
+    lines_[count_] = this;
     position = 0;
     per_multiply_add = static_cast<double>(count_ << kFractionBits) / static_cast<double>(multiply_adds + 1);
   }
 
-  // For `multiply`: a fixed-point place in the list, whose last entry is harmless to fetch again and again.
+  // For a micro-kernel: a fixed-point place in the list, whose last entry is harmless to fetch again and
+  // again.
   static constexpr int kFractionBits = 16;
-  const float* const* lines() const { return lines_; }
+  const void* const* lines() const { return lines_; }
   int64_t end() const { return count_ << kFractionBits; }
   int64_t position = 0;
   double per_multiply_add = 0;
@@ -58,10 +60,13 @@ class Lookahead {
  private:
   static constexpr int64_t kCapacity = 6144;
   int64_t count_ = 0;
-  const float* lines_[kCapacity + 1];
+  const void* lines_[kCapacity + 1];
 };
 
 /// c = a b, or c += a b. The columns of b and c come in whole blocks.
+/// Everything is counted in lanes of four bytes, and typed as floats. A lane of a or b holds values that are
+/// neighbours in depth: one float, two of 16 bits, or four bytes. A lane of c is a float, or for integers an
+/// int32_t. Integers' a is not transposed.
 struct Product {
   int64_t rows = 0, depth = 0, blocks = 0;
 
@@ -72,15 +77,13 @@ struct Product {
   float* c = nullptr;  ///< row-major
   int64_t c_row = 0;
   bool accumulate = false;
+  /// For integers, if given: c becomes the floats (sum + start) * scale, with one of each for each column.
+  const int32_t* starts = nullptr;
+  const float* scales = nullptr;
 
   /// Does this many products of one shape, with each operand moved on by its step between them.
   /// One ends before the next begins, so its c may lie where an earlier one's a did.
   int64_t repeats = 1, a_step = 0, b_step = 0, c_step = 0;
 };
-
-void multiply(const Product& product, Lookahead& lookahead);
-
-/// Runs nothing but independent multiply-adds on one thread, and returns how many operations that was.
-double run_peak_arithmetic(int64_t rounds);
 
 }  // namespace resnet::cpu

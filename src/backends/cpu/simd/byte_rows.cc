@@ -1,4 +1,4 @@
-#include "backends/cpu/simd/int8/byte_rows.h"
+#include "backends/cpu/simd/byte_rows.h"
 
 #include <algorithm>
 #include <type_traits>
@@ -6,7 +6,7 @@
 #include "graph/quantization.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/simd/int8/byte_rows.cc"
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/byte_rows.cc"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/math-inl.h"
@@ -14,33 +14,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
 
-using Bytes = hn::Rebind<uint8_t, Tag>;
-using LevelTag = hn::Rebind<int32_t, Tag>;
-
-HWY_INLINE Vec load_levels(const uint8_t* from) {
-  return hn::ConvertTo(Tag(), hn::PromoteTo(LevelTag(), hn::LoadU(Bytes(), from)));
-}
-
 HWY_INLINE void store_levels(Vec value, uint8_t* to) {
   // Adding this rounds to a whole number, with ties to even, and leaves that in the low bits.
   constexpr float kRounder = 0x1p23F;
   const Vec rounded = hn::Add(clamped(value, 0, kHighestLevel), splat(kRounder));
-  hn::StoreU(hn::TruncateTo(Bytes(), hn::BitCast(hn::RebindToUnsigned<Tag>(), rounded)), Bytes(), to);
-}
-
-void load_byte_rows(const Source& source, Rows rows, Range channels, float* to, int64_t row_stride,
-                    int64_t block_stride) {
-  const float* scale = source.coefficients->data;
-  const float* shift = scale + whole_blocks(source.channels);
-  for (int64_t r = 0; r < rows.count; ++r) {
-    const uint8_t* row = source.x->data_as<uint8_t>() + (rows.first + r * rows.step) * source.channels;
-    float* block = to + r * row_stride;
-    for (int64_t c = channels.begin; c < channels.end; c += kBlock, block += block_stride) {
-      RESNET_UNROLLED
-      for (int v = 0; v < kBlock; v += kLanes)
-        store(hn::MulAdd(load_levels(row + c + v), load(scale + c + v), load(shift + c + v)), block + v);
-    }
-  }
+  store_truncated(bits_of(rounded), ByteTag(), to);
 }
 
 enum class Addend { None, Floats, Levels };
@@ -67,32 +45,31 @@ struct SinkConstants {
 HWY_INLINE void store_result(Vec value, const SinkConstants& k, uint8_t* to) {
   store_levels(hn::MulAdd(value, k.factor, k.zero_point), to);
 }
-HWY_INLINE void store_result(Vec value, const SinkConstants&, float* to) { store(value, to); }
+HWY_INLINE void store_result(Vec value, const SinkConstants&, Pointer to) { store(value, to); }
 
-// Goes down one block of channels at a time. The next chunk of channels is fetched on the way.
+// Goes down one block of channels at a time. The next chunk of channels is fetched on the way. `Result` is
+// uint8_t* for levels, and otherwise Pointer.
 template <Activation kActivation, Addend kAddend, class Result>
 void store_through(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {
-  using Stored = std::conditional_t<kAddend == Addend::Levels, uint8_t, float>;
-  const Stored* addend = kAddend != Addend::None ? sink.addend.x->data_as<Stored>() : nullptr;
-  Result* out = sink.out->data_as<Result>();
+  using Stored = std::conditional_t<kAddend == Addend::Levels, uint8_t*, Pointer>;
+  const Stored addend = kAddend != Addend::None ? start_of<Stored>(sink.addend.x) : Stored();
+  const Result out = start_of<Result>(sink.out);
   const int64_t step = rows.step * sink.channels;
   const int64_t ahead = channels.size();
   for (int64_t c = channels.begin; c < channels.end; c += kBlock, from += kBlock) {
     SinkConstants constants[kVectors];
     RESNET_UNROLLED
     for (int v = 0; v < kVectors; ++v) constants[v].read(sink, c + v * kLanes);
-    const auto store_block = [&](const float* sums, int64_t at, Result* to) RESNET_INLINED {
-      __builtin_prefetch(out + at + ahead, 0, 2);
-      if constexpr (kAddend != Addend::None) __builtin_prefetch(addend + at + ahead, 0, 2);
+    const auto store_block = [&](const float* sums, int64_t at, Result to) RESNET_INLINED {
+      __builtin_prefetch(address_of(out + (at + ahead)), 0, 2);
+      if constexpr (kAddend != Addend::None) __builtin_prefetch(address_of(addend + (at + ahead)), 0, 2);
       RESNET_UNROLLED
       for (int v = 0; v < kVectors; ++v) {
         const SinkConstants& k = constants[v];
         const int lane = v * kLanes;
         Vec value = hn::Add(load(sums + lane), k.offset);
-        if constexpr (kAddend == Addend::Levels)
-          value = hn::MulAdd(load_levels(addend + at + lane), k.addend_scale, value);
-        if constexpr (kAddend == Addend::Floats)
-          value = hn::MulAdd(load(addend + at + lane), k.addend_scale, value);
+        if constexpr (kAddend != Addend::None)
+          value = hn::MulAdd(load(addend + (at + lane)), k.addend_scale, value);
         store_result(activated<kActivation>(value), k, to + lane);
       }
     };
@@ -101,9 +78,9 @@ void store_through(const Sink& sink, Rows rows, Range channels, const float* fro
     const int64_t end = first + rows.count * step;
     if (const int64_t count = channels.end - c; count < kBlock) {
       for (int64_t at = first; at != end; at += step, sums += from_stride) {
-        Result last[kBlock];
-        store_block(sums, at, last);
-        std::copy_n(last, count, out + at);
+        float last[kBlock];
+        store_block(sums, at, typed<Result>({sink.out->element, last}));
+        std::memcpy(address_of(out + at), last, count * bytes_of(sink.out->element));
       }
     } else {
       for (int64_t at = first; at != end; at += step, sums += from_stride) store_block(sums, at, out + at);
@@ -113,11 +90,11 @@ void store_through(const Sink& sink, Rows rows, Range channels, const float* fro
 
 void store_byte_rows(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {
   with_activation(sink.activation, [&](auto activation) HWY_ATTR {
-    auto store_rows = store_through<activation(), Addend::None, uint8_t>;
-    if (sink.addend) store_rows = store_through<activation(), Addend::Floats, uint8_t>;
+    auto store_rows = store_through<activation(), Addend::None, uint8_t*>;
+    if (sink.addend) store_rows = store_through<activation(), Addend::Floats, uint8_t*>;
     if (sink.addend.kind == Source::Kind::Quantized)
-      store_rows = store_through<activation(), Addend::Levels, uint8_t>;
-    if (sink.quantization == nullptr) store_rows = store_through<activation(), Addend::Levels, float>;
+      store_rows = store_through<activation(), Addend::Levels, uint8_t*>;
+    if (sink.quantization == nullptr) store_rows = store_through<activation(), Addend::Levels, Pointer>;
     store_rows(sink, rows, channels, from, from_stride);
   });
 }
@@ -128,13 +105,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace resnet::cpu {
 
-HWY_EXPORT(load_byte_rows);
 HWY_EXPORT(store_byte_rows);
-
-void load_byte_rows(const Source& source, Rows rows, Range channels, float* to, int64_t row_stride,
-                    int64_t block_stride) {
-  HWY_DYNAMIC_DISPATCH(load_byte_rows)(source, rows, channels, to, row_stride, block_stride);
-}
 
 void store_byte_rows(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {
   HWY_DYNAMIC_DISPATCH(store_byte_rows)(sink, rows, channels, from, from_stride);

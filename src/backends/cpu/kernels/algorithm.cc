@@ -1,0 +1,86 @@
+#include "backends/cpu/kernels/algorithm.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/cpu/kernels/winograd_conv.h"
+#include "backends/cpu/simd/winograd.h"
+
+namespace resnet::cpu {
+namespace {
+
+using enum Element;
+
+// In multiply-adds of floats, for each pair of channel and filter.
+double cost_of(const Algorithm& algorithm, const Plan& plan, const Correlation& c) {
+  constexpr double kFetchFloatCost = 8;
+  constexpr double kRemakeWeightCost = 24;
+  constexpr int64_t kTilesForEachTransform = 4;
+  const MicroKernel& kernel = *algorithm.kernel;
+  const double fetch = kFetchFloatCost / static_cast<double>(values_in_lane(kernel.operand));
+  const double per_weight = plan.caches_weights ? fetch : kRemakeWeightCost;
+  if (algorithm.tile == 0) {
+    const double products = static_cast<double>(c.results()) * kernel.cost;
+    return static_cast<double>(c.taps_high * c.taps_wide) * (products + per_weight);
+  }
+  const int64_t tiles = winograd_tile_count(c, algorithm.tile);
+  const int64_t transforms = tiles / kTilesForEachTransform;
+  const double products = static_cast<double>(tiles) * kernel.cost;
+  return static_cast<double>(winograd_points(algorithm.tile)) *
+         (products + static_cast<double>(transforms) + per_weight);
+}
+
+// The direct algorithm comes first. Tiles of 4 need floats: in bfloat16 their error would be ten times the
+// direct algorithm's, and in integers they would not be exact.
+std::vector<Algorithm> algorithms_for(const Plan& plan, const Correlation& c, DType dtype) {
+  // With fewer channels, the transforms cost more than they save.
+  constexpr int64_t kLeastChannels = 8;
+  constexpr int64_t kLeastNarrowChannels = 2 * kBlock;
+  const MicroKernel& direct = micro_kernel_for(plan, dtype);
+  std::vector<Algorithm> all = {{&direct}};
+  if (!suits_winograd(c) || c.channels < kLeastChannels) return all;
+
+  const bool suits_pairs = c.channels >= kLeastNarrowChannels && c.channels % 2 == 0;
+  if (direct.operand == U8) {
+    if (suits_pairs && c.channels <= kMostWordChannels) all.push_back({&micro_kernel(I16), 2});
+    return all;
+  }
+  all.push_back({direct.operand == BF16 && suits_pairs ? &direct : &micro_kernel(F32), 2});
+  all.push_back({&micro_kernel(F32), 4});
+  return all;
+}
+
+Algorithm cheapest(const std::vector<Algorithm>& algorithms, const Plan& plan, const Correlation& c) {
+  return std::ranges::min(algorithms, {}, [&](const Algorithm& each) { return cost_of(each, plan, c); });
+}
+
+}  // namespace
+
+const MicroKernel& micro_kernel_for(const Plan& plan, DType dtype) {
+  if (dtype == DType::U8) return micro_kernel(U8);
+  return micro_kernel(dtype == DType::BF16 && plan.tuning.multiplies_bf16 ? BF16 : F32);
+}
+
+Algorithm fastest_algorithm(const Plan& plan, const Correlation& c, DType dtype) {
+  return cheapest(algorithms_for(plan, c, dtype), plan, c);
+}
+
+// The gradient has no tiles of 2. Where those would win in floats, the layer is too small for tiles of 4.
+Algorithm fastest_gradient_algorithm(const Plan& plan, const Correlation& forward, DType dtype) {
+  const Algorithm direct = {&micro_kernel_for(plan, dtype)};
+  const Algorithm in_floats = fastest_algorithm(plan, forward, DType::F32);
+  return in_floats.tile == 4 ? cheapest({direct, in_floats}, plan, forward) : direct;
+}
+
+std::string kernel_name(const Convolution& conv, const char* pass, const Algorithm& algorithm) {
+  const WindowAttrs& w = conv.window;
+  const Element operand = algorithm.kernel->operand;
+  const char* type = operand == F32 ? "" : operand == BF16 ? "bf16 " : "int8 ";
+  const char* kind = conv.is_depthwise() ? "depthwise" : w.groups > 1 ? "grouped conv" : "conv";
+  const std::string stride = w.stride > 1 ? fmt::format("/{}", w.stride) : "";
+  const std::string tile = algorithm.tile > 0 ? fmt::format(", winograd {}", algorithm.tile) : "";
+  return fmt::format("{}{} {}x{}{}{}{}", type, kind, w.height, w.width, stride, pass, tile);
+}
+
+}  // namespace resnet::cpu

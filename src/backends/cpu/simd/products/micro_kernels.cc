@@ -1,0 +1,49 @@
+#include "backends/cpu/simd/products/micro_kernels.h"
+
+#include <algorithm>
+
+#include "backends/cpu/simd/products/instructions.h"
+#include "backends/cpu/simd/target.h"
+#include "graph/quantization.h"
+
+namespace resnet::cpu {
+namespace {
+
+using enum Element;
+
+bool anywhere() { return true; }
+
+constexpr MicroKernel kMicroKernels[] = {
+    // name, operand, depth unit, tile rows, cost, where it runs, product
+    {"float32", F32, 1, kTileRows, 1, anywhere, multiply_floats},
+
+    {"vdpbf16ps", BF16, 2, kTileRows, 0.5, has_bf16_instructions, multiply_bf16_pairs},
+    {"portable bf16", BF16, 2, kTileRows, 0.5, anywhere, multiply_bf16_portably},
+
+    {"vpmaddwd", I16, 2, kTileRows, 0.55, has_avx2, multiply_word_pairs},
+    {"portable int16", I16, 2, kTileRows, 0.55, anywhere, multiply_words_portably},
+
+    {"vpdpbusd", U8, kQuadSpan, kTileRows, 0.25, has_vnni, multiply_bytes_with_vnni},
+    {"vpmaddubsw", U8, kQuadSpan, 4, 0.5, has_avx2, multiply_byte_quads, is_within_quad_limit},
+    {"portable int8", U8, kQuadSpan, 4, 0.5, anywhere, multiply_bytes_portably},
+};
+
+}  // namespace
+
+std::span<const MicroKernel> micro_kernels() { return kMicroKernels; }
+
+const MicroKernel& micro_kernel(Element operand) {
+  return *std::ranges::find_if(
+      kMicroKernels, [&](const MicroKernel& row) { return row.operand == operand && row.runs_here(); });
+}
+
+const MicroKernel& portable_twin(Element operand) {
+  return *std::ranges::find(std::rbegin(kMicroKernels), std::rend(kMicroKernels), operand,
+                            &MicroKernel::operand);
+}
+
+// Intel's processors start one vdpbf16ps in the time of four multiply-adds of floats, and AMD's in that of
+// one.
+bool bf16_products_are_faster() { return has_bf16_instructions() && is_made_by_amd(); }
+
+}  // namespace resnet::cpu
