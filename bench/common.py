@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 BENCH = Path(__file__).resolve().parent
 RESNET = BENCH.parent / "build" / "resnet"
@@ -53,10 +54,17 @@ class Peer:
             )
         return bool(line)
 
+    def read_line(self) -> str:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            raise SystemExit(f"{self.name} stopped, with status {self.process.wait()}")
+        return line.decode().strip()
+
     def step_seconds(self, steps: int) -> float:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdin
         self.process.stdin.write(b"%d\n" % steps)
-        return float(self.process.stdout.readline())
+        return float(self.read_line())
 
     def peak_memory(self) -> int:
         """Resident, in bytes."""
@@ -68,8 +76,8 @@ class Peer:
         self.process.wait()
 
 
-def run_resnet(*arguments: object) -> dict[str, float]:
-    done = subprocess.run([str(RESNET), *map(str, arguments), "--json"], capture_output=True, text=True)
+def run_resnet(*arguments: object, program: Path = RESNET) -> dict[str, Any]:
+    done = subprocess.run([str(program), *map(str, arguments), "--json"], capture_output=True, text=True)
     if done.returncode != 0:
         raise SystemExit(done.stderr)
     return json.loads(done.stdout)
