@@ -36,9 +36,12 @@ WORKLOADS = {
     "train-vit": Workload("vit_small_patch16_224", 16, False, 2),
     "train-convnext": Workload("convnext_tiny", 16, False, 2),
     "train-efficientnet": Workload("efficientnet_b0", 16, False, 3),
+    "train-mobilenet": Workload("mobilenetv3_large_100", 16, False, 5),
     "infer-vit": Workload("vit_small_patch16_224", 1, True, 31),
+    "infer-vit16": Workload("vit_small_patch16_224", 16, True, 3),
     "infer-convnext": Workload("convnext_tiny", 1, True, 31),
     "infer-efficientnet": Workload("efficientnet_b0", 1, True, 101),
+    "infer-mobilenet": Workload("mobilenetv3_large_100", 1, True, 201),
     "int8-1": Workload("50", 1, True, 61, "timm/resnet50.a1_in1k"),
     "int8-16": Workload("50", 16, True, 5, "timm/resnet50.a1_in1k"),
     "int8-vit": Workload(
