@@ -38,7 +38,7 @@ def ours(options: argparse.Namespace, data: Path, *flags: str) -> Result:
     """Starts from an empty cache. `top1` is the last step's, before any falling back."""
     with tempfile.TemporaryDirectory() as scratch:
         common = ["--json", "--device=cpu", f"--model_dir={scratch}/run"]
-        start = ["--data_dir", data, "--pretrained", options.pretrained]
+        start = ["--data_dir", data, "--pretrained", options.pretrained, f"--dtype={options.dtype}"]
         result = run([options.resnet, "train", *common, *start, *flags], RESNET_CACHE_DIR=f"{scratch}/cache")
         return result | {"top1": run([options.resnet, "eval", *common, "--checkpoint=last"])["top1"]}
 
@@ -145,6 +145,7 @@ def main() -> None:
     parser.add_argument("--hold_out", action="store_true", help="score held-out training images, to tune on")
     parser.add_argument("--image_size", type=int, help="in place of each task's own")
     parser.add_argument("--pretrained", default="timm/resnet18.a1_in1k", help="a name on the hub")
+    parser.add_argument("--dtype", default="fp32", help="ours; timm's side is always fp32")
     parser.add_argument("--resnet", type=Path, default=RESNET)
     options, flags = parser.parse_known_args()
     options.flags = flags

@@ -111,7 +111,7 @@ def learn_gratings(setup: Setup, name: str, network: list[str]) -> str:
         trained = json.loads(
             run("resnet", "train", *model, *flags, "--dtype=bf16", f"--device={setup.device}", end=CHECKS_END)
         )
-        on_cpu = json.loads(run("resnet", "eval", *model, "--device=cpu", end=CHECKS_END))
+        on_cpu = json.loads(run("resnet", "eval", *model, "--device=cpu", "--dtype=fp32", end=CHECKS_END))
     verdict = f"{name}: top-1 {trained['top1']:.3f}, and {on_cpu['top1']:.3f} from its checkpoint on the cpu"
     if trained["top1"] < 0.9 or abs(trained["top1"] - on_cpu["top1"]) > 0.002:
         raise subprocess.SubprocessError(verdict)

@@ -40,11 +40,10 @@ def load(port: int, bodies: list[bytes], clients: int, seconds: float) -> tuple[
 def measure(port: int, files: list[bytes], rounds: int, seconds: float) -> None:
     rows = [json.dumps({"instances": [{"b64": base64.b64encode(file).decode()}]}).encode() for file in files]
     loads = {"1 | raw image": (files, 1), "32 | raw image": (files, 32), "32 | JSON, base64": (rows, 32)}
+    flags = ["--inference", "--resnet_size=50", "--device=cpu", "--dtype=fp32"]  # as the export is served
     engine, turns = [], []
     for _ in range(rounds):
-        engine.append(
-            run_resnet("bench", "--inference", "--resnet_size=50", "--device=cpu")["images_per_second"]
-        )
+        engine.append(run_resnet("bench", *flags)["images_per_second"])
         turns.append({name: load(port, *how, seconds) for name, how in loads.items()})
     print(f"`resnet bench --inference`, on {THREADS} cores: {spread(engine, 1)} images/s\n")
     print("| Clients | Body | Images/s | Share of `bench` | p50, ms | p99, ms |\n|---|---|---|---|---|---|")
