@@ -82,7 +82,9 @@ HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
 /// Keeps GCC from reordering a tile's sums, which spills them.
 HWY_INLINE void add_in_place(Integers& sum, Integers term) {
 #if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
-  asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
+  auto raw = sum.raw;
+  asm volatile("vpaddd %1, %0, %0" : "+v"(raw) : "v"(term.raw));
+  sum = Integers{raw};
 #else
   sum = hn::Add(sum, term);
 #endif

@@ -40,13 +40,19 @@ HWY_INLINE Vec load(const Bf16* from) {
   return from_bits(hn::ShiftLeft<kHalfBits>(hn::PromoteTo(IntegerTag(), halves)));
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// What `rounded_bits` does, in one instruction, which only some processors have.
+HWY_INLINE bool rounds_natively() { return __builtin_cpu_supports("avx512bf16"); }
+HWY_INLINE __m256i natively_rounded(Vec x) {
+  __m256i halves;
+  asm volatile("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(x.raw));
+  return halves;
+}
+#endif
+
 HWY_INLINE void store(Vec value, Bf16* to) {
 #if HWY_TARGET == HWY_AVX3
-  if (__builtin_cpu_supports("avx512bf16")) {
-    __m256i halves;
-    asm volatile("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(value.raw));
-    return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), halves);
-  }
+  if (rounds_natively()) return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), natively_rounded(value));
 #endif
   store_truncated(hn::ShiftRight<kHalfBits>(rounded_bits(value)), HalfTag(), reinterpret_cast<uint16_t*>(to));
 }

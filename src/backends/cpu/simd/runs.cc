@@ -68,12 +68,13 @@ HWY_INLINE Integers joined_bytes(Vec lower, Vec upper) {
 
 HWY_INLINE Integers joined_bf16(Vec lower, Vec upper) {
 #if HWY_TARGET == HWY_AVX3
-  if (__builtin_cpu_supports("avx512bf16")) {
-    __m512i halves;
-    asm volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(lower.raw), "v"(upper.raw));
+  // Not vcvtne2ps2bf16, which would save an instruction, but which scripts/emulate cannot check.
+  if (rounds_natively()) {
+    constexpr int kSecondOperand = 2 * kLanes;
     const Integers lanes = hn::Iota(IntegerTag(), 0);
-    const Integers places = joined_halves(lanes, hn::Add(lanes, splat_integer(kLanes)));
-    return Integers{_mm512_permutexvar_epi16(places.raw, halves)};
+    const Integers places = joined_halves(lanes, hn::Add(lanes, splat_integer(kSecondOperand)));
+    return Integers{_mm512_permutex2var_epi16(_mm512_castsi256_si512(natively_rounded(lower)), places.raw,
+                                              _mm512_castsi256_si512(natively_rounded(upper)))};
   }
 #endif
   return joined_halves(hn::ShiftRight<kHalfBits>(rounded_bits(lower)),
