@@ -295,6 +295,18 @@ std::string Client::device_kind() const {
   return {args.device_kind, args.device_kind_size};
 }
 
+std::string Client::device_attribute(std::string_view name) const {
+  const auto args =
+      ask(api_, api_->PJRT_DeviceDescription_Attributes,
+          &PJRT_DeviceDescription_Attributes_Args::device_description, description_of(api_, devices_[0]));
+  for (const PJRT_NamedValue& attribute : std::span(args.attributes, args.num_attributes)) {
+    if (attribute.type == PJRT_NamedValue_kString &&
+        std::string_view(attribute.name, attribute.name_size) == name)
+      return {attribute.string_value, attribute.value_size};
+  }
+  return {};
+}
+
 std::optional<int64_t> Client::memory_limit() const {
   Padded<PJRT_Device_MemoryStats_Args> args;
   args.device = devices_[0];

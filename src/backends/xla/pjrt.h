@@ -71,6 +71,8 @@ class Client {
   int device_id(int device) const;
   /// Such as "NVIDIA H100 80GB HBM3".
   std::string device_kind() const;
+  /// A text attribute of the first device, such as "compute_capability". Empty if it has none of that name.
+  std::string device_attribute(std::string_view name) const;
   /// Of the first device, if the plugin says.
   std::optional<int64_t> memory_limit() const;
 

@@ -184,6 +184,14 @@ class XlaProgram : public Program {
   Executable executable_;
 };
 
+// Before Ampere, NVIDIA's GPUs only emulate it. Other makers' capabilities are no numbers, such as "gfx90a".
+bool gpu_has_bf16(const Client& client) {
+  constexpr int kAmpere = 8;
+  const std::string capability = client.device_attribute("compute_capability");  // such as "7.5"
+  const std::optional<int64_t> major = parse_integer(capability.substr(0, capability.find('.')));
+  return !major || *major >= kAmpere;
+}
+
 class XlaBackend : public Backend {
  public:
   explicit XlaBackend(const XlaOptions& options)
@@ -205,8 +213,8 @@ class XlaBackend : public Backend {
   Group& group() const override { return *options_.group; }
   bool is_accelerator() const override { return options_.platform != Platform::Cpu; }
   bool accelerates(DType dtype) const override {
-    return options_.platform == Platform::Gpu ? is_half(dtype)
-                                              : options_.platform == Platform::Tpu && dtype == DType::BF16;
+    if (options_.platform != Platform::Gpu) return options_.platform == Platform::Tpu && dtype == DType::BF16;
+    return dtype == DType::F16 || (dtype == DType::BF16 && gpu_has_bf16(devices_.client));
   }
 
   void set_variable(const std::string& name, const Tensor& value) override {
