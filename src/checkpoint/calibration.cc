@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/dtype.h"
 #include "core/error.h"
 #include "core/json.h"
 
@@ -20,6 +21,7 @@ std::string serialize_calibration(const Calibration& calibration) {
     json["thresholds"].push_back({{"class", index}, {"probability", probability}});
   if (const std::optional<UnknownRule>& rule = calibration.unknown)
     json["unknown"] = {{"neighbours", rule->neighbours}, {"least_familiarity", rule->least_familiarity}};
+  if (calibration.dtype != DType::F32) json["dtype"] = name_of(calibration.dtype);
   return json.dump();
 }
 
@@ -34,6 +36,7 @@ Calibration parse_calibration(const std::string& json) {
     calibration.unknown = {.neighbours = rule.at("neighbours").get<int>(),
                            .least_familiarity = rule.at("least_familiarity").get<float>()};
   }
+  if (fields.contains("dtype")) calibration.dtype = dtype_named(fields.at("dtype").get<std::string>());
   if (Json::parse(serialize_calibration(calibration)) != fields)
     fail("its calibration has fields that are unknown");
   if (calibration.temperature <= 0) fail("its temperature is not above 0");

@@ -31,6 +31,7 @@ struct Calibration {
   double temperature = 1;  ///< divides the logits
   Thresholds thresholds;
   std::optional<UnknownRule> unknown;
+  DType dtype = DType::F32;  ///< that the network ran in when these were fitted
 
   bool is_empty() const { return temperature == 1 && thresholds.empty() && !unknown; }
 };

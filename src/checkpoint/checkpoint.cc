@@ -22,6 +22,7 @@ constexpr const char* kTaskKey = "task";
 constexpr const char* kCalibrationKey = "calibration";
 constexpr const char* kReferencesTensor = "/calibration/references";
 constexpr const char* kDerivedSettingsKey = "derived_settings";
+constexpr const char* kScoredTypeKey = "scored_dtype";
 constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
 
@@ -96,6 +97,7 @@ Metadata encode_info(const CheckpointInfo& info) {
   if (info.derived_settings) metadata[kDerivedSettingsKey] = Json(*info.derived_settings).dump();
   if (info.task != kDefaultTask) metadata[kTaskKey] = info.task;
   if (!info.calibration.is_empty()) metadata[kCalibrationKey] = serialize_calibration(info.calibration);
+  if (info.scored_dtype != DType::F32) metadata[kScoredTypeKey] = name_of(info.scored_dtype);
   metadata[kVersionKey] = std::to_string(format_version(metadata));
   return metadata;
 }
@@ -120,6 +122,7 @@ CheckpointInfo decode_info(const Metadata& metadata) {
     info.derived_settings = parse_shallow(field(kDerivedSettingsKey)).get<std::set<std::string>>();
   if (metadata.contains(kTaskKey)) info.task = field(kTaskKey);
   if (metadata.contains(kCalibrationKey)) info.calibration = parse_calibration(field(kCalibrationKey));
+  if (metadata.contains(kScoredTypeKey)) info.scored_dtype = dtype_named(field(kScoredTypeKey));
   return info;
 }
 

@@ -40,6 +40,8 @@ struct CheckpointInfo {
   std::string task = kDefaultTask;
   /// Empty until `resnet calibrate` has run. `inference` is without it: see tasks/calibrated_graph.h.
   Calibration calibration;
+  /// The type that its run scores it in. Imported weights, which nothing has scored, have F32.
+  DType scored_dtype = DType::F32;
 };
 
 struct Checkpoint : CheckpointInfo {
