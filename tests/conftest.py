@@ -33,6 +33,8 @@ os.environ.update(
 )
 # Else grpcio restarts its threads in a child forked for `preexec_fn`, and they abort it before it can exec.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+# So that --dtype auto gives the same results on any processor.
+os.environ.setdefault("RESNET_CPU_BF16", "off")
 
 
 def missing(what):

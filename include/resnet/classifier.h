@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,7 @@ struct ClassifierOptions {
   std::string device = "cpu";  ///< as --device
   int threads = 0;             ///< 0 means every core
   int batch_size = 16;         ///< the most images of a batch that run at once
+  std::optional<DType> dtype;  ///< as --dtype; empty means auto
 };
 
 /// A trained model inside your own program. It gives the answers of `resnet predict`.
@@ -44,6 +46,8 @@ class Classifier {
                       const Controls& controls = {});
 
   const std::vector<std::string>& classes() const;
+  /// The type that the network runs in.
+  DType dtype() const;
 
   /// For the bytes of an image file: the classes of the answer, and then the likeliest others up to `top_k`
   /// in all. Its `error` is empty, since a failure is thrown.

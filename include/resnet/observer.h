@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "resnet/error.h"
+#include "resnet/tensor.h"
 
 /// Watching and stopping the library's work. The library prints nothing: what it has to say comes here.
 /// Later releases add fields at the end of these structs, and methods that do nothing by default.
@@ -69,6 +70,7 @@ struct Evaluation {
   bool multilabel = false;
   /// How many of the examples the model calls unknown, if it can. They are scored like the others.
   std::optional<int64_t> unknown;
+  DType dtype = DType::F32;  ///< that the network ran in
 };
 
 /// A run that has been planned, and is about to train.

@@ -26,6 +26,7 @@ struct TrainResult {
   std::string checkpoint_path, report_path, export_path;
   /// After fine-tuning: the top-1 that the classifier had before any other layer was trained.
   std::optional<double> classifier_top1;
+  DType dtype = DType::F32;  ///< that the run trains in
 };
 
 /// Trains or fine-tunes a model, or resumes the run in `config.model_dir`.

@@ -40,6 +40,7 @@ OrderedJson rows_of() {
 void add_settings(SettingList& list, LoadConfig& config) {
   ModelName& model = config.model;
   add_model_settings(list, model.model_dir, model.pretrained, model.checkpoint, model.test_input_size);
+  add_dtype_setting(list, config.dtype);
   add_device_settings(list, config.device);
 }
 

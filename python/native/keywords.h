@@ -16,6 +16,7 @@ using Keywords = std::map<std::string, std::string>;
 struct LoadConfig {
   ModelName model;
   DeviceConfig device;
+  std::optional<DType> dtype;
 };
 void add_settings(SettingList& list, LoadConfig& config);
 

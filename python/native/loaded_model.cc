@@ -12,7 +12,7 @@ Predictor open_predictor(const LoadConfig& config, const Host& host) {
   const Monitor monitor(host);
   const ContextScope scope(monitor.context());
   Checkpoint checkpoint = open_model(config.model, monitor);
-  return {std::move(checkpoint), open_device(device_options(config.device, host))};
+  return {std::move(checkpoint), open_device(device_options(config.device, host)), config.dtype};
 }
 
 }  // namespace

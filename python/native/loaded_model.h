@@ -25,6 +25,7 @@ class LoadedModel {
   LoadedModel(const LoadConfig& config, Call& call);
 
   const std::vector<std::string>& classes() const { return predictor_.model().classes; }
+  DType dtype() const { return predictor_.dtype(); }
 
   /// Runs the inputs as one batch.
   std::vector<Output> predict(const std::vector<Input>& inputs, int top_k, bool tta, bool embeddings,

@@ -15,6 +15,7 @@
 #include "data/dataset.h"
 #include "io/json.h"
 #include "loaded_model.h"
+#include "runtime/precision.h"
 #include "train/report/evaluation_json.h"
 #include "train/run/evaluate_run.h"
 #include "train/run/export_run.h"
@@ -45,12 +46,15 @@ auto without_gil(const Work& work) {
 
 nb::tuple train(const ByteKeywords& keywords, Call& call) {
   const auto config = parse<TrainConfig>(keywords);
-  const TrainResult result = without_gil([&] { return run_training({config}, call.host()); });
+  const TrainRequest request = {.config = config,
+                                .asks_for_auto_dtype = keywords.contains("dtype") && !config.dtype};
+  const TrainResult result = without_gil([&] { return run_training(request, call.host()); });
   const OrderedJson json = {
       {"step", result.step},
       {"train_loss", result.train_loss},
       {"evaluation", result.evaluation ? evaluation_json(*result.evaluation) : OrderedJson()},
       {"classifier_top1", result.classifier_top1.value_or(NAN)},
+      {"dtype", compute_type_name(result.dtype)},
       {"synthetic", result.synthetic}};
   if (result.stopped) {
     call.on_message(fmt::format("Stopped at step {}{}. The same call goes on from there.", result.step,
@@ -85,6 +89,7 @@ void load(LoadedModel* self, const ByteKeywords& keywords, Call& call) {
 }
 
 std::string classes(const LoadedModel& model) { return dump_json(model.classes()); }
+std::string dtype(const LoadedModel& model) { return compute_type_name(model.dtype()); }
 
 auto predict(LoadedModel& model, const std::vector<std::pair<bool, nb::bytes>>& images, int top_k, bool tta,
              bool embeddings, Call& call) {
@@ -124,6 +129,7 @@ void define(nb::module_& module) {
   nb::class_<LoadedModel>(module, "LoadedModel")
       .def("__init__", load)
       .def("classes", classes)
+      .def("dtype", dtype)
       .def("predict", predict);
   module.def("describe_keywords", describe_keywords);
   module.def("train", train);

@@ -98,6 +98,8 @@ class Model:
     def __init__(self, loaded: _native.LoadedModel) -> None:
         self._loaded = loaded
         self.classes: tuple[str, ...] = tuple(json.loads(loaded.classes()))
+        self.dtype: str = loaded.dtype()
+        """The type that the network runs in: "fp32", "bf16" or "fp16"."""
 
     def predict(
         self,

@@ -40,6 +40,8 @@ class Evaluation:
     """The images or the model's training data were random, so the scores mean nothing."""
     unknown: int | None = None
     """How many images the model calls unknown, if it is calibrated for that."""
+    dtype: str = "fp32"
+    """The type that the network ran in."""
 
 
 def evaluation_from(fields: dict[str, Any]) -> Evaluation:
@@ -60,6 +62,8 @@ class TrainResult:
     checkpoint_path: str | None
     report_path: str | None
     export_path: str | None
+    dtype: str = "fp32"
+    """The type that the run trains in: "fp32", "bf16" or "fp16"."""
 
     @property
     def top1(self) -> float:

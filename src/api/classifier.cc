@@ -3,6 +3,7 @@
 #include "api/public_errors.h"
 #include "checkpoint/model_dir.h"
 #include "checkpoint/serving_file.h"
+#include "core/dtype.h"
 #include "core/error.h"
 #include "io/file.h"
 #include "runtime/batch_prediction.h"
@@ -21,7 +22,7 @@ struct Classifier::Parts {
   Parts(const std::string& path, const ClassifierOptions& chosen)
       : options(chosen),
         predictor(open_checkpoint(model_source(path)),
-                  open_device({.device = options.device, .threads = options.threads})) {}
+                  open_device({.device = options.device, .threads = options.threads}), options.dtype) {}
 
   Classification labelled(const Answer& answer) const {
     Classification result = {.error = answer.error, .unknown = answer.unknown.value_or(false)};
@@ -59,11 +60,15 @@ struct Classifier::Parts {
 
 Classifier::Classifier(const std::string& path, const ClassifierOptions& options, const Controls& controls) {
   require_positive("batch_size", options.batch_size);
+  if (options.dtype && options.dtype != DType::F32 && !is_half(*options.dtype))
+    fail_usage("dtype must be F32, BF16, F16 or empty, not {}", name_of(*options.dtype));
   const ContextScope scope(Monitor(host_of(controls)).context());
   parts_ = with_public_errors([&] { return std::make_shared<Parts>(path, options); });
 }
 
 const std::vector<std::string>& Classifier::classes() const { return parts_->predictor.model().classes; }
+
+DType Classifier::dtype() const { return parts_->predictor.dtype(); }
 
 Classification Classifier::decide(std::string_view image, int top_k) const {
   require_positive("top_k", top_k);

@@ -12,6 +12,7 @@
 #include "graph/quantization.h"
 #include "nn/network.h"
 #include "runtime/evidence.h"
+#include "runtime/precision.h"
 #include "tasks/calibrated_graph.h"
 
 namespace resnet {
@@ -30,17 +31,22 @@ Tensor with_rows(const Tensor& tensor, int64_t rows) {
 
 }  // namespace
 
-Predictor::Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend)
-    : task_(task_named(checkpoint.task)),
+Predictor::Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend, std::optional<DType> dtype)
+    : model_(static_cast<const CheckpointInfo&>(checkpoint)),
+      task_(task_named(model_.task)),
       backend_(std::move(backend)),
-      inference_{as_single_replica(calibrated_graph(checkpoint))} {
+      dtype_(choose_dtype(dtype, model_, *backend_)),
+      inference_{graph_in(DType::F32)} {
   for (const Variable& variable : inference_.graph.variables()) {
     backend_->set_variable(variable.name, checkpoint.tensors.at(variable.name));
     checkpoint.tensors.erase(variable.name);
   }
-  model_ = static_cast<const CheckpointInfo&>(checkpoint);
   if (const std::optional<Probe> probe = probe_of(checkpoint)) require_passes(*probe, checkpoint.path);
+  // Only now, since the probe's tolerance is float32's.
+  if (dtype_ != DType::F32) inference_ = {graph_in(dtype_)};
 }
+
+Graph Predictor::graph_in(DType dtype) const { return as_single_replica(calibrated_graph(model_, dtype)); }
 
 Probe Predictor::make_probe() {
   Tensor images = make_batch(1);
@@ -108,7 +114,7 @@ Predictor::Outputs Predictor::run(const Tensor& images, const Views& views) {
 
 Tensor Predictor::evidence(const Tensor& images, const std::vector<int>& classes) {
   const std::scoped_lock lock(turn_);
-  if (!explanation_) explanation_ = Programs{evidence_graph(inference_.graph)};
+  if (!explanation_) explanation_ = Programs{evidence_graph(graph_in(DType::F32))};
   const Tensor explained(DType::I32, {std::ssize(classes)}, {classes.begin(), classes.end()});
   return run_padded(*explanation_, {{kImagesInput, images}, {kExplainedInput, explained}})
       .at(kEvidenceOutput);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,11 +19,13 @@ namespace resnet {
 class Predictor {
  public:
   /// Moves the weights to `backend`, which then serves this model alone. Throws Error if the model has a
-  /// probe and fails it.
-  Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend);
+  /// probe and fails it. An empty `dtype` is auto: see runtime/precision.h. The probe and the evidence are
+  /// always computed in float32.
+  Predictor(Checkpoint checkpoint, std::unique_ptr<Backend> backend, std::optional<DType> dtype);
 
   const CheckpointInfo& model() const { return model_; }
   const Task& task() const { return task_; }
+  DType dtype() const { return dtype_; }
   /// The length of an image's embedding; 0 if the model names no features.
   int64_t feature_count() const;
 
@@ -50,7 +53,7 @@ class Predictor {
   /// Where each image has its evidence for the class of that index: see runtime/evidence.h.
   Tensor evidence(const Tensor& images, const std::vector<int>& classes);
 
-  /// A made-up image, and what the model gives for it here.
+  /// A made-up image, and what the model gives for it here. Only for a Predictor in F32.
   Probe make_probe();
 
  private:
@@ -60,6 +63,7 @@ class Predictor {
     std::map<int64_t, std::unique_ptr<Program>> by_batch;
   };
 
+  Graph graph_in(DType dtype) const;
   /// Every input and output has a row for each example. Call it holding `turn_`.
   TensorMap run_padded(Programs& programs, TensorMap inputs);
   void require_passes(const Probe& probe, const std::string& path);
@@ -67,6 +71,7 @@ class Predictor {
   CheckpointInfo model_;
   const Task& task_;
   std::unique_ptr<Backend> backend_;
+  DType dtype_;
   Programs inference_;
   std::optional<Programs> explanation_;
   std::mutex turn_;

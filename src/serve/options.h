@@ -92,6 +92,7 @@ struct Options {
 
   Batching batching;
   DeviceOptions device;
+  std::optional<DType> dtype;  ///< empty means auto, which each version settles for itself
   Limits limits;
 
   /// "host:port", with brackets around an IPv6 address.

@@ -47,7 +47,7 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
   device_ = backend->description();
   pads_ = backend->is_accelerator();
   sizes_ = batch_sizes(options.batching, *backend);
-  predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend));
+  predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend), options.dtype);
   for (const size_t size : sizes_) predictor_->run(blank_batch(static_cast<int64_t>(size)));
   worker_ = std::thread(in_current_context([this] {
     for (std::vector<Job> jobs = next_batch(); !jobs.empty(); jobs = next_batch()) run_batch(jobs);

@@ -1,5 +1,6 @@
 #include "tasks/calibrated_graph.h"
 
+#include "graph/mixed_precision.h"
 #include "nn/network.h"
 
 namespace resnet {
@@ -16,9 +17,9 @@ Value familiarity(Value features, const UnknownRule& rule) {
 
 }  // namespace
 
-Graph calibrated_graph(const CheckpointInfo& model) {
+Graph calibrated_graph(const CheckpointInfo& model, DType dtype) {
   const Calibration& calibration = model.calibration;
-  Graph graph = model.inference;
+  Graph graph = dtype == DType::F32 ? model.inference : with_mixed_precision(model.inference, dtype);
   const auto output = [&](const char* name) { return graph.value(graph.outputs().at(name)); };
   if (calibration.temperature != 1)
     graph.set_output(kLogitsOutput, output(kLogitsOutput) / calibration.temperature);

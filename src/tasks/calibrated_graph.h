@@ -8,6 +8,7 @@ inline constexpr const char* kFamiliarityOutput = "familiarity";  ///< F32 [batc
 
 /// The model's inference graph, with its logits divided by the temperature, and with `kFamiliarityOutput` if
 /// it has a rule for unknown images. Whatever gives a model's answers runs this.
-Graph calibrated_graph(const CheckpointInfo& model);
+/// The network computes in `dtype`. The calibration stays in float32, since bf16 tells few cosines apart.
+Graph calibrated_graph(const CheckpointInfo& model, DType dtype = DType::F32);
 
 }  // namespace resnet

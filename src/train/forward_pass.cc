@@ -9,12 +9,11 @@
 namespace resnet {
 
 ForwardPass::ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
-                         DType dtype, Views views)
+                         DType dtype)
     : group_(backend.group()),
       output_(std::move(output)),
       batch_size_(batch_size * backend.replicas()),
-      width_(graph.type(graph.outputs().at(output_)).shape.at(1)),
-      views_(std::move(views)) {
+      width_(graph.type(graph.outputs().at(output_)).shape.at(1)) {
   const Graph needed = with_mixed_precision(as_single_replica(only_output(graph, output_)), dtype);
   if (needed.inputs().size() != 1)
     fail("the model's {} must depend on its images, and on no other input", output_);

@@ -18,9 +18,9 @@ class ForwardPass {
   /// `row` is the output for example `index`.
   using Visitor = std::function<void(std::span<const float> row, int64_t index)>;
 
-  /// `batch_size` is for each replica. With `views`, the input must be images, and a row is the views' mean.
+  /// `batch_size` is for each replica.
   ForwardPass(Backend& backend, const Graph& graph, std::string output, int64_t batch_size,
-              DType dtype = DType::F32, Views views = {});
+              DType dtype = DType::F32);
 
   Group& group() const { return group_; }
   /// The size that this rank's batches must have.
@@ -28,6 +28,7 @@ class ForwardPass {
   /// The length of a row.
   int64_t width() const { return width_; }
 
+  /// The input must then be images, and a row is the views' mean.
   void use_views(Views views) { views_ = std::move(views); }
 
   /// Passes over padding and skipped examples. Progress counts up to `examples`. Throws Interrupted.

@@ -1,15 +1,12 @@
 #include "train/scoring.h"
 
-#include "core/dtype.h"
 #include "core/error.h"
-#include "core/notice.h"
 #include "tasks/calibrated_graph.h"
-#include "train/config/setting.h"
 
 namespace resnet {
 
-Graph scoring_graph(const CheckpointInfo& model) {
-  Graph graph = calibrated_graph(model);
+Graph scoring_graph(const CheckpointInfo& model, DType dtype) {
+  Graph graph = calibrated_graph(model, dtype);
   const auto output = [&](const char* name) { return graph.value(graph.outputs().at(name)); };
   const Value logits = output(kLogitsOutput);
   graph.set_output(kScoresOutput,
@@ -59,12 +56,6 @@ Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSpl
   };
   pass.run(batches, score, "Evaluating", split.size(), monitor);
   return scorer.result();
-}
-
-void notice_if_not_faster(const Backend& backend, DType dtype) {
-  if (!is_half(dtype) || backend.accelerates(dtype)) return;
-  notice("{} gives right results on {}, but will not be faster than fp32.", compute_type_name(dtype),
-         backend.description());
 }
 
 }  // namespace resnet

@@ -9,7 +9,7 @@ namespace resnet {
 /// A row of this output is an image's logits, and after them its familiarity if the model has a rule for
 /// unknown images.
 inline constexpr const char* kScoresOutput = "scores";
-Graph scoring_graph(const CheckpointInfo& model);
+Graph scoring_graph(const CheckpointInfo& model, DType dtype);
 
 struct ImageScores {
   ImageScores(const CheckpointInfo& model, std::span<const float> row);
@@ -40,8 +40,5 @@ class SplitScorer {
 Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSplit& split,
                     const CheckpointInfo& model, const Model& custom, const Monitor& monitor,
                     const ForwardPass::Visitor& visit = {});
-
-/// Says so if `dtype` is a half type that will not be faster on `backend`.
-void notice_if_not_faster(const Backend& backend, DType dtype);
 
 }  // namespace resnet

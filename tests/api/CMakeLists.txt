@@ -1,1 +1,3 @@
 resnet_test(LIBRARIES resnet_api)
+# So that an empty dtype gives the same results on any processor.
+set_tests_properties(api PROPERTIES ENVIRONMENT RESNET_CPU_BF16=off)

@@ -6,6 +6,7 @@
 #include "image/decode.h"
 #include "resnet/classifier.h"
 #include "resnet/train.h"
+#include "runtime/device.h"
 #include "support/errors.h"
 #include "support/examples.h"
 #include "support/files.h"
@@ -101,7 +102,7 @@ TEST(Library, AConfigIsHeldToTheLimitsOfTheFlags) {
   EXPECT_THAT(error_with([](TrainConfig& c) { c.optimizer = "sgd"; }), HasSubstr("--optimizer takes one of"));
   EXPECT_THAT(error_with([](TrainConfig& c) { c.learning_rate = NAN; }), HasSubstr("takes a number"));
   EXPECT_THAT(error_with([](TrainConfig& c) { c.dtype = DType::I32; }),
-              HasSubstr("takes fp32, bf16 or fp16"));
+              HasSubstr("takes auto, fp32, bf16 or fp16"));
   EXPECT_THAT(error_with([](TrainConfig& c) { c.model_dir.reset(); }), HasSubstr("--model_dir is required"));
   EXPECT_THAT(error_with([](TrainConfig& c) { c.custom.defaults = {{"sead", "1"}}; }),
               HasSubstr("did you mean --seed"));
@@ -142,6 +143,22 @@ TEST(Library, WorkWithNoPartialResultThrowsWhenStopped) {
   EXPECT_THROW(evaluate({.model_dir = dir / "run", .custom = config.custom}, stopped), Stopped);
   EXPECT_THROW(export_model({.model_dir = dir / "run", .export_dir = dir / "export"}, stopped), Stopped);
   EXPECT_THROW(Classifier(dir / "run").classify_batch({"any"}, 1, stopped), Stopped);
+}
+
+TEST(Classifier, ItRunsInTheTypeThatIsAskedFor) {
+  const TempDir dir;
+  TrainConfig config = tiny_run(dir / "run");
+  config.dtype = DType::BF16;
+  const TrainResult result = train(config);
+  EXPECT_EQ(result.dtype, DType::BF16);
+  EXPECT_EQ(result.evaluation.value().dtype, DType::BF16);
+
+  const Classifier rounded(dir / "run", {.dtype = DType::BF16}), exact(dir / "run", {.dtype = DType::F32});
+  EXPECT_EQ(rounded.dtype(), DType::BF16);
+  EXPECT_NE(rounded.classify(grey_jpeg(100))[0].probability, exact.classify(grey_jpeg(100))[0].probability);
+  const bool bf16_is_faster = open_device({.device = "cpu"})->accelerates(DType::BF16);
+  EXPECT_EQ(Classifier(dir / "run").dtype(), bf16_is_faster ? DType::BF16 : DType::F32);
+  EXPECT_THROW(Classifier(dir / "run", {.dtype = DType::I32}), UsageError);
 }
 
 TEST(Classifier, ABatchGivesEachImageItsOwnAnswerOrError) {

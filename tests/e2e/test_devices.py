@@ -50,9 +50,16 @@ def test_half_precision_learns_on_real_data(resnet, shared_data, request, tmp_pa
         "--width",
         0.5,
     ]
-    done = resnet("train", "--json", *flags, "--train_steps", 300, "--batch_size", 32)
-    assert result(done)["top1"] > 0.7
-    assert dtype == "bf16" or "will not be faster" in done.stderr
+    done = resnet(
+        "train", "--json", *flags, "--train_steps", 300, "--batch_size", 32, env={"RESNET_CPU_BF16": "off"}
+    )
+    assert result(done)["top1"] > 0.7 and result(done)["dtype"] == dtype
+    assert "not expected to be faster" in done.stderr
+
+
+def test_bf16_comes_with_no_warning_where_it_is_faster(train):
+    done = train("--dtype", "bf16", "--max_train_steps", 1, env={"RESNET_CPU_BF16": "on"})
+    assert "in bf16 on cpu" in done.stderr and "not expected to be faster" not in done.stderr
 
 
 def test_an_overflowing_step_is_skipped(xla, train):

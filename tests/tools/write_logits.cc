@@ -10,7 +10,7 @@
 int main(int argc, char** argv) try {
   using namespace resnet;
   if (argc != 4) return 2;
-  Predictor predictor(load_pretrained(argv[1]), open_device({.device = "cpu"}));
+  Predictor predictor(load_pretrained(argv[1]), open_device({.device = "cpu"}), DType::F32);
   const Tensor logits = predictor.run(read_safetensors(argv[2]).tensors.at("images")).logits;
   write_safetensors(argv[3], {}, {{"logits", logits.dtype(), logits.shape()}},
                     [&](const std::string&) -> const Tensor& { return logits; });

@@ -67,5 +67,18 @@ TEST(FeatureTable, InMemoryOrOnDiskItHoldsEachUsableImageOnce) {
   EXPECT_EQ(list_folder(join_path(cache.path(), "features")).size(), 2);
 }
 
+TEST(FeatureTable, FeaturesOfAnotherTypeHaveAnotherKey) {
+  Plan plan;
+  Graph& graph = plan.info.inference;
+  graph.set_output("features", graph.input("images", {DType::F32, {kBatch, 1}}));
+  const auto backend = make_reference_backend();
+  const auto key_in = [&](DType dtype) {
+    plan.step.dtype = dtype;
+    return key_of_body(*backend, plan);
+  };
+  EXPECT_EQ(key_in(DType::BF16), key_in(DType::BF16));
+  EXPECT_NE(key_in(DType::BF16), key_in(DType::F32));
+}
+
 }  // namespace
 }  // namespace resnet

@@ -15,12 +15,12 @@
 #include "graph/mixed_precision.h"
 #include "graph/passes.h"
 #include "models/family.h"
+#include "runtime/precision.h"
 #include "tasks/calibrated_graph.h"
 #include "train/config/network.h"
 #include "train/config/options.h"
 #include "train/config/table.h"
 #include "train/run/open_model.h"
-#include "train/scoring.h"
 
 namespace resnet {
 namespace {
@@ -40,7 +40,8 @@ struct BenchOptions {
         .prominent();
     flags.add("micro_batch_size", micro_batch_size, "examples at a time; by default the whole batch")
         .range(1, 1e9);
-    flags.add("dtype", dtype, "fp32, bf16 or fp16: of the convolutions and products");
+    flags.add("dtype", dtype,
+              "auto, fp32, bf16 or fp16; auto is what `train` would choose, or with --model_dir `predict`");
     flags.add("inference", inference, "time prediction instead of training").prominent();
     flags.add("model_dir", model_dir, "time the prediction of this run or export, in place of a new network")
         .path()
@@ -52,8 +53,6 @@ struct BenchOptions {
     flags.add("warmup_steps", warmup_steps, "steps before the timed ones").range(1);
     flags.add("profile", profile, "also show each kernel's time, GFLOP/s and GB/s").prominent();
   }
-
-  DType compute_type() const { return dtype.value_or(DType::F32); }
 };
 
 // One step on one batch of noise, to be repeated.
@@ -119,11 +118,10 @@ StepBatch noise_batch(const Network& network, const Task& task, int64_t size) {
   return {batch.images, task.targets(batch, split, network.context.classes, {})};
 }
 
-Workload inference_workload(Backend& backend, const Subject& subject, const BenchOptions& options,
-                            int64_t batch) {
-  const Graph inference =
-      subject.trained ? calibrated_graph(*subject.trained) : inference_graph(subject.network);
-  const Graph graph = with_mixed_precision(as_single_replica(inference), options.compute_type());
+Workload inference_workload(Backend& backend, const Subject& subject, DType dtype, int64_t batch) {
+  const Graph graph =
+      as_single_replica(subject.trained ? calibrated_graph(*subject.trained, dtype)
+                                        : with_mixed_precision(inference_graph(subject.network), dtype));
   const std::shared_ptr program = backend.compile(graph, batch / backend.all_replicas());
   if (subject.trained) {
     for (const Variable& variable : graph.variables())
@@ -136,7 +134,7 @@ Workload inference_workload(Backend& backend, const Subject& subject, const Benc
   return {[=] { return program->start(inputs); }, [=] { return program->profile(inputs); }};
 }
 
-Workload training_workload(Backend& backend, const Network& network, const BenchOptions& options,
+Workload training_workload(Backend& backend, const Network& network, const BenchOptions& options, DType dtype,
                            int64_t batch) {
   constexpr double kRate = 1e-3;  // low enough that noise does not diverge
   const Task& task = task_named(kDefaultTask);
@@ -151,7 +149,7 @@ Workload training_workload(Backend& backend, const Network& network, const Bench
        .objective = task.objective({}),
        .micro_batches = static_cast<int>(per_replica / micro_batch),
        .replicas = backend.all_replicas(),
-       .dtype = options.compute_type()});
+       .dtype = dtype});
   const auto step = std::make_shared<TrainStep>(backend, graphs, micro_batch);
   initialize_variables(backend, graphs.variables, 0);
   const StepBatch examples = noise_batch(network, task, batch / backend.group().size());
@@ -220,12 +218,14 @@ int run_bench(Invocation& invocation) {
   const int64_t batch = options.batch_size.value_or(subject.usual_batch);
   if (batch % backend->all_replicas() != 0)
     fail_usage("--batch_size {} does not divide over {} devices", batch, backend->all_replicas());
-  notice_if_not_faster(*backend, options.compute_type());
-  const Workload workload = options.inference ? inference_workload(*backend, subject, options, batch)
-                                              : training_workload(*backend, subject.network, options, batch);
-  notice("Timing {} of {} at {} pixels, batch {}, on {}, with synthetic data.",
+  const DType dtype = subject.trained ? choose_dtype(options.dtype, *subject.trained, *backend)
+                                      : choose_dtype(options.dtype, *backend);
+  const Workload workload = options.inference
+                                ? inference_workload(*backend, subject, dtype, batch)
+                                : training_workload(*backend, subject.network, options, dtype, batch);
+  notice("Timing {} of {} at {} pixels, batch {}, in {} on {}, with synthetic data.",
          options.inference ? "inference" : "training", subject.name, subject.network.images.shape[1], batch,
-         backend->description());
+         compute_type_name(dtype), backend->description());
   const std::vector<double> times = time_steps(workload, options, *invocation.group);
   const double speed = static_cast<double>(batch) / median(times);
   const int64_t peak_memory = peak_resident_memory();
@@ -237,9 +237,10 @@ int run_bench(Invocation& invocation) {
     profile.emplace(runs, backend->measure_peaks());
   }
   if (flags.json()) {
-    OrderedJson result = {{"images_per_second", speed},       {"peak_memory_bytes", peak_memory},
-                          {"step_seconds", median(times)},    {"steps", times.size()},
-                          {"device", backend->description()}, {"synthetic", true}};
+    OrderedJson result = {
+        {"images_per_second", speed}, {"peak_memory_bytes", peak_memory}, {"step_seconds", median(times)},
+        {"steps", times.size()},      {"device", backend->description()}, {"dtype", compute_type_name(dtype)},
+        {"synthetic", true}};
     if (profile) result["profile"] = profile->json();
     print_json(result);
     return 0;

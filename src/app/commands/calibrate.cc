@@ -71,6 +71,7 @@ int run_calibrate(Invocation& invocation) {
       .range(kSmallestShare, kLargestShare)
       .prominent();
   flags.add("undo", undo, "Remove the model's calibration.").prominent();
+  add_dtype_setting(flags, source.dtype);
   add_data_settings(flags, source);
   add_device_settings(flags, source);
   device.add_to(flags);

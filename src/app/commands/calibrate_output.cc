@@ -6,6 +6,7 @@
 
 #include "app/cli/console.h"
 #include "data/split.h"
+#include "runtime/precision.h"
 #include "tasks/metrics.h"
 #include "train/report/evaluation_json.h"
 
@@ -52,8 +53,10 @@ void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) 
 
 OrderedJson calibration_json(const CalibrationResult& result) {
   const Calibration& calibration = result.calibration;
-  OrderedJson json = {
-      {"path", result.path}, {"temperature", calibration.temperature}, {"thresholds", OrderedJson::array()}};
+  OrderedJson json = {{"path", result.path},
+                      {"dtype", compute_type_name(calibration.dtype)},
+                      {"temperature", calibration.temperature},
+                      {"thresholds", OrderedJson::array()}};
   for (const auto& [index, probability] : calibration.thresholds) {
     OrderedJson entry = {{"class", result.scores.at(0).after.classes[index].name},
                          {"threshold", probability}};

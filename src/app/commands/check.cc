@@ -77,6 +77,9 @@ int run_check(Invocation& invocation) {
   flags.add("pretrained", request.pretrained, "A network to find them with, such as facebook/dinov2-small.")
       .prominent();
   flags.add("report", report, "Write an HTML page that shows them.").path().prominent();
+  flags.add("dtype", request.dtype,
+            "auto, fp32, bf16 or fp16: the type that the network runs in. auto is bf16 where that is faster, "
+            "and else fp32.");
   add_device_settings(flags, request.device);
   flags.parse();
   if (!report.empty() && request.pretrained.empty())

@@ -32,6 +32,7 @@ struct PredictFlags {
   std::vector<std::string> paths;
   bool csv = false;
   std::optional<bool> tta;
+  std::optional<DType> dtype;
   std::string embeddings;
   std::string heatmaps;
   std::string labels_file;
@@ -51,6 +52,7 @@ struct PredictFlags {
         .path()
         .prominent();
     add_tta_setting(flags, tta);
+    add_dtype_setting(flags, dtype);
     flags.add("labels_file", labels_file, "Class names to show in place of the model's, one a line.").path();
     flags.add("batch_size", batches.batch_size, "Images that run at once.").alias("bs").range(1, 1 << 16);
     flags.add("loader_threads", batches.threads, "Threads that decode; 0 means one for each core.")
@@ -177,7 +179,7 @@ int run_predict(Invocation& invocation) {
   notice("Predicting with {} at step {} on {}.", describe_model(checkpoint), checkpoint.step,
          backend->description());
   if (options.tta.value_or(false)) options.batches.views = test_time_views(checkpoint);
-  Predictor predictor(std::move(checkpoint), std::move(backend));
+  Predictor predictor(std::move(checkpoint), std::move(backend), options.dtype);
 
   std::optional<EmbeddingsFile> embeddings;
   if (!options.embeddings.empty()) {

@@ -48,6 +48,7 @@ void add_server_flags(Flags& flags, serve::Options& o, std::string& token_file) 
       .add("file_system_poll_wait_seconds", o.file_system_poll_wait_seconds,
            "How often to look for a new version; 0 means never.")
       .range(0, 1e6);
+  add_dtype_setting(flags, o.dtype);
 }
 
 void add_limit_flags(Flags& flags, serve::Limits& l) {

@@ -8,6 +8,7 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "runtime/precision.h"
 #include "train/config/table.h"
 #include "train/report/evaluation_json.h"
 #include "train/report/summary.h"
@@ -60,6 +61,7 @@ void print_result(const TrainResult& result, bool trained_all_layers, bool as_js
     if (result.evaluation) add_evaluation_fields(json, *result.evaluation);
     if (result.classifier_top1) json["classifier_top1"] = *result.classifier_top1;
     if (!result.export_path.empty()) json["export_path"] = result.export_path;
+    json["dtype"] = compute_type_name(result.dtype);
     json["synthetic"] = result.synthetic;
     return print_json(json);
   }
@@ -97,7 +99,8 @@ int train_and_print(const Invocation& invocation, const TrainConfig& config, con
   });
   Host host = invocation.host({&console, &starter});
   host.stop_requested = [&] { return signals.received(); };
-  const TrainResult result = run_training({config, flags.derived()}, host);
+  const bool asks_for_auto_dtype = flags["dtype"].given() && !config.dtype;
+  const TrainResult result = run_training({config, flags.derived(), asks_for_auto_dtype}, host);
   console.hide_progress();
   if (result.stopped) {
     notice("Stopped at step {}{}. The same command goes on from there.", result.step,

@@ -32,7 +32,7 @@ constexpr InertFlags::Group kWithoutEffect[] = {
     {"?xla_cpu_compilation_enabled ?xla_gpu_compilation_enabled ?skip_initialize_tpu",
      "--device chooses what runs the model"},
     {"per_process_gpu_memory_fraction", "a GPU's memory is taken as it is needed"},
-    {"mixed_precision", "a model runs in the precision that it was exported in"},
+    {"mixed_precision", "--dtype chooses the precision"},
     {"?enable_profiler", "`resnet bench --profile` times each operator"},
 };
 

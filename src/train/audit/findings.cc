@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/notice.h"
+#include "graph/mixed_precision.h"
+#include "runtime/precision.h"
 #include "train/audit/out_of_fold.h"
 #include "train/audit/whitening.h"
 #include "train/config/options.h"
@@ -46,10 +48,10 @@ Findings audit_with_network(const Dataset& data, const AuditRequest& request, co
   preprocessing.pixel_rules = {.range = data_options(request.data, {}).pixel_range};
 
   const std::unique_ptr<Backend> backend = open_device(device_options(request.device, host));
+  const Graph network = with_mixed_precision(model.inference, choose_dtype(request.dtype, *backend));
   const DataSplit all = concatenation({data.train, data.validation, data.test});
-  auto [features, usable] =
-      ModelPass(model, *backend, request.data.loader_threads.value_or(0), monitor)
-          .run(model.inference, kFeaturesOutput, all, preprocessing, "Computing features");
+  auto [features, usable] = ModelPass(model, *backend, request.data.loader_threads.value_or(0), monitor)
+                                .run(network, kFeaturesOutput, all, preprocessing, "Computing features");
   centre_rows(features);
   Findings findings = {subset(all, usable)};
   std::vector<int> groups;

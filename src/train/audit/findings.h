@@ -26,6 +26,7 @@ struct AuditRequest {
   std::string pretrained;
   DataConfig data;
   DeviceConfig device;
+  std::optional<DType> dtype;  ///< of the network; empty means auto
 };
 
 /// Runs the network once on each image. Throws Interrupted.

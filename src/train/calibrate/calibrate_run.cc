@@ -8,6 +8,8 @@
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/loader/subset.h"
+#include "graph/mixed_precision.h"
+#include "runtime/precision.h"
 #include "train/calibrate/temperature.h"
 #include "train/config/options.h"
 #include "train/run/model_data.h"
@@ -91,19 +93,17 @@ void add_other_labels(Goals& goals, const std::vector<int64_t>& positives,
 
 class Calibrator {
  public:
-  /// Leaves the model with a calibration that is being made.
+  /// Fills in the model's calibration, which must hold only its type so far.
   Calibrator(Checkpoint& model, const ModelPass& pass, Preprocessing preprocessing)
-      : model_(model), task_(task_named(model.task)), pass_(pass), preprocessing_(std::move(preprocessing)) {
-    model.calibration = {};
-  }
+      : model_(model), task_(task_named(model.task)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
 
   void take_references(const DataSplit& train) {
     constexpr int64_t kUsualReferences = 2000, kNeighbours = 3;
     const int64_t classes = std::ssize(model_.classes);
     const DataSplit sample =
         stratified_sample(train, std::max(kUsualReferences, kNeighbours * classes), classes, /*seed=*/0);
-    Matrix features =
-        pass_.run(model_.inference, kFeaturesOutput, sample, preprocessing_, "Computing features").rows;
+    const Graph network = with_mixed_precision(model_.inference, model_.calibration.dtype);
+    Matrix features = pass_.run(network, kFeaturesOutput, sample, preprocessing_, "Computing features").rows;
     Tensor references(DType::F32, {features.rows(), features.columns()});
     for (int64_t row = 0; row < features.rows(); ++row) {
       scale_to_unit_length(features[row]);
@@ -114,7 +114,8 @@ class Calibrator {
 
   /// Call it before `fit`, so that the logits are the model's own.
   OutputRows scores_of(const DataSplit& split) const {
-    return pass_.run(scoring_graph(model_), kScoresOutput, split, preprocessing_, "Evaluating");
+    return pass_.run(scoring_graph(model_, model_.calibration.dtype), kScoresOutput, split, preprocessing_,
+                     "Evaluating");
   }
 
   void fit(const OutputRows& scores, const DataSplit& split, Goals goals,
@@ -138,6 +139,7 @@ class Calibrator {
       scorer.add(with_temperature(scores.rows[row], calibration.temperature), scores.examples[row]);
     Metrics metrics = scorer.result();
     metrics.step = model_.step;
+    metrics.dtype = model_.calibration.dtype;
     return static_cast<const Evaluation&>(metrics);
   }
 
@@ -217,6 +219,8 @@ CalibrationResult run_calibration(CalibrationRequest request, const Host& host) 
   if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
 
   const std::unique_ptr<Backend> backend = open_device(device_options(source, host));
+  model.calibration = {};  // first, so that the one being replaced has no say in the type
+  model.calibration.dtype = choose_dtype(source.dtype, model, *backend);
   const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
   Calibrator calibrator(model, pass, preprocessing);
   if (request.unknown) calibrator.take_references(train);

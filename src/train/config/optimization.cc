@@ -222,6 +222,7 @@ Optimization plan_optimization(TrainConfig& settings, const Recipe& recipe, int6
   fill(settings.clip_gradient_norm, recipe.defaults.clip_gradient_norm);
   fill(settings.fallback, recipe.defaults.fallback);
   fill(settings.keep_checkpoint_max, recipe.defaults.keep_checkpoint_max);
+  fill(settings.dtype, {DType::F32});
   plan.step = {.optimizer = plan_optimizer(settings, recipe, examples),
                .replicas = replicas,
                .holds_statistics = settings.batch_norm_statistics == "held",

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "io/file.h"
+#include "runtime/precision.h"
 #include "train/config/fine_tuning.h"
 #include "train/config/input.h"
 #include "train/config/methods.h"
@@ -85,6 +86,16 @@ void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
   }
 }
 
+// A run in fp16 is scored in float32, since that is what --dtype auto later runs it in.
+DType scored_dtype(DType trained, const Origin& origin) {
+  if (trained != DType::BF16) return DType::F32;
+  // Earlier releases scored a run in float32 even so, and its scores must stay comparable.
+  const Checkpoint& from = origin.checkpoint;
+  const auto stored = from.settings.find("dtype");
+  const bool was_bf16 = stored != from.settings.end() && stored->second == compute_type_name(DType::BF16);
+  return origin.kind == Origin::Kind::Resumed && was_bf16 ? from.scored_dtype : DType::BF16;
+}
+
 SaveRules save_rules(const TrainConfig& s) {
   // A running trainer keeps a spare, in case its newest is damaged. One that another process may score, or
   // that was told how often to save, keeps more.
@@ -160,6 +171,7 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   plan.dataset = std::move(dataset);
   plan.task = &task_named(s.task.value());
   plan.info.task = plan.task->name();
+  plan.info.scored_dtype = scored_dtype(plan.step.dtype, origin);
   plan_classes(plan, origin);
   plan_preprocessing(plan, s, asked, recipe, origin);
   plan_phases(plan, s, recipe);

@@ -9,6 +9,8 @@ namespace resnet {
 struct TrainRequest {
   TrainConfig config;
   SettingNames derived;
+  /// An empty `config.dtype` was given as auto, and so overrides the type of a recipe or a model's defaults.
+  bool asks_for_auto_dtype = false;
 };
 
 /// Settles all that the request leaves open. It is a pure function: it reads no data, touches no device and

@@ -7,12 +7,12 @@
 #include <cmath>
 #include <limits>
 
-#include "core/dtype.h"
 #include "core/error.h"
 #include "data/sources/layout.h"
 #include "data/split.h"
 #include "io/file.h"
 #include "io/text.h"
+#include "runtime/precision.h"
 
 namespace resnet {
 namespace {
@@ -72,15 +72,17 @@ void parse_into(std::string& value, std::string_view text, const Spec& spec) {
   value = text;
 }
 
-void parse_into(DType& value, std::string_view text, const Spec& spec) {
-  if (text == "fp32" || text == "float32") {
+void parse_into(std::optional<DType>& value, std::string_view text, const Spec& spec) {
+  if (text == "auto") {
+    value.reset();
+  } else if (text == "fp32" || text == "float32") {
     value = DType::F32;
   } else if (text == "bf16" || text == "bfloat16") {
     value = DType::BF16;
   } else if (text == "fp16" || text == "float16") {
     value = DType::F16;
   } else {
-    fail_usage("--{} takes fp32, bf16 or fp16, not '{}'", spec.name, text);
+    fail_usage("--{} takes auto, fp32, bf16 or fp16, not '{}'", spec.name, text);
   }
 }
 
@@ -134,7 +136,9 @@ template <class T>
 std::string spelling_of(const T& value) {
   return fmt::format("{}", value);
 }
-std::string spelling_of(DType dtype) { return compute_type_name(dtype); }
+std::string spelling_of(const std::optional<DType>& dtype) {
+  return dtype ? compute_type_name(*dtype) : "auto";
+}
 std::string spelling_of(Split split) { return std::string(name_of(split)); }
 std::string spelling_of(const LossScaling& scaling) {
   return scaling.fixed ? spelling_of(*scaling.fixed) : "dynamic";
@@ -175,11 +179,6 @@ Kind kind_of(const T* /*variable*/) {
 }
 
 }  // namespace
-
-std::string compute_type_name(DType dtype) {
-  if (dtype == DType::F32) return "fp32";
-  return dtype == DType::F16 ? "fp16" : lower_ascii(name_of(dtype));
-}
 
 Setting::Setting(std::string name, Variable variable, std::string help, std::string heading)
     : spec_{std::move(name), std::move(help), std::move(heading)}, variable_(variable) {

@@ -146,7 +146,5 @@ class SettingList {
 };
 
 std::string with_underscores(std::string_view name);
-/// "fp32", "bf16" or "fp16".
-std::string compute_type_name(DType dtype);
 
 }  // namespace resnet

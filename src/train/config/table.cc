@@ -276,9 +276,10 @@ void add_optimizer_settings(SettingList& list, TrainConfig& c) {
       .range(0)
       .prominent()
       .follows(kRecipe);
-  add("dtype", c.dtype, "fp32, bf16 or fp16: the type of convolutions and products. Weights stay in float32.")
+  add("dtype", c.dtype,
+      "auto, fp32, bf16 or fp16: the type of convolutions and products. Weights stay in float32. auto is "
+      "bf16 where that is faster, and else fp32. The original programs' recipes default to fp32.")
       .prominent()
-      .by_default("fp32")
       .alias("dt")
       .alias("precision");
   add("loss_scale", c.loss_scale,
@@ -542,6 +543,13 @@ void add_device_settings(SettingList& list, DeviceConfig& c) {
            "Send images to the device batch-last; by default on a TPU.");
 }
 
+Setting& add_dtype_setting(SettingList& list, std::optional<DType>& dtype) {
+  return list.add(
+      "dtype", dtype,
+      "auto, fp32, bf16 or fp16: the type of convolutions and products. auto is bf16 if the model "
+      "was scored in that and it is faster here, and else fp32.");
+}
+
 void add_tta_setting(SettingList& list, std::optional<bool>& tta) {
   list.add("tta", tta,
            "Average up to eight views of each image: the flips and turns of training, and shifts.")
@@ -606,10 +614,7 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
       .range(1)
       .alias("eval_batch_size")
       .alias("bs");
-  list.add("dtype", c.dtype, "fp32, bf16 or fp16: the type of convolutions and products.")
-      .by_default("fp32")
-      .alias("dt")
-      .alias("precision");
+  add_dtype_setting(list, c.dtype).alias("dt").alias("precision");
   add_device_settings(list, c);
 }
 

@@ -14,6 +14,8 @@ void add_image_settings(SettingList& list, TrainConfig& config);
 /// The size and form of a network.
 void add_network_settings(SettingList& list, TrainConfig& config);
 void add_device_settings(SettingList& list, DeviceConfig& config);
+/// For running a trained model.
+Setting& add_dtype_setting(SettingList& list, std::optional<DType>& dtype);
 void add_tta_setting(SettingList& list, std::optional<bool>& tta);
 
 /// Every row, but for the options of `config.custom`.

@@ -15,6 +15,7 @@
 #include "io/cache.h"
 #include "io/sha256.h"
 #include "nn/body.h"
+#include "runtime/precision.h"
 
 namespace resnet {
 namespace {
@@ -27,6 +28,8 @@ std::vector<int64_t> shuffled_rows(int64_t count, uint64_t seed, int64_t epoch) 
   return rows;
 }
 
+}  // namespace
+
 std::string key_of_body(Backend& backend, const Plan& plan) {
   const Graph body = only_output(plan.info.inference, kFeaturesOutput);
   Sha256 hash;
@@ -35,8 +38,6 @@ std::string key_of_body(Backend& backend, const Plan& plan) {
   for (const Variable& variable : body.variables()) hash.add(backend.get_variable(variable.name).bytes());
   return hash.finish();
 }
-
-}  // namespace
 
 FeatureTable::FeatureTable(ForwardPass& body, const std::string& body_key, const DataSplit& split,
                            const LoaderOptions& options, const Monitor& monitor, int64_t max_bytes_in_memory)

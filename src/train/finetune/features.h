@@ -48,6 +48,10 @@ class FeatureTable {
   std::unique_ptr<FileReader> file_;
 };
 
+/// All that the plan's features depend on beside the images: the device, the type, the graph, the weights and
+/// the preprocessing.
+std::string key_of_body(Backend& backend, const Plan& plan);
+
 /// Makes the feature tables of a plan's splits, from the variables on a back end.
 class FeatureMaker {
  public:

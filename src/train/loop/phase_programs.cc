@@ -19,7 +19,7 @@ PhasePrograms::PhasePrograms(const Plan& plan, const Phase& phase, Backend& back
   const Graph scored =
       on_features ? without_body(inference_, inference_.outputs().at(kFeaturesOutput)) : inference_;
   scorer_ = std::make_unique<ForwardPass>(backend, averages_.model_graph(scored), kLogitsOutput,
-                                          plan.eval_batch_size);
+                                          plan.eval_batch_size, plan.info.scored_dtype);
 }
 
 BatchSource PhasePrograms::training_batches(int64_t position) const {

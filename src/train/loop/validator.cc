@@ -40,6 +40,7 @@ Metrics Validator::score(int64_t step) const {
       features_ ? features_->single_pass(pass.batch_size()) : programs.validation_batches(split);
   Metrics metrics = score_split(pass, batches, split, plan_.info, plan_.custom, monitor_);
   metrics.step = step;
+  metrics.dtype = plan_.info.scored_dtype;
   notice("{}.", describe(metrics, plan_.criterion));
   return metrics;
 }

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "runtime/precision.h"
+
 namespace resnet {
 
 void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
@@ -35,6 +37,7 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
 OrderedJson evaluation_json(const Evaluation& evaluation) {
   OrderedJson json = {{"step", evaluation.step}};
   add_evaluation_fields(json, evaluation);
+  json["dtype"] = compute_type_name(evaluation.dtype);
   json["synthetic"] = evaluation.synthetic;
   return json;
 }

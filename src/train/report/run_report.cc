@@ -9,6 +9,7 @@
 #include "models/family.h"
 #include "runtime/device.h"
 #include "runtime/heat_maps.h"
+#include "runtime/precision.h"
 
 namespace resnet {
 namespace {
@@ -19,7 +20,7 @@ std::map<int64_t, std::string> heat_maps_of(const ReportSubject& subject, std::s
   std::map<int64_t, std::string> pictures;
   if (mistakes.empty()) return pictures;
   try {
-    Predictor predictor(subject.with_weights(), open_device({.device = "cpu"}));
+    Predictor predictor(subject.with_weights(), open_device({.device = "cpu"}), DType::F32);
     for (const Mistake& mistake : mistakes.first(std::min(mistakes.size(), kMostExplained))) {
       const int explained = mistake.predicted == Mistake::kNone ? mistake.label : mistake.predicted;
       const Example example = subject.examples.source->read(mistake.example);
@@ -39,6 +40,7 @@ Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
   for (const auto& [label, name] : {std::pair("Recipe", "recipe"), {"Started from", "pretrained"}}) {
     if (model.settings.contains(name)) facts.emplace_back(label, model.settings.at(name));
   }
+  if (metrics.dtype != DType::F32) facts.emplace_back("Scored in", compute_type_name(metrics.dtype));
   if (!model.calibration.is_empty()) facts.emplace_back("Calibration", describe(model.calibration));
   if (trained_on_synthetic_data(model))
     facts.emplace_back("Training data", "synthetic: the scores mean nothing");

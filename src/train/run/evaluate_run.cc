@@ -7,6 +7,7 @@
 #include "graph/serialize.h"
 #include "io/file.h"
 #include "models/family.h"
+#include "runtime/precision.h"
 #include "tasks/curves.h"
 #include "train/config/batches.h"
 #include "train/config/options.h"
@@ -24,7 +25,8 @@ namespace {
 
 /// What a compiled program depends on, beside the weights.
 std::string identity_of(const CheckpointInfo& model) {
-  return serialize(model.inference) + serialize_calibration(model.calibration);
+  return serialize(model.inference) + serialize_calibration(model.calibration) +
+         compute_type_name(model.scored_dtype);
 }
 
 }  // namespace
@@ -52,12 +54,12 @@ void CheckpointScorer::prepare(const Checkpoint& model) {
   backend_ = open_device(device_options(config_, host_));
   notice("Scoring {} at step {} on {} images, on {}.", describe_model(model), model.step, split_.size(),
          backend_->description());
-  const DType dtype = config_.dtype.value_or(DType::F32);
-  notice_if_not_faster(*backend_, dtype);
+  host_.group->meet();  // the data may take one rank far longer to open
+  dtype_ = choose_dtype(config_.dtype, model, *backend_);
   const int64_t size =
       scoring_batch_size(model.inference, facts_of(*backend_), split_.size(), config_.batch_size);
-  const Views views = config_.tta.value_or(false) ? test_time_views(model) : Views();
-  pass_ = std::make_unique<ForwardPass>(*backend_, scoring_graph(model), kScoresOutput, size, dtype, views);
+  pass_ = std::make_unique<ForwardPass>(*backend_, scoring_graph(model, dtype_), kScoresOutput, size);
+  if (config_.tta.value_or(false)) pass_->use_views(test_time_views(model));
 }
 
 void CheckpointScorer::write_report(const std::string& path, const Checkpoint& model,
@@ -87,7 +89,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
                              {"the data's fingerprint", split_.fingerprint},
                              {"the batch size", std::to_string(pass_->batch_size())},
                              {"--tta", config_.tta.value_or(false) ? "true" : "false"},
-                             {"--dtype", compute_type_name(config_.dtype.value_or(DType::F32))}});
+                             {"--dtype", compute_type_name(dtype_)}});
   }
   for (const Variable& variable : model.inference.variables())
     backend_->set_variable(variable.name, model.tensors.at(variable.name));
@@ -104,6 +106,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
   };
   Metrics metrics = score_split(*pass_, batches, split_, model, config_.custom, monitor_, record);
   metrics.step = model.step;
+  metrics.dtype = dtype_;
   metrics.synthetic |= config_.use_synthetic_data.value_or(false);
   if (!metrics.mean_average_precision && metrics.non_finite == 0)
     notice(

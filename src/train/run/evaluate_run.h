@@ -30,6 +30,7 @@ class CheckpointScorer {
   std::vector<std::string> prepared_classes_;
   DataSplit split_;
   std::unique_ptr<Backend> backend_;
+  DType dtype_ = DType::F32;
   std::unique_ptr<ForwardPass> pass_;
 };
 

@@ -30,7 +30,7 @@ ExportResult run_export(ExportConfig config, const Host& host) {
 }
 
 std::string write_export(const Checkpoint& model, const ExportOptions& options) {
-  const Probe probe = Predictor(model, open_device({.device = "cpu"})).make_probe();
+  const Probe probe = Predictor(model, open_device({.device = "cpu"}), DType::F32).make_probe();
   std::string folder = export_model(model, probe, options);
   const PixelRules& rules = model.preprocessing.pixel_rules;
   if (options.saved_model) {

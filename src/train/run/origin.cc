@@ -97,7 +97,9 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
     take_over_run(request, list, *newest);
     return {Origin::Kind::Resumed, std::move(*newest)};
   }
+  if (request.asks_for_auto_dtype) list["dtype"].mark_given();
   take_defaults(list, defaults_of(config, list, /*recorded=*/true));
+  request.asks_for_auto_dtype = list["dtype"].given() && !config.dtype;  // a model's default may say so too
   if (!config.pretrained && !starts_again && is_folder(folder) && holds_foreign_weights(folder)) {
     notice("{} holds another program's weights; the run starts from them, and leaves their files alone.",
            folder);

@@ -4,6 +4,7 @@
 
 #include "checkpoint/model_dir.h"
 #include "core/notice.h"
+#include "runtime/precision.h"
 #include "train/config/config_file.h"
 #include "train/config/options.h"
 #include "train/config/table.h"
@@ -14,7 +15,6 @@
 #include "train/run/origin.h"
 #include "train/run/pixel_warnings.h"
 #include "train/run/time_budget.h"
-#include "train/scoring.h"
 
 namespace resnet {
 namespace {
@@ -38,6 +38,24 @@ void require_same_run(TrainConfig config, const Origin& origin, Group& group) {
         fmt::format("step {} ({:.12})", origin.checkpoint.step, weights_sha256(origin.checkpoint));
   }
   group.require_agreement(facts);
+}
+
+/// For a request that names no type. Nothing means auto.
+std::optional<DType> default_dtype(const TrainRequest& request, bool resumed) {
+  if (resumed) return DType::F32;  // it would have inherited any other
+  if (request.asks_for_auto_dtype || !request.config.recipe) return std::nullopt;
+  return recipe_named(*request.config.recipe).defaults.dtype;
+}
+
+void settle_dtype(TrainRequest& request, bool resumed, const Backend& backend) {
+  std::optional<DType>& dtype = request.config.dtype;
+  if (!dtype) {
+    dtype = default_dtype(request, resumed);
+    request.derived.insert("dtype");
+  }
+  if (resumed && dtype == DType::BF16 && request.derived.contains("dtype"))
+    notice("Computing in bf16, which the run began in; --dtype fp32 --allow_changes gives float32.");
+  dtype = choose_dtype(dtype, backend);
 }
 
 // Rank 0 indexes remote data first, so that the others find its index in the run's folder.
@@ -78,7 +96,6 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
                            : "",
          compute_type_name(plan.step.dtype), backend.description(),
          ranks > 1 ? fmt::format(" in each of {} ranks", ranks) : "");
-  notice_if_not_faster(backend, plan.step.dtype);
 }
 
 /// What the report must say for its score to be read rightly.
@@ -130,7 +147,7 @@ class TrainingRun {
     monitor_.tell(&Observer::on_start,
                   StartReport{resumed, loop.state().step, plan.total_steps, plan.batch_size,
                               plan.dataset.train.size(), plan.dataset.validation.size()});
-    TrainResult result = {.synthetic = plan.dataset.synthetic};
+    TrainResult result = {.synthetic = plan.dataset.synthetic, .dtype = plan.step.dtype};
     std::optional<Metrics> scores;
     try {
       scores = loop.run();
@@ -151,6 +168,7 @@ class TrainingRun {
  private:
   Plan make_plan(const Origin& origin) {
     complete_from_environment(config_);
+    settle_dtype(request_, origin.kind == Origin::Kind::Resumed, *backend_);
     require_same_run(config_, origin, group_);
     Dataset dataset = open_data(config_, origin, group_);
     monitor_.poll();
