@@ -1,0 +1,54 @@
+// A PJRT plugin that claims to drive NVIDIA GPUs of the compute capability in $PRETEND_CAPABILITY. It leaves
+// the work to XLA's CPU plugin.
+#include <dlfcn.h>
+#include <pjrt_c_api.h>
+
+#include <cstdlib>
+#include <string_view>
+
+namespace {
+
+PJRT_Client_Create* create_real_client = nullptr;
+
+PJRT_Error* create_client(PJRT_Client_Create_Args* client) {
+  client->num_options = 0;  // they are a GPU's
+  return create_real_client(client);
+}
+
+PJRT_Error* name_platform(PJRT_Client_PlatformName_Args* args) {
+  constexpr std::string_view kPlatform = "cuda";
+  args->platform_name = kPlatform.data();
+  args->platform_name_size = kPlatform.size();
+  return nullptr;
+}
+
+PJRT_Error* list_attributes(PJRT_DeviceDescription_Attributes_Args* args) {
+  constexpr std::string_view kName = "compute_capability";
+  const char* capability = std::getenv("PRETEND_CAPABILITY");
+  if (capability == nullptr) std::abort();
+  static const PJRT_NamedValue kAttribute = {.struct_size = PJRT_NamedValue_STRUCT_SIZE,
+                                             .name = kName.data(),
+                                             .name_size = kName.size(),
+                                             .type = PJRT_NamedValue_kString,
+                                             .string_value = capability,
+                                             .value_size = std::string_view(capability).size()};
+  args->attributes = &kAttribute;
+  args->num_attributes = 1;
+  return nullptr;
+}
+
+}  // namespace
+
+extern "C" const PJRT_Api* GetPjrtApi() {  // NOLINT(readability-identifier-naming): PJRT's name
+  static PJRT_Api api = [] {
+    void* real = dlopen(RESNET_CPU_PLUGIN, RTLD_NOW | RTLD_LOCAL);
+    if (real == nullptr) std::abort();
+    PJRT_Api copy = *reinterpret_cast<const PJRT_Api* (*)()>(dlsym(real, "GetPjrtApi"))();
+    create_real_client = copy.PJRT_Client_Create;
+    copy.PJRT_Client_Create = create_client;
+    copy.PJRT_Client_PlatformName = name_platform;
+    copy.PJRT_DeviceDescription_Attributes = list_attributes;
+    return copy;
+  }();
+  return &api;
+}
