@@ -88,7 +88,7 @@ def answers(resnet, photos):
 def test_a_new_run_takes_bf16_where_it_is_faster_and_says_so(train, weights, in_bf16, tmp_path):
     run, done = in_bf16
     assert result(done)["dtype"] == "bf16" and done.stderr.count(WAY_TO_FP32) == 1
-    train(tmp_path / "asked", *BF16, env=SLOWER)
+    train(tmp_path / "asked", *BF16)
     train(tmp_path / "again", "--dtype", "auto")
     assert weights(run) == weights(tmp_path / "asked") == weights(tmp_path / "again")
 
@@ -120,12 +120,31 @@ def test_auto_overrides_a_settings_file_and_a_programs_default(resnet, train, tm
 
 
 @pytest.mark.parametrize("again", [[], ["--dtype", "auto"]])
-def test_a_run_resumes_exactly_in_bf16_where_that_is_not_faster(train, weights, in_bf16, tmp_path, again):
+def test_a_run_resumes_exactly_in_bf16(train, weights, in_bf16, tmp_path, again):
     train(tmp_path, "--max_train_steps", 5)
-    done = train(tmp_path, *again, env=SLOWER)
+    done = train(tmp_path, *again)
     assert "Resuming from step 5" in done.stderr and WAY_TO_FP32 in done.stderr
     assert result(done) | {"export_path": None} == result(in_bf16[1]) | {"export_path": None}
     assert weights(tmp_path) == weights(in_bf16[0])
+
+
+@pytest.mark.parametrize("again", [[], ["--dtype", "auto"]])
+def test_a_run_stays_in_bf16_where_that_is_not_faster(train, tmp_path, again):
+    train(tmp_path, "--max_train_steps", 5)
+    done = train(tmp_path, *again, env=SLOWER)
+    assert "Resuming from step 5" in done.stderr and result(done)["dtype"] == "bf16"
+
+
+def test_bf16_with_products_in_float32_resumes_exactly_too(train, weights, in_bf16, tmp_path):
+    train(tmp_path / "unbroken", *BF16, env=SLOWER)
+    train(tmp_path / "resumed", *BF16, "--max_train_steps", 5, env=SLOWER)
+    train(tmp_path / "resumed", env=SLOWER)
+    assert weights(tmp_path / "resumed") == weights(tmp_path / "unbroken") != weights(in_bf16[0])
+
+
+def test_an_unknown_override_is_refused(resnet):
+    done = resnet("bench", *TINY, env={"RESNET_CPU_BF16": "yes"}, status=2)
+    assert "RESNET_CPU_BF16 is 'yes'; set it to on or off" in done.stderr
 
 
 def test_a_resumed_run_changes_its_type_only_if_it_is_allowed_to(train, score, tmp_path):
@@ -172,7 +191,7 @@ def test_auto_never_takes_fp16(train, score, tmp_path):
 @pytest.mark.parametrize("views", [[], ["--tta"]])
 def test_predict_follows_the_model_where_its_type_is_faster(answers, run, export, views):
     model = ["--model_dir", run, *views]
-    rounded, exact = answers(*model, *BF16, env=SLOWER), answers(*model, *FP32)
+    rounded, exact = answers(*model, *BF16), answers(*model, *FP32)
     assert rounded != exact
     np.testing.assert_allclose(rounded, exact, atol=0.05)
     assert answers(*model) == answers("--model_dir", export, *views) == rounded
