@@ -4,7 +4,7 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 find_library(RESNET_ONEDNN_LIBRARY dnnl)
 find_path(RESNET_ONEDNN_HEADERS oneapi/dnnl/dnnl.hpp)
 find_package(OpenMP COMPONENTS CXX)
-cmake_dependent_option(RESNET_ONEDNN "Use oneDNN for bfloat16 convolutions" ON
+cmake_dependent_option(RESNET_ONEDNN "Use oneDNN for bfloat16 convolutions with AMX" ON
   "RESNET_ONEDNN_LIBRARY;RESNET_ONEDNN_HEADERS;OpenMP_CXX_FOUND" OFF)
 
 if(RESNET_ONEDNN)
