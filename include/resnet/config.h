@@ -102,7 +102,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<double> learning_rate, base_learning_rate, warmup_epochs;
   std::optional<std::vector<double>> decay_epochs;
   std::optional<double> clip_gradient_norm;
-  std::optional<DType> dtype;  ///< F32, BF16 or F16
+  std::optional<DType> dtype;  ///< F32, BF16 or F16; empty leaves it to the recipe, which for ours is auto
   std::optional<LossScaling> loss_scale;
 
   // Methods
@@ -148,7 +148,7 @@ struct EvaluateConfig : DataConfig, DeviceConfig {
   std::optional<std::string> checkpoint;  ///< "best", "last" or a step
   std::optional<Split> split;             ///< by default Validation
   std::optional<int> batch_size;
-  std::optional<DType> dtype;
+  std::optional<DType> dtype;                      ///< empty means auto
   std::optional<std::string> report;               ///< an HTML file to write
   std::optional<std::string> predictions, curves;  ///< CSV files to write
   /// Only its `input` and `metrics` count: the network comes from the checkpoint.
