@@ -2,6 +2,7 @@
 
 #include "core/dtype.h"
 #include "core/notice.h"
+#include "graph/quantization.h"
 #include "io/text.h"
 
 namespace resnet {
@@ -41,7 +42,8 @@ DType choose_dtype(std::optional<DType> asked, const Backend& backend) {
 }
 
 DType choose_dtype(std::optional<DType> asked, const CheckpointInfo& model, const Backend& backend) {
-  if (asked) return choose_dtype(asked, backend);
+  // Beside int8's rounding, that of bf16 in the other layers is small.
+  if (asked || is_quantized(model.inference)) return choose_dtype(asked, backend);
   const DType fastest = fastest_dtype(backend);
   const DType scored = last_scored_in(model);
   if (scored == DType::F32) return DType::F32;

@@ -23,6 +23,7 @@ DType fastest_dtype(const Backend& backend);
 DType choose_dtype(std::optional<DType> asked, const Backend& backend);
 
 /// For a trained model: auto is the type that it was last scored in if that is the fastest, and else F32.
+/// An int8 model's other layers take the fastest.
 /// Posts the same notices, and one if auto departs from the type of the scores.
 DType choose_dtype(std::optional<DType> asked, const CheckpointInfo& model, const Backend& backend);
 

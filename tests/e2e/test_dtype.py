@@ -242,6 +242,15 @@ def test_an_export_is_the_same_whichever_type_is_faster(resnet, answers, run, tm
         assert answers(*model) == answers(*model, *BF16) != answers(*model, *FP32)
 
 
+def test_an_int8_exports_float_layers_take_the_faster_type(resnet, score, data, tmp_path):
+    run = ["--model_dir", tmp_path / "run"]
+    resnet("train", *run, "--data_dir", data, "--train_steps", STEPS, *TINY, *FP32)
+    images = ["--data_dir", class_folders(tmp_path / "images", 25)]
+    resnet("export", *run, "--int8", *images, "--export_dir", tmp_path / "int8", "--format", "safetensors")
+    assert score(tmp_path / "int8", "--data_dir", data)[0] == "bf16"
+    assert score(tmp_path / "int8", "--data_dir", data, env=SLOWER)[0] == "fp32"
+
+
 @pytest.mark.parametrize(
     ("flags", "env", "dtype"), [([], FASTER, "bf16"), ([], SLOWER, "fp32"), (FP32, FASTER, "fp32")]
 )
