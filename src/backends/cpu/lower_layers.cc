@@ -70,12 +70,22 @@ bool LayerLowering::can_mask(ValueId id) {
   return can_join(id, kLastStage) && values_.open_kernel(id)->sink.addend.kind != Source::Kind::Quantized;
 }
 
+// Maxima have a large mean, which magnifies the rounding of the weights that take it off again. In a
+// ResNet-50 the two such layers are 1.5% of the work, and in bfloat16 they would double the error of the
+// logits.
+DType LayerLowering::product_type(const Node& node) const {
+  const auto& window = node.as<WindowAttrs>();
+  const bool mixes_maxima = node.op == Op::Conv2d && window.height * window.width == 1 &&
+                            values_.producer(node.inputs[0]).op == Op::MaxPool;
+  return mixes_maxima ? DType::F32 : graph_.type(node.outputs[0]).dtype;
+}
+
 void LayerLowering::lower_convolution(const Node& node) {
   const ValueId result = node.outputs[0];
   const Shape& kernel = shape(node.op == Op::Conv2dKernelGrad ? result : node.inputs[1]);
   const auto& window = node.as<WindowAttrs>();
   const Convolution conv = {shape(node.inputs[0])[0], kernel[2] * window.groups, kernel[3], window,
-                            graph_.type(result).dtype};
+                            product_type(node)};
   const Source first = values_.source(node.inputs[0]);
   if (node.op == Op::Conv2dKernelGrad) {
     return add_kernel_gradient(plan_, conv, first, values_.source(node.inputs[1]), values_.define(result));

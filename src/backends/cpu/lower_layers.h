@@ -22,6 +22,7 @@ class LayerLowering {
   bool can_join(ValueId id, int stage);
   bool can_mask(ValueId id);
 
+  DType product_type(const Node& node) const;
   void lower_convolution(const Node& node);
   void lower_product(const Node& node);
   void lower_pool(const Node& node);

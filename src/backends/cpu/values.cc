@@ -101,8 +101,7 @@ Sink Values::sums_of(ValueId id, const Sink& request) {
 // The open formula of `count` elements in which the value is a term, or -1.
 int Values::open_formula_of(ValueId id, int64_t count) {
   const Slot& value = slot(id);
-  const bool is_term =
-      value.buffer == nullptr && value.formula >= 0 && is_elementwise(graph_.producer(roots_[id]).op);
+  const bool is_term = value.buffer == nullptr && value.formula >= 0 && is_elementwise(producer(id).op);
   return is_term && formulas_[value.formula].count == count ? value.formula : -1;
 }
 

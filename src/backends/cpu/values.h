@@ -30,6 +30,8 @@ class Values {
 
   /// True for nodes whose output is their input under another name.
   bool is_alias(const Node& node) const;
+  /// The node that computes the value, past any aliases.
+  const Node& producer(ValueId id) const { return graph_.producer(roots_[id]); }
 
   /// Stores the value now if it is not stored yet. It may be BF16.
   Buffer* stored(ValueId id);

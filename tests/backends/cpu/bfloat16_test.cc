@@ -133,6 +133,14 @@ TEST(Bfloat16, LargeConvolutionsAreExact) {
   }
 }
 
+TEST(Bfloat16, WeightsThatTakeOffTheMeanOfMaximaKeepTheirDigits) {
+  Case c = {.batch = 1, .tolerance = 0};
+  const Value maxima = max_pool(c.given({kBatch, 2, 2, 2}, std::vector(8, 256.0)), {.size = 2, .stride = 2});
+  c.check({conv2d(maxima, c.given({1, 1, 2, 1}, {1 + 0x1p-10, -1}))});
+  c.graph = with_mixed_precision(c.graph, BF16);
+  EXPECT_EQ(run_case(*make_cpu_backend({.multiplies_bf16 = true}), c).outputs.begin()->second.at(0), 0.25);
+}
+
 // As on a processor with AMX.
 TEST(Bfloat16, OnednnReadsAndWritesIt) {
   if (!cpu::built_with_onednn()) {
