@@ -111,6 +111,8 @@ def test_every_flag_in_the_manual_exists(resnet):
         "bundle",
         "rehearse",
         "avx2",
+        "against",
+        "network",
         "rounds",
         "only",
         "logdir",
