@@ -4,42 +4,6 @@
 #include "backends/cpu/kernels/row_steps.h"
 
 namespace resnet::cpu {
-namespace {
-
-enum class Direction { ToLevels, FromLevels };
-
-// Each channel's factor and offset, as a Source or a Sink takes them.
-Buffer* add_coefficients(Plan& plan, Direction direction, Buffer* scale, Buffer* zero_point) {
-  const int64_t stride = whole_blocks(scale->size);
-  Buffer* coefficients = plan.allocate(2 * stride);
-  plan.add({.kernel = "quantisation coefficients",
-            .reads = {scale, zero_point},
-            .writes = {coefficients},
-            .run = [=](int64_t, float*) {
-              float* factors = coefficients->data;
-              float* offsets = factors + stride;
-              std::fill_n(factors, 2 * stride, 0.0F);
-              for (int64_t c = 0; c < scale->size; ++c) {
-                const bool to_levels = direction == Direction::ToLevels;
-                factors[c] = to_levels ? 1 / scale->data[c] : scale->data[c];
-                offsets[c] = to_levels ? zero_point->data[c] : -zero_point->data[c] * scale->data[c];
-              }
-            }});
-  return coefficients;
-}
-
-// For levels that are to keep their values.
-Buffer* add_identity_coefficients(Plan& plan, int64_t channels) {
-  const int64_t stride = whole_blocks(channels);
-  Buffer* coefficients = plan.allocate(2 * stride);
-  plan.add({.kernel = "quantisation coefficients", .writes = {coefficients}, .run = [=](int64_t, float*) {
-              std::fill_n(coefficients->data, stride, 1.0F);
-              std::fill_n(coefficients->data + stride, stride, 0.0F);
-            }});
-  return coefficients;
-}
-
-}  // namespace
 
 bool QuantizedLowering::lower(const Node& node) {
   switch (node.op) {
@@ -55,8 +19,8 @@ void QuantizedLowering::lower_quantize(const Node& node) {
   const ValueId x = node.inputs[0];
   const ValueId result = node.outputs[0];
   const int64_t channels = shape(x).back();
-  Buffer* coefficients = add_coefficients(plan_, Direction::ToLevels, values_.buffer(node.inputs[1]),
-                                          values_.buffer(node.inputs[2]));
+  Buffer* coefficients = add_level_coefficients(
+      plan_, Direction::ToLevels, channels, values_.buffer(node.inputs[1]), values_.buffer(node.inputs[2]));
   const Deferred* open = values_.open_kernel(x);
   Deferred kernel = values_.take_kernel(x, open != nullptr && !open->sink.mask);
   Buffer* bytes = bytes_[result] = plan_.allocate(element_count(shape(x)), Element::U8);
@@ -68,14 +32,15 @@ void QuantizedLowering::lower_quantize(const Node& node) {
   values_.defer(result, {.add = [=, &plan = plan_](Sink& floats, Buffer*) {
                   add_row_copy(plan,
                                {Source::Kind::Quantized, channels, bytes, nullptr,
-                                add_identity_coefficients(plan, channels)},
+                                add_level_coefficients(plan, Direction::FromLevels, channels)},
                                floats);
                 }});
 }
 
 void QuantizedLowering::lower_dequantize(const Node& node) {
-  Buffer* coefficients = add_coefficients(plan_, Direction::FromLevels, values_.buffer(node.inputs[1]),
-                                          values_.buffer(node.inputs[2]));
+  Buffer* coefficients =
+      add_level_coefficients(plan_, Direction::FromLevels, shape(node.outputs[0]).back(),
+                             values_.buffer(node.inputs[1]), values_.buffer(node.inputs[2]));
   const ValueId result = node.outputs[0];
   const Source source = {Source::Kind::Quantized, shape(result).back(), bytes_of(node.inputs[0]), nullptr,
                          coefficients};
@@ -117,7 +82,7 @@ Buffer* QuantizedLowering::bytes_of(ValueId levels) {
   const Source floats = values_.stored_source(levels);
   bytes = plan_.allocate(floats.x->size, Element::U8);
   Sink sink = {.channels = floats.channels,
-               .quantization = add_identity_coefficients(plan_, floats.channels),
+               .quantization = add_level_coefficients(plan_, Direction::ToLevels, floats.channels),
                .out = bytes};
   add_row_copy(plan_, floats, sink);
   return bytes;

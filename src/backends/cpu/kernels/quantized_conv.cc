@@ -36,21 +36,35 @@ void add_zero_point_terms(Plan& plan, Correlation& c, Buffer* zero_point) {
 // Winograd's takes the zero points off as it reads.
 Source centred_levels(Plan& plan, const QuantizedOperands& in) {
   const int64_t channels = in.zero_point->size;
-  const int64_t stride = whole_blocks(channels);
-  Buffer* coefficients = plan.allocate(2 * stride);
-  plan.add({.kernel = "zero point terms",
-            .reads = {in.zero_point},
-            .writes = {coefficients},
-            .run = [=](int64_t, float*) {
-              std::fill_n(coefficients->data, 2 * stride, 1.0F);
-              std::transform(in.zero_point->data, in.zero_point->data + channels, coefficients->data + stride,
-                             std::negate());
-            }});
+  Buffer* coefficients =
+      add_level_coefficients(plan, Direction::FromLevels, channels, nullptr, in.zero_point);
   return {
       .kind = Source::Kind::Quantized, .channels = channels, .x = in.levels, .coefficients = coefficients};
 }
 
 }  // namespace
+
+Buffer* add_level_coefficients(Plan& plan, Direction direction, int64_t channels, Buffer* scale,
+                               Buffer* zero_point) {
+  const int64_t stride = whole_blocks(channels);
+  const bool to_levels = direction == Direction::ToLevels;
+  Buffer* coefficients = plan.allocate(2 * stride);
+  plan.add({.kernel = "quantisation coefficients",
+            .reads = {scale, zero_point},
+            .writes = {coefficients},
+            .run = [=](int64_t, float*) {
+              float* factors = coefficients->data;
+              float* offsets = factors + stride;
+              std::fill_n(factors, 2 * stride, 0.0F);
+              for (int64_t c = 0; c < channels; ++c) {
+                const float step = scale != nullptr ? scale->data[c] : 1;
+                const float zero = zero_point != nullptr ? zero_point->data[c] : 0;
+                factors[c] = to_levels ? 1 / step : step;
+                offsets[c] = to_levels ? zero : -zero * step;
+              }
+            }});
+  return coefficients;
+}
 
 void add_quantized_convolution(Plan& plan, const Convolution& conv, QuantizedOperands in, Buffer* norm_scale,
                                Sink& y) {

@@ -4,6 +4,13 @@
 
 namespace resnet::cpu {
 
+enum class Direction { ToLevels, FromLevels };
+
+/// Each channel's factor and offset, as a Sink or a Source takes them. A null `scale` is 1, and a null
+/// `zero_point` 0.
+Buffer* add_level_coefficients(Plan& plan, Direction direction, int64_t channels, Buffer* scale = nullptr,
+                               Buffer* zero_point = nullptr);
+
 /// The inputs of `quantized_conv2d`. Only `levels` holds bytes.
 struct QuantizedOperands {
   Buffer* levels = nullptr;
