@@ -1,13 +1,14 @@
 #include "backends/cpu/kernels/view.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "core/dtype.h"
 
 namespace resnet::cpu {
 namespace {
 
 float widened(float value) { return value; }
-float widened(Bf16 value) { return std::bit_cast<float>(static_cast<uint32_t>(value) << 16); }
+float widened(Bf16 value) { return from_bf16(static_cast<uint16_t>(value)); }
 
 }  // namespace
 
