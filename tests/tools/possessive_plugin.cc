@@ -1,11 +1,12 @@
 // A PJRT plugin that behaves as libtpu does: it takes over SIGTERM, and allows one client. It leaves the rest
 // to XLA's CPU plugin.
-#include <dlfcn.h>
 #include <pjrt_c_api.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <utility>
+
+#include "cpu_plugin.h"
 
 namespace {
 
@@ -28,9 +29,7 @@ PJRT_Error* create_client(PJRT_Client_Create_Args* client) {
 extern "C" const PJRT_Api* GetPjrtApi() {  // NOLINT(readability-identifier-naming): PJRT's name
   static PJRT_Api api = [] {
     take_over_sigterm();
-    void* real = dlopen(RESNET_CPU_PLUGIN, RTLD_NOW | RTLD_LOCAL);
-    if (real == nullptr) std::abort();
-    PJRT_Api copy = *reinterpret_cast<const PJRT_Api* (*)()>(dlsym(real, "GetPjrtApi"))();
+    PJRT_Api copy = cpu_plugin_api();
     create_real_client = copy.PJRT_Client_Create;
     copy.PJRT_Client_Create = create_client;
     return copy;

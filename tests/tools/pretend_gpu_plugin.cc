@@ -1,10 +1,11 @@
 // A PJRT plugin that claims to drive NVIDIA GPUs of the compute capability in $PRETEND_CAPABILITY. It leaves
 // the work to XLA's CPU plugin.
-#include <dlfcn.h>
 #include <pjrt_c_api.h>
 
 #include <cstdlib>
 #include <string_view>
+
+#include "cpu_plugin.h"
 
 namespace {
 
@@ -41,9 +42,7 @@ PJRT_Error* list_attributes(PJRT_DeviceDescription_Attributes_Args* args) {
 
 extern "C" const PJRT_Api* GetPjrtApi() {  // NOLINT(readability-identifier-naming): PJRT's name
   static PJRT_Api api = [] {
-    void* real = dlopen(RESNET_CPU_PLUGIN, RTLD_NOW | RTLD_LOCAL);
-    if (real == nullptr) std::abort();
-    PJRT_Api copy = *reinterpret_cast<const PJRT_Api* (*)()>(dlsym(real, "GetPjrtApi"))();
+    PJRT_Api copy = cpu_plugin_api();
     create_real_client = copy.PJRT_Client_Create;
     copy.PJRT_Client_Create = create_client;
     copy.PJRT_Client_PlatformName = name_platform;

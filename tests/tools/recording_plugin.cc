@@ -1,11 +1,12 @@
 // A PJRT plugin that uses the key-value callbacks as a GPU's does at its start, writes what they answered to
 // $RECORDING_PREFIX and its rank, and leaves the rest to XLA's CPU plugin.
-#include <dlfcn.h>
 #include <pjrt_c_api.h>
 
 #include <cstdlib>
 #include <fstream>
 #include <string>
+
+#include "cpu_plugin.h"
 
 namespace {
 
@@ -72,9 +73,7 @@ PJRT_Error* create_client(PJRT_Client_Create_Args* client) {
 
 extern "C" const PJRT_Api* GetPjrtApi() {  // NOLINT(readability-identifier-naming): PJRT's name
   static PJRT_Api api = [] {
-    void* real = dlopen(RESNET_CPU_PLUGIN, RTLD_NOW | RTLD_LOCAL);
-    if (real == nullptr) std::abort();
-    PJRT_Api copy = *reinterpret_cast<const PJRT_Api* (*)()>(dlsym(real, "GetPjrtApi"))();
+    PJRT_Api copy = cpu_plugin_api();
     create_real_client = copy.PJRT_Client_Create;
     copy.PJRT_Client_Create = create_client;
     return copy;
