@@ -8,7 +8,7 @@
 #include "core/notice.h"
 #include "core/random.h"
 #include "data/provenance.h"
-#include "image/view.h"
+#include "image/transforms/view.h"
 #include "io/file.h"
 
 namespace resnet {

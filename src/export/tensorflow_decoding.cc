@@ -10,7 +10,8 @@ using Decoder = std::function<Output(NodeWriter& nodes, const Output& file)>;
 constexpr const char* kSixteenBitPng = R"(\CPNG\C{20}\x10\C*)";
 constexpr const char* kTransparentPng = R"(\CPNG(\C{21}[\x04\x06]|\C*tRNS)\C*)";
 
-/// The arithmetic of image/levels.h, image/alpha.cc and `with_channels`, on doubles of [H, W, C].
+/// The arithmetic of image/codecs/levels.h, image/codecs/alpha.cc and `with_channels`, on doubles of [H, W,
+/// C].
 class Levels {
  public:
   Levels(NodeWriter& nodes, const Preprocessing& preprocessing) : n_(nodes), preprocessing_(preprocessing) {}

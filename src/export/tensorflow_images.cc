@@ -1,14 +1,15 @@
 #include "export/tensorflow_images.h"
 
 #include "export/tensorflow_decoding.h"
-#include "image/taps.h"
+#include "image/transforms/taps.h"
 
 namespace resnet::tf {
 namespace {
 
 constexpr const char* kFunctionName = "preprocess_image";
 
-// One image through the steps, with the arithmetic of image/view.cc. Sizes and offsets are pairs of doubles.
+// One image through the steps, with the arithmetic of image/transforms/view.cc. Sizes and offsets are pairs
+// of doubles.
 class ImageSteps {
  public:
   ImageSteps(NodeWriter& nodes, const Output& decoded, const Preprocessing& preprocessing)

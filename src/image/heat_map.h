@@ -1,6 +1,6 @@
 #pragma once
 
-#include "image/view.h"
+#include "image/transforms/view.h"
 
 namespace resnet {
 

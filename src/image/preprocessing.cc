@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "image/taps.h"
+#include "image/transforms/taps.h"
 
 namespace resnet {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "resnet/tensor.h"
 
 /// How an image becomes a model's input in evaluation and serving. Plain data, kept in the checkpoint.

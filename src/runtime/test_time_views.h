@@ -5,7 +5,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "graph/backend.h"
-#include "image/rearrangement.h"
+#include "image/transforms/rearrangement.h"
 
 /// Test-time augmentation: a model's outputs, averaged over several views of each image.
 namespace resnet {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/text.h"
 #include "io/url.h"
 #include "serve/refusal.h"

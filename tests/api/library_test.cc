@@ -3,7 +3,7 @@
 #include <future>
 
 #include "checkpoint/model_dir.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "resnet/classifier.h"
 #include "resnet/train.h"
 #include "runtime/device.h"

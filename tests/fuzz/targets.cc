@@ -23,7 +23,7 @@
 #include "formats/unpack.h"
 #include "graph/passes.h"
 #include "graph/serialize.h"
-#include "image/codecs.h"
+#include "image/codecs/codecs.h"
 #include "io/crc32c.h"
 #include "io/file.h"
 #include "serve/config_files.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "image/view.h"
+#include "image/transforms/view.h"
 #include "support/errors.h"
 
 namespace resnet {

@@ -1,9 +1,9 @@
-#include "image/rearrangement.h"
+#include "image/transforms/rearrangement.h"
 
 #include <set>
 #include <string>
 
-#include "image/color_jitter.h"
+#include "image/transforms/color_jitter.h"
 #include "support/errors.h"
 
 namespace resnet {

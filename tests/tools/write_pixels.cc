@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "formats/safetensors.h"
-#include "image/augmentation.h"
-#include "image/rand_augment.h"
-#include "image/trivial_augment.h"
+#include "image/transforms/augmentation.h"
+#include "image/transforms/rand_augment.h"
+#include "image/transforms/trivial_augment.h"
 #include "io/file.h"
 
 namespace resnet {

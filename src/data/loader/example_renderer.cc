@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include "data/cache/pixel_cache.h"
-#include "image/color_jitter.h"
-#include "image/rand_augment.h"
-#include "image/rearrangement.h"
-#include "image/trivial_augment.h"
-#include "image/view.h"
+#include "image/transforms/color_jitter.h"
+#include "image/transforms/rand_augment.h"
+#include "image/transforms/rearrangement.h"
+#include "image/transforms/trivial_augment.h"
+#include "image/transforms/view.h"
 
 namespace resnet {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/random.h"
 #include "data/split.h"
-#include "image/augmentation.h"
+#include "image/transforms/augmentation.h"
 
 namespace resnet {
 

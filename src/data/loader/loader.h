@@ -6,7 +6,7 @@
 
 #include "data/loader/mixing.h"
 #include "data/split.h"
-#include "image/augmentation.h"
+#include "image/transforms/augmentation.h"
 
 namespace resnet {
 

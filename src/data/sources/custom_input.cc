@@ -5,7 +5,7 @@
 #include "core/shape.h"
 #include "data/classes.h"
 #include "data/sources/readers.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 
 namespace resnet {
 namespace {

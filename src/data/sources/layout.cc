@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/error.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/file.h"
 #include "io/text.h"
 

@@ -9,7 +9,7 @@
 #include "data/classes.h"
 #include "data/sources/layout.h"
 #include "formats/archive.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/file.h"
 #include "io/text.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "data/provenance.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 
 namespace resnet {
 namespace {

@@ -11,7 +11,7 @@
 #include "core/thread_pool.h"
 #include "data/classes.h"
 #include "data/tools/pixel_survey.h"
-#include "image/view.h"
+#include "image/transforms/view.h"
 #include "io/crc32c.h"
 #include "io/file.h"
 

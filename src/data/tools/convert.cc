@@ -14,7 +14,7 @@
 #include "data/tools/pixel_survey.h"
 #include "formats/image_record.h"
 #include "formats/tfrecord.h"
-#include "image/view.h"
+#include "image/transforms/view.h"
 #include "io/file.h"
 #include "io/sha256.h"
 #include "io/text.h"

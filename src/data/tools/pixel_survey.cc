@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "data/loader/sampler.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/file.h"
 
 namespace resnet {

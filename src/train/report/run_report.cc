@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/classes.h"
-#include "image/view.h"
+#include "image/transforms/view.h"
 #include "models/family.h"
 #include "runtime/device.h"
 #include "runtime/heat_maps.h"

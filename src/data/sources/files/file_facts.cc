@@ -11,7 +11,7 @@
 #include "data/provenance.h"
 #include "data/sources/layout.h"
 #include "data/sources/scan.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/file.h"
 
 namespace resnet {

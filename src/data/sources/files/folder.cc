@@ -6,7 +6,7 @@
 #include "core/notice.h"
 #include "data/dataset.h"
 #include "data/sources/layout.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/file.h"
 
 namespace resnet {

@@ -9,7 +9,7 @@
 #include "data/sources/hold_out.h"
 #include "data/sources/layout.h"
 #include "data/sources/readers.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/file.h"
 
 namespace resnet {

@@ -10,7 +10,7 @@
 #include "data/cache/disk_cache.h"
 #include "data/sources/scan.h"
 #include "formats/tfrecord.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/cache.h"
 #include "io/file.h"
 #include "io/google/storage.h"

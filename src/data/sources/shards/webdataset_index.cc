@@ -13,7 +13,7 @@
 #include "data/sources/scan.h"
 #include "formats/archive.h"
 #include "formats/tfrecord.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "io/text.h"
 
 namespace resnet {

@@ -1,9 +1,9 @@
-#include "image/color_jitter.h"
+#include "image/transforms/color_jitter.h"
 
 #include <array>
 
 #include "core/shuffle.h"
-#include "image/trivial_augment.h"
+#include "image/transforms/trivial_augment.h"
 
 namespace resnet {
 

@@ -1,4 +1,4 @@
-#include "image/rearrangement.h"
+#include "image/transforms/rearrangement.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "image/rand_augment.h"
+#include "image/transforms/rand_augment.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 
 /// Each format's reader, for decode.cc alone. Shapes and pixels here are as stored, not yet upright.
 namespace resnet {

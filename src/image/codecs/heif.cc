@@ -4,7 +4,7 @@
 #include <cstring>
 #include <memory>
 
-#include "image/codecs.h"
+#include "image/codecs/codecs.h"
 
 namespace resnet {
 namespace {

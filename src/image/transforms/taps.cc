@@ -1,4 +1,4 @@
-#include "image/taps.h"
+#include "image/transforms/taps.h"
 
 #include <algorithm>
 #include <cmath>

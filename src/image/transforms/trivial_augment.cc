@@ -1,8 +1,8 @@
-#include "image/trivial_augment.h"
+#include "image/transforms/trivial_augment.h"
 
 #include <cmath>
 
-#include "image/operations.h"
+#include "image/transforms/operations.h"
 
 namespace resnet {
 

@@ -1,14 +1,14 @@
-#include "image/resample.h"
+#include "image/transforms/resample.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <vector>
 
-#include "image/taps.h"
+#include "image/transforms/taps.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "image/resample.cc"
+#define HWY_TARGET_INCLUDE "image/transforms/resample.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -4,9 +4,9 @@
 #include <new>
 #include <vector>
 
-#include "image/alpha.h"
-#include "image/codecs.h"
-#include "image/levels.h"
+#include "image/codecs/alpha.h"
+#include "image/codecs/codecs.h"
+#include "image/codecs/levels.h"
 
 namespace resnet {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "image/codecs.h"
+#include "image/codecs/codecs.h"
 
 namespace resnet {
 namespace {

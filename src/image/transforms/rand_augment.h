@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/random.h"
-#include "image/operations.h"
+#include "image/transforms/operations.h"
 
 /// RandAugment (Cubuk et al. 2020) as timm's "rand-mM-mstd0.5-inc1" has it: every operation grows with the
 /// magnitude, which runs from 0 to 10.

@@ -1,4 +1,4 @@
-#include "image/view.h"
+#include "image/transforms/view.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/error.h"
-#include "image/resample.h"
+#include "image/transforms/resample.h"
 
 namespace resnet {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "image/alpha.h"
-#include "image/codecs.h"
+#include "image/codecs/alpha.h"
+#include "image/codecs/codecs.h"
 
 namespace resnet {
 namespace {

@@ -1,4 +1,4 @@
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "image/alpha.h"
-#include "image/codecs.h"
-#include "image/levels.h"
+#include "image/codecs/alpha.h"
+#include "image/codecs/codecs.h"
+#include "image/codecs/levels.h"
 
 namespace resnet {
 namespace {

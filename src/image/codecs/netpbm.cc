@@ -3,8 +3,8 @@
 #include <bit>
 #include <charconv>
 
-#include "image/codecs.h"
-#include "image/levels.h"
+#include "image/codecs/codecs.h"
+#include "image/codecs/levels.h"
 
 // Written here because libnetpbm reads only from a FILE and reports errors through one global jump buffer,
 // which threads cannot share, and stb reads neither the plain forms nor any maxval but 255 and 65535.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 
 namespace resnet {
 namespace {

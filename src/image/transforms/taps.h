@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "image/view.h"
+#include "image/transforms/view.h"
 
 namespace resnet {
 

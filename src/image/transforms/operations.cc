@@ -1,4 +1,4 @@
-#include "image/operations.h"
+#include "image/transforms/operations.h"
 
 #include <algorithm>
 #include <cmath>

@@ -10,8 +10,8 @@
 #include <memory>
 #include <vector>
 
-#include "image/codecs.h"
-#include "image/jpeg_huffman.h"
+#include "image/codecs/codecs.h"
+#include "image/codecs/jpeg_huffman.h"
 
 namespace resnet {
 namespace {

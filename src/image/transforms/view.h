@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/random.h"
-#include "image/augmentation.h"
+#include "image/transforms/augmentation.h"
 
 namespace resnet {
 

@@ -1,4 +1,4 @@
-#include "image/alpha.h"
+#include "image/codecs/alpha.h"
 
 #include <algorithm>
 

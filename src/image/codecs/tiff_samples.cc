@@ -1,4 +1,4 @@
-#include "image/tiff_samples.h"
+#include "image/codecs/tiff_samples.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/dtype.h"
-#include "image/codecs.h"
-#include "image/levels.h"
+#include "image/codecs/codecs.h"
+#include "image/codecs/levels.h"
 
 namespace resnet {
 namespace {

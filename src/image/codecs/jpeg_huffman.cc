@@ -1,4 +1,4 @@
-#include "image/jpeg_huffman.h"
+#include "image/codecs/jpeg_huffman.h"
 
 // jpeglib.h needs FILE, and jpegint.h needs jpeglib.h.
 // clang-format off

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "image/alpha.h"
-#include "image/codecs.h"
-#include "image/levels.h"
-#include "image/tiff_samples.h"
+#include "image/codecs/alpha.h"
+#include "image/codecs/codecs.h"
+#include "image/codecs/levels.h"
+#include "image/codecs/tiff_samples.h"
 
 namespace resnet {
 namespace {

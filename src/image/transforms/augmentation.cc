@@ -1,10 +1,10 @@
-#include "image/augmentation.h"
+#include "image/transforms/augmentation.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
-#include "image/view.h"
+#include "image/transforms/view.h"
 
 namespace resnet {
 namespace {

@@ -1,4 +1,4 @@
-#include "image/jpeg_huffman.h"
+#include "image/codecs/jpeg_huffman.h"
 
 namespace resnet {
 
