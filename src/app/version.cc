@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/xla/xla_backend.h"
 #include "cluster/job.h"
 #include "serve/grpc/grpc_server.h"

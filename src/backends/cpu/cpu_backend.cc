@@ -1,6 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/cpu/lower.h"
 #include "backends/cpu/peaks.h"
 #include "backends/cpu/program.h"

@@ -1,7 +1,7 @@
 #include "backends/cpu/lower_layers.h"
 
-#include "backends/cpu/kernels/batch_norm.h"
-#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/conv/convolution.h"
+#include "backends/cpu/kernels/layers/batch_norm.h"
 
 namespace resnet::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "backends/cpu/kernels/pooling.h"
+#include "backends/cpu/kernels/layers/pooling.h"
 #include "backends/cpu/values.h"
 
 namespace resnet::cpu {

@@ -1,6 +1,6 @@
 #include "backends/cpu/lower_quantized.h"
 
-#include "backends/cpu/kernels/quantized_conv.h"
+#include "backends/cpu/kernels/conv/quantized_conv.h"
 #include "backends/cpu/kernels/row_steps.h"
 
 namespace resnet::cpu {

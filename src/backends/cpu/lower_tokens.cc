@@ -1,9 +1,9 @@
 #include "backends/cpu/lower_tokens.h"
 
-#include "backends/cpu/kernels/algorithm.h"
-#include "backends/cpu/kernels/attention.h"
-#include "backends/cpu/kernels/layer_norm.h"
-#include "backends/cpu/kernels/matrices.h"
+#include "backends/cpu/kernels/conv/algorithm.h"
+#include "backends/cpu/kernels/layers/attention.h"
+#include "backends/cpu/kernels/layers/layer_norm.h"
+#include "backends/cpu/kernels/layers/matrices.h"
 
 namespace resnet::cpu {
 namespace {

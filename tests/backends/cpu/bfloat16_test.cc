@@ -6,7 +6,7 @@
 #include <regex>
 
 #include "backends/cpu/everywhere.h"
-#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/cpu/layers.h"
 #include "backends/cpu/lower.h"
 #include "backends/cpu/memory_plan.h"

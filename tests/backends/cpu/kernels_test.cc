@@ -3,7 +3,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/everywhere.h"
-#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/reference/reference_backend.h"
 #include "core/random.h"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "backends/cpu/everywhere.h"
-#include "backends/cpu/kernels/winograd_conv.h"
+#include "backends/cpu/kernels/conv/winograd_conv.h"
 #include "backends/cpu/simd/target.h"
 #include "core/random.h"
 #include "graph/quantization.h"

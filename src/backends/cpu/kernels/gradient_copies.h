@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/conv/correlation.h"
 #include "backends/cpu/kernels/row_steps.h"
 
 namespace resnet::cpu {

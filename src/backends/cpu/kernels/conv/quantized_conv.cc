@@ -1,11 +1,11 @@
 // What a convolution of levels needs besides the algorithms: its zero points, in the form that each takes.
-#include "backends/cpu/kernels/quantized_conv.h"
+#include "backends/cpu/kernels/conv/quantized_conv.h"
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/algorithm.h"
-#include "backends/cpu/kernels/direct_conv.h"
-#include "backends/cpu/kernels/winograd_conv.h"
+#include "backends/cpu/kernels/conv/algorithm.h"
+#include "backends/cpu/kernels/conv/direct_conv.h"
+#include "backends/cpu/kernels/conv/winograd_conv.h"
 #include "graph/quantization.h"
 
 namespace resnet::cpu {

@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/packed_weights.h"
+#include "backends/cpu/kernels/conv/packed_weights.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/conv/convolution.h"
 
 // Grouped convolutions other than depthwise ones.
 namespace resnet::cpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/conv/convolution.h"
 
 // Convolutions by oneDNN, for bfloat16 on processors with AMX, for which we have no kernel, and for all types
 // when `Tuning::prefers_onednn` is set. Each function returns false, and adds nothing, where oneDNN is not

@@ -1,6 +1,6 @@
 // Layer norm over [rows, channels]. A task takes a run of rows, and works out each row's statistics while the
 // row is in the nearest cache, so that none are stored.
-#include "backends/cpu/kernels/layer_norm.h"
+#include "backends/cpu/kernels/layers/layer_norm.h"
 
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/simd/normalize.h"

@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/conv/correlation.h"
 
 #include <algorithm>
 

@@ -17,11 +17,11 @@
 //       for each point:  sums[point, channels, filters] += inputs[point]^T dy[point]
 //     restore the sums to the run's copy of dkernel[3, 3, channels, filters]
 //   A second step adds up the copies.
-#include "backends/cpu/kernels/winograd_conv.h"
+#include "backends/cpu/kernels/conv/winograd_conv.h"
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/blocking.h"
+#include "backends/cpu/kernels/conv/blocking.h"
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/simd/runs.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/conv/correlation.h"
 #include "backends/cpu/simd/products/micro_kernels.h"
 
 // Choosing how to compute a Correlation, from its shape and the micro-kernels' costs.

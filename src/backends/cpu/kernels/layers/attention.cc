@@ -6,11 +6,11 @@
 //       weights = softmax(k q^T)
 //       forward:  y[strip] = weights^T v
 //       gradient:  dv += weights dy;  dscores = softmax'(v dy^T);  dk += dscores q;  dq[strip] = dscores^T k
-#include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/layers/attention.h"
 
 #include <cmath>
 
-#include "backends/cpu/kernels/matrices.h"
+#include "backends/cpu/kernels/layers/matrices.h"
 #include "backends/cpu/simd/normalize.h"
 #include "backends/cpu/simd/runs.h"
 

@@ -1,8 +1,8 @@
-#include "backends/cpu/kernels/blocking.h"
+#include "backends/cpu/kernels/conv/blocking.h"
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/patches.h"
+#include "backends/cpu/kernels/conv/patches.h"
 
 namespace resnet::cpu {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/algorithm.h"
+#include "backends/cpu/kernels/conv/algorithm.h"
 
 // 3x3 convolutions of stride 1, with a quarter of the multiplications.
 namespace resnet::cpu {

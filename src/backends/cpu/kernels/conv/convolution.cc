@@ -1,13 +1,13 @@
-#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/conv/convolution.h"
 
-#include "backends/cpu/kernels/algorithm.h"
-#include "backends/cpu/kernels/depthwise_conv.h"
-#include "backends/cpu/kernels/direct_conv.h"
+#include "backends/cpu/kernels/conv/algorithm.h"
+#include "backends/cpu/kernels/conv/depthwise_conv.h"
+#include "backends/cpu/kernels/conv/direct_conv.h"
+#include "backends/cpu/kernels/conv/grouped_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
+#include "backends/cpu/kernels/conv/winograd_conv.h"
 #include "backends/cpu/kernels/formula.h"
-#include "backends/cpu/kernels/grouped_conv.h"
-#include "backends/cpu/kernels/onednn_conv.h"
 #include "backends/cpu/kernels/row_steps.h"
-#include "backends/cpu/kernels/winograd_conv.h"
 
 namespace resnet::cpu {
 namespace {

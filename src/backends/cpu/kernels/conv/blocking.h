@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/conv/correlation.h"
 #include "backends/cpu/simd/products/micro_kernels.h"
 
 // How each convolution algorithm cuts its work: into tasks for the threads, and within a task into pieces

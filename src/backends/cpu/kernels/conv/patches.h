@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/conv/correlation.h"
 #include "backends/cpu/simd/products/product.h"
 
 // The patch matrix of a Correlation: a row for each result, holding the pixels under its taps.

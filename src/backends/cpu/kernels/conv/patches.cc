@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/patches.h"
+#include "backends/cpu/kernels/conv/patches.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,10 +1,10 @@
-#include "backends/cpu/kernels/algorithm.h"
+#include "backends/cpu/kernels/conv/algorithm.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/winograd_conv.h"
+#include "backends/cpu/kernels/conv/winograd_conv.h"
 #include "backends/cpu/simd/winograd.h"
 
 namespace resnet::cpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/conv/correlation.h"
 #include "backends/cpu/simd/products/micro_kernels.h"
 
 namespace resnet::cpu {

@@ -17,14 +17,14 @@
 //         gather patches[slab, slice], and pack them likewise
 //         the run's copy of dkernel[slice, filters] += patches^T dy
 //   A second step adds up the copies.
-#include "backends/cpu/kernels/direct_conv.h"
+#include "backends/cpu/kernels/conv/direct_conv.h"
 
 #include <algorithm>
 
-#include "backends/cpu/kernels/blocking.h"
+#include "backends/cpu/kernels/conv/blocking.h"
+#include "backends/cpu/kernels/conv/packed_weights.h"
+#include "backends/cpu/kernels/conv/patches.h"
 #include "backends/cpu/kernels/gradient_copies.h"
-#include "backends/cpu/kernels/packed_weights.h"
-#include "backends/cpu/kernels/patches.h"
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/simd/runs.h"
 

@@ -3,7 +3,7 @@
 //     for each block
 //       add up a Sink's partials[parts, 4, channels] in double
 //       write a Source's coefficients
-#include "backends/cpu/kernels/batch_norm.h"
+#include "backends/cpu/kernels/layers/batch_norm.h"
 
 #include <array>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/conv/convolution.h"
 
 namespace resnet::cpu {
 

@@ -1,12 +1,12 @@
 // Neighbouring groups are bundled until their channels and filters fill whole blocks. Each bundle is then an
 // ordinary convolution, whose kernel has the groups' kernels on its diagonal and zeros elsewhere.
-#include "backends/cpu/kernels/grouped_conv.h"
+#include "backends/cpu/kernels/conv/grouped_conv.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "backends/cpu/kernels/algorithm.h"
-#include "backends/cpu/kernels/direct_conv.h"
+#include "backends/cpu/kernels/conv/algorithm.h"
+#include "backends/cpu/kernels/conv/direct_conv.h"
 
 namespace resnet::cpu {
 namespace {

@@ -1,5 +1,5 @@
 // Built in place of onednn_conv.cc when oneDNN is not.
-#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
 
 namespace resnet::cpu {
 

@@ -6,7 +6,7 @@
 //       for each tap across the window:  fold it into the results
 // The gradient has the same loops over lines of the image. A line's columns are held sorted by their
 // remainder over the stride, so that one tap of all the windows along it is one run of memory.
-#include "backends/cpu/kernels/pooling.h"
+#include "backends/cpu/kernels/layers/pooling.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/convolution.h"
+#include "backends/cpu/kernels/conv/convolution.h"
 
 // Convolutions in which each filter sees one channel, and each channel has one filter.
 namespace resnet::cpu {

@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/matrices.h"
+#include "backends/cpu/kernels/layers/matrices.h"
 
 #include <algorithm>
 

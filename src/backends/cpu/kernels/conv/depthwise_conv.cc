@@ -7,12 +7,12 @@
 //       for each chunk of channels
 //         forward, and the input's gradient:  correlate each phase of the stride, and pass the row through
 //         the Sink the kernel's gradient:  load the row of dy, and add to the run's copy of dkernel
-#include "backends/cpu/kernels/depthwise_conv.h"
+#include "backends/cpu/kernels/conv/depthwise_conv.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "backends/cpu/kernels/blocking.h"
+#include "backends/cpu/kernels/conv/blocking.h"
 #include "backends/cpu/kernels/formula.h"
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/simd/depthwise.h"

@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/onednn_conv.h"
+#include "backends/cpu/kernels/conv/onednn_conv.h"
 
 #include <omp.h>
 
