@@ -9,7 +9,7 @@ import pytest
 from support.data import idx_folder, result, split_folders
 from support.serving import b64
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 def test_a_program_fine_tunes_twice_with_its_own_loss_and_stops_a_third_run(

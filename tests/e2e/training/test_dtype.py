@@ -14,7 +14,7 @@ FASTER, SLOWER = {"RESNET_CPU_BF16": "on"}, {"RESNET_CPU_BF16": "off"}
 FP32, BF16 = ["--dtype", "fp32"], ["--dtype", "bf16"]
 STEPS = 12
 WAY_TO_FP32 = "--dtype fp32"
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from support.pictures import as_ink, as_opaque, as_twelve_bits, levels, on_white
 from support.serving import b64
 from support.torch_weights import probabilities_by_class
 
-VERSION_1 = Path(__file__).parents[1] / "fixtures/version1"
+VERSION_1 = Path(__file__).parents[2] / "fixtures/version1"
 SHORT = [*TINY, "--train_steps", 6]
 SUBFILE_TYPE, BITS, PHOTOMETRIC, MAX_SAMPLE_VALUE, SUBDIRECTORIES, EXTRA_SAMPLES = (
     254,

@@ -9,7 +9,7 @@ from support.data import idx_folder, result, write
 from support.decisions import CALIBRATED_EXPORT, STRIPES, json_lines, leaves
 from support.layouts import misread_by_version_1
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 VERSION_1 = ROOT / "tests/fixtures/version1"
 COMMANDS = "train eval calibrate predict export serve convert check download cache bench info".split()
 

@@ -8,7 +8,7 @@ import pytest
 
 @pytest.fixture
 def bench(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "bench")
     return importlib.import_module
 
 

@@ -244,7 +244,7 @@ def test_a_terminal_gets_a_bar(package, exported, tmp_path):
 
 
 def test_the_example_runs(package, exported, hub_of_resnet18, tmp_path):
-    example = shutil.copy(os.path.join(os.path.dirname(__file__), "../../examples/fine_tune.py"), tmp_path)
+    example = shutil.copy(os.path.join(os.path.dirname(__file__), "../../../examples/fine_tune.py"), tmp_path)
     command = [sys.executable, example, exported / "data", exported / "data/val/blue"]
     done = subprocess.run(
         command, cwd=tmp_path, env=os.environ | hub_of_resnet18.env, capture_output=True, text=True
