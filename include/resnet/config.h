@@ -7,14 +7,13 @@
 #include <vector>
 
 #include "resnet/model.h"
+#include "resnet/split.h"
 
 /// What to ask of the library. A field has the name, the meaning and the limits of the command's flag, which
 /// `resnet train --help_all` describes. One that is left empty is a flag left out: it comes from the run that
 /// is resumed, the recipe, the data or the weights.
 /// Later releases add fields anywhere in these structs, so set them by name.
 namespace resnet {
-
-enum class Split { Train, Validation, Test };
 
 struct DataConfig {
   std::optional<std::string> data_dir;

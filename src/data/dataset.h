@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "data/split.h"
-#include "resnet/config.h"
+#include "resnet/input.h"
 
 namespace resnet {
 

@@ -10,7 +10,7 @@
 
 #include "image/image.h"
 #include "image/pixel_rules.h"
-#include "resnet/config.h"
+#include "resnet/split.h"
 
 namespace resnet {
 

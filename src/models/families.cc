@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "graph/quantization.h"
 #include "models/family.h"
+#include "resnet/config.h"
 
 namespace resnet {
 

@@ -11,10 +11,13 @@
 
 #include "core/json.h"
 #include "graph/graph.h"
-#include "resnet/config.h"
+#include "resnet/model.h"
 
 /// Families of networks. Everything outside a family's own room sees only these two interfaces.
 namespace resnet {
+
+// Declared only, so that a new setting does not compile every network again.
+struct TrainConfig;
 
 enum class KernelInit {
   FanIn,  ///< truncated normal of variance 1 / fan-in, as in TensorFlow's models

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "resnet/config.h"
+#include "resnet/split.h"
 
 /// The names by which the parts of a data folder are known.
 namespace resnet {

@@ -6,6 +6,7 @@
 #include "models/convnet/timm_weights.h"
 #include "models/import/foreign_model.h"
 #include "models/import/torch_config.h"
+#include "resnet/config.h"
 
 namespace resnet::convnet {
 namespace {

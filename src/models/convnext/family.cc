@@ -3,6 +3,7 @@
 #include "models/convnext/network.h"
 #include "models/convnext/timm_names.h"
 #include "models/convnext/torch_weights.h"
+#include "resnet/config.h"
 
 namespace resnet {
 namespace {

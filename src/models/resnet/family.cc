@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "models/resnet/network.h"
 #include "models/resnet/torch_weights.h"
+#include "resnet/config.h"
 
 namespace resnet {
 namespace {

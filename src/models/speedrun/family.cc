@@ -7,6 +7,7 @@
 #include "models/common/classifier.h"
 #include "models/common/stored_fields.h"
 #include "models/speedrun/network.h"
+#include "resnet/config.h"
 
 namespace resnet {
 namespace {

@@ -4,6 +4,7 @@
 #include "models/vit/timm_names.h"
 #include "models/vit/torch_config.h"
 #include "models/vit/torch_weights.h"
+#include "resnet/config.h"
 
 namespace resnet {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "resnet/config.h"
+#include "resnet/split.h"
 #include "tasks/metrics.h"
 #include "train/report/html.h"
 #include "train/report/pictures.h"

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "data/sources/files/file_facts.h"
-#include "resnet/config.h"
+#include "resnet/split.h"
 
 namespace resnet {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "resnet/config.h"
+#include "resnet/split.h"
 
 namespace resnet {
 

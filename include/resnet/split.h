@@ -1,0 +1,7 @@
+#pragma once
+
+namespace resnet {
+
+enum class Split { Train, Validation, Test };
+
+}  // namespace resnet
