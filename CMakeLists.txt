@@ -32,7 +32,9 @@ resnet_add_layers(
   "backends/reference backends/cpu backends/xla nn data checkpoint"
   "tasks models"
   "runtime export quantize"
-  "train serve"
+  "settings features"
+  "report"
+  "train inspect serve"
   "api"
   "app")
 

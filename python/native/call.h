@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "train/host.h"
+#include "runtime/host.h"
 
 namespace resnet::python {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "train/config/table.h"
-#include "train/run/open_model.h"
+#include "runtime/open_model.h"
+#include "settings/table.h"
 
 /// Python's keywords are the rows of the table of settings.
 namespace resnet::python {

@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "io/text.h"
 #include "runtime/batch_prediction.h"
-#include "train/config/options.h"
+#include "settings/options.h"
 
 namespace resnet::python {
 namespace {

@@ -1,1 +1,1 @@
-resnet_module(USES core io checkpoint runtime train)
+resnet_module(USES core io checkpoint runtime settings train inspect)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/error.h"
-#include "train/monitor.h"
+#include "runtime/monitor.h"
 
 namespace resnet {
 

@@ -1,1 +1,1 @@
-resnet_module(USES graph io image nn data checkpoint tasks backends/cpu backends/xla)
+resnet_module(USES graph io cluster image nn data checkpoint tasks models backends/cpu backends/xla)

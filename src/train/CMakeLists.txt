@@ -1,3 +1,2 @@
-find_package(yaml-cpp REQUIRED)
 resnet_module(USES core io cluster formats image graph nn data checkpoint tasks models runtime export quantize
-  LIBRARIES yaml-cpp)
+  settings features report)

@@ -5,10 +5,9 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
-#include "data/sources/layout.h"
 #include "formats/events.h"
-#include "io/writer_lock.h"
-#include "train/config/config_file.h"
+#include "runtime/run_lock.h"
+#include "settings/config_file.h"
 
 namespace resnet {
 namespace {
@@ -59,24 +58,13 @@ void remove_checkpoint(const std::string& folder, int64_t step) {
 RunFolder::RunFolder(std::string path, bool locks) : path_(std::move(path)) {
   if (is_file(path_))
     fail("{}: is a file, but --model_dir must be a folder; to start from it, use --pretrained", path_);
-  if (!locks || !is_folder(path_)) return;
-  require_writable_folder(path_);
-  lock();
-}
-
-void RunFolder::lock() {
-  const std::string file = join_path(path_, kLockFile);
-  lock_ = WriterLock::try_acquire(file);
-  if (!lock_) {
-    fail("{}: another trainer is using it ({}); wait for that one, or choose another --model_dir", path_,
-         WriterLock::holder(file));
-  }
+  if (locks && is_folder(path_)) lock_ = lock_run_folder(path_);
 }
 
 void RunFolder::claim() {
   require_writable_folder(path_);
   if (!lock_) {
-    lock();
+    lock_ = lock_run_folder(path_);
     if (!checkpoint_steps(path_).empty())
       fail("{}: another trainer has just saved there; run again to resume", path_);
   }

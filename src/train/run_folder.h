@@ -6,7 +6,7 @@
 
 #include "io/file.h"
 #include "io/writer_lock.h"
-#include "train/report/results.h"
+#include "report/results.h"
 
 namespace resnet {
 
@@ -44,8 +44,6 @@ class RunFolder {
   std::optional<std::string> write_report(const std::string& html) const;
 
  private:
-  void lock();
-
   std::string path_;
   std::optional<WriterLock> lock_;
 };

@@ -30,7 +30,7 @@
 #include "serve/http/http.h"
 #include "serve/http/predict_body.h"
 #include "serve/uploads.h"
-#include "train/config/config_syntax.h"
+#include "settings/config_syntax.h"
 
 namespace resnet {
 namespace {

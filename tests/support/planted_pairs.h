@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "train/audit/similar_pairs.h"
+#include "features/similar_pairs.h"
 
 namespace resnet {
 

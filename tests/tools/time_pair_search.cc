@@ -4,7 +4,7 @@
 
 #include "../support/planted_pairs.h"
 #include "core/clock.h"
-#include "train/audit/whitening.h"
+#include "features/whitening.h"
 
 int main(int argc, char** argv) {
   using namespace resnet;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "settings/table.h"
 #include "support/errors.h"
-#include "train/config/table.h"
 
 namespace resnet {
 namespace {

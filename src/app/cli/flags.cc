@@ -12,8 +12,8 @@
 #include "core/notice.h"
 #include "io/file.h"
 #include "io/text.h"
-#include "train/config/config_file.h"
-#include "train/config/config_syntax.h"
+#include "settings/config_file.h"
+#include "settings/config_syntax.h"
 
 namespace resnet {
 namespace {

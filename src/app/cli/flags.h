@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "train/config/stored_settings.h"
+#include "settings/stored_settings.h"
 
 namespace resnet {
 

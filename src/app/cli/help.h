@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "train/config/setting.h"
+#include "settings/setting.h"
 
 namespace resnet {
 

@@ -15,12 +15,12 @@
 #include "graph/mixed_precision.h"
 #include "graph/passes.h"
 #include "models/family.h"
+#include "runtime/open_model.h"
 #include "runtime/precision.h"
+#include "settings/options.h"
+#include "settings/table.h"
 #include "tasks/calibrated_graph.h"
 #include "train/config/network.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
-#include "train/run/open_model.h"
 
 namespace resnet {
 namespace {

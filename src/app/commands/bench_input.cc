@@ -7,8 +7,8 @@
 #include "app/cli/console.h"
 #include "core/machine.h"
 #include "data/loader/loader.h"
+#include "settings/recipes.h"
 #include "train/config/input.h"
-#include "train/config/recipes.h"
 
 namespace resnet {
 

@@ -7,7 +7,7 @@
 #include "app/commands/commands.h"
 #include "app/compat/device_flags.h"
 #include "core/error.h"
-#include "train/config/table.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

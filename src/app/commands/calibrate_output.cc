@@ -6,9 +6,9 @@
 
 #include "app/cli/console.h"
 #include "data/split.h"
+#include "report/evaluation_json.h"
 #include "runtime/precision.h"
 #include "tasks/metrics.h"
-#include "train/report/evaluation_json.h"
 
 namespace resnet {
 namespace {

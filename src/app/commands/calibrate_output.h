@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/json.h"
-#include "train/calibrate/calibrate_run.h"
+#include "inspect/calibrate/calibrate_run.h"
 
 /// What `calibrate` chose, and the scores before and after.
 namespace resnet {

@@ -9,10 +9,10 @@
 #include "app/commands/commands.h"
 #include "core/error.h"
 #include "data/tools/audit.h"
+#include "inspect/audit/page.h"
 #include "io/file.h"
-#include "train/audit/page.h"
-#include "train/config/table.h"
-#include "train/report/html.h"
+#include "report/html.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/json.h"
-#include "train/audit/findings.h"
+#include "inspect/audit/findings.h"
 
 /// What `check --pretrained` has found, as problems like any other.
 namespace resnet {

@@ -2,7 +2,7 @@
 
 #include "app/cli/flags.h"
 #include "data/dataset.h"
-#include "train/host.h"
+#include "runtime/host.h"
 
 namespace resnet {
 

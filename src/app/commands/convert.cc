@@ -6,8 +6,8 @@
 #include "app/commands/commands.h"
 #include "app/compat/converter_flags.h"
 #include "core/error.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
+#include "settings/options.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

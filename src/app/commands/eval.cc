@@ -7,9 +7,9 @@
 #include "app/cli/signals.h"
 #include "app/compat/device_flags.h"
 #include "core/error.h"
-#include "train/config/table.h"
-#include "train/report/evaluation_json.h"
-#include "train/report/summary.h"
+#include "report/evaluation_json.h"
+#include "report/summary.h"
+#include "settings/table.h"
 #include "train/run/evaluate_run.h"
 
 namespace resnet {

@@ -2,7 +2,7 @@
 
 #include "app/cli/console_observer.h"
 #include "app/commands/commands.h"
-#include "train/config/table.h"
+#include "settings/table.h"
 #include "train/run/export_run.h"
 
 namespace resnet {

@@ -10,9 +10,9 @@
 #include "core/machine.h"
 #include "models/family.h"
 #include "nn/network.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
-#include "train/run/open_model.h"
+#include "runtime/open_model.h"
+#include "settings/options.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "app/commands/commands.h"
 #include "core/notice.h"
-#include "train/config/options.h"
+#include "settings/options.h"
 
 namespace resnet {
 

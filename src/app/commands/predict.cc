@@ -17,9 +17,9 @@
 #include "io/file.h"
 #include "io/text.h"
 #include "models/family.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
-#include "train/run/open_model.h"
+#include "runtime/open_model.h"
+#include "settings/options.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

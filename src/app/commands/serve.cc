@@ -15,8 +15,8 @@
 #include "serve/grpc/grpc_server.h"
 #include "serve/http/rest.h"
 #include "serve/server.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
+#include "settings/options.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

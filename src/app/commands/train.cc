@@ -8,10 +8,10 @@
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "report/evaluation_json.h"
+#include "report/summary.h"
 #include "runtime/precision.h"
-#include "train/config/table.h"
-#include "train/report/evaluation_json.h"
-#include "train/report/summary.h"
+#include "settings/table.h"
 #include "train/run/export_run.h"
 #include "train/run/train_run.h"
 

@@ -7,7 +7,7 @@
 #include "core/notice.h"
 #include "io/file.h"
 #include "io/text.h"
-#include "train/config/config_file.h"
+#include "settings/config_file.h"
 
 namespace resnet {
 namespace {

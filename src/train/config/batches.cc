@@ -1,7 +1,6 @@
 #include "train/config/batches.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/error.h"
 #include "core/shape.h"
@@ -18,18 +17,6 @@ int64_t divisor_near(int64_t number, int64_t limit) {
   int64_t above = limit;
   while (number % above != 0) ++above;
   return above;
-}
-
-// What a layer keeps for each example until the gradient. Elementwise results are mostly computed again.
-int64_t activations_of(const Graph& graph, const Node& node, const DeviceFacts& device) {
-  constexpr Op kLayers[] = {Op::Input, Op::Conv2d, Op::MatMul, Op::LayerNorm, Op::Attention};
-  const Shape& shape = graph.type(node.outputs[0]).shape;
-  if (std::ranges::count(kLayers, node.op) == 0 || shape.empty() || shape[0] != kBatch) return 0;
-  const int64_t outputs = element_count({shape.begin() + 1, shape.end()});
-  // Our own kernel never stores attention's scores.
-  if (node.op != Op::Attention || !device.is_accelerator) return outputs;
-  const int64_t tokens = outputs / shape.back();
-  return outputs + node.as<CountAttrs>().count * tokens * tokens;
 }
 
 // Checks on the way that the model has the same variables at every size.
@@ -50,25 +37,6 @@ int64_t comfortable_at_every_size(const Plan& plan, const DeviceFacts& device) {
 }
 
 }  // namespace
-
-int64_t comfortable_batch_size(const Graph& inference, const DeviceFacts& device) {
-  // These allow 32 images for ResNet-50 at 224 pixels, and 256 on an accelerator.
-  constexpr int64_t kActivationsOnProcessor = 400'000'000;
-  constexpr int64_t kActivationsOnAccelerator = 8 * kActivationsOnProcessor;
-  constexpr int64_t kFewestExamples = 4;
-  int64_t per_example = 1;
-  for (const Node& node : inference.nodes()) per_example += activations_of(inference, node, device);
-  const int64_t budget = device.is_accelerator ? kActivationsOnAccelerator : kActivationsOnProcessor;
-  const int64_t fitting = std::max(kFewestExamples, budget / per_example);
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(fitting)));
-}
-
-int64_t scoring_batch_size(const Graph& inference, const DeviceFacts& device, int64_t examples,
-                           std::optional<int> asked) {
-  constexpr int kUsualBatchOnReplica = 128;
-  const int64_t wanted = std::min<int64_t>(examples, asked.value_or(kUsualBatchOnReplica * device.replicas));
-  return std::min(ceil_div(wanted, device.replicas), comfortable_batch_size(inference, device));
-}
 
 void plan_micro_batches(Plan& plan, TrainConfig& s, const Recipe& recipe, const DeviceFacts& device) {
   // Under --fine_tune a step is cheap at any size, and only the pass that makes the features needs room.

@@ -1,25 +1,10 @@
 #pragma once
 
+#include "runtime/passes/batch_size.h"
 #include "train/config/plan.h"
 
 /// How a step's batch is cut up for the devices.
 namespace resnet {
-
-/// All that a plan may depend on of the hardware.
-struct DeviceFacts {
-  int replicas = 1;  ///< over all ranks
-  bool is_accelerator = false;
-};
-inline DeviceFacts facts_of(const Backend& backend) {
-  return {backend.all_replicas(), backend.is_accelerator()};
-}
-
-/// How many examples each replica takes at once by default: a function of the network and the kind of device.
-int64_t comfortable_batch_size(const Graph& inference, const DeviceFacts& device);
-
-/// The same for a pass over `examples` that trains nothing. `asked` is any --batch_size, over all replicas.
-int64_t scoring_batch_size(const Graph& inference, const DeviceFacts& device, int64_t examples,
-                           std::optional<int> asked = {});
 
 /// A step of `resolve`. Needs the plan's network.
 void plan_micro_batches(Plan& plan, TrainConfig& settings, const Recipe& recipe, const DeviceFacts& device);

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/machine.h"
 #include "core/shape.h"
-#include "train/config/options.h"
+#include "settings/options.h"
 
 namespace resnet {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "graph/serialize.h"
 #include "io/text.h"
-#include "train/config/table.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "data/dataset.h"
 #include "data/loader/loader.h"
+#include "settings/optimization.h"
+#include "settings/stored_settings.h"
 #include "tasks/task.h"
-#include "train/config/optimization.h"
-#include "train/config/stored_settings.h"
 
 namespace resnet {
 

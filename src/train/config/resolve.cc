@@ -6,11 +6,11 @@
 #include "core/error.h"
 #include "io/file.h"
 #include "runtime/precision.h"
+#include "settings/table.h"
 #include "train/config/fine_tuning.h"
 #include "train/config/input.h"
 #include "train/config/methods.h"
 #include "train/config/network.h"
-#include "train/config/table.h"
 
 namespace resnet {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/shape.h"
 #include "data/loader/subset.h"
-#include "train/config/table.h"
+#include "settings/table.h"
 #include "train/finetune/features.h"
 
 namespace resnet {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/monitor.h"
 #include "train/config/plan.h"
-#include "train/monitor.h"
 
 namespace resnet {
 

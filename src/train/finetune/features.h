@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "io/file.h"
+#include "runtime/passes/forward_pass.h"
 #include "train/config/plan.h"
-#include "train/forward_pass.h"
 
 namespace resnet {
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "train/loop/observers.h"
 #include "train/loop/saver.h"
 #include "train/loop/stepper.h"
 #include "train/loop/timer.h"
 #include "train/loop/validator.h"
-#include "train/report/observers.h"
 
 namespace resnet {
 

@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "nn/averages.h"
+#include "runtime/passes/forward_pass.h"
 #include "train/config/plan.h"
-#include "train/forward_pass.h"
 
 namespace resnet {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "checkpoint/checkpoint.h"
-#include "train/report/report.h"
-#include "train/report/results.h"
+#include "report/report.h"
+#include "report/results.h"
 
 namespace resnet {
 

@@ -6,7 +6,7 @@
 #include "data/loader/subset.h"
 #include "nn/body.h"
 #include "resnet/layers.h"
-#include "train/forward_pass.h"
+#include "runtime/passes/forward_pass.h"
 #include "train/loop/stopping.h"
 
 namespace resnet {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "nn/averages.h"
+#include "runtime/monitor.h"
 #include "train/config/plan.h"
 #include "train/loop/run_state.h"
-#include "train/monitor.h"
 
 /// A run's first state and values.
 namespace resnet {

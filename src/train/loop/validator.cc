@@ -4,10 +4,10 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "report/summary.h"
+#include "runtime/passes/scoring.h"
 #include "tasks/curves.h"
 #include "train/loop/stopping.h"
-#include "train/report/summary.h"
-#include "train/scoring.h"
 
 namespace resnet {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/config/setting.h"
-#include "train/scoring.h"
+#include "runtime/passes/scoring.h"
+#include "settings/setting.h"
 
 namespace resnet {
 

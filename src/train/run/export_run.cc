@@ -2,11 +2,11 @@
 
 #include "core/notice.h"
 #include "models/family.h"
+#include "runtime/open_model.h"
 #include "runtime/predictor.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
+#include "settings/options.h"
+#include "settings/table.h"
 #include "train/run/int8_export.h"
-#include "train/run/open_model.h"
 
 namespace resnet {
 

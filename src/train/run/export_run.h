@@ -3,7 +3,7 @@
 #include "export/export.h"
 #include "quantize/quantize.h"
 #include "resnet/config.h"
-#include "train/host.h"
+#include "runtime/host.h"
 
 namespace resnet {
 

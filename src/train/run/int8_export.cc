@@ -12,8 +12,8 @@
 #include "data/unlabelled.h"
 #include "graph/quantization.h"
 #include "runtime/device.h"
+#include "settings/model_data.h"
 #include "tasks/metrics.h"
-#include "train/run/model_data.h"
 
 namespace resnet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "quantize/quantize.h"
 #include "resnet/config.h"
-#include "train/monitor.h"
+#include "runtime/monitor.h"
 
 namespace resnet {
 

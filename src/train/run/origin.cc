@@ -8,10 +8,10 @@
 #include "graph/quantization.h"
 #include "io/file.h"
 #include "models/import/pretrained.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
-#include "train/report/summary.h"
-#include "train/run/open_model.h"
+#include "report/summary.h"
+#include "runtime/open_model.h"
+#include "settings/options.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "settings/table.h"
 #include "train/config/fine_tuning.h"
-#include "train/config/table.h"
 #include "train/finetune/classifier_fit.h"
 #include "train/loop/phase_programs.h"
 

@@ -4,17 +4,18 @@
 
 #include "checkpoint/model_dir.h"
 #include "core/notice.h"
+#include "report/run_report.h"
 #include "runtime/precision.h"
-#include "train/config/config_file.h"
-#include "train/config/options.h"
-#include "train/config/table.h"
+#include "settings/config_file.h"
+#include "settings/options.h"
+#include "settings/table.h"
 #include "train/loop/loop.h"
 #include "train/loop/stopping.h"
-#include "train/report/run_report.h"
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
 #include "train/run/pixel_warnings.h"
 #include "train/run/time_budget.h"
+#include "train/run/training_pictures.h"
 
 namespace resnet {
 namespace {

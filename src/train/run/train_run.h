@@ -1,8 +1,8 @@
 #pragma once
 
 #include "resnet/train.h"
+#include "runtime/host.h"
 #include "train/config/resolve.h"
-#include "train/host.h"
 
 namespace resnet {
 

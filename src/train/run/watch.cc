@@ -7,8 +7,8 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "formats/events.h"
+#include "report/summary.h"
 #include "train/loop/run_state.h"
-#include "train/report/summary.h"
 #include "train/run/evaluate_run.h"
 #include "train/run_folder.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "resnet/config.h"
-#include "train/host.h"
+#include "runtime/host.h"
 
 namespace resnet {
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "checkpoint/checkpoint.h"
+#include "core/matrix.h"
+#include "runtime/passes/forward_pass.h"
+
+namespace resnet {
+
+/// One output of a model, for each image of a split that could be decoded.
+struct OutputRows {
+  Matrix rows;
+  std::vector<int64_t> examples;  ///< each row's place in the split
+};
+
+/// A trained model on a device, for work that needs all of a split's outputs at once. The references must
+/// outlive it.
+class ModelPass {
+ public:
+  /// Takes the weights to `backend`.
+  ModelPass(const Checkpoint& model, Backend& backend, int loader_threads, const Monitor& monitor);
+
+  /// `graph` has the model's variables. Throws Error if an output is not finite, and Interrupted.
+  OutputRows run(const Graph& graph, const char* output, const DataSplit& split,
+                 const Preprocessing& preprocessing, std::string_view activity) const;
+
+ private:
+  Backend& backend_;
+  int loader_threads_;
+  const Monitor& monitor_;
+};
+
+}  // namespace resnet

@@ -1,0 +1,80 @@
+#include "inspect/audit/findings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/notice.h"
+#include "features/model_pass.h"
+#include "features/out_of_fold.h"
+#include "features/whitening.h"
+#include "graph/mixed_precision.h"
+#include "runtime/open_model.h"
+#include "runtime/precision.h"
+#include "settings/options.h"
+
+namespace resnet {
+namespace {
+
+/// Between whitened features. Two shots of one scene mostly pass it, and two of one kind of thing mostly do
+/// not.
+constexpr float kLeastCosine = 0.55F;
+
+std::vector<SuspectLabel> suspects_among(const DataSplit& examples, const Matrix& logits, const Task& task) {
+  std::vector<SuspectLabel> suspects;
+  for (int64_t row = 0; row < examples.size(); ++row) {
+    const std::span<const int32_t> labels = examples.classes_of(row);
+    std::vector<int32_t> answer = task.answer(logits[row], {});
+    if (!std::ranges::equal(answer, labels))
+      suspects.push_back({row, std::move(answer), std::exp(-task.loss(logits[row], labels))});
+  }
+  std::ranges::stable_sort(suspects, {}, &SuspectLabel::probability_of_label);
+  return suspects;
+}
+
+Split split_of(int64_t example, const Dataset& data) {
+  if (example < data.train.size()) return Split::Train;
+  return example < data.train.size() + data.validation.size() ? Split::Validation : Split::Test;
+}
+
+}  // namespace
+
+Findings audit_with_network(const Dataset& data, const AuditRequest& request, const Host& host) {
+  constexpr int64_t kFewestImagesForEachClass = 5;
+  const Monitor monitor(host);
+  const Checkpoint model = open_model({.pretrained = request.pretrained}, monitor);
+  require_features(model, "`check --pretrained`");
+  // A crop would hide what tells two images apart, or shows them to be one.
+  Preprocessing preprocessing = with_resize_mode(model.preprocessing, ResizeMode::Squash);
+  preprocessing.pixel_rules = {.range = data_options(request.data, {}).pixel_range};
+
+  const std::unique_ptr<Backend> backend = open_device(device_options(request.device, host));
+  const Graph network = with_mixed_precision(model.inference, choose_dtype(request.dtype, *backend));
+  const DataSplit all = concatenation({data.train, data.validation, data.test});
+  auto [features, usable] = ModelPass(model, *backend, request.data.loader_threads.value_or(0), monitor)
+                                .run(network, kFeaturesOutput, all, preprocessing, "Computing features");
+  centre_rows(features);
+  Findings findings = {subset(all, usable)};
+  std::vector<int> groups;
+  for (const int64_t example : usable) {
+    findings.splits.push_back(split_of(example, data));
+    groups.push_back(static_cast<int>(findings.splits.back()));
+  }
+
+  const int64_t classes = std::ssize(data.class_names);
+  if (classes > 1 && features.rows() >= kFewestImagesForEachClass * classes) {
+    const Task& task = task_named(request.data.task.value_or(kDefaultTask));
+    findings.suspects = suspects_among(
+        findings.examples, out_of_fold_logits(features, findings.examples, classes, task, *backend, monitor),
+        task);
+  } else {
+    notice("The labels are not checked: that takes two classes, and on average {} images of each.",
+           kFewestImagesForEachClass);
+  }
+
+  ThreadPool pool(request.device.threads.value_or(0));
+  whiten(features, pool);
+  findings.near_duplicates = similar_pairs(features, groups, kLeastCosine, pool);
+  return findings;
+}
+
+}  // namespace resnet

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "features/similar_pairs.h"
+#include "runtime/host.h"
+
+namespace resnet {
+
+/// An image for which a classifier that never saw it gives another answer than its label.
+struct SuspectLabel {
+  int64_t example = 0;
+  std::vector<int32_t> answer;
+  double probability_of_label = 0;  ///< of all its labels together
+};
+
+/// What a pretrained network finds in a data set.
+struct Findings {
+  /// The usable images of all splits, which the lists index.
+  DataSplit examples;
+  std::vector<Split> splits;                 ///< for each of those
+  std::vector<SuspectLabel> suspects;        ///< most doubtful first
+  std::vector<SimilarPair> near_duplicates;  ///< those across splits first
+};
+
+struct AuditRequest {
+  std::string pretrained;
+  DataConfig data;
+  DeviceConfig device;
+  std::optional<DType> dtype;  ///< of the network; empty means auto
+};
+
+/// Runs the network once on each image. Throws Interrupted.
+Findings audit_with_network(const Dataset& data, const AuditRequest& request, const Host& host);
+
+}  // namespace resnet

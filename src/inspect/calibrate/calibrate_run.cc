@@ -1,0 +1,250 @@
+#include "inspect/calibrate/calibrate_run.h"
+
+#include <algorithm>
+
+#include "checkpoint/model_dir.h"
+#include "checkpoint/serving_file.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "data/classes.h"
+#include "data/loader/subset.h"
+#include "graph/mixed_precision.h"
+#include "inspect/calibrate/temperature.h"
+#include "runtime/open_model.h"
+#include "runtime/passes/scoring.h"
+#include "runtime/precision.h"
+#include "runtime/run_lock.h"
+#include "settings/model_data.h"
+#include "settings/options.h"
+
+namespace resnet {
+namespace {
+
+/// A checkpoint that no trainer can replace while this lives.
+struct HeldCheckpoint {
+  HeldCheckpoint(const EvaluateConfig& source, const Monitor& monitor) {
+    const std::string path = source.model_dir.value();
+    if (!checkpoint_steps(path).empty()) lock = lock_run_folder(path);
+    model = open_model({.model_dir = path, .checkpoint = source.checkpoint}, monitor);
+    if (probe_of(model))
+      fail("{}: is an export, whose files must stay alike; calibrate its run, and export that again", path);
+    if (!is_file(model.path) || !is_checkpoint_file(model.path))
+      fail(
+          "{}: holds another program's weights; train on your data with --pretrained, and calibrate that run",
+          path);
+  }
+
+  std::optional<WriterLock> lock;
+  Checkpoint model;
+};
+
+/// The data is opened once for each split, and would say the same each time.
+Context without_repeats(Context context) {
+  struct Said {
+    std::mutex mutex;
+    std::set<std::string> lines;
+  };
+  context.on_notice = [tell = context.on_notice, said = std::make_shared<Said>()](Severity severity,
+                                                                                  std::string_view line) {
+    const std::scoped_lock lock(said->mutex);
+    if (said->lines.emplace(line).second) tell(severity, line);
+  };
+  return context;
+}
+
+using Goals = std::vector<std::pair<int, Goal>>;
+
+Goals goals_by_class(const std::vector<ClassGoal>& asked, const Checkpoint& model) {
+  const ClassPositions positions(model.classes);
+  Goals goals;
+  for (const auto& [name, goal] : asked) {
+    const int index = positions.of(class_name(name));
+    if (index < 0)
+      fail_usage("the model has no class '{}'; its classes are {}", name, quote_some(model.classes));
+    auto entry = std::ranges::find(goals, index, &Goals::value_type::first);
+    Goal& merged = entry != goals.end() ? entry->second : goals.emplace_back(index, Goal()).second;
+    if ((merged.recall && goal.recall) || (merged.precision && goal.precision))
+      fail_usage("'{}' is given two values; keep one", name);
+    if (goal.recall) merged.recall = goal.recall;
+    if (goal.precision) merged.precision = goal.precision;
+  }
+  if (!task_named(model.task).takes_several_labels() && goals.size() == model.classes.size())
+    fail_usage("every class has a goal, but one must take the images that meet no threshold; leave one out");
+  return goals;
+}
+
+/// With several labels, each gets a threshold unless it has too few examples to choose one by.
+void add_other_labels(Goals& goals, const std::vector<int64_t>& positives,
+                      const std::vector<std::string>& names) {
+  constexpr int64_t kFewestExamples = 10;
+  std::vector<std::string> rare;
+  for (int index = 0; index < std::ssize(names); ++index) {
+    if (std::ranges::count(goals, index, &Goals::value_type::first) > 0) continue;
+    if (positives[index] >= kFewestExamples) {
+      goals.emplace_back(index, Goal());
+    } else {
+      rare.push_back(names[index]);
+    }
+  }
+  if (!rare.empty())
+    notice("With fewer than {} validation images, these labels keep a threshold of 0.5: {}.", kFewestExamples,
+           quote_some(rare));
+}
+
+class Calibrator {
+ public:
+  /// Fills in the model's calibration, which must hold only its type so far.
+  Calibrator(Checkpoint& model, const ModelPass& pass, Preprocessing preprocessing)
+      : model_(model), task_(task_named(model.task)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
+
+  void take_references(const DataSplit& train) {
+    constexpr int64_t kUsualReferences = 2000, kNeighbours = 3;
+    const int64_t classes = std::ssize(model_.classes);
+    const DataSplit sample =
+        stratified_sample(train, std::max(kUsualReferences, kNeighbours * classes), classes, /*seed=*/0);
+    const Graph network = with_mixed_precision(model_.inference, model_.calibration.dtype);
+    Matrix features = pass_.run(network, kFeaturesOutput, sample, preprocessing_, "Computing features").rows;
+    Tensor references(DType::F32, {features.rows(), features.columns()});
+    for (int64_t row = 0; row < features.rows(); ++row) {
+      scale_to_unit_length(features[row]);
+      std::ranges::copy(features[row], references.values<float>().begin() + row * features.columns());
+    }
+    model_.calibration.unknown = {references, static_cast<int>(std::min(kNeighbours, features.rows()))};
+  }
+
+  /// Call it before `fit`, so that the logits are the model's own.
+  OutputRows scores_of(const DataSplit& split) const {
+    return pass_.run(scoring_graph(model_, model_.calibration.dtype), kScoresOutput, split, preprocessing_,
+                     "Evaluating");
+  }
+
+  void fit(const OutputRows& scores, const DataSplit& split, Goals goals,
+           std::optional<double> unknown_share) {
+    Calibration& calibration = model_.calibration;
+    calibration.temperature = temperature_for(scores, split);
+    std::vector<int64_t> positives = class_counts(subset(split, scores.examples), std::ssize(model_.classes));
+    if (task_.takes_several_labels()) add_other_labels(goals, positives, model_.classes);
+    fit_thresholds(scores, split, goals, positives);
+    if (!unknown_share) return;
+    std::vector<float> familiarities(scores.rows.rows());
+    for (int64_t row = 0; row < scores.rows.rows(); ++row) familiarities[row] = scores.rows[row].back();
+    calibration.unknown.value().least_familiarity = fit_lower_limit(std::move(familiarities), *unknown_share);
+  }
+
+  Evaluation evaluate(const OutputRows& scores, const DataSplit& split,
+                      const Calibration& calibration) const {
+    const CheckpointInfo model = {.classes = model_.classes, .task = model_.task, .calibration = calibration};
+    SplitScorer scorer(split, model, {});
+    for (int64_t row = 0; row < scores.rows.rows(); ++row)
+      scorer.add(with_temperature(scores.rows[row], calibration.temperature), scores.examples[row]);
+    Metrics metrics = scorer.result();
+    metrics.step = model_.step;
+    metrics.dtype = model_.calibration.dtype;
+    return static_cast<const Evaluation&>(metrics);
+  }
+
+ private:
+  std::vector<float> with_temperature(std::span<const float> row, double temperature) const {
+    std::vector<float> scaled(row.begin(), row.end());
+    for (float& logit : std::span(scaled).first(model_.classes.size()))
+      logit /= static_cast<float>(temperature);
+    return scaled;
+  }
+
+  double temperature_for(const OutputRows& scores, const DataSplit& split) const {
+    constexpr int64_t kFewestImages = 20;
+    const Evaluation before = evaluate(scores, split, {});
+    if (before.examples < kFewestImages)
+      fail(
+          "too few examples to tell: calibrating needs at least {} validation images, and there are {}; add "
+          "more",
+          kFewestImages, before.examples);
+    if (before.top1 < 1) return fit_temperature(task_, scores, std::ssize(model_.classes), split);
+    notice(
+        "The model makes no mistake on the validation images, which leaves nothing to fit a temperature to.");
+    return 1;
+  }
+
+  void fit_thresholds(const OutputRows& scores, const DataSplit& split, const Goals& goals,
+                      const std::vector<int64_t>& positives) {
+    const int64_t rows = scores.rows.rows();
+    Matrix probabilities(rows, std::ssize(goals), "the probabilities");
+    for (int64_t row = 0; row < rows; ++row) {
+      const std::vector<float> scaled = with_temperature(scores.rows[row], model_.calibration.temperature);
+      const std::vector<float> all = task_.probabilities(std::span(scaled).first(model_.classes.size()));
+      for (size_t i = 0; i < goals.size(); ++i) probabilities[row][i] = all[goals[i].first];
+    }
+    std::vector<bool> claimed(rows);
+    for (size_t i = 0; i < goals.size(); ++i) {
+      const auto& [index, goal] = goals[i];
+      std::vector<Candidate> candidates;
+      for (int64_t row = 0; row < rows; ++row) {
+        const bool is_positive = std::ranges::binary_search(split.classes_of(scores.examples[row]), index);
+        if (!claimed[row]) candidates.push_back({probabilities[row][i], is_positive});
+      }
+      const float threshold =
+          fit_threshold(std::move(candidates), positives[index], goal, model_.classes[index]);
+      model_.calibration.thresholds.push_back({index, threshold});
+      if (task_.takes_several_labels()) continue;
+      for (int64_t row = 0; row < rows; ++row)
+        claimed[row] = claimed[row] || probabilities[row][i] >= threshold;
+    }
+  }
+
+  Checkpoint& model_;
+  const Task& task_;
+  const ModelPass& pass_;
+  Preprocessing preprocessing_;
+};
+
+}  // namespace
+
+CalibrationResult run_calibration(CalibrationRequest request, const Host& host) {
+  EvaluateConfig& source = request.source;
+  const Monitor monitor(host);
+  const ContextScope scope(without_repeats(monitor.context(source.cache_dir)));
+  require_one_source(source, source.custom);
+  HeldCheckpoint held(source, monitor);
+  Checkpoint& model = held.model;
+  const Goals goals = goals_by_class(request.goals, model);
+  if (request.unknown) require_features(model, "--unknown");
+  if (!model.calibration.is_empty())
+    notice("This takes the place of the model's calibration ({}).", describe(model.calibration));
+
+  const ModelData data = find_model_data(source, model, host);
+  const DataSplit validation = data.open(Split::Validation);
+  const DataSplit test = open_separate_test_data(data.options, data.model);
+  const DataSplit train = request.unknown ? data.open(Split::Train) : DataSplit();
+  Preprocessing preprocessing = model.preprocessing;
+  if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
+
+  const std::unique_ptr<Backend> backend = open_device(device_options(source, host));
+  model.calibration = {};  // first, so that the one being replaced has no say in the type
+  model.calibration.dtype = choose_dtype(source.dtype, model, *backend);
+  const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
+  Calibrator calibrator(model, pass, preprocessing);
+  if (request.unknown) calibrator.take_references(train);
+  const OutputRows validation_scores = calibrator.scores_of(validation);
+  const OutputRows test_scores = test.empty() ? OutputRows() : calibrator.scores_of(test);
+  calibrator.fit(validation_scores, validation, goals, request.unknown);
+
+  CalibrationResult result = {model.path, model.calibration};
+  const auto compare = [&](Split which, const DataSplit& split, const OutputRows& scores) {
+    result.scores.push_back({which, calibrator.evaluate(scores, split, {}),
+                             calibrator.evaluate(scores, split, model.calibration)});
+  };
+  compare(Split::Validation, validation, validation_scores);
+  if (!test.empty()) compare(Split::Test, test, test_scores);
+  rewrite_checkpoint(model);
+  return result;
+}
+
+std::string undo_calibration(const EvaluateConfig& source, const Host& host) {
+  const Monitor monitor(host);
+  const ContextScope scope(monitor.context(source.cache_dir));
+  HeldCheckpoint held(source, monitor);
+  if (!std::exchange(held.model.calibration, {}).is_empty()) rewrite_checkpoint(held.model);
+  return held.model.path;
+}
+
+}  // namespace resnet

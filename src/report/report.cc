@@ -1,0 +1,196 @@
+#include "report/report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "core/error.h"
+#include "report/chart.h"
+#include "report/confusion.h"
+
+namespace resnet {
+namespace {
+
+constexpr size_t kClassesShownOpen = 20;
+
+std::string percent(std::optional<double> share) {
+  return share ? fmt::format("{:.1f}%", 100 * *share) : "&ndash;";
+}
+
+std::string heading(const Report& report) {
+  std::string html = fmt::format("<h1>{}</h1><dl>", escape_html(report.title));
+  for (const auto& [name, value] : report.facts) {
+    html +=
+        fmt::format("<div><dt>{}</dt><dd><bdi>{}</bdi></dd></div>", escape_html(name), escape_html(value));
+  }
+  html += "</dl>";
+  if (report.metrics.non_finite > 0) {
+    html += fmt::format(R"(<p class="warning">The model's output was NaN or infinite for {} of {} images. )"
+                        "They count as wrong, and are left out of the confusion matrix.</p>",
+                        report.metrics.non_finite, report.metrics.examples);
+  }
+  return html;
+}
+
+std::string card(const char* name, const std::string& value, const std::string& note) {
+  return fmt::format(R"(<div class="card">{}<b>{}</b><small>{}</small></div>)", name, value, note);
+}
+
+std::string meaning_of_score(const Report& report) {
+  const char* caveat =
+      "Training did not use them, so expect about this score on new images from the same source.";
+  if (report.split == Split::Train) caveat = "The model was trained on them, so new images will score lower.";
+  if (report.split == Split::Validation)
+    caveat =
+        "They are kept out of training, but any choice that was made by their score flatters it a little.";
+  const char* meaning = report.metrics.multilabel
+                            ? "Average precision tells how well a label's images rank above the others; "
+                              "guessing would score the share of images that have the label."
+                            : "Accuracy is the share of them whose label is the model's answer.";
+  return fmt::format(R"(<p class="meaning">These scores are on the {} images of the {} split. {} {}</p>)",
+                     report.metrics.examples, name_of(report.split), caveat, meaning);
+}
+
+std::string scores(const Report& report) {
+  const Metrics& metrics = report.metrics;
+  const std::string interval = fmt::format("95% interval {} to {}, on {} images", percent(metrics.top1_low),
+                                           percent(metrics.top1_high), metrics.examples);
+  std::string html;
+  if (metrics.multilabel) {
+    html += card("Mean average precision", percent(metrics.mean_average_precision), "over the labels");
+    html += card("Exact match", percent(metrics.top1), "every label is right; " + interval);
+    html += card("F1", percent(metrics.f1), "mean over the labels");
+  } else {
+    html += card("Accuracy", percent(metrics.top1), interval);
+    html += card("Balanced accuracy", percent(metrics.balanced_accuracy),
+                 fmt::format("the commonest class is {} of the images", percent(metrics.majority_share)));
+    if (metrics.classes.size() > 5)
+      html += card("Top-5 accuracy", percent(metrics.top5), "the label is among the five likeliest");
+  }
+  html += card("Loss", fmt::format("{:.3f}", metrics.loss), "mean cross-entropy");
+  html += card("Calibration error", percent(metrics.calibration_error),
+               "mean gap between confidence and accuracy");
+  return fmt::format(R"({}<div class="scores">{}</div>)", meaning_of_score(report), html);
+}
+
+std::string training_curves(const Report& report) {
+  const Curves& curves = report.curves;
+  const std::string figures =
+      curve_figure("Loss", {{"training", curves.train_loss}, {"validation", curves.validation_loss}}, false) +
+      curve_figure(report.metrics.multilabel ? "Exact match" : "Accuracy",
+                   {{"training", curves.train_top1}, {"validation", curves.validation_top1}}, true) +
+      curve_figure("Learning rate", {{"training", curves.learning_rate}}, false);
+  return figures.empty() ? "" : fmt::format(R"(<h2>Training</h2><div class="charts">{}</div>)", figures);
+}
+
+std::string mistakes_section(const Report& report) {
+  if (report.metrics.mistakes.empty()) return {};
+  std::string figures;
+  for (const Mistake& mistake : report.metrics.mistakes) {
+    const ExamplePicture picture = report.picture(mistake.example);
+    const bool missed = mistake.predicted == Mistake::kNone;
+    const std::string answer =
+        fmt::format("<div><b>{}</b>{}{}</div>", percent(mistake.confidence), missed ? "not" : "",
+                    report.name_of_class(missed ? mistake.label : mistake.predicted));
+    figures += picture_figure(picture, caption_line("label", picture.labels) + answer);
+  }
+  return fmt::format(
+      "<h2>Most confident mistakes</h2><p>Wrong labels and odd photos tend to gather here. A heat map shows "
+      R"(where the model found the class that it names; red is the most.</p><div class="mistakes">{}</div>)",
+      figures);
+}
+
+std::string training_images_section(const Report& report) {
+  if (report.training_images.empty()) return {};
+  std::string figures;
+  for (const ExamplePicture& picture : report.training_images)
+    figures += picture_figure(picture, caption_line("label", picture.labels));
+  return fmt::format(
+      "<h2>Training images</h2><p>As the model saw them. If one no longer shows its class, crop or augment "
+      "less.</p>"
+      R"(<div class="gallery">{}</div>)",
+      figures);
+}
+
+std::string curves_section(const Report& report) {
+  const Metrics& metrics = report.metrics;
+  std::vector<const ClassScore*> shown;
+  for (const ClassScore& score : metrics.classes) {
+    if (score.roc_auc) shown.push_back(&score);
+  }
+  if (shown.empty()) return {};
+  std::string extent;
+  if (shown.size() > kMostClassCurves) {
+    std::ranges::stable_sort(shown, {}, &ClassScore::average_precision);
+    shown.resize(kMostClassCurves);
+    extent = fmt::format(" These {} have the lowest average precision.", kMostClassCurves);
+  }
+  return fmt::format(
+      "<h2>ROC and precision-recall curves</h2><p>Each class against all others, at every threshold. Over "
+      "the classes, ROC AUC is {} and average precision {}.{} <code>resnet calibrate</code> chooses a "
+      R"(threshold.</p><div class="charts">{}{}</div>)",
+      percent(metrics.roc_auc), percent(metrics.mean_average_precision), extent, roc_figure(shown),
+      precision_recall_figure(shown));
+}
+
+std::string class_table(const Report& report, std::span<const int> classes) {
+  std::string html =
+      R"(<table class="list"><thead><tr><th>Class</th><th class="number">Images</th>)"
+      R"(<th class="number">Precision</th><th class="number">Recall</th>)"
+      R"(<th class="number wide">ROC AUC</th><th class="number wide">Average precision</th><th class="wide"></th>)"
+      "</tr></thead><tbody>";
+  for (int index : classes) {
+    const ClassScore& score = report.metrics.classes[index];
+    html += fmt::format(
+        R"(<tr><td>{}</td><td class="number">{}</td><td class="number">{}</td>)"
+        R"(<td class="number">{}</td><td class="number wide">{}</td><td class="number wide">{}</td>)"
+        R"(<td class="wide"><div class="bar" style="--share:{}"></div></td></tr>)",
+        report.name_of_class(index), score.examples, percent(score.precision()), percent(score.recall()),
+        percent(score.roc_auc), percent(score.average_precision), percent(score.recall().value_or(0)));
+  }
+  return html + "</tbody></table>";
+}
+
+std::string classes_section(const Report& report) {
+  const std::vector<ClassScore>& scores = report.metrics.classes;
+  std::vector<int> order;
+  for (int index = 0; index < std::ssize(scores); ++index) {
+    if (scores[index].examples > 0 || scores[index].predicted > 0) order.push_back(index);
+  }
+  // Classes without an image have no recall, and come last.
+  std::ranges::stable_sort(
+      order, {}, [&](int index) { return std::pair(scores[index].examples == 0, scores[index].recall()); });
+  const size_t open = std::min(order.size(), kClassesShownOpen);
+  std::string tables = class_table(report, std::span(order).first(open));
+  if (open < order.size()) {
+    tables += fmt::format("<details><summary>{} more</summary>{}</details>", order.size() - open,
+                          class_table(report, std::span(order).subspan(open)));
+  }
+  const size_t absent = scores.size() - order.size();
+  return fmt::format(R"(<h2>Classes</h2><p>Lowest recall first.{}</p><div class="card">{}</div>)",
+                     absent == 0 ? "" : fmt::format(" Left out: {} with no image and no answer.", absent),
+                     tables);
+}
+
+std::string evaluation_sections(const Report& report) {
+  return (report.metrics.multilabel ? "" : confusion_section(report)) + mistakes_section(report) +
+         classes_section(report) + curves_section(report) +
+         fmt::format(R"(<h2>Calibration</h2><div class="charts">{}</div>)",
+                     reliability_figure(report.metrics));
+}
+
+}  // namespace
+
+std::string render_report(const Report& report) {
+  const bool evaluated = report.metrics.examples > 0;
+  if (evaluated && report.class_names.size() != report.metrics.classes.size()) {
+    fail("a report got {} class names for {} classes", report.class_names.size(),
+         report.metrics.classes.size());
+  }
+  const std::string body = heading(report) + (evaluated ? scores(report) : "") + training_curves(report) +
+                           (evaluated ? evaluation_sections(report) : "") + training_images_section(report);
+  return html_page(report.title, body);
+}
+
+}  // namespace resnet

@@ -1,0 +1,75 @@
+#include "report/run_report.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/notice.h"
+#include "data/classes.h"
+#include "models/family.h"
+#include "runtime/device.h"
+#include "runtime/heat_maps.h"
+#include "runtime/precision.h"
+
+namespace resnet {
+namespace {
+
+// On the processor, since the run's own devices may be shared with other ranks.
+std::map<int64_t, std::string> heat_maps_of(const ReportSubject& subject, std::span<const Mistake> mistakes) {
+  constexpr size_t kMostExplained = 12;
+  std::map<int64_t, std::string> pictures;
+  if (mistakes.empty()) return pictures;
+  try {
+    Predictor predictor(subject.with_weights(), open_device({.device = "cpu"}), DType::F32);
+    for (const Mistake& mistake : mistakes.first(std::min(mistakes.size(), kMostExplained))) {
+      const int explained = mistake.predicted == Mistake::kNone ? mistake.label : mistake.predicted;
+      const Example example = subject.examples.source->read(mistake.example);
+      pictures[mistake.example] = make_heat_map(predictor, example, explained, kThumbnailSide).jpeg;
+    }
+  } catch (const Error& error) {
+    notice("The report lacks heat maps: {}.", error.what());
+  }
+  return pictures;
+}
+
+Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
+  const ImageShape input = model.preprocessing.shape();
+  Facts facts = {
+      {"Model", fmt::format("{}, on {}x{} pixels", describe_model(model), input.height, input.width)},
+      {"Step", std::to_string(metrics.step)}};
+  for (const auto& [label, name] : {std::pair("Recipe", "recipe"), {"Started from", "pretrained"}}) {
+    if (model.settings.contains(name)) facts.emplace_back(label, model.settings.at(name));
+  }
+  if (metrics.dtype != DType::F32) facts.emplace_back("Scored in", compute_type_name(metrics.dtype));
+  if (!model.calibration.is_empty()) facts.emplace_back("Calibration", describe(model.calibration));
+  if (trained_on_synthetic_data(model))
+    facts.emplace_back("Training data", "synthetic: the scores mean nothing");
+  if (metrics.skipped > 0)
+    facts.emplace_back("Images that could not be decoded", std::to_string(metrics.skipped));
+  if (metrics.unknown) facts.emplace_back("Images called unknown", std::to_string(*metrics.unknown));
+  return facts;
+}
+
+}  // namespace
+
+std::string evaluation_report(const ReportSubject& subject, const Metrics& metrics) {
+  const CheckpointInfo& model = subject.model;
+  const std::map<int64_t, std::string> heat_maps = heat_maps_of(subject, metrics.mistakes);
+  const auto picture = [&](int64_t index) {
+    ExamplePicture shown = example_picture(subject.examples, index, model.preprocessing.pixel_rules);
+    shown.labels = join_classes(subject.examples.classes_of(index), model.classes);
+    if (heat_maps.contains(index)) shown.heat_map = heat_maps.at(index);
+    return shown;
+  };
+  Report report = {.title = subject.title,
+                   .facts = facts_of_model(model, metrics),
+                   .class_names = model.classes,
+                   .metrics = metrics,
+                   .curves = subject.curves,
+                   .picture = picture,
+                   .split = subject.split,
+                   .training_images = subject.training_images};
+  std::ranges::copy(subject.facts, std::back_inserter(report.facts));
+  return render_report(report);
+}
+
+}  // namespace resnet

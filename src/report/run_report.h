@@ -1,0 +1,24 @@
+#pragma once
+
+#include "checkpoint/checkpoint.h"
+#include "report/report.h"
+
+namespace resnet {
+
+/// What a report is about, beside the scores.
+struct ReportSubject {
+  std::string title;
+  const CheckpointInfo& model;
+  /// Asked only if there are mistakes to explain.
+  std::function<Checkpoint()> with_weights;
+  const DataSplit& examples;
+  Split split = Split::Validation;
+  Curves curves;
+  Facts facts;  ///< they follow those that the model tells
+  std::vector<ExamplePicture> training_images;
+};
+
+/// The HTML page. A picture that cannot be made is left out.
+std::string evaluation_report(const ReportSubject& subject, const Metrics& metrics);
+
+}  // namespace resnet

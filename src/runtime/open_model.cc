@@ -1,0 +1,50 @@
+#include "runtime/open_model.h"
+
+#include "checkpoint/model_dir.h"
+#include "checkpoint/serving_file.h"
+#include "core/error.h"
+#include "core/notice.h"
+#include "models/import/pretrained.h"
+#include "nn/network.h"
+
+namespace resnet {
+
+Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
+  const std::string model_dir = name.model_dir.value_or("");
+  const std::string pretrained = name.pretrained.value_or("");
+  const std::string which = name.checkpoint.value_or("");
+  if (model_dir.empty() == pretrained.empty()) fail_usage("name one model, with --model_dir or --pretrained");
+  const std::string source = model_source(model_dir.empty() ? pretrained : model_dir);
+  const bool ours = model_dir.empty() ? !checkpoint_steps(source).empty() : !holds_foreign_weights(source);
+  if (!ours && !which.empty())
+    fail_usage("--checkpoint chooses within the folder of a `resnet train` run, and {} is none", source);
+  const InputSize size = name.test_input_size.value_or(false) ? InputSize::Test : InputSize::Usual;
+  if (ours) require_usual_size(source, size);
+
+  const auto watch_download = [&monitor](const std::string& weights) -> Progress {
+    return [&monitor, activity = "Downloading " + weights](int64_t done, int64_t total) {
+      monitor.poll_alone();
+      monitor.progress({activity, done, total, "bytes"});
+    };
+  };
+  Checkpoint opened = ours ? open_checkpoint(source, which) : load_pretrained(source, watch_download, size);
+  if (trained_on_synthetic_data(opened))
+    notice("This model was trained on synthetic data: its answers mean nothing.");
+  return opened;
+}
+
+void require_classifier(const Checkpoint& model) {
+  if (!model.classes.empty()) return;
+  fail(
+      "{}: has no classifier; train one with `resnet train --pretrained ... --fine_tune`, and use that run. "
+      "`resnet predict --embeddings FILE.npy` stores its features",
+      model.path);
+}
+
+void require_features(const Checkpoint& model, std::string_view purpose) {
+  if (model.inference.outputs().contains(kFeaturesOutput)) return;
+  fail("{}: names no features, which {} needs; set ModelOutputs::features in its function", model.path,
+       purpose);
+}
+
+}  // namespace resnet

@@ -1,0 +1,61 @@
+#include "runtime/passes/scoring.h"
+
+#include "core/error.h"
+#include "tasks/calibrated_graph.h"
+
+namespace resnet {
+
+Graph scoring_graph(const CheckpointInfo& model, DType dtype) {
+  Graph graph = calibrated_graph(model, dtype);
+  const auto output = [&](const char* name) { return graph.value(graph.outputs().at(name)); };
+  const Value logits = output(kLogitsOutput);
+  graph.set_output(kScoresOutput,
+                   model.calibration.unknown ? concat({logits, output(kFamiliarityOutput)}, 1) : logits);
+  return graph;
+}
+
+ImageScores::ImageScores(const CheckpointInfo& model, std::span<const float> row)
+    : logits(row.first(model.classes.size())),
+      unknown(model.calibration.unknown && model.calibration.unknown->rejects(row.back())) {}
+
+SplitScorer::SplitScorer(const DataSplit& split, const CheckpointInfo& model, const Model& custom)
+    : split_(split), model_(model) {
+  const Task& task = task_named(model.task);
+  require_metrics_for(task, custom);
+  scorer_ = task.scorer(split, static_cast<int>(model.classes.size()), model.calibration.thresholds,
+                        custom.metrics);
+}
+
+void SplitScorer::add(std::span<const float> row, int64_t example) {
+  const ImageScores scores(model_, row);
+  scorer_->add(scores.logits, example);
+  unknown_ += scores.unknown;
+}
+
+Metrics SplitScorer::result() const {
+  Metrics metrics = scorer_->result();
+  if (metrics.examples == 0) {
+    fail("none of the {} validation images could be decoded; `resnet check` lists what is wrong",
+         split_.size());
+  }
+  metrics.skipped = split_.size() - metrics.examples;
+  metrics.synthetic = trained_on_synthetic_data(model_);
+  if (model_.calibration.unknown) metrics.unknown = unknown_;
+  for (size_t index = 0; index < metrics.classes.size(); ++index)
+    metrics.classes[index].name = model_.classes[index];
+  return metrics;
+}
+
+Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSplit& split,
+                    const CheckpointInfo& model, const Model& custom, const Monitor& monitor,
+                    const ForwardPass::Visitor& visit) {
+  SplitScorer scorer(split, model, custom);
+  const auto score = [&](std::span<const float> row, int64_t example) {
+    scorer.add(row, example);
+    if (visit) visit(row, example);
+  };
+  pass.run(batches, score, "Evaluating", split.size(), monitor);
+  return scorer.result();
+}
+
+}  // namespace resnet

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "settings/stored_settings.h"
+
+/// Files of settings: those that people write for --config, and a run's own settings.yaml.
+namespace resnet {
+
+inline constexpr int64_t kMaxConfigBytes = 1 << 20;
+/// The last line of a run's settings.yaml.
+inline constexpr std::string_view kSettingsSignature =
+    "# Written by resnet train. --config reads this file.\n";
+
+/// Reads flat settings: YAML, a JSON object, or `name=value` and `--name=value` lines. The result has the
+/// names that `list` gives them. A value of null sets nothing. Throws a UsageError on a name that is unknown
+/// or repeated, on nesting, and on a list where one value belongs.
+StoredSettings read_config(std::string_view text, SettingList& list);
+
+/// YAML that `read_config` reads back exactly, but for the settings that `list` marks as outputs.
+std::string format_config(const StoredSettings& settings, SettingList& list);
+
+}  // namespace resnet
