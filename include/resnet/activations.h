@@ -2,8 +2,7 @@
 
 #include "resnet/ops.h"
 
-/// Activations beside those of ops.h. No other header includes this one, so a program may have its own of
-/// these names.
+/// Activations that are written in the operators of ops.h.
 namespace resnet {
 
 Value erf(Value x);  ///< within about 2e-7

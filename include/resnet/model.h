@@ -7,11 +7,12 @@
 #include <variant>
 #include <vector>
 
+#include "resnet/activations.h"
 #include "resnet/input.h"
 #include "resnet/layers.h"
+#include "resnet/transformer.h"
 
 /// Defining a model, and running the `resnet` commands on it.
-/// Later releases add fields at the end of these structs, with defaults that change nothing.
 namespace resnet {
 
 /// What the run has settled before the model is built.

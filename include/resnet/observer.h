@@ -12,7 +12,6 @@
 #include "resnet/tensor.h"
 
 /// Watching and stopping the library's work. The library prints nothing: what it has to say comes here.
-/// Later releases add fields at the end of these structs, and methods that do nothing by default.
 namespace resnet {
 
 /// What follows from answering a class wherever its probability is at least `threshold`.

@@ -2,8 +2,7 @@
 
 #include "resnet/scope.h"
 
-/// The parts of a transformer. No other header includes this one, so a program may have its own of these
-/// names.
+/// The parts of a transformer.
 namespace resnet {
 
 /// Self-attention among all the positions of each example: [N, ..., 3 * D] to [N, ..., D]. The last axis
