@@ -68,10 +68,12 @@ void join_sweeps(Plan& plan) {
     if (second == end || steps[second].sweep != Step::Sweep::Correlation || reads_any(steps[second], late) ||
         !worth_joining(plan, steps[first], steps[second]))
       continue;
-    before.push_back(joined(steps[first], steps[second]));
-    const auto begin = steps.begin() + static_cast<ptrdiff_t>(first);
-    const auto rest = std::ranges::move(after, std::ranges::move(before, begin).out).out;
-    steps.erase(rest);
+    Steps replacement = std::move(before);
+    replacement.push_back(joined(steps[first], steps[second]));
+    replacement.insert(replacement.end(), after.begin(), after.end());
+    const auto at = [&](size_t index) { return steps.begin() + static_cast<ptrdiff_t>(index); };
+    steps.erase(at(first), at(second + 1));
+    steps.insert(at(first), replacement.begin(), replacement.end());
   }
 }
 
