@@ -116,7 +116,7 @@ enum class Op {
 };
 
 // Each struct's `fields` lists its members under their names in files, which are fixed for good. A member
-// that is added after a release passes a third argument, the value that older files mean by leaving it out:
+// that files may lack passes a third argument, the value that they mean by leaving it out:
 // `field("groups", groups, 1)`.
 
 struct LeafAttrs {

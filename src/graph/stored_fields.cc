@@ -19,12 +19,10 @@ constexpr std::array<std::string_view, 4> kInitializerNames = {"constant", "norm
 
 void FieldWriter::operator()(const char* key, DType dtype) const { object_[key] = name_of(dtype); }
 
-void FieldWriter::operator()(const char* key, Role role) const {
-  object_[key] = kRoleNames[static_cast<size_t>(role)];
-}
+void FieldWriter::operator()(const char* key, Role role) const { choice(key, role, kRoleNames); }
 
 void FieldWriter::operator()(const char* key, Initializer::Kind kind) const {
-  object_[key] = kInitializerNames[static_cast<size_t>(kind)];
+  choice(key, kind, kInitializerNames);
 }
 
 // Bytes in hexadecimal, since JSON's numbers have no infinity.
@@ -35,12 +33,10 @@ void FieldWriter::operator()(const char* key, const Tensor& tensor) const {
 }
 
 void FieldReader::operator()(const char* key, DType& dtype) { dtype = dtype_named(text(key)); }
-void FieldReader::operator()(const char* key, Role& role) {
-  role = static_cast<Role>(index_in(kRoleNames, key));
-}
+void FieldReader::operator()(const char* key, Role& role) { choice(key, role, kRoleNames); }
 
 void FieldReader::operator()(const char* key, Initializer::Kind& kind) {
-  kind = static_cast<Initializer::Kind>(index_in(kInitializerNames, key));
+  choice(key, kind, kInitializerNames);
 }
 
 void FieldReader::operator()(const char* key, Tensor& tensor) {
@@ -77,7 +73,7 @@ const Json& FieldReader::member(const char* key) {
 
 int64_t FieldReader::index_in(std::span<const std::string_view> names, const char* key) {
   const auto found = std::ranges::find(names, text(key));
-  if (found == names.end()) fail("unknown {} '{}'", key, text(key));
+  if (found == names.end()) fail("unknown {} '{}'; a newer release of resnet may know it", key, text(key));
   return found - names.begin();
 }
 

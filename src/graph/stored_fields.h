@@ -22,7 +22,12 @@ class FieldWriter {
   void operator()(const char* key, Initializer::Kind kind) const;
   void operator()(const char* key, const Tensor& tensor) const;
 
-  /// Leaves out a member that has its default, so that earlier releases still read the file.
+  /// By name. `names` are in the enumerators' order.
+  void choice(const char* key, auto value, std::span<const std::string_view> names) const {
+    object_[key] = names[static_cast<size_t>(value)];
+  }
+
+  /// Leaves out a member that has its usual value.
   template <class T>
   void operator()(const char* key, const T& value, const std::type_identity_t<T>& if_absent) const {
     if (value != if_absent) (*this)(key, value);
@@ -53,6 +58,11 @@ class FieldReader {
   void operator()(const char* key, Initializer::Kind& kind);
   void operator()(const char* key, Tensor& tensor);
 
+  template <class Enum>
+  void choice(const char* key, Enum& value, std::span<const std::string_view> names) {
+    value = static_cast<Enum>(index_in(names, key));
+  }
+
   /// For a member that files may lack.
   template <class T>
   void operator()(const char* key, T& value, const std::type_identity_t<T>& if_absent) {
@@ -65,7 +75,7 @@ class FieldReader {
 
   std::string text(const char* key) { return member(key).get<std::string>(); }
 
-  /// Throws Error on a member that has not been read. A later release wrote it, and it may change the result.
+  /// Throws Error on a member that has not been read. It may change the result.
   void require_all_read() const;
 
  private:

@@ -55,9 +55,9 @@ TEST(VitAndConvNext, AnArchitectureSurvivesItsJson) {
 
 TEST(VitAndConvNext, StoredArchitecturesAreParsedStrictly) {
   for (const char* name : {"test_vit", "test_convnext"}) {
-    EXPECT_THAT(parse_error(name, {{"rotary", true}}), HasSubstr("'rotary' is unknown to this release"));
-    EXPECT_THAT(parse_error(name, {{"activation", "mish"}}),
-                HasSubstr("\"mish\" is unknown to this release"));
+    EXPECT_THAT(parse_error(name, {{"rotary", true}}),
+                HasSubstr("unknown attribute 'rotary'; a newer release"));
+    EXPECT_THAT(parse_error(name, {{"activation", "mish"}}), HasSubstr("'mish'; a newer release"));
     EXPECT_THAT(parse_error(name, {{"epsilon", nullptr}}), HasSubstr("damaged"));
     EXPECT_THAT(parse_error(name, {{"patch", 4.5}}), HasSubstr("damaged"));
     EXPECT_THAT(parse_error(name, {{"patch", (int64_t{1} << 32) + 4}}), HasSubstr("damaged"));

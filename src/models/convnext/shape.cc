@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "models/common/classifier.h"
-#include "models/common/stored_fields.h"
+#include "models/common/shape_json.h"
 
 namespace resnet {
 namespace {
@@ -25,24 +25,24 @@ struct NamedSize {
 constexpr std::array<NamedSize, 5> kNamedSizes = {
     {{96, 18, "T"}, {96, 36, "S"}, {128, 36, "B"}, {192, 36, "L"}, {256, 36, "XL"}}};
 
-void list_fields(ConvNextShape& shape, StoredFields& fields) {
-  fields.value("depths", shape.depths);
-  fields.value("widths", shape.widths);
-  fields.value("kernel_sizes", shape.kernel_sizes);
-  fields.choice("stem", shape.stem, kStemNames);
-  fields.value("patch", shape.patch);
-  fields.value("stem_width", shape.stem_width);
-  fields.choice("norm", shape.norm, kNormNames);
-  fields.value("epsilon", shape.epsilon);
-  fields.choice("activation", shape.activation, kActivationNames);
-  fields.value("layer_scale", shape.layer_scale);
-  fields.value("response_norm", shape.response_norm);
-  fields.value("norm_before_pooling", shape.norm_before_pooling);
-  fields.value("head_epsilon", shape.head_epsilon);
-  fields.value("head_width", shape.head_width);
-  fields.value("classes", shape.classes);
-  fields.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
-}
+constexpr auto kFields = [](ConvNextShape& shape, auto& field) {
+  field("depths", shape.depths);
+  field("widths", shape.widths);
+  field("kernel_sizes", shape.kernel_sizes);
+  field.choice("stem", shape.stem, kStemNames);
+  field("patch", shape.patch);
+  field("stem_width", shape.stem_width);
+  field.choice("norm", shape.norm, kNormNames);
+  field("epsilon", shape.epsilon);
+  field.choice("activation", shape.activation, kActivationNames);
+  field("layer_scale", shape.layer_scale);
+  field("response_norm", shape.response_norm);
+  field("norm_before_pooling", shape.norm_before_pooling);
+  field("head_epsilon", shape.head_epsilon);
+  field("head_width", shape.head_width);
+  field("classes", shape.classes);
+  field.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
+};
 
 void validate_stages(const ConvNextShape& shape) {
   const size_t stages = shape.depths.size();
@@ -82,13 +82,10 @@ std::string describe(const ConvNextShape& shape) {
   return fmt::format("{} ({} blocks, from {} wide)", name, blocks, first_width);
 }
 
-std::string serialize(ConvNextShape shape) {
-  return write_fields(kConvNextFamily, [&](StoredFields& fields) { list_fields(shape, fields); });
-}
+std::string serialize(const ConvNextShape& shape) { return write_shape(kConvNextFamily, shape, kFields); }
 
 ConvNextShape parse_convnext(const Json& fields) {
-  ConvNextShape shape;
-  read_fields(fields, [&](StoredFields& stored) { list_fields(shape, stored); });
+  auto shape = read_shape<ConvNextShape>(fields, kFields);
   validate(shape);
   return shape;
 }

@@ -47,7 +47,7 @@ void validate(const ConvNextShape& shape);
 /// For people, such as "ConvNeXt-T".
 std::string describe(const ConvNextShape& shape);
 
-std::string serialize(ConvNextShape shape);
+std::string serialize(const ConvNextShape& shape);
 /// See `Family::parse`.
 ConvNextShape parse_convnext(const Json& fields);
 

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "models/common/classifier.h"
-#include "models/common/stored_fields.h"
+#include "models/common/shape_json.h"
 #include "models/speedrun/network.h"
 #include "resnet/config.h"
 
@@ -22,12 +22,10 @@ std::vector<int> widths_times(double multiplier) {
   return widths;
 }
 
-FieldList fields_of(SpeedrunShape& shape) {
-  return [&shape](StoredFields& fields) {
-    fields.value("widths", shape.widths);
-    fields.value("classes", shape.classes);
-  };
-}
+constexpr auto kFields = [](SpeedrunShape& shape, auto& field) {
+  field("widths", shape.widths);
+  field("classes", shape.classes);
+};
 
 class Speedrun : public Architecture {
  public:
@@ -37,10 +35,7 @@ class Speedrun : public Architecture {
   std::string describe() const override { return fmt::format("Speedrun {}", fmt::join(shape_.widths, "-")); }
   bool is_for_small_images() const override { return true; }
 
-  std::string to_json() const override {
-    SpeedrunShape shape = shape_;
-    return write_fields(kName, fields_of(shape));
-  }
+  std::string to_json() const override { return write_shape(kName, shape_, kFields); }
 
   ModelFunction function(const TrainConfig& /*settings*/) const override {
     return [shape = shape_](const Scope& root, Value images, const ModelContext& context) {
@@ -82,8 +77,7 @@ class SpeedrunFamily : public Family {
   }
 
   ArchitecturePtr parse(const Json& fields) const override {
-    SpeedrunShape shape;
-    read_fields(fields, fields_of(shape));
+    auto shape = read_shape<SpeedrunShape>(fields, kFields);
     require_within("stages", static_cast<double>(shape.widths.size()), 1, kMostStages);
     for (const int width : shape.widths) require_within("widths", width, 1, kWidest);
     require_within("classes", shape.classes, 1, kMostClasses);

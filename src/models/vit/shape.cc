@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "models/common/classifier.h"
-#include "models/common/stored_fields.h"
+#include "models/common/shape_json.h"
 
 namespace resnet {
 namespace {
@@ -29,35 +29,35 @@ struct NamedSize {
 constexpr std::array<NamedSize, 5> kNamedSizes = {
     {{192, 12, "Ti"}, {384, 12, "S"}, {768, 12, "B"}, {1024, 24, "L"}, {1280, 32, "H"}}};
 
-void list_fields(VitShape& shape, StoredFields& fields) {
-  fields.value("width", shape.width);
-  fields.value("depth", shape.depth);
-  fields.value("heads", shape.heads);
-  fields.value("mlp_width", shape.mlp_width);
-  fields.value("patch", shape.patch);
-  fields.value("image_size", shape.image_size);
-  fields.value("classes", shape.classes);
-  fields.value("class_token", shape.class_token);
-  fields.value("distillation_token", shape.distillation_token);
-  fields.value("registers", shape.registers);
-  fields.choice("positions", shape.positions, kPositionsNames);
-  fields.choice("resampling", shape.resampling, kResamplingNames);
-  fields.choice("norm", shape.norm, kNormNames);
-  fields.value("epsilon", shape.epsilon);
-  fields.value("patch_norm", shape.patch_norm);
-  fields.value("pre_norm", shape.pre_norm);
-  fields.value("inner_norms", shape.inner_norms);
-  fields.choice("activation", shape.activation, kActivationNames);
-  fields.value("gated_mlp", shape.gated_mlp);
-  fields.value("qkv_bias", shape.qkv_bias);
-  fields.value("projection_bias", shape.projection_bias);
-  fields.value("layer_scale", shape.layer_scale);
-  fields.choice("final_norm", shape.final_norm, kFinalNormNames);
-  fields.choice("pooling", shape.pooling, kPoolingNames);
-  fields.value("pools_all_tokens", shape.pools_all_tokens);
-  fields.value("distilled_classifier", shape.distilled_classifier);
-  fields.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
-}
+constexpr auto kFields = [](VitShape& shape, auto& field) {
+  field("width", shape.width);
+  field("depth", shape.depth);
+  field("heads", shape.heads);
+  field("mlp_width", shape.mlp_width);
+  field("patch", shape.patch);
+  field("image_size", shape.image_size);
+  field("classes", shape.classes);
+  field("class_token", shape.class_token);
+  field("distillation_token", shape.distillation_token);
+  field("registers", shape.registers);
+  field.choice("positions", shape.positions, kPositionsNames);
+  field.choice("resampling", shape.resampling, kResamplingNames);
+  field.choice("norm", shape.norm, kNormNames);
+  field("epsilon", shape.epsilon);
+  field("patch_norm", shape.patch_norm);
+  field("pre_norm", shape.pre_norm);
+  field("inner_norms", shape.inner_norms);
+  field.choice("activation", shape.activation, kActivationNames);
+  field("gated_mlp", shape.gated_mlp);
+  field("qkv_bias", shape.qkv_bias);
+  field("projection_bias", shape.projection_bias);
+  field("layer_scale", shape.layer_scale);
+  field.choice("final_norm", shape.final_norm, kFinalNormNames);
+  field.choice("pooling", shape.pooling, kPoolingNames);
+  field("pools_all_tokens", shape.pools_all_tokens);
+  field("distilled_classifier", shape.distilled_classifier);
+  field.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
+};
 
 void validate_tokens(const VitShape& shape) {
   const bool reads_class_token = shape.pooling != Pooling::Mean && shape.pooling != Pooling::Attention;
@@ -101,13 +101,10 @@ std::string describe(const VitShape& shape) {
   return fmt::format("ViT/{} ({} blocks, {} wide)", shape.patch, shape.depth, shape.width);
 }
 
-std::string serialize(VitShape shape) {
-  return write_fields(kVitFamily, [&](StoredFields& fields) { list_fields(shape, fields); });
-}
+std::string serialize(const VitShape& shape) { return write_shape(kVitFamily, shape, kFields); }
 
 VitShape parse_vit(const Json& fields) {
-  VitShape shape;
-  read_fields(fields, [&](StoredFields& stored) { list_fields(shape, stored); });
+  auto shape = read_shape<VitShape>(fields, kFields);
   validate(shape);
   return shape;
 }

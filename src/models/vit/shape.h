@@ -73,7 +73,7 @@ void validate(const VitShape& shape);
 /// For people, such as "ViT-S/16".
 std::string describe(const VitShape& shape);
 
-std::string serialize(VitShape shape);
+std::string serialize(const VitShape& shape);
 /// See `Family::parse`.
 VitShape parse_vit(const Json& fields);
 
