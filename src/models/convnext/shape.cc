@@ -59,6 +59,11 @@ void validate_stages(const ConvNextShape& shape) {
 
 }  // namespace
 
+void ConvNextShape::replace_classifier(int new_classes, ClassifierInit init) {
+  classes = new_classes;
+  classifier_init = init;
+}
+
 void validate(const ConvNextShape& shape) {
   validate_stages(shape);
   require_within("patch size", shape.patch, 1, kMostPatch);
@@ -71,7 +76,7 @@ void validate(const ConvNextShape& shape) {
   require_within("number of classes", shape.classes, 0, kMostClasses);
 }
 
-std::string describe(const ConvNextShape& shape) {
+std::string description_of(const ConvNextShape& shape) {
   const std::string_view name = shape.response_norm ? "ConvNeXt V2" : "ConvNeXt";
   const int64_t blocks = std::accumulate(shape.depths.begin(), shape.depths.end(), int64_t{0});
   const int first_width = shape.widths.empty() ? 0 : shape.widths.front();

@@ -39,13 +39,15 @@ struct ConvNextShape {
   int head_width = 0;  ///< of a dense layer before the classifier; 0 for none
   int classes = 0;
   ClassifierInit classifier_init = ClassifierInit::Glorot;
+
+  void replace_classifier(int new_classes, ClassifierInit init);
 };
 
 /// Throws Error unless the network can be built and is of a sane size.
 void validate(const ConvNextShape& shape);
 
 /// For people, such as "ConvNeXt-T".
-std::string describe(const ConvNextShape& shape);
+std::string description_of(const ConvNextShape& shape);
 
 std::string serialize(const ConvNextShape& shape);
 /// See `Family::parse`.

@@ -77,6 +77,12 @@ int VitShape::prefix_positions() const {
   return positions == Positions::ClassAndPatches ? 1 : 0;
 }
 
+void VitShape::replace_classifier(int new_classes, ClassifierInit init) {
+  classes = new_classes;
+  classifier_init = init;
+  distilled_classifier = false;
+}
+
 void validate(const VitShape& shape) {
   require_within("width", shape.width, 2, kMostWidth);
   require_within("depth", shape.depth, 1, kMostDepth);
@@ -93,7 +99,7 @@ void validate(const VitShape& shape) {
   validate_tokens(shape);
 }
 
-std::string describe(const VitShape& shape) {
+std::string description_of(const VitShape& shape) {
   for (const NamedSize& size : kNamedSizes) {
     if (size.width == shape.width && size.depth == shape.depth)
       return fmt::format("ViT-{}/{}", size.letters, shape.patch);

@@ -65,13 +65,15 @@ struct VitShape {
   int prefix_tokens() const { return (class_token ? 1 : 0) + (distillation_token ? 1 : 0) + registers; }
   /// Those of them that have a position embedding.
   int prefix_positions() const;
+
+  void replace_classifier(int new_classes, ClassifierInit init);
 };
 
 /// Throws Error unless the network can be built and is of a sane size.
 void validate(const VitShape& shape);
 
 /// For people, such as "ViT-S/16".
-std::string describe(const VitShape& shape);
+std::string description_of(const VitShape& shape);
 
 std::string serialize(const VitShape& shape);
 /// See `Family::parse`.
