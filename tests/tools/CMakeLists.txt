@@ -17,7 +17,7 @@ test_tool(seen_examples resnet::resnet)
 test_tool(library_answers resnet::resnet)
 test_tool(write_batches resnet_tasks)
 test_tool(score_logits resnet_tasks)
-test_tool(time_pair_search resnet_train)
+test_tool(time_pair_search resnet_features)
 
 if(RESNET_XLA AND RESNET_PJRT_INCLUDE)
   foreach(plugin recording_plugin possessive_plugin pretend_gpu_plugin)
