@@ -1,5 +1,7 @@
 #include "data/classes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -106,6 +108,11 @@ std::string join_classes(std::span<const int32_t> classes, const std::vector<std
   return classes.empty() ? "none" : text;
 }
 
+std::string describe_target(const Targets& targets, int64_t example, const std::vector<std::string>& names) {
+  if (targets.kind() == TargetKind::Numbers) return fmt::to_string(fmt::join(targets.numbers(example), "; "));
+  return join_classes(targets.classes(example), names);
+}
+
 std::string quote_some(const std::vector<std::string>& names) {
   constexpr size_t kShown = 5;
   std::string text;
@@ -162,12 +169,18 @@ void fail_ambiguous_offset(const std::string& origin, const std::set<int64_t>& u
 
 DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const std::vector<std::string>& to) {
   if (from == to) return split;
+  if (split.targets.kind() == TargetKind::Numbers)
+    fail("the data has the columns {}, and the model predicts {}; rename or reorder them", quote_some(from),
+         quote_some(to));
   const std::vector<int32_t> places = match_classes(from, to);
   std::set<std::string> unknown;
   std::optional<int64_t> first_unknown;
-  LabelSets sets;
+  Targets renumbered(split.targets.kind());
   for (int64_t i = 0; i < split.size(); ++i) {
-    if (split.labels[i] < 0) continue;
+    if (split.classes_of(i).empty()) {
+      renumbered.add_copy(split.targets, i);
+      continue;
+    }
     std::vector<int32_t> classes;
     for (const int32_t label : split.classes_of(i)) {
       classes.push_back(places.at(label));
@@ -175,9 +188,9 @@ DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const s
       unknown.insert(from[label]);
       first_unknown = first_unknown.value_or(i);
     }
-    split.labels[i] = split.label_sets ? add_label_set(sets, std::move(classes)) : classes[0];
+    renumbered.add_classes(std::move(classes));
   }
-  if (split.label_sets) split.label_sets = std::make_shared<LabelSets>(std::move(sets));
+  split.targets = std::move(renumbered);
   if (first_unknown) {
     fail(
         "{}: the data has classes that the model lacks: {}; the model's {} are {}. Rename or remove them, or "

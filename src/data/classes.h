@@ -44,6 +44,8 @@ class ClassPositions {
 
 /// Such as "miner; rust", or "none".
 std::string join_classes(std::span<const int32_t> classes, const std::vector<std::string>& names);
+/// Its classes in that way, or its numbers.
+std::string describe_target(const Targets& targets, int64_t example, const std::vector<std::string>& names);
 
 /// The first few, quoted, for a message.
 std::string quote_some(const std::vector<std::string>& names);

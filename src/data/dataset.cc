@@ -76,6 +76,22 @@ DataSplit open_held_out(const DataOptions& options, const ScoredModel& model, Sp
   return relabel(std::move(scored), found, spelled_as_in(found, model.class_names));
 }
 
+void require_two_classes(const Contents& contents) {
+  const Dataset& dataset = contents.dataset;
+  const std::vector<int64_t> counts = class_counts(dataset.train, std::ssize(dataset.class_names));
+  std::vector<std::string> present, absent;
+  for (size_t i = 0; i < counts.size(); ++i)
+    (counts[i] > 0 ? present : absent).push_back(dataset.class_names[i]);
+  if (present.size() < 2) {
+    fail(
+        "{}: has only the class {}, and training needs at least two classes; with folders, --data_dir must "
+        "hold one for each class",
+        contents.origin, quote_some(present));
+  }
+  if (!absent.empty() && !dataset.synthetic)
+    notice("{}: has no training images of {}", contents.origin, quote_some(absent));
+}
+
 }  // namespace
 
 bool DataOptions::is_remote() const {
@@ -91,18 +107,7 @@ Dataset open_training_data(const DataOptions& options, const StartingRecord& sta
   if (dataset.train.empty())
     fail("{}: has no training split; it needs a train/ folder, a train.csv or train-* shards",
          contents.origin);
-  const std::vector<int64_t> counts = class_counts(dataset.train, std::ssize(dataset.class_names));
-  std::vector<std::string> present, absent;
-  for (size_t i = 0; i < counts.size(); ++i)
-    (counts[i] > 0 ? present : absent).push_back(dataset.class_names[i]);
-  if (present.size() < 2) {
-    fail(
-        "{}: has only the class {}, and training needs at least two classes; with folders, --data_dir must "
-        "hold one for each class",
-        contents.origin, quote_some(present));
-  }
-  if (!absent.empty() && !dataset.synthetic)
-    notice("{}: has no training images of {}", contents.origin, quote_some(absent));
+  if (dataset.train.targets.kind() != TargetKind::Numbers) require_two_classes(contents);
   Sha256 hash;
   hash.add(dataset.train.fingerprint);
   for (const std::string& name : dataset.class_names) hash.add(name + '\0');

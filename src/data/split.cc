@@ -1,6 +1,7 @@
 #include "data/split.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <thread>
 
@@ -52,6 +53,14 @@ class ConcatenatedSource : public Source {
   std::vector<DataSplit> parts_;
 };
 
+/// An example's classes, or the bits of its numbers.
+std::vector<int32_t> words_of(const Targets& targets, int64_t example) {
+  const std::span<const int32_t> classes = targets.classes(example);
+  std::vector<int32_t> words(classes.begin(), classes.end());
+  for (const float number : targets.numbers(example)) words.push_back(std::bit_cast<int32_t>(number));
+  return words;
+}
+
 }  // namespace
 
 Example Source::read_patiently(int64_t index) const {
@@ -77,35 +86,23 @@ std::string_view name_of(Split split) {
   return split == Split::Validation ? "validation" : "test";
 }
 
-int32_t add_label_set(LabelSets& sets, std::vector<int32_t> classes) {
-  std::ranges::sort(classes);
-  classes.erase(std::ranges::unique(classes).begin(), classes.end());
-  sets.push_back(std::move(classes));
-  return static_cast<int32_t>(sets.size() - 1);
-}
-
-std::span<const int32_t> DataSplit::classes_of(int64_t index) const {
-  const int32_t& label = labels[index];
-  if (label < 0) return {};
-  return label_sets ? std::span((*label_sets)[label]) : std::span(&label, 1);
-}
-
 std::string fingerprint_of(const DataSplit& split, std::span<const uint64_t> keys) {
-  if (!split.label_sets) return split_fingerprint(split.labels, keys);
-  constexpr int32_t kEndOfSet = -1;
-  std::vector<int32_t> labels;
+  constexpr int32_t kEndOfTarget = -1;
+  const Targets& targets = split.targets;
+  std::vector<int32_t> words;
   for (int64_t index = 0; index < split.size(); ++index) {
-    std::ranges::copy(split.classes_of(index), std::back_inserter(labels));
-    labels.push_back(kEndOfSet);
+    std::ranges::copy(words_of(targets, index), std::back_inserter(words));
+    const bool is_one_word = targets.kind() == TargetKind::Class && targets.has(index);
+    if (!is_one_word) words.push_back(kEndOfTarget);
   }
-  return split_fingerprint(labels, keys);
+  return split_fingerprint(words, keys);
 }
 
 std::string unordered_fingerprint(const DataSplit& split) {
   if (split.keys.empty()) return split.fingerprint;
   std::vector<uint64_t> keys = split.keys;
   for (int64_t index = 0; index < split.size(); ++index) {
-    for (const int32_t label : split.classes_of(index)) keys[index] = mix_bits(keys[index] + 1 + label);
+    for (const int32_t word : words_of(split.targets, index)) keys[index] = mix_bits(keys[index] + 1 + word);
   }
   std::ranges::sort(keys);
   return split_fingerprint({}, keys);
@@ -113,10 +110,10 @@ std::string unordered_fingerprint(const DataSplit& split) {
 
 DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices) {
   DataSplit part = {.source = std::make_shared<SubsetSource>(split.source, indices),
-                    .remote_bytes = split.remote_bytes,
-                    .label_sets = split.label_sets};
+                    .targets = Targets(split.targets.kind()),
+                    .remote_bytes = split.remote_bytes};
   for (const int64_t index : indices) {
-    part.labels.push_back(split.labels.at(index));
+    part.targets.add_copy(split.targets, index);
     if (!split.keys.empty()) part.keys.push_back(split.keys.at(index));
   }
   part.fingerprint = fingerprint_of(part, part.keys);
@@ -124,20 +121,18 @@ DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices) {
 }
 
 DataSplit concatenation(const std::vector<DataSplit>& parts) {
-  DataSplit all = {.source = std::make_shared<ConcatenatedSource>(parts)};
-  const bool several =
-      std::ranges::any_of(parts, [](const DataSplit& part) { return part.label_sets != nullptr; });
-  LabelSets sets;
+  // An empty part has the default kind, and single classes fit among sets of them.
+  TargetKind kind = TargetKind::Class;
+  for (const DataSplit& part : parts) {
+    if (part.targets.kind() != TargetKind::Class) kind = part.targets.kind();
+  }
+  DataSplit all = {.source = std::make_shared<ConcatenatedSource>(parts), .targets = Targets(kind)};
   for (const DataSplit& part : parts) {
     for (int64_t index = 0; index < part.size(); ++index) {
-      const std::span<const int32_t> classes = part.classes_of(index);
-      const int32_t label = part.labels[index];
-      all.labels.push_back(several && label >= 0 ? add_label_set(sets, {classes.begin(), classes.end()})
-                                                 : label);
+      all.targets.add_copy(part.targets, index);
       all.keys.push_back(part.keys.empty() ? mix_bits(all.keys.size()) : part.keys[index]);
     }
   }
-  if (several) all.label_sets = std::make_shared<LabelSets>(std::move(sets));
   all.fingerprint = fingerprint_of(all, all.keys);
   return all;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "data/targets.h"
 #include "image/image.h"
 #include "image/pixel_rules.h"
 #include "resnet/split.h"
@@ -45,19 +46,11 @@ class Source {
 
 class PixelCache;
 
-/// For images that may have any number of classes: those of each, ascending.
-using LabelSets = std::vector<std::vector<int32_t>>;
-
-/// Sorts `classes`, drops repeats, and returns their index in `sets`.
-int32_t add_label_set(LabelSets& sets, std::vector<int32_t> classes);
-
 /// The training, validation or test examples. Empty if the data has no such part.
 struct DataSplit {
   std::shared_ptr<const Source> source;
-  /// One for each example: an index into the class names, or into any `label_sets`. It is -1 for a record too
-  /// damaged to have one.
-  std::vector<int32_t> labels;
-  /// Changes with the images, their order or their labels, but not when the data is moved or copied.
+  Targets targets;
+  /// Changes with the images, their order or their targets, but not when the data is moved or copied.
   std::string fingerprint;
   /// Keeps what large photos were reduced to, from one loader to the next. May be null.
   std::shared_ptr<PixelCache> cache;
@@ -66,14 +59,11 @@ struct DataSplit {
   /// The `content_key` of each example's image file, or 0 if it has none. Empty if the source does not know
   /// them. Copies across splits, and what an earlier run was trained on, are found by these.
   std::vector<uint64_t> keys;
-  /// Null if each example has one class.
-  std::shared_ptr<const LabelSets> label_sets;
 
-  int64_t size() const { return std::ssize(labels); }
-  bool empty() const { return labels.empty(); }
+  int64_t size() const { return targets.size(); }
+  bool empty() const { return size() == 0; }
   std::string name(int64_t index) const { return source->name(index); }
-  /// Ascending. None for a damaged record.
-  std::span<const int32_t> classes_of(int64_t index) const;
+  std::span<const int32_t> classes_of(int64_t index) const { return targets.classes(index); }
 };
 
 inline constexpr Split kSplits[] = {Split::Train, Split::Validation, Split::Test};

@@ -30,8 +30,8 @@ Dataset open_images(const DataOptions& options) {
     std::vector<std::string> paths;
     if (!options.data_dir.empty() && is_folder(options.data_dir)) paths = find_images({options.data_dir});
     if (paths.empty()) throw;
-    std::vector<int32_t> labels(paths.size());
-    return {.train = {std::make_shared<LooseFiles>(std::move(paths)), std::move(labels)}};
+    Targets all_alike = Targets::of_classes(std::vector<int32_t>(paths.size()));
+    return {.train = {std::make_shared<LooseFiles>(std::move(paths)), std::move(all_alike)}};
   }
 }
 

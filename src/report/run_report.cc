@@ -56,7 +56,7 @@ std::string evaluation_report(const ReportSubject& subject, const Metrics& metri
   const std::map<int64_t, std::string> heat_maps = heat_maps_of(subject, metrics.mistakes);
   const auto picture = [&](int64_t index) {
     ExamplePicture shown = example_picture(subject.examples, index, model.preprocessing.pixel_rules);
-    shown.labels = join_classes(subject.examples.classes_of(index), model.classes);
+    shown.labels = describe_target(subject.examples.targets, index, model.classes);
     if (heat_maps.contains(index)) shown.heat_map = heat_maps.at(index);
     return shown;
   };

@@ -84,7 +84,7 @@ class MulticlassScorer : public Scorer {
       : split_(split), scores_(classes, thresholds), custom_(std::move(custom)) {}
 
   void add(std::span<const float> logits, int64_t example) override {
-    const int label = split_.labels[example];
+    const int label = split_.classes_of(example)[0];
     scores_.add(logits, label, example);
     for (const auto& [name, metric] : custom_) custom_sums_[name] += metric(logits, label);
   }
@@ -126,7 +126,7 @@ class Multiclass : public Task {
       Tensor& labels = targets.try_emplace(inputs.labels, DType::I32, Shape{rows}).first->second;
       Tensor& weights = targets.try_emplace(inputs.weights, DType::F32, Shape{rows}).first->second;
       if (example == Batch::kNoExample) return;
-      const int32_t label = split.labels[example];
+      const int32_t label = split.classes_of(example)[0];
       const float class_weight = class_weights.empty() ? 1 : class_weights[label];
       labels.values<int32_t>()[row] = label;
       weights.values<float>()[row] = static_cast<float>(share) * class_weight;

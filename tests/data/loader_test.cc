@@ -32,7 +32,7 @@ struct NoiseSource : Source {
 class Loading : public testing::Test {
  protected:
   Loading() {
-    for (int index = 0; index < 50; ++index) split_.labels.push_back(index % 5);
+    for (int index = 0; index < 50; ++index) split_.targets.add_class(index % 5);
   }
 
   // The bytes of the images and indices of `count` examples from `position` on, a row each.
@@ -101,7 +101,9 @@ TEST_F(Loading, TheTenthUnusableExampleStopsTraining) {
 }
 
 TEST_F(Loading, AClassLeftWithoutImagesStopsTraining) {
-  split_.labels[11] = 5;
+  std::vector<int32_t> classes(50);
+  classes[11] = 1;
+  split_.targets = Targets::of_classes(classes);
   source_->damaged = {11};
   EXPECT_THAT(error_of([&] { rows(0, 50, 10, 2); }), HasSubstr("photo 11: with this one, its class has no"));
 }

@@ -10,6 +10,13 @@ namespace {
 
 using testing::ElementsAre;
 
+std::vector<int32_t> classes_in(const DataSplit& split) {
+  std::vector<int32_t> classes;
+  for (int64_t index = 0; index < split.size(); ++index)
+    std::ranges::copy(split.classes_of(index), std::back_inserter(classes));
+  return classes;
+}
+
 class Shards : public testing::Test {
  protected:
   /// Each record's image is the split's name and its label.
@@ -37,7 +44,7 @@ TEST_F(Shards, ATestSplitAddsNoClassAndItsFaultsAreFatalOnlyWhenItIsScored) {
   write("test", {2, 0, -1, 4, 3});
   const Contents training = open();
   EXPECT_THAT(training.dataset.class_names, ElementsAre("0", "1", "2"));
-  EXPECT_THAT(training.dataset.test.labels, ElementsAre(1, 2));
+  EXPECT_THAT(classes_in(training.dataset.test), ElementsAre(1, 2));
   EXPECT_EQ(training.dataset.test.source->read(1).file, "test3");
   EXPECT_EQ(training.dataset.unlabelled, 1);
   EXPECT_FALSE(training.validates_on_test);
@@ -46,7 +53,7 @@ TEST_F(Shards, ATestSplitAddsNoClassAndItsFaultsAreFatalOnlyWhenItIsScored) {
   DataRequest request = {.model_classes = &training.dataset.class_names, .trained_on = training.provenance};
   EXPECT_TRUE(open(request).problems.empty());
   request.scored = Split::Test;
-  EXPECT_THAT(open(request).dataset.test.labels, ElementsAre(1, 2));
+  EXPECT_THAT(classes_in(open(request).dataset.test), ElementsAre(1, 2));
   EXPECT_TRUE(open(request).problems.at(0).fatal);
 }
 
@@ -61,8 +68,8 @@ TEST_F(Shards, ARunOfRelease1StillValidatesOnTestWhenANewNameWouldWin) {
   write("test", {0});
   EXPECT_TRUE(open().validates_on_test);
   write("dev.tfrecord", {1, 1});
-  EXPECT_THAT(open().dataset.validation.labels, ElementsAre(1, 1));
-  EXPECT_THAT(open({.follows_release_1 = true}).dataset.validation.labels, ElementsAre(0));
+  EXPECT_THAT(classes_in(open().dataset.validation), ElementsAre(1, 1));
+  EXPECT_THAT(classes_in(open({.follows_release_1 = true}).dataset.validation), ElementsAre(0));
 }
 
 }  // namespace

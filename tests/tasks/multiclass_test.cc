@@ -16,7 +16,7 @@ std::vector<T> elements(const Tensor& tensor) {
   return {tensor.values<T>().begin(), tensor.values<T>().end()};
 }
 
-const DataSplit kSplit = {.labels = {2, 0, 1, 0}};
+const DataSplit kSplit = {.targets = Targets::of_classes({2, 0, 1, 0})};
 
 TEST(Multiclass, TargetsFollowTheIndicesAndPaddingWeighsNothing) {
   const TensorMap targets = multiclass().targets({.indices = {2, Batch::kNoExample, 0}}, kSplit, 3, {});

@@ -15,8 +15,13 @@ std::vector<float> elements(const Tensor& tensor) {
   return {tensor.values<float>().begin(), tensor.values<float>().end()};
 }
 
-const DataSplit kSplit = {.labels = {0, 1, 2, 1},
-                          .label_sets = std::make_shared<LabelSets>(LabelSets{{0, 2}, {}, {2}})};
+DataSplit split_of(const std::vector<std::vector<int32_t>>& sets) {
+  DataSplit split = {.targets = Targets(TargetKind::ClassSet)};
+  for (const std::vector<int32_t>& classes : sets) split.targets.add_classes(classes);
+  return split;
+}
+
+const DataSplit kSplit = split_of({{0, 2}, {}, {2}, {}});
 
 TEST(Multilabel, AMixedRowBlendsTheTargetsAndPaddingWeighsNothing) {
   const Batch batch = {.indices = {0, 1, Batch::kNoExample},

@@ -12,10 +12,9 @@ namespace {
 Json scores_of(const Json& question) {
   const Task& task = task_named(question.at("task").get<std::string>());
   const auto logits = question.at("logits").get<std::vector<std::vector<float>>>();
-  const auto sets = std::make_shared<const LabelSets>(question.at("labels").get<LabelSets>());
-  DataSplit split = {.label_sets = task.takes_several_labels() ? sets : nullptr};
-  for (int32_t index = 0; index < std::ssize(logits); ++index)
-    split.labels.push_back(split.label_sets ? index : sets->at(index).at(0));
+  DataSplit split = {.targets = Targets(TargetKind::ClassSet)};
+  for (const Json& classes : question.at("labels"))
+    split.targets.add_classes(classes.get<std::vector<int32_t>>());
 
   const std::unique_ptr<Scorer> scorer = task.scorer(split, static_cast<int>(logits.at(0).size()), {}, {});
   Json probabilities, classes;

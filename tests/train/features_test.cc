@@ -41,7 +41,7 @@ TEST(FeatureTable, InMemoryOrOnDiskItHoldsEachUsableImageOnce) {
   const TempDir cache;
   const ContextScope scope({.cache_dir = cache.path()});
   const auto source = std::make_shared<NumberedPixels>();
-  const DataSplit split = {source, {0, 1, 0, 1, 0, 1, 0}, "seven"};
+  const DataSplit split = {source, Targets::of_classes({0, 1, 0, 1, 0, 1, 0}), "seven"};
   Graph graph;
   graph.set_output("features",
                    flatten(cast(graph.input("images", {DType::U8, {kBatch, 1, 1, 1}}), DType::F32)));

@@ -14,8 +14,8 @@ using Values = std::map<std::string, std::string>;
 /// Resolving reads no image, so the splits have none.
 Dataset some_data() {
   Dataset data = {.class_names = {"a", "b"}, .image_shape = ImageShape{32, 32, 3}};
-  for (int index = 0; index < 12'800; ++index) data.train.labels.push_back(index % 4 == 0 ? 1 : 0);
-  data.validation.labels = {0, 1};
+  for (int index = 0; index < 12'800; ++index) data.train.targets.add_class(index % 4 == 0 ? 1 : 0);
+  data.validation.targets = Targets::of_classes({0, 1});
   return data;
 }
 

@@ -112,7 +112,7 @@ StepBatch noise_batch(const Network& network, const Task& task, int64_t size) {
   DataSplit split;
   Batch batch = {noise_images(network.images, size)};
   for (int64_t index = 0; index < size; ++index) {
-    split.labels.push_back(static_cast<int32_t>(random.below(network.context.classes)));
+    split.targets.add_class(static_cast<int32_t>(random.below(network.context.classes)));
     batch.indices.push_back(index);
   }
   return {batch.images, task.targets(batch, split, network.context.classes, {})};

@@ -268,7 +268,7 @@ class Loader::Pipeline {
       } else {
         renderer_.render_for_evaluation(index, pixels);
       }
-      if (split_.labels[index] < 0) throw BadImage("it has no usable label");
+      if (!split_.targets.has(index)) throw BadImage("it has no usable label");
     } catch (const BadImage& error) {
       pending.rejections[row].push_back({index, error.what()});
       return false;

@@ -15,7 +15,7 @@ std::vector<int64_t> strata_of(const DataSplit& split, int64_t classes) {
   const std::vector<int64_t> counts = class_counts(split, classes);
   std::vector<int64_t> strata(split.size(), -1);
   for (int64_t index = 0; index < split.size(); ++index) {
-    if (split.labels[index] < 0) continue;
+    if (!split.targets.has(index)) continue;
     const std::span<const int32_t> own = split.classes_of(index);
     strata[index] =
         own.empty() ? classes : std::ranges::min(own, {}, [&](int32_t label) { return counts[label]; });

@@ -43,7 +43,7 @@ Contents open_contents(const DataRequest& request) {
   Contents contents = open_any_kind(request);
   note_unused_options(request, contents);
   const bool has_label_sets = std::ranges::any_of(
-      kSplits, [&](Split split) { return contents.dataset[split].label_sets != nullptr; });
+      kSplits, [&](Split split) { return contents.dataset[split].targets.kind() == TargetKind::ClassSet; });
   if (has_label_sets && !request.options.several_labels)
     fail("{}: its images may have several labels each, which needs --task multilabel", contents.origin);
   const std::optional<int> expected = request.options.num_label_classes;

@@ -46,11 +46,12 @@ DataSplit custom_split(const std::string& name, const Examples& examples, const 
                        ShapeTally& shapes) {
   constexpr int64_t kSampled = 64;
   if (!examples.labels.empty() && !examples.read) fail("{}: its {} examples have no `read`", kOrigin, name);
-  DataSplit split = {std::make_shared<CustomSource>(name, examples.read), examples.labels};
+  DataSplit split = {std::make_shared<CustomSource>(name, examples.read),
+                     Targets::of_classes(examples.labels)};
   std::vector<uint64_t> keys = {hash_name(input.version)};
   for (int64_t index = 0; index < split.size(); ++index) {
-    if (split.labels[index] < 0 || split.labels[index] >= std::ssize(input.classes))
-      fail("{}: has the label {}, but there are {} classes", split.name(index), split.labels[index],
+    if (examples.labels[index] < 0 || examples.labels[index] >= std::ssize(input.classes))
+      fail("{}: has the label {}, but there are {} classes", split.name(index), examples.labels[index],
            input.classes.size());
     if (index % ceil_div(split.size(), kSampled) != 0) continue;
     const Example example = split.source->read(index);
@@ -64,7 +65,7 @@ DataSplit custom_split(const std::string& name, const Examples& examples, const 
       continue;  // whoever comes to read it reports it
     }
   }
-  split.fingerprint = split_fingerprint(split.labels, keys);
+  split.fingerprint = fingerprint_of(split, keys);
   return split;
 }
 

@@ -46,10 +46,10 @@ DataSplit memory_split(std::vector<ImageBlock> blocks) {
   DataSplit split;
   std::vector<uint64_t> keys;
   for (const ImageBlock& block : blocks) {
-    split.labels.insert(split.labels.end(), block.labels.begin(), block.labels.end());
+    for (const int32_t label : block.labels) split.targets.add_class(label);
     keys.push_back(content_key(*block.bytes));
   }
-  split.fingerprint = split_fingerprint(split.labels, keys);
+  split.fingerprint = fingerprint_of(split, keys);
   split.source = std::make_shared<MemorySource>(std::move(blocks));
   return split;
 }

@@ -57,7 +57,7 @@ class Audit {
     std::unordered_map<uint64_t, int64_t> first_with;
     for (int64_t i = 0; i < std::ssize(digests_); ++i) {
       const std::optional<uint64_t> digest = digests_[i];
-      if (!digest || label(i) < 0) continue;
+      if (!digest || !has_target(i)) continue;
       const int64_t first = first_with.try_emplace(*digest, i).first->second;
       const bool other_split = split_of(first) != split_of(i);
       const bool same_classes = std::ranges::equal(classes_of(first), classes_of(i));
@@ -97,7 +97,7 @@ class Audit {
   }
   const DataSplit& split(int64_t i) const { return data_[split_of(i)]; }
   int64_t index(int64_t i) const { return i - start_of(split_of(i)); }
-  int32_t label(int64_t i) const { return split(i).labels[index(i)]; }
+  bool has_target(int64_t i) const { return split(i).targets.has(index(i)); }
   std::span<const int32_t> classes_of(int64_t i) const { return split(i).classes_of(index(i)); }
   std::string name(int64_t i) const { return split(i).name(index(i)); }
 

@@ -133,7 +133,7 @@ class Converter {
   /// The tf.Example for a place in the output. Empty if its image is unusable.
   std::string make_example(const DataSplit& split, int64_t place) const {
     const int64_t index = shuffled_index(split.size(), 0, place);
-    if (split.labels[index] < 0) return "";
+    if (!split.targets.has(index)) return "";
     try {
       ImageRecord record = {.encoded =
                                 portable_jpeg(split.source->read_patiently(index),
@@ -149,9 +149,10 @@ class Converter {
   }
 
   void add_labels(ImageRecord& record, const DataSplit& split, int64_t index) const {
-    if (!split.label_sets) {
-      record.label = split.labels[index] + kFirstLabel;
-      record.synset = record.text = data_.class_names.at(split.labels[index]);
+    if (split.targets.kind() == TargetKind::Class) {
+      const int32_t label = split.classes_of(index)[0];
+      record.label = label + kFirstLabel;
+      record.synset = record.text = data_.class_names.at(label);
       return;
     }
     std::vector<int64_t>& labels = record.labels.emplace();

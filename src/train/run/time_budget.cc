@@ -43,8 +43,10 @@ double time_scored_image(PhasePrograms& programs, const Plan& plan, Group& group
   const Monitor unseen;
   double seconds = 0;
   for (const int batches : {1, 4}) {
-    sample.labels = plan.dataset.validation.labels;
-    sample.labels.resize(std::min(sample.size(), batches * programs.scorer()->batch_size() * group.size()));
+    const Targets& all = plan.dataset.validation.targets;
+    const int64_t count = std::min(all.size(), batches * programs.scorer()->batch_size() * group.size());
+    sample.targets = Targets(all.kind());
+    for (int64_t index = 0; index < count; ++index) sample.targets.add_copy(all, index);
     const Clock::time_point began = Clock::now();
     programs.scorer()->run(programs.validation_batches(sample), [](auto&&...) {}, "", sample.size(), unseen);
     seconds = seconds_since(began);

@@ -38,7 +38,7 @@ std::vector<ExamplePicture> training_pictures(const Plan& plan) {
       const int64_t index = batch.indices[row];
       const Image image = shrunk(image_in(batch.images, row, preprocessing.shape()), kThumbnailSide);
       pictures.push_back({split.name(index), encode_jpeg(image, kQuality),
-                          join_classes(split.classes_of(index), plan.info.classes)});
+                          describe_target(split.targets, index, plan.info.classes)});
     }
   } catch (const Error& error) {
     notice("The report lacks training images: {}.", error.what());

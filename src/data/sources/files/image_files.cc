@@ -172,16 +172,16 @@ FilesOfSplits examine_listings(const DataRequest& request, Listings& listings, C
 }
 
 DataSplit file_split(ImageFiles files, bool several_labels, ShapeTally& shapes) {
-  DataSplit split;
-  LabelSets sets;
+  DataSplit split = {.targets = Targets(several_labels ? TargetKind::ClassSet : TargetKind::Class)};
   for (const ImageFile& file : files) {
-    const bool has_unknown_class = std::ranges::count(file.labels, -1) > 0;
-    split.labels.push_back(several_labels && !has_unknown_class ? add_label_set(sets, file.labels)
-                                                                : file.labels.at(0));
+    if (std::ranges::count(file.labels, -1) > 0) {
+      split.targets.add_missing(Missing::UnknownClass);
+    } else {
+      split.targets.add_classes(file.labels);
+    }
     split.keys.push_back(file.facts.key);
     if (file.is_usable()) shapes.add(file.facts.shape);
   }
-  if (several_labels) split.label_sets = std::make_shared<LabelSets>(std::move(sets));
   split.fingerprint = fingerprint_of(split, split.keys);
   split.source = std::make_shared<FileSource>(std::move(files));
   return split;

@@ -28,26 +28,34 @@ std::set<int64_t> labels_used(const RecordSummary& summary) {
   return used;
 }
 
-/// Replaces the labels as they are stored by classes. `class_of` gives a negative number for one that means
-/// none, which then stands for the whole example. `lists` are `ShardIndex::label_lists`.
-void translate_labels(DataSplit& split, const std::vector<std::vector<int32_t>>& lists,
-                      FunctionRef<int32_t(int32_t label, int64_t example)> class_of) {
-  LabelSets sets;
-  auto next_list = lists.begin();
-  for (int64_t i = 0; i < split.size(); ++i) {
-    int32_t& label = split.labels[i];
+/// Gives the class that a stored label of an example means, if any.
+using ClassOfLabel = FunctionRef<std::optional<int32_t>(int32_t label, int64_t example)>;
+
+/// With `may_be_unlabelled`, `ShardIndex::kUnlabelled` is no label.
+Targets targets_of(const ShardIndex& index, bool may_be_unlabelled, ClassOfLabel class_of) {
+  Targets targets(index.label_lists.empty() ? TargetKind::Class : TargetKind::ClassSet);
+  const auto add = [&](std::span<const int32_t> labels) {
+    std::vector<int32_t> classes;
+    for (const int32_t label : labels) {
+      const std::optional<int32_t> found = class_of(label, targets.size());
+      if (!found) return targets.add_missing(Missing::UnknownClass);
+      classes.push_back(*found);
+    }
+    targets.add_classes(std::move(classes));
+  };
+  auto next_list = index.label_lists.begin();
+  for (const int32_t& label : index.labels) {
     if (label == ShardIndex::kNoLabel) {
-      label = -1;
-    } else if (lists.empty()) {
-      label = class_of(label, i);
+      targets.add_missing(Missing::Damaged);
+    } else if (label == ShardIndex::kUnlabelled && may_be_unlabelled) {
+      targets.add_missing(Missing::Unlabelled);
+    } else if (label == ShardIndex::kListed && next_list != index.label_lists.end()) {
+      add(*next_list++);
     } else {
-      std::vector<int32_t> classes = label == ShardIndex::kListed ? *next_list++ : std::vector{label};
-      for (int32_t& each : classes) each = class_of(each, i);
-      const int32_t lowest = classes.empty() ? 0 : std::ranges::min(classes);
-      label = lowest < 0 ? lowest : add_label_set(sets, std::move(classes));
+      add({&label, 1});
     }
   }
-  if (!lists.empty()) split.label_sets = std::make_shared<LabelSets>(std::move(sets));
+  return targets;
 }
 
 class ShardSource : public Source {
@@ -128,17 +136,20 @@ class LabelReading {
     return true;
   }
 
-  /// Labels out of range become -1, and problems.
+  /// Gives the split its targets. Labels out of range become problems.
   void apply(DataSplit& split, const ShardIndex& index, std::vector<Problem>& problems) const {
-    translate_labels(split, index.label_lists, [&](int32_t label, int64_t i) {
-      if (const auto found = classes_of_.find(label); found != classes_of_.end()) return found->second;
-      const int first = offset_.value_or(0);
-      problems.push_back(fatal_problem(split.name(i), "label_out_of_range",
-                                       fmt::format("its label {} is outside {} to {}; correct it, or check "
-                                                   "--label_offset and the list of classes",
-                                                   label, first, std::ssize(names_) - 1 + first)));
-      return -1;
-    });
+    const bool may_be_unlabelled = index.summary.has_other_names;
+    split.targets =
+        targets_of(index, may_be_unlabelled, [&](int32_t label, int64_t i) -> std::optional<int32_t> {
+          if (const auto found = classes_of_.find(label); found != classes_of_.end()) return found->second;
+          const int first = offset_.value_or(0);
+          problems.push_back(
+              fatal_problem(split.name(i), "label_out_of_range",
+                            fmt::format("its label {} is outside {} to {}; correct it, or check "
+                                        "--label_offset and the list of classes",
+                                        label, first, std::ssize(names_) - 1 + first)));
+          return std::nullopt;
+        });
   }
 
   /// The classes of labels that had no say in `settle`. Those that mean none are absent.
@@ -300,7 +311,7 @@ class ShardReading {
     return reading;
   }
 
-  /// With its labels as they are stored.
+  /// Without its targets.
   DataSplit stored_split(ShardIndex& index) {
     int64_t remote_bytes = 0;
     for (const Shard& shard : index.shards) {
@@ -310,16 +321,14 @@ class ShardReading {
             {shard.path, "empty_shard", "it holds no records; copy it again if it should"});
     }
     return {.source = std::make_shared<ShardSource>(std::move(index.shards), other_names_),
-            .labels = std::move(index.labels),
             .remote_bytes = remote_bytes,
             .keys = std::move(index.keys)};
   }
 
   DataSplit labelled_split(ShardIndex index, const LabelReading& reading) {
     DataSplit split = stored_split(index);
-    if (index.summary.has_other_names)
-      contents_.dataset.unlabelled += remove_label(split, ShardIndex::kUnlabelled);
     reading.apply(split, index, contents_.problems);
+    contents_.dataset.unlabelled += remove_examples(split, Missing::Unlabelled);
     split.fingerprint = fingerprint_of(split, index.digests);
     return split;
   }
@@ -328,11 +337,11 @@ class ShardReading {
     ShardIndex index = usable_index(splits_.test());
     if (index.shards.empty()) return {};
     DataSplit split = stored_split(index);
-    contents_.dataset.unlabelled += remove_label(split, ShardIndex::kUnlabelled);
     const std::map<int32_t, int32_t> classes = reading.classes_in(index.summary);
-    translate_labels(split, index.label_lists, [&](int32_t label, int64_t /*example*/) {
-      return classes.contains(label) ? classes.at(label) : kUnknownClass;
+    split.targets = targets_of(index, /*may_be_unlabelled=*/true, [&](int32_t label, int64_t /*example*/) {
+      return classes.contains(label) ? std::optional(classes.at(label)) : std::nullopt;
     });
+    contents_.dataset.unlabelled += remove_examples(split, Missing::Unlabelled);
     return split;
   }
 

@@ -1,6 +1,5 @@
 #include "data/sources/shards/splitting.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "core/error.h"
@@ -18,12 +17,20 @@ DataSplit select_examples(const DataSplit& all, FunctionRef<bool(int64_t index)>
   return subset(all, indices);
 }
 
+std::optional<int64_t> first_missing(const Targets& targets, Missing why) {
+  for (int64_t i = 0; i < targets.size(); ++i) {
+    if (targets.missing(i) == why) return i;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-int64_t remove_label(DataSplit& split, int32_t label) {
-  const int64_t count = std::ranges::count(split.labels, label);
-  if (count > 0) split = select_examples(split, [&](int64_t i) { return split.labels[i] != label; });
-  return count;
+int64_t remove_examples(DataSplit& split, Missing why) {
+  if (!first_missing(split.targets, why)) return 0;
+  const int64_t before = split.size();
+  split = select_examples(split, [&](int64_t i) { return split.targets.missing(i) != why; });
+  return before - split.size();
 }
 
 void hold_out(const DataRequest& request, Contents& contents) {
@@ -55,10 +62,10 @@ void add_test_split(const DataRequest& request, Contents& contents, FunctionRef<
     return;
   }
   test.fingerprint = fingerprint_of(test, test.keys);
-  const auto unknown = std::ranges::find(test.labels, kUnknownClass);
-  if (unknown == test.labels.end()) return;
-  const std::string first = test.name(unknown - test.labels.begin());
-  const int64_t count = remove_label(test, kUnknownClass);
+  const std::optional<int64_t> unknown = first_missing(test.targets, Missing::UnknownClass);
+  if (!unknown) return;
+  const std::string first = test.name(*unknown);
+  const int64_t count = remove_examples(test, Missing::UnknownClass);
   contents.problems.push_back(
       {first, "label_out_of_range",
        fmt::format(

@@ -216,7 +216,7 @@ class TarReading {
     return *offset;
   }
 
-  /// Without the samples that have no label. Those of no known class get `kUnknownClass`.
+  /// Without the samples that have no label.
   DataSplit labelled_split(Tars tars) {
     DataSplit split;
     for (size_t i = 0; i < tars.shards.size(); ++i) {
@@ -230,19 +230,22 @@ class TarReading {
           std::erase_if(index.samples, [](const TarSample& sample) { return sample.label < 0; }));
       for (const TarSample& sample : index.samples) {
         const auto found = classes_.find(index.labels[sample.label]);
-        split.labels.push_back(found == classes_.end() ? kUnknownClass : found->second);
+        if (found == classes_.end()) {
+          split.targets.add_missing(Missing::UnknownClass);
+        } else {
+          split.targets.add_class(found->second);
+        }
         split.keys.push_back(sample.key);
       }
     }
-    split.fingerprint = split_fingerprint(split.labels, split.keys);
+    split.fingerprint = fingerprint_of(split, split.keys);
     split.source = std::make_shared<TarSource>(std::move(tars));
     return split;
   }
 
   DataSplit known_classes_only(DataSplit split) {
     for (int64_t i = 0; i < split.size(); ++i) {
-      if (split.labels[i] != kUnknownClass) continue;
-      split.labels[i] = -1;
+      if (split.targets.has(i)) continue;
       contents_.problems.push_back(fatal_problem(
           split.name(i), "label_out_of_range",
           fmt::format("its label is none of the classes in {}; add it there, or correct the label",
