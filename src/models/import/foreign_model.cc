@@ -12,6 +12,7 @@
 #include "io/text.h"
 #include "models/import/torch_layout.h"
 #include "nn/network.h"
+#include "resnet/config.h"
 
 namespace resnet {
 namespace {
