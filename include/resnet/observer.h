@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "resnet/error.h"
@@ -43,33 +44,50 @@ struct ClassScore {
   }
 };
 
+struct Score {
+  std::string name;                                   ///< as in --json, such as "top1"
+  std::optional<double> value;                        ///< empty if the examples do not allow it
+  std::optional<std::pair<double, double>> interval;  ///< of 95%
+};
+
 /// A model's scores on the validation images. Shares are fractions.
 struct Evaluation {
+  std::string task = "multiclass";
   int64_t step = 0;
-  int64_t examples = 0;  ///< that were scored
-  int64_t skipped = 0;   ///< further ones, which could not be decoded
+  DType dtype = DType::F32;  ///< that the network ran in
+  bool synthetic = false;    ///< the images or the model's training data were random
+  int64_t examples = 0;      ///< that were scored
+  int64_t skipped = 0;       ///< further ones, which could not be decoded
   /// Examples with a NaN or infinite logit. Each is a miss with no answer, and makes `loss` NaN.
   int64_t non_finite = 0;
-  double top1 = 0;
-  double top5 = 0;
-  double loss = 0;  ///< mean cross-entropy, with no smoothing or weight decay
-  /// Wilson's 95% interval for `top1`.
-  double top1_low = 0, top1_high = 0;
-  double balanced_accuracy = 0;  ///< mean recall of the classes that have examples
-  double majority_share = 0;     ///< the top-1 of always answering the commonest label
-  double calibration_error = 0;  ///< mean gap between confidence and accuracy
-  std::vector<ClassScore> classes;
-  std::map<std::string, double> metrics;  ///< further scores by name, such as those of `Model::metrics`
-  bool synthetic = false;                 ///< the images or the model's training data were random
-  /// Means over the classes that have one. Empty past 2^26 probabilities, or if one is not finite.
-  std::optional<double> roc_auc, mean_average_precision;
-  double f1 = 0;  ///< mean over the classes that have an example or were answered
-  /// With --task multilabel, `top1` is the share of images whose labels are all right, `top5` is NaN, and
-  /// `loss` is summed over the labels.
-  bool multilabel = false;
   /// How many of the examples the model calls unknown, if it can. They are scored like the others.
   std::optional<int64_t> unknown;
-  DType dtype = DType::F32;  ///< that the network ran in
+
+  /// The mean, with no smoothing or weight decay: of cross-entropy, which --task multilabel sums over the
+  /// labels.
+  double loss = 0;
+  std::vector<Score> scores;              ///< all that the task has, `loss` and those below among them
+  std::map<std::string, double> metrics;  ///< those of `Model::metrics`
+
+  // The scores of tasks with classes
+  /// With --task multilabel, `top1` is the share of images whose labels are all right, and `top5` is NaN.
+  double top1 = 0, top5 = 0;
+  double top1_low = 0, top1_high = 0;  ///< Wilson's 95% interval
+  double balanced_accuracy = 0;        ///< mean recall of the classes that have examples
+  double majority_share = 0;           ///< the top-1 of always answering the commonest label
+  double calibration_error = 0;        ///< mean gap between confidence and accuracy
+  double f1 = 0;                       ///< mean over the classes that have an example or were answered
+  /// Means over the classes that have one. Empty past 2^26 probabilities, or if one is not finite.
+  std::optional<double> roc_auc, mean_average_precision;
+  std::vector<ClassScore> classes;
+
+  /// The value of one of `scores`. Empty if there is none.
+  std::optional<double> score(std::string_view name) const {
+    for (const Score& each : scores) {
+      if (each.name == name) return each.value;
+    }
+    return std::nullopt;
+  }
 };
 
 /// A run that has been planned, and is about to train.

@@ -383,23 +383,25 @@ std::string onnx_file(const Checkpoint& model) {
   file.add_opset_import()->set_version(kOperatorSet);
   file.mutable_graph()->set_name("model");
 
-  const Task& task = task_named(model.task);
-  // For a plain model the answer is the largest logit, and its clients may unpack exactly three outputs.
-  const bool gives_answer = task.takes_several_labels() || !model.calibration.is_empty();
-  Graph graph = portable_graph(model, kCompositeKernels);
-  if (!gives_answer) {
-    graph.set_output(kAnswerOutput, graph.value(graph.outputs().at(kLogitsOutput)));
-    graph = prune(graph);
-  }
+  std::vector<TaskOutput> outputs = outputs_of(model);
+  // The names are in the metadata. A plain classifier has exactly three outputs, which its clients may
+  // unpack.
+  std::erase_if(outputs, [&](const TaskOutput& output) {
+    return output.type == TaskOutput::Type::Name ||
+           (output.is_plain_from_logits && model.calibration.is_empty());
+  });
+  const Graph graph = portable_graph(model, outputs, kCompositeKernels);
+  const ValueId logits = graph.outputs().at(kLogitsOutput);
   OnnxWriter writer(graph, model.tensors, *file.mutable_graph());
-  writer.add_output(kLogitsOutput, graph.outputs().at(kLogitsOutput));
-  writer.add_output("probabilities", graph.outputs().at(kLogitsOutput), task.exported_activation());
+  writer.add_output(kLogitsOutput, logits);
+  for (const TaskOutput& output : outputs) {
+    if (!output.activation.empty()) writer.add_output(output.name, logits, output.activation.c_str());
+  }
   if (graph.outputs().contains(kFeaturesOutput))
     writer.add_output(kFeaturesOutput, graph.outputs().at(kFeaturesOutput));
-
-  if (gives_answer)
-    writer.add_output(task.takes_several_labels() ? "present" : "classes", graph.outputs().at(kAnswerOutput));
-  if (model.calibration.unknown) writer.add_output(kUnknownOutput, graph.outputs().at(kUnknownOutput));
+  for (const TaskOutput& output : outputs) {
+    if (output.activation.empty()) writer.add_output(output.name, graph.outputs().at(output.name));
+  }
   add_metadata(file, "class_names", dump_json(model.classes));
   add_metadata(file, "preprocessing", serialize_preprocessing(left_to_the_client(model.preprocessing)));
   return file.SerializeAsString();

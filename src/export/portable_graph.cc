@@ -59,27 +59,31 @@ Values portable_node(const Graph& from, Graph& into, const Node& node, const Val
   return computed_in_floats(from, into, node, in);
 }
 
-void add_decisions(Graph& graph, const CheckpointInfo& model) {
+void add_decisions(Graph& graph, const CheckpointInfo& model, std::span<const TaskOutput> wanted) {
   const auto output = [&](const char* name) { return graph.value(graph.outputs().at(name)); };
-  graph.set_output(
-      kAnswerOutput,
-      task_named(model.task).exported_answer(output(kLogitsOutput), model.calibration.thresholds));
+  std::map<std::string, Value> decisions =
+      task_named(model.task).exported_outputs(output(kLogitsOutput), model.calibration.thresholds);
   if (const std::optional<UnknownRule>& rule = model.calibration.unknown) {
     const Value familiarity = reshape(output(kFamiliarityOutput), {kBatch});
-    graph.set_output(kUnknownOutput, less(familiarity, graph.scalar(rule->least_familiarity)));
+    decisions[kUnknownOutput] = less(familiarity, graph.scalar(rule->least_familiarity));
+  }
+  for (const TaskOutput& each : wanted) {
+    if (decisions.contains(each.name)) graph.set_output(each.name, decisions.at(each.name));
   }
 }
 
 }  // namespace
 
-Graph portable_graph(const CheckpointInfo& model, std::span<const Op> kernels) {
+Graph portable_graph(const CheckpointInfo& model, std::span<const TaskOutput> outputs,
+                     std::span<const Op> kernels) {
   Graph graph = calibrated_graph(model);
-  add_decisions(graph, model);
+  add_decisions(graph, model, outputs);
   graph.set_output(kNormalizedOutput,
                    graph.value(normalized_images(graph, model.preprocessing.normalization)));
-  graph = decompose(as_single_replica(with_float_images(graph)), [&](const Graph& from, const Node& node) {
-    return formats_have_kernel(from, node) || std::ranges::count(kernels, node.op) > 0;
-  });
+  graph =
+      decompose(as_single_replica(with_float_images(prune(graph))), [&](const Graph& from, const Node& node) {
+        return formats_have_kernel(from, node) || std::ranges::count(kernels, node.op) > 0;
+      });
   return rewrite(graph, [&](Graph& into, const Node& node, const Values& inputs) {
     return portable_node(graph, into, node, inputs);
   });

@@ -3,17 +3,17 @@
 #include <span>
 
 #include "checkpoint/checkpoint.h"
+#include "tasks/outputs.h"
 
 namespace resnet {
 
 inline constexpr const char* kNormalizedOutput = "normalized";
-inline constexpr const char* kAnswerOutput = "answer";    ///< see `Task::exported_answer`
-inline constexpr const char* kUnknownOutput = "unknown";  ///< Bool [batch], if the model has a rule for it
 
 /// The model's calibrated graph in the operators that other runtimes share. It takes float32 images, and also
-/// has the outputs above. `kernels` are the composite operators that one format has besides.
-/// Throws Error if an operator has no such form.
-Graph portable_graph(const CheckpointInfo& model, std::span<const Op> kernels = {});
+/// has the output above, and those of `outputs` that are neither names nor an activation. `kernels` are the
+/// composite operators that one format has besides. Throws Error if an operator has no such form.
+Graph portable_graph(const CheckpointInfo& model, std::span<const TaskOutput> outputs,
+                     std::span<const Op> kernels = {});
 
 /// `shape` as `fixed + batch * per_example`, for runtimes in which a shape is a tensor.
 struct ShapeFormula {

@@ -171,6 +171,18 @@ Output copy_as(tf::NodeWriter& nodes, const std::string& name, const Output& x) 
   return nodes.raw("Identity", {x}, {{"T", x.dtype}}, x.dtype, name);
 }
 
+void write_names(tf::NodeWriter& nodes, const TaskOutput& output, const Output& answer,
+                 const std::vector<std::string>& classes) {
+  const Output names = nodes.texts(classes);
+  if (output.for_each_class) {
+    nodes.raw("SelectV2", {answer, names, nodes.texts({""})}, {{"T", tf::kString}}, tf::kString, output.name);
+  } else {
+    nodes.raw("GatherV2", {names, answer, nodes.number(0, DType::I32)},
+              {{"Tparams", tf::kString}, {"Tindices", tf::kInt32}, {"Taxis", tf::kInt32}}, tf::kString,
+              output.name);
+  }
+}
+
 // Names the nodes as export/signatures.cc expects.
 void write_graph(const Checkpoint& model, tf::Graph& graph) {
   graph.mutable_versions()->set_producer(kGraphVersion);
@@ -181,23 +193,20 @@ void write_graph(const Checkpoint& model, tf::Graph& graph) {
       network.feedable("image_bytes", nodes.op("Reshape", {any, nodes.integers({-1})}), {kBatch});
   const Output pixels = network.feedable("images", tf::add_preprocessing(graph, files, model.preprocessing),
                                          images_type(model.preprocessing).shape);
-  const std::map<std::string, Output> outputs = network.write(portable_graph(model), pixels);
-  const Task& task = task_named(model.task);
-  nodes.raw(task.exported_activation(), {outputs.at(kLogitsOutput)}, {{"T", tf::kFloat}}, tf::kFloat,
-            "probabilities");
-  if (model.calibration.unknown) copy_as(nodes, "unknown", outputs.at(kUnknownOutput));
-  const Output names = nodes.texts(model.classes);
-  const Output& answer = outputs.at(kAnswerOutput);
-  if (task.takes_several_labels()) {
-    copy_as(nodes, "present", answer);
-    nodes.raw("SelectV2", {answer, names, nodes.texts({""})}, {{"T", tf::kString}}, tf::kString, "labels");
-    return;
+  const std::vector<TaskOutput> outputs = outputs_of(model);
+  const std::map<std::string, Output> values = network.write(portable_graph(model, outputs), pixels);
+  for (const TaskOutput& output : outputs) {
+    if (output.type == TaskOutput::Type::Name) {
+      write_names(nodes, output, values.at(output.spells), model.classes);
+    } else if (output.type == TaskOutput::Type::Class) {
+      copy_as(nodes, output.name, nodes.cast(values.at(output.name), tf::kInt64));
+    } else if (output.activation.empty()) {
+      copy_as(nodes, output.name, values.at(output.name));
+    } else {
+      nodes.raw(output.activation, {values.at(kLogitsOutput)}, {{"T", tf::kFloat}}, tf::kFloat, output.name);
+    }
   }
-  copy_as(nodes, "classid", answer);
-  const Output classes = copy_as(nodes, "classes", nodes.cast(answer, tf::kInt64));
-  nodes.raw("GatherV2", {names, classes, nodes.number(0, DType::I32)},
-            {{"Tparams", tf::kString}, {"Tindices", tf::kInt64}, {"Taxis", tf::kInt32}}, tf::kString,
-            "labels");
+  if (values.contains(kClassesOutput)) copy_as(nodes, kClassIdNode, values.at(kClassesOutput));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "export/signatures.h"
 
+#include <algorithm>
+
 #include "tasks/task.h"
 #include "tensorflow.pb.h"
 
@@ -18,6 +20,32 @@ void describe_port(const SignaturePort& port, tf::NamedSignature::Port& message)
   }
 }
 
+using Outputs = std::vector<SignatureOutput>;
+
+SignatureOutput port_of(const TaskOutput& output, int64_t classes) {
+  static const std::map<TaskOutput::Type, tf::DataType> kTypes = {{TaskOutput::Type::Number, tf::kFloat},
+                                                                  {TaskOutput::Type::Flag, tf::kBool},
+                                                                  {TaskOutput::Type::Class, tf::kInt64},
+                                                                  {TaskOutput::Type::Name, tf::kString}};
+  const Shape shape = output.for_each_class ? Shape{kBatch, classes} : Shape{kBatch};
+  return {{output.name, output.name, kTypes.at(output.type), shape}, output};
+}
+
+Outputs without_labels(Outputs outputs) {
+  std::erase_if(outputs, [](const SignatureOutput& output) { return output.key == kLabelsOutput; });
+  return outputs;
+}
+
+Outputs as_estimator_names(Outputs outputs) {
+  for (SignatureOutput& output : outputs) {
+    if (output.key == kLabelsOutput) output.key = "class";
+    if (output.key != kClassesOutput) continue;
+    output.key = output.node = kClassIdNode;
+    output.dtype = tf::kInt32;
+  }
+  return outputs;
+}
+
 }  // namespace
 
 void tf::set_shape(Shape& message, const resnet::Shape& shape) {
@@ -25,51 +53,30 @@ void tf::set_shape(Shape& message, const resnet::Shape& shape) {
   for (const int64_t size : shape) message.add_axes()->set_size(size);
 }
 
-namespace {
-
-std::vector<Signature> signatures_for_task(const CheckpointInfo& model, bool predict_takes_bytes) {
+std::vector<Signature> signatures_of(const CheckpointInfo& model, bool predict_takes_bytes) {
   const auto [height, width, channels] = model.preprocessing.shape();
-  const Shape list = {kBatch};
   const Shape images = {kBatch, height, width, channels};
-  const SignatureInput files = {{"image_bytes", "image_bytes", tf::kString, list}, InputKind::ImageBytes};
+  const SignatureInput files = {{"image_bytes", "image_bytes", tf::kString, Shape{kBatch}},
+                                InputKind::ImageBytes};
   const SignatureInput one_or_more_files = {{"image_bytes", "any_image_bytes", tf::kString},
                                             InputKind::ImageBytes};
   const SignatureInput pixels = {{"images", "images", tf::kFloat, images}, InputKind::Pixels};
   const SignatureInput normalized = {{"input", "input", tf::kFloat, images}, InputKind::Normalized};
-  const SignatureOutput classes = {{"classes", "classes", tf::kInt64, list}, OutputKind::Classes};
-  const SignatureOutput labels = {{"labels", "labels", tf::kString, list}, OutputKind::Labels};
-  const Shape table = {kBatch, std::ssize(model.classes)};
-  const SignatureOutput probabilities = {{"probabilities", "probabilities", tf::kFloat, table},
-                                         OutputKind::Probabilities};
-  if (task_named(model.task).takes_several_labels()) {
-    const std::vector<SignatureOutput> outputs = {
-        {{"present", "present", tf::kBool, table}, OutputKind::Present},
-        {{"labels", "labels", tf::kString, table}, OutputKind::PresentLabels},
-        probabilities};
+  const SignatureInput& predict_input = predict_takes_bytes ? files : normalized;
+
+  Outputs outputs;
+  for (const TaskOutput& output : outputs_of(model))
+    outputs.push_back(port_of(output, std::ssize(model.classes)));
+  if (std::ranges::count(outputs, kClassesOutput, &SignatureOutput::key) == 0)
     return {{kDefaultSignature, files, outputs},
             {"pixels", pixels, outputs},
-            {"predict", predict_takes_bytes ? files : normalized, outputs}};
-  }
-  return {{kDefaultSignature, files, {classes, labels, probabilities}},
-          {"pixels", pixels, {classes, labels, probabilities}},
+            {"predict", predict_input, outputs}};
+  return {{kDefaultSignature, files, outputs},
+          {"pixels", pixels, outputs},
           // Those of TensorFlow's TPU program, its official one, and the custom TPU Estimator.
-          {"classify", files, {classes, probabilities}},
-          {"predict", predict_takes_bytes ? files : normalized, {classes, probabilities}},
-          {"classes",
-           one_or_more_files,
-           {{{"class", "labels", tf::kString, list}, OutputKind::Labels},
-            {{"classid", "classid", tf::kInt32, list}, OutputKind::Classes},
-            probabilities}}};
-}
-
-}  // namespace
-
-std::vector<Signature> signatures_of(const CheckpointInfo& model, bool predict_takes_bytes) {
-  std::vector<Signature> signatures = signatures_for_task(model, predict_takes_bytes);
-  if (!model.calibration.unknown) return signatures;
-  for (Signature& signature : signatures)
-    signature.outputs.push_back({{"unknown", "unknown", tf::kBool, Shape{kBatch}}, OutputKind::Unknown});
-  return signatures;
+          {"classify", files, without_labels(outputs)},
+          {"predict", predict_input, without_labels(outputs)},
+          {"classes", one_or_more_files, as_estimator_names(outputs)}};
 }
 
 void describe_signature(const Signature& signature, tf::NamedSignature& message) {

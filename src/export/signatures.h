@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "checkpoint/checkpoint.h"
+#include "tasks/outputs.h"
 
 /// How a model is called. The SavedModel and the server offer the same signatures.
 namespace resnet {
@@ -31,18 +32,13 @@ inline constexpr const char* kDefaultSignature = "serving_default";
 /// The setting of a serving file that makes "predict" take image files.
 inline constexpr const char* kPredictTakesBytes = "image_bytes_as_serving_input";
 
+/// `kClassesOutput` in 32 bits, as the custom TPU Estimator gave it.
+inline constexpr const char* kClassIdNode = "classid";
+
 enum class InputKind {
   ImageBytes,  ///< image files
   Pixels,      ///< [N, H, W, C], resized and cropped, from 0 to 255
   Normalized,  ///< the same after the model's normalisation
-};
-enum class OutputKind {
-  Classes,
-  Labels,
-  Probabilities,
-  Present,        ///< for each class, whether it is one of the image's labels
-  PresentLabels,  ///< for each class, its name if it is, and else ""
-  Unknown,
 };
 
 struct SignaturePort {
@@ -55,7 +51,7 @@ struct SignatureInput : SignaturePort {
   InputKind kind;
 };
 struct SignatureOutput : SignaturePort {
-  OutputKind kind;
+  TaskOutput source;
 };
 struct Signature {
   std::string name;

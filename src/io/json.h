@@ -10,4 +10,7 @@ namespace resnet {
 /// do: those that are not UTF-8 are read as Windows-1252.
 std::string dump_json(OrderedJson json);
 
+/// The double that prints as `value` does. A float that is merely widened shows digits that it never had.
+double shortest_double(float value);
+
 }  // namespace resnet

@@ -33,7 +33,7 @@ struct LossScale {
 /// inputs that they need to the logits' graph.
 struct Objective {
   std::function<Value(Value logits)> losses;  ///< weighted already
-  std::function<Value(Value logits)> hits;    ///< 1 where the answer is right, else 0
+  std::function<Value(Value logits)> hits;  ///< each example's headline score: with classes, 1 if it is right
 };
 
 struct StepOptions {

@@ -16,7 +16,7 @@ int64_t count_changes(const CheckpointInfo& model, const Matrix& exact, const Ma
   for (int64_t row = 0; row < exact.rows(); ++row) {
     for (size_t i = 0; i < logits.size(); ++i)
       logits[i] = std::lerp(exact[row][i], rounded[row][i], magnification);
-    if (task.answer(logits, thresholds) != task.answer(exact[row], thresholds)) ++changes;
+    if (!task.same_answer(logits, exact[row], thresholds)) ++changes;
   }
   return changes;
 }

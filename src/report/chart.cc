@@ -186,7 +186,7 @@ std::string curve_figure(const char* caption, const std::vector<Series>& series,
   return figure(caption, legend, svg);
 }
 
-std::string reliability_figure(const Metrics& metrics) {
+std::string reliability_figure(const Metrics& metrics, const char* caption, const char* hint) {
   const Axis x{0, 1, 0.2, kLeft, kRight, true};
   const Axis y{0, 1, 0.2, kBottom, kTop, true};
   std::string svg = grid(x, y, "confidence");
@@ -204,9 +204,7 @@ std::string reliability_figure(const Metrics& metrics) {
                        2 + 8 * std::sqrt(fraction(bin.examples, answers)), bin.examples, 100 * confidence,
                        100 * accuracy);
   }
-  if (metrics.multilabel)
-    return figure("Share with the label, by probability", "<i>on the line is right</i>", svg);
-  return figure("Accuracy by confidence", "<i>below the line is overconfident</i>", svg);
+  return figure(caption, fmt::format("<i>{}</i>", hint), svg);
 }
 
 }  // namespace resnet

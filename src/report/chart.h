@@ -21,7 +21,7 @@ inline constexpr size_t kMostClassCurves = 8;
 std::string roc_figure(const std::vector<const ClassScore*>& classes);
 std::string precision_recall_figure(const std::vector<const ClassScore*>& classes);
 
-/// An HTML figure of accuracy against confidence.
-std::string reliability_figure(const Metrics& metrics);
+/// An HTML figure of how often answers are right, against their confidence.
+std::string reliability_figure(const Metrics& metrics, const char* caption, const char* hint);
 
 }  // namespace resnet

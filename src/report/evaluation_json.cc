@@ -17,19 +17,13 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
                        {"roc_auc", score.roc_auc.value_or(NAN)},
                        {"average_precision", score.average_precision.value_or(NAN)}});
   }
-  json.update({{"examples", e.examples},
-               {"top1", e.top1},
-               {"top5", e.top5},
-               {"loss", e.loss},
-               {"skipped", e.skipped},
-               {"top1_interval", {e.top1_low, e.top1_high}},
-               {"balanced_accuracy", e.balanced_accuracy},
-               {"majority_share", e.majority_share},
-               {"calibration_error", e.calibration_error},
-               {"f1", e.f1},
-               {"roc_auc", e.roc_auc.value_or(NAN)},
-               {"mean_average_precision", e.mean_average_precision.value_or(NAN)},
-               {"per_class", classes}});
+  json["examples"] = e.examples;
+  json["skipped"] = e.skipped;
+  for (const auto& [name, value, interval] : e.scores) {
+    json[name] = value.value_or(NAN);
+    if (interval) json[name + "_interval"] = *interval;
+  }
+  json["per_class"] = classes;
   if (e.unknown) json["unknown"] = *e.unknown;
   if (!e.metrics.empty()) json["metrics"] = e.metrics;
 }

@@ -8,15 +8,12 @@
 #include "core/error.h"
 #include "report/chart.h"
 #include "report/confusion.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
 
 constexpr size_t kClassesShownOpen = 20;
-
-std::string percent(std::optional<double> share) {
-  return share ? fmt::format("{:.1f}%", 100 * *share) : "&ndash;";
-}
 
 std::string heading(const Report& report) {
   std::string html = fmt::format("<h1>{}</h1><dl>", escape_html(report.title));
@@ -33,53 +30,33 @@ std::string heading(const Report& report) {
   return html;
 }
 
-std::string card(const char* name, const std::string& value, const std::string& note) {
-  return fmt::format(R"(<div class="card">{}<b>{}</b><small>{}</small></div>)", name, value, note);
-}
-
-std::string meaning_of_score(const Report& report) {
+std::string meaning_of_score(const Report& report, const ScoreSheet& sheet) {
   const char* caveat =
       "Training did not use them, so expect about this score on new images from the same source.";
   if (report.split == Split::Train) caveat = "The model was trained on them, so new images will score lower.";
   if (report.split == Split::Validation)
     caveat =
         "They are kept out of training, but any choice that was made by their score flatters it a little.";
-  const char* meaning = report.metrics.multilabel
-                            ? "Average precision tells how well a label's images rank above the others; "
-                              "guessing would score the share of images that have the label."
-                            : "Accuracy is the share of them whose label is the model's answer.";
   return fmt::format(R"(<p class="meaning">These scores are on the {} images of the {} split. {} {}</p>)",
-                     report.metrics.examples, name_of(report.split), caveat, meaning);
+                     report.metrics.examples, name_of(report.split), caveat, escape_html(sheet.meaning));
 }
 
-std::string scores(const Report& report) {
-  const Metrics& metrics = report.metrics;
-  const std::string interval = fmt::format("95% interval {} to {}, on {} images", percent(metrics.top1_low),
-                                           percent(metrics.top1_high), metrics.examples);
-  std::string html;
-  if (metrics.multilabel) {
-    html += card("Mean average precision", percent(metrics.mean_average_precision), "over the labels");
-    html += card("Exact match", percent(metrics.top1), "every label is right; " + interval);
-    html += card("F1", percent(metrics.f1), "mean over the labels");
-  } else {
-    html += card("Accuracy", percent(metrics.top1), interval);
-    html += card("Balanced accuracy", percent(metrics.balanced_accuracy),
-                 fmt::format("the commonest class is {} of the images", percent(metrics.majority_share)));
-    if (metrics.classes.size() > 5)
-      html += card("Top-5 accuracy", percent(metrics.top5), "the label is among the five likeliest");
+std::string scores(const Report& report, const ScoreSheet& sheet) {
+  std::string cards;
+  for (const auto& [title, value, note] : sheet.cards) {
+    cards += fmt::format(R"(<div class="card">{}<b>{}</b><small>{}</small></div>)", escape_html(title),
+                         escape_html(value), escape_html(note));
   }
-  html += card("Loss", fmt::format("{:.3f}", metrics.loss), "mean cross-entropy");
-  html += card("Calibration error", percent(metrics.calibration_error),
-               "mean gap between confidence and accuracy");
-  return fmt::format(R"({}<div class="scores">{}</div>)", meaning_of_score(report), html);
+  return fmt::format(R"({}<div class="scores">{}</div>)", meaning_of_score(report, sheet), cards);
 }
 
-std::string training_curves(const Report& report) {
+std::string training_curves(const Report& report, const Criterion& headline) {
   const Curves& curves = report.curves;
   const std::string figures =
       curve_figure("Loss", {{"training", curves.train_loss}, {"validation", curves.validation_loss}}, false) +
-      curve_figure(report.metrics.multilabel ? "Exact match" : "Accuracy",
-                   {{"training", curves.train_top1}, {"validation", curves.validation_top1}}, true) +
+      curve_figure(headline.caption.c_str(),
+                   {{"training", curves.train_headline}, {"validation", curves.validation_headline}},
+                   headline.is_share) +
       curve_figure("Learning rate", {{"training", curves.learning_rate}}, false);
   return figures.empty() ? "" : fmt::format(R"(<h2>Training</h2><div class="charts">{}</div>)", figures);
 }
@@ -173,24 +150,39 @@ std::string classes_section(const Report& report) {
                      tables);
 }
 
-std::string evaluation_sections(const Report& report) {
-  return (report.metrics.multilabel ? "" : confusion_section(report)) + mistakes_section(report) +
-         classes_section(report) + curves_section(report) +
-         fmt::format(R"(<h2>Calibration</h2><div class="charts">{}</div>)",
-                     reliability_figure(report.metrics));
+std::string calibration_section(const Report& report, const char* caption, const char* hint) {
+  return fmt::format(R"(<h2>Calibration</h2><div class="charts">{}</div>)",
+                     reliability_figure(report.metrics, caption, hint));
+}
+
+std::string section(const Report& report, ReportSection which) {
+  switch (which) {
+    case ReportSection::Confusion: return confusion_section(report);
+    case ReportSection::Mistakes: return mistakes_section(report);
+    case ReportSection::Classes: return classes_section(report);
+    case ReportSection::ClassCurves: return curves_section(report);
+    case ReportSection::AccuracyByConfidence:
+      return calibration_section(report, "Accuracy by confidence", "below the line is overconfident");
+    case ReportSection::ShareByProbability:
+      return calibration_section(report, "Share with the label, by probability", "on the line is right");
+  }
+  return {};
 }
 
 }  // namespace
 
 std::string render_report(const Report& report) {
-  const bool evaluated = report.metrics.examples > 0;
-  if (evaluated && report.class_names.size() != report.metrics.classes.size()) {
-    fail("a report got {} class names for {} classes", report.class_names.size(),
-         report.metrics.classes.size());
-  }
-  const std::string body = heading(report) + (evaluated ? scores(report) : "") + training_curves(report) +
-                           (evaluated ? evaluation_sections(report) : "") + training_images_section(report);
-  return html_page(report.title, body);
+  const Metrics& metrics = report.metrics;
+  if (!metrics.classes.empty() && report.class_names.size() != metrics.classes.size())
+    fail("a report got {} class names for {} classes", report.class_names.size(), metrics.classes.size());
+  const Task& task = task_named(metrics.task);
+  const bool evaluated = metrics.examples > 0;
+  const ScoreSheet sheet = evaluated ? task.score_sheet(metrics) : ScoreSheet();
+  std::string body = heading(report);
+  if (evaluated) body += scores(report, sheet);
+  body += training_curves(report, task.headline());
+  for (const ReportSection which : sheet.sections) body += section(report, which);
+  return html_page(report.title, body + training_images_section(report));
 }
 
 }  // namespace resnet

@@ -19,7 +19,9 @@ struct CurvePoint {
 
 /// A run's history, each curve in order of step. Any may be empty, and long ones are thinned.
 struct Curves {
-  std::vector<CurvePoint> train_loss, validation_loss, train_top1, validation_top1, learning_rate;
+  std::vector<CurvePoint> train_loss, validation_loss;
+  std::vector<CurvePoint> train_headline, validation_headline;  ///< see `Task::headline`
+  std::vector<CurvePoint> learning_rate;
 };
 
 /// Labels and their texts, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.

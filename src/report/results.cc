@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "io/text.h"
 
@@ -13,6 +14,11 @@ constexpr std::string_view kHeader = "epoch\thours\ttop1Accuracy\ttop5Accuracy\n
 constexpr size_t kHourDecimals = 9;
 
 }  // namespace
+
+ResultRow result_row(int64_t epoch, double train_seconds, const Evaluation& evaluation) {
+  return {epoch, train_seconds, evaluation.score("top1").value_or(NAN),
+          evaluation.score("top5").value_or(NAN)};
+}
 
 int64_t contest_epoch(int64_t step, int64_t examples, int64_t batch_size) {
   return examples >= batch_size ? step / (examples / batch_size)

@@ -68,6 +68,7 @@ std::string evaluation_report(const ReportSubject& subject, const Metrics& metri
                    .picture = picture,
                    .split = subject.split,
                    .training_images = subject.training_images};
+  report.metrics.task = model.task;  // even if nothing was scored
   std::ranges::copy(subject.facts, std::back_inserter(report.facts));
   return render_report(report);
 }

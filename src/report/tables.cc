@@ -19,29 +19,27 @@ void require_room_for_table(const std::string& path, std::string_view headings) 
 }
 
 PredictionTable::PredictionTable(const std::string& path, const CheckpointInfo& model, const DataSplit& split)
-    : model_(model), split_(split), writer_(path) {
-  std::vector<std::string> headings;
-  if (model.calibration.unknown) headings.emplace_back("unknown");
-  for (const std::string& name : model.classes) headings.push_back(csv_text("probability_" + name));
+    : model_(model),
+      split_(split),
+      task_(task_named(model.task)),
+      format_(task_.answer_format(model.classes, /*top_k=*/0)),
+      writer_(path) {
+  AnswerFormat::Texts headings = format_->detail_headings();
+  if (model.calibration.unknown) headings.insert(headings.begin(), kUnknownOutput);
+  cells_after_answer_ = headings.size();
   writer_.write(fmt::format("{}{}\n", kFirstHeadings, fmt::join(headings, ",")));
 }
 
-std::string PredictionTable::names_cell(std::span<const int32_t> classes) const {
-  std::vector<std::string_view> names;
-  for (const int32_t index : classes) names.emplace_back(model_.classes[index]);
-  return csv_text(fmt::to_string(fmt::join(names, ";")));
-}
-
 void PredictionTable::begin_row() {
-  writer_.write(fmt::format("{},{},", csv_text(split_.name(next_)), names_cell(split_.classes_of(next_))));
+  writer_.write(
+      fmt::format("{},{},", csv_text(split_.name(next_)), format_->target_cell(split_.targets, next_)));
   ++next_;
 }
 
 void PredictionTable::pass_over_until(int64_t example) {
-  const size_t cells = model_.classes.size() + (model_.calibration.unknown ? 1 : 0);
   while (next_ < example) {
     begin_row();
-    writer_.write(std::string(cells, ',') + '\n');
+    writer_.write(std::string(cells_after_answer_, ',') + '\n');
   }
 }
 
@@ -49,10 +47,11 @@ void PredictionTable::add(const ImageScores& scores, int64_t example) {
   if (!all_finite(scores.logits)) return;
   pass_over_until(example);
   begin_row();
-  const Task& task = task_named(model_.task);
-  std::string cells = names_cell(task.answer(scores.logits, model_.calibration.thresholds));
+  const Decision decision = {scores.logits,
+                             task_.decide(scores.logits, /*top_k=*/0, model_.calibration.thresholds)};
+  std::string cells = format_->answer_cell(decision);
   if (model_.calibration.unknown) cells += fmt::format(",{}", scores.unknown);
-  writer_.write(fmt::format("{},{}\n", cells, fmt::join(task.probabilities(scores.logits), ",")));
+  writer_.write(fmt::format("{},{}\n", cells, fmt::join(format_->details(decision), ",")));
 }
 
 void PredictionTable::commit() {

@@ -9,7 +9,7 @@ namespace resnet {
 /// Throws unless `path` can be written, and is new or an earlier table that begins with `headings`.
 void require_room_for_table(const std::string& path, std::string_view headings);
 
-/// A row for each example of a split: its label, the model's answer, and every probability.
+/// A row for each example of a split: its label, the model's answer, and the numbers behind that.
 /// The references must outlive it.
 class PredictionTable {
  public:
@@ -23,12 +23,14 @@ class PredictionTable {
   void commit();
 
  private:
-  std::string names_cell(std::span<const int32_t> classes) const;
   void begin_row();
   void pass_over_until(int64_t example);
 
   const CheckpointInfo& model_;
   const DataSplit& split_;
+  const Task& task_;
+  std::unique_ptr<AnswerFormat> format_;
+  size_t cells_after_answer_ = 0;
   AtomicWriter writer_;
   int64_t next_ = 0;
 };

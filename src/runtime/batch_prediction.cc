@@ -51,7 +51,8 @@ void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, 
     for (int64_t row = 0; row < std::ssize(answers); ++row) {
       Answer& answer = answers[row];
       attempt(answer, [&] {
-        answer.ranked = predictor.decide(row_of(outputs.logits, row), options.top_k);
+        answer.logits = row_of(outputs.logits, row);
+        answer.ranked = predictor.decide(answer.logits, options.top_k);
         answer.features = row_of(outputs.features, row);
         answer.unknown = outputs.is_unknown(row);
       });

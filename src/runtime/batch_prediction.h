@@ -8,10 +8,9 @@
 
 namespace resnet {
 
-/// What a model makes of one image.
-struct Answer {
-  std::vector<RankedClass> ranked;
-  std::string error;                ///< the cause, if there is no ranking
+/// The logits are valid during the visit.
+struct Answer : Decision {
+  std::string error;                ///< the cause, if there is no decision
   std::span<const float> features;  ///< valid during the visit; empty if there are none, or on an error
   std::optional<bool> unknown;      ///< if the model is calibrated for it
 };

@@ -173,8 +173,9 @@ Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput
   const Thresholds& thresholds = servable->model().calibration.thresholds;
   for (const Servable::Output& output : servable->run(images, deadline)) {
     try {
-      result.images.push_back(
-          {output, task.probabilities(output.logits), task.answer(output.logits, thresholds)});
+      OutputValues values = task.output_values(output.logits, thresholds);
+      values[kUnknownOutput].push_back(output.unknown);
+      result.images.push_back({output, std::move(values)});
     } catch (const Error& error) {
       refuse(files ? Code::Internal : Code::InvalidArgument, "{}", error.what());
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <future>
 
 #include "serve/budget.h"
@@ -16,10 +15,7 @@ struct ModelSpec {
 };
 
 struct ImagePrediction : Servable::Output {
-  std::vector<float> probabilities;
-  std::vector<int32_t> answer;  ///< see `Task::answer`
-
-  bool has(int32_t index) const { return std::ranges::binary_search(answer, index); }
+  OutputValues values;
 };
 
 struct Predictions {

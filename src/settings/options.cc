@@ -43,7 +43,7 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
   take(options.path_column, c.path_column);
   take(options.label_column, c.label_column);
   take(options.split_column, c.split_column);
-  options.several_labels = c.task && task_named(*c.task).takes_several_labels();
+  options.several_labels = c.task && task_named(*c.task).target_kind() == TargetKind::ClassSet;
   take(options.label_separator, c.label_separator);
   take(options.image_dir, c.image_dir);
   take(options.labels_file, c.labels_file);

@@ -1,1 +1,1 @@
-resnet_module(USES core graph nn data checkpoint)
+resnet_module(USES core io graph nn data checkpoint)

@@ -20,23 +20,6 @@ void Metrics::offer(const Mistake& mistake) {
   if (mistakes.size() > kMistakesKept) mistakes.pop_back();
 }
 
-void Metrics::derive_shares(int64_t hits) {
-  top1 = fraction(hits, examples);
-  std::tie(top1_low, top1_high) = wilson_interval(hits, examples);
-
-  int classes_seen = 0;
-  for (const ClassScore& score : classes) {
-    if (score.examples + score.predicted == 0) continue;
-    ++classes_seen;
-    f1 += fraction(2 * score.correct, score.examples + score.predicted);
-  }
-  f1 /= std::max(classes_seen, 1);
-
-  const auto answers = static_cast<double>(multilabel ? examples * std::ssize(classes) : examples);
-  for (const ConfidenceBin& bin : confidence_bins)
-    calibration_error += std::abs(bin.confidence_sum - static_cast<double>(bin.correct)) / answers;
-}
-
 std::pair<double, double> wilson_interval(int64_t part, int64_t whole) {
   constexpr double kZ = 1.959963984540054;  // 95% of a normal distribution lies within this many deviations
   const double share = fraction(part, whole);

@@ -44,8 +44,6 @@ struct Metrics : Evaluation {
   void count_confidence(double confidence, bool correct);
   /// Keeps it if it is among the most confident.
   void offer(const Mistake& mistake);
-  /// Works out `top1` with its interval, `f1` and `calibration_error` from the counts.
-  void derive_shares(int64_t hits);
 };
 
 /// Wilson's 95% interval for the share `part / whole`. `whole` is above 0.

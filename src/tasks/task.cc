@@ -2,23 +2,39 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
 #include "core/error.h"
 
 namespace resnet {
 
-std::vector<int32_t> Task::answer(std::span<const float> logits, const Thresholds& thresholds) const {
-  std::vector<int32_t> classes;
-  for (const RankedClass& each : decide(logits, /*top_k=*/0, thresholds)) classes.push_back(each.index);
-  std::ranges::sort(classes);
-  return classes;
+std::vector<float> Task::balanced_weights(const DataSplit& /*split*/, int64_t /*classes*/) const {
+  fail_usage("--task {} has no classes to weigh; leave --class_weights out", name());
 }
 
-void require_metrics_for(const Task& task, const Model& custom) {
-  if (task.takes_several_labels() && !custom.metrics.empty())
-    fail("the metric '{}' takes one label, and with --task {} an image has several; leave it out",
-         custom.metrics.begin()->first, task.name());
+void Task::require_suits(const Model& custom) const {
+  if (custom.metrics.empty()) return;
+  fail("the metric '{}' takes one label, and so does not suit --task {}; leave it out",
+       custom.metrics.begin()->first, name());
+}
+
+const Criterion& Task::criterion_named(std::string_view criterion) const {
+  const std::span<const Criterion> all = criteria();
+  const auto found = std::ranges::find(all, criterion, &Criterion::name);
+  if (found == all.end())
+    fail_usage("--task {} has no score '{}'; choose another, such as {}", name(), criterion, headline().name);
+  return *found;
+}
+
+std::vector<RankedClass> Task::decide(std::span<const float> logits, int /*top_k*/,
+                                      const Thresholds& /*thresholds*/) const {
+  require_finite(logits);
+  return {};
+}
+
+std::vector<TaskOutput> outputs_of(const CheckpointInfo& model) {
+  std::vector<TaskOutput> outputs = task_named(model.task).outputs();
+  if (model.calibration.unknown) outputs.push_back({kUnknownOutput, TaskOutput::Type::Flag});
+  return outputs;
 }
 
 bool all_finite(std::span<const float> logits) {
@@ -39,14 +55,27 @@ Value weighted(Value losses, const char* weights) {
   return losses * losses.graph().input(weights, per_example);
 }
 
-std::vector<RankedClass> ranked(std::vector<RankedClass> classes, std::span<const float> logits, int top_k) {
-  const int64_t present = std::ranges::count_if(classes, &RankedClass::present);
-  const int64_t kept = std::clamp<int64_t>(top_k, present, std::ssize(classes));
-  std::ranges::partial_sort(classes, classes.begin() + kept, {}, [&](const RankedClass& each) {
-    return std::tuple(!each.present, -logits[each.index], each.index);
-  });
-  classes.resize(kept);
-  return classes;
+const Task& task_named(std::string_view name) {
+  for (const Task* task : all_tasks()) {
+    if (task->name() == name) return *task;
+  }
+  fail("the task '{}' is unknown to this release; use a newer one", name);
+}
+
+std::vector<std::string> task_names() {
+  std::vector<std::string> names;
+  for (const Task* task : all_tasks()) names.emplace_back(task->name());
+  return names;
+}
+
+std::vector<std::string> criterion_names() {
+  std::vector<std::string> names;
+  for (const Task* task : all_tasks()) {
+    for (const Criterion& criterion : task->criteria()) {
+      if (std::ranges::count(names, criterion.name) == 0) names.push_back(criterion.name);
+    }
+  }
+  return names;
 }
 
 }  // namespace resnet

@@ -1,17 +1,21 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "checkpoint/calibration.h"
+#include "checkpoint/checkpoint.h"
 #include "data/loader/batch.h"
 #include "data/split.h"
 #include "nn/step.h"
+#include "tasks/answer_format.h"
 #include "tasks/criteria.h"
 #include "tasks/metrics.h"
+#include "tasks/outputs.h"
+#include "tasks/score_sheet.h"
 
 namespace resnet {
 
@@ -25,12 +29,7 @@ struct LossOptions {
   bool binary = false;
   /// If above 0, targets above it become 1 and the others 0.
   double target_threshold = 0;
-};
-
-struct RankedClass {
-  int index = 0;
-  float probability = 0;
-  bool present = false;  ///< it is the answer, or one of them
+  bool has_class_weights = false;
 };
 
 /// Scores the examples of one split, one by one.
@@ -42,62 +41,76 @@ class Scorer {
   virtual Metrics result() const = 0;
 };
 
-/// What labels and logits mean. Training, evaluation, prediction, the server and the exports ask their task,
-/// and never read a label themselves. A task has no state.
+/// What targets and logits mean. Training, evaluation, prediction, the server and the exports ask their task,
+/// and never read a target or a particular score themselves. A task has no state.
 class Task {
  public:
   virtual ~Task() = default;
 
   /// As --task takes it, and as checkpoints store it.
   virtual std::string_view name() const = 0;
-  /// Whether an image may have any number of classes, rather than exactly one.
-  virtual bool takes_several_labels() const = 0;
-  /// Which checkpoint is the best, unless --best_metric says otherwise.
-  virtual const Criterion& usual_criterion() const = 0;
+  /// What the readers of data are to find for each image.
+  virtual TargetKind target_kind() const = 0;
 
+  // Training
+  /// Throws UsageError on options that do not suit.
   virtual Objective objective(const LossOptions& options) const = 0;
   /// The objective's inputs for a batch of `split`. No `class_weights` means that all count alike.
   virtual TensorMap targets(const Batch& batch, const DataSplit& split, int64_t classes,
                             std::span<const float> class_weights) const = 0;
-  /// The weights that give each class the same share of the loss.
-  virtual std::vector<float> balanced_weights(const DataSplit& split, int64_t classes) const = 0;
+  /// The weights that give each class the same share of the loss. By default it throws UsageError.
+  virtual std::vector<float> balanced_weights(const DataSplit& split, int64_t classes) const;
 
-  /// `split` must outlive the scorer. `custom` metrics take one label, and so suit only a task that has one.
+  // Scores
+  /// `split` must outlive the scorer.
   virtual std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes, const Thresholds& thresholds,
                                          const std::map<std::string, MetricFunction>& custom) const = 0;
+  /// Throws Error unless the scorer can take `custom`'s metrics. By default it takes none.
+  virtual void require_suits(const Model& custom) const;
+  virtual ScoreSheet score_sheet(const Evaluation& evaluation) const = 0;
 
-  /// One example's cross-entropy. `labels` are its classes, ascending.
-  virtual double loss(std::span<const float> logits, std::span<const int32_t> labels) const = 0;
+  /// The scores that --best_metric can go by. The first is the headline, which curves and --stop_threshold
+  /// follow.
+  virtual std::span<const Criterion> criteria() const = 0;
+  const Criterion& headline() const { return criteria().front(); }
+  /// Which checkpoint is the best, unless --best_metric says otherwise.
+  virtual const Criterion& usual_criterion() const { return headline(); }
+  /// Throws UsageError.
+  const Criterion& criterion_named(std::string_view criterion) const;
 
-  /// These three throw Error if a logit is NaN or infinite.
-  virtual std::vector<float> probabilities(std::span<const float> logits) const = 0;
+  // Answers. Those from logits throw Error if one is NaN or infinite.
   /// The classes that are present in one image, and then others up to `top_k` in all. Each group is best
-  /// first, and equal ones by index.
+  /// first, and equal ones by index. By default there are none.
   virtual std::vector<RankedClass> decide(std::span<const float> logits, int top_k,
-                                          const Thresholds& thresholds) const = 0;
-  /// Those that are present, ascending.
-  std::vector<int32_t> answer(std::span<const float> logits, const Thresholds& thresholds) const;
+                                          const Thresholds& thresholds) const;
+  /// Whether rounding, which made the one of the other, has kept the answer.
+  virtual bool same_answer(std::span<const float> logits, std::span<const float> other,
+                           const Thresholds& thresholds) const = 0;
+  /// Shows `top_k` classes where there is room for just so many. `names` must outlive it.
+  virtual std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
+                                                      int top_k) const = 0;
 
-  /// The same answer in a graph, for the exports: the class as I32 [batch], or with several labels whether
-  /// each is present, as Bool [batch, classes].
-  virtual Value exported_answer(Value logits, const Thresholds& thresholds) const = 0;
-  /// The operator that gives `probabilities`, by the name that both TensorFlow and ONNX have for it.
-  virtual const char* exported_activation() const = 0;
+  // The server and the exports. A task states its outputs twice: on the host, and as a graph.
+  virtual std::vector<TaskOutput> outputs() const = 0;
+  virtual OutputValues output_values(std::span<const float> logits, const Thresholds& thresholds) const = 0;
+  /// Those that are neither names nor an activation.
+  virtual std::map<std::string, Value> exported_outputs(Value logits, const Thresholds& thresholds) const = 0;
 };
 
-/// Throws Error if `custom` has metrics, and the task is none that they suit.
-void require_metrics_for(const Task& task, const Model& custom);
+/// Those of the model's task, and `kUnknownOutput` if it has a rule for that.
+std::vector<TaskOutput> outputs_of(const CheckpointInfo& model);
 
 /// For the tasks' own use.
 bool all_finite(std::span<const float> logits);
 void require_finite(std::span<const float> logits);
 /// `losses` times the input `weights`. Throws Error unless there is one for each example.
 Value weighted(Value losses, const char* weights);
-/// `Task::decide`, for classes of which it is settled whether they are present.
-std::vector<RankedClass> ranked(std::vector<RankedClass> classes, std::span<const float> logits, int top_k);
 
+std::vector<const Task*> all_tasks();
 /// Throws an Error, which asks for a newer release, if there is no such task.
 const Task& task_named(std::string_view name);
 std::vector<std::string> task_names();
+/// Those of any task.
+std::vector<std::string> criterion_names();
 
 }  // namespace resnet

@@ -3,6 +3,7 @@
 #include "graph/serialize.h"
 #include "models/family.h"
 #include "nn/network.h"
+#include "resnet/config.h"
 #include "support/errors.h"
 
 namespace resnet {

@@ -1,6 +1,7 @@
 #include "models/family.h"
 
 #include "nn/network.h"
+#include "resnet/config.h"
 #include "support/errors.h"
 
 namespace resnet {

@@ -4,6 +4,7 @@
 #include "models/family.h"
 #include "models/vit/resampling.h"
 #include "nn/network.h"
+#include "resnet/config.h"
 #include "support/errors.h"
 
 namespace resnet {

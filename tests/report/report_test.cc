@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "support/errors.h"
-#include "tasks/multiclass_metrics.h"
+#include "tasks/classes/multiclass_metrics.h"
 
 namespace resnet {
 namespace {
@@ -58,7 +58,7 @@ TEST(Report, StaysSmallWithAThousandClassesAndAMillionSteps) {
 
 TEST(Report, DrawsFlatAndBrokenCurvesWithoutAnEvaluation) {
   const std::string html = render_report({.curves = {.train_loss = {{0, 0}, {1, std::nan("")}},
-                                                     .train_top1 = {{5, 1}},
+                                                     .train_headline = {{5, 1}},
                                                      .learning_rate = {{1, HUGE_VAL}}}});
   EXPECT_THAT(html, HasSubstr("<polyline"));
   EXPECT_THAT(html, Not(testing::ContainsRegex("[^a-z](nan|inf)[^a-z]")));

@@ -1,4 +1,4 @@
-#include "tasks/multiclass_metrics.h"
+#include "tasks/classes/multiclass_metrics.h"
 
 #include <cmath>
 #include <limits>

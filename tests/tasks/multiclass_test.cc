@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "support/errors.h"
-#include "tasks/task.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 using testing::ElementsAre;
 using testing::FloatEq;
 
-const Task& multiclass() { return task_named("multiclass"); }
+const ClassTask& multiclass() { return with_classes(task_named("multiclass"), "a test"); }
 
 template <class T>
 std::vector<T> elements(const Tensor& tensor) {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "support/errors.h"
-#include "tasks/task.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-const Task& multilabel() { return task_named("multilabel"); }
+const ClassTask& multilabel() { return with_classes(task_named("multilabel"), "a test"); }
 
 std::vector<float> elements(const Tensor& tensor) {
   return {tensor.values<float>().begin(), tensor.values<float>().end()};

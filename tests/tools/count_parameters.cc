@@ -4,6 +4,7 @@
 
 #include "models/family.h"
 #include "nn/network.h"
+#include "resnet/config.h"
 #include "resnet/error.h"
 
 int main(int argc, char** argv) try {

@@ -4,13 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/json.h"
-#include "tasks/task.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet {
 namespace {
 
 Json scores_of(const Json& question) {
-  const Task& task = task_named(question.at("task").get<std::string>());
+  const ClassTask& task = with_classes(task_named(question.at("task").get<std::string>()), "this tool");
   const auto logits = question.at("logits").get<std::vector<std::vector<float>>>();
   DataSplit split = {.targets = Targets(TargetKind::ClassSet)};
   for (const Json& classes : question.at("labels"))

@@ -7,6 +7,7 @@
 #include "models/family.h"
 #include "models/import/pretrained.h"
 #include "nn/network.h"
+#include "resnet/config.h"
 #include "runtime/device.h"
 
 namespace resnet {

@@ -114,18 +114,22 @@ TEST(Loop, AWatcherLearnsThatAHookHasEndedTheRun) {
 }
 
 TEST(Stopping, TheBestHasTheHighestTop1AndThenTheLowestLoss) {
-  const Criterion& top1 = criterion_named("top1");
+  const Criterion top1 = {.name = "top1"};
+  const auto scored = [](double score, double loss, int64_t non_finite = 0) {
+    return Evaluation{.non_finite = non_finite, .loss = loss, .scores = {{"top1", score}}};
+  };
   const RunState state = {.best_step = 3, .best_score = 0.5, .best_loss = 1};
-  EXPECT_TRUE(beats_best(top1, {.top1 = 0.6, .loss = 9}, state));
-  EXPECT_TRUE(beats_best(top1, {.top1 = 0.5, .loss = 0.9}, state));
-  EXPECT_FALSE(beats_best(top1, {.top1 = 0.5, .loss = 1}, state));
-  EXPECT_FALSE(beats_best(top1, {.top1 = 0.4, .loss = 0}, state));
-  EXPECT_FALSE(beats_best(top1, {.non_finite = 1, .top1 = 0.9}, state));
-  EXPECT_TRUE(beats_best(top1, {.top1 = 0}, {}));
+  EXPECT_TRUE(beats_best(top1, scored(0.6, 9), state));
+  EXPECT_TRUE(beats_best(top1, scored(0.5, 0.9), state));
+  EXPECT_FALSE(beats_best(top1, scored(0.5, 1), state));
+  EXPECT_FALSE(beats_best(top1, scored(0.4, 0), state));
+  EXPECT_FALSE(beats_best(top1, scored(0.9, 0, /*non_finite=*/1), state));
+  EXPECT_TRUE(beats_best(top1, scored(0, 0), {}));
 }
 
 TEST(Stopping, NoRuleMeansNever) {
-  const RunState state = {.step = 5, .evaluated_step = 5, .evaluated_top1 = 1, .evaluations_since_best = 9};
+  const RunState state = {
+      .step = 5, .evaluated_step = 5, .evaluated_headline = 1, .evaluations_since_best = 9};
   EXPECT_TRUE(has_steps_left({.last_step = 6}, state));
   EXPECT_FALSE(has_steps_left({.last_step = 5}, state));
   EXPECT_FALSE(has_steps_left({.last_step = 6, .patience = 9}, state));

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
 #include "data/split.h"
 #include "report/evaluation_json.h"
 #include "runtime/precision.h"
-#include "tasks/metrics.h"
+#include "tasks/task.h"
 
 namespace resnet {
 namespace {
@@ -25,14 +26,20 @@ std::string share_text(int64_t part, int64_t whole) {
   return fmt::format("{:.1f}% ({:.1f}% to {:.1f}%)", 100 * fraction(part, whole), 100 * low, 100 * high);
 }
 
+std::string capitalized(std::string text) {
+  text[0] = static_cast<char>(std::toupper(text[0]));
+  return text;
+}
+
 void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) {
   const auto& [split, before, after] = scores;
   print_line(fmt::format("\nOn the {} {} images{}:", after.examples, name_of(split),
                          split == Split::Validation ? ", which it was fitted to" : ""));
-  const auto print_change = [](const char* name, double from, double to) {
+  const auto print_change = [](std::string_view name, double from, double to) {
     print_line(fmt::format("  {:19}{:.2f}% before, {:.2f}% after", name, 100 * from, 100 * to));
   };
-  print_change(after.multilabel ? "Exact match" : "Top-1", before.top1, after.top1);
+  const Criterion& headline = task_named(after.task).headline();
+  print_change(capitalized(headline.label), headline.of(before).value(), headline.of(after).value());
   print_change("F1", before.f1, after.f1);
   print_change("Calibration error", before.calibration_error, after.calibration_error);
   print_line(fmt::format("  {:19}{:.4g} before, {:.4g} after", "Loss", before.loss, after.loss));

@@ -10,14 +10,11 @@
 #include "report/evaluation_json.h"
 #include "report/summary.h"
 #include "settings/table.h"
+#include "tasks/task.h"
 #include "train/run/evaluate_run.h"
 
 namespace resnet {
 namespace {
-
-std::string percent(std::optional<double> share) {
-  return share ? fmt::format("{:.2f}%", 100 * *share) : "-";
-}
 
 void print_class_table(std::vector<ClassScore> rows) {
   constexpr size_t kRowsShown = 20;
@@ -32,9 +29,9 @@ void print_class_table(std::vector<ClassScore> rows) {
   }
   print_line("  Images  Precision    Recall   ROC AUC  Average precision  Class");
   for (const ClassScore& score : rows) {
-    print_line(fmt::format("{:8}{:>11}{:>10}{:>10}{:>19}  {}", score.examples, percent(score.precision()),
-                           percent(score.recall()), percent(score.roc_auc), percent(score.average_precision),
-                           printable(score.name)));
+    print_line(fmt::format("{:8}{:>11}{:>10}{:>10}{:>19}  {}", score.examples, percent(score.precision(), 2),
+                           percent(score.recall(), 2), percent(score.roc_auc, 2),
+                           percent(score.average_precision, 2), printable(score.name)));
   }
 }
 
@@ -47,20 +44,12 @@ class ScorePrinter : public ConsoleObserver {
     if (json_) return print_json(evaluation_json(e));
     print_line(describe(e) + ".");
     if (brief_) return;
-    const auto print_score = [](const char* name, const std::string& value) {
+    const auto print_score = [](std::string_view name, const std::string& value) {
       print_line(fmt::format("{:21}{}", name, value));
     };
-    print_score(e.multilabel ? "Exact, 95% interval" : "Top-1, 95% interval",
-                fmt::format("{} to {}", percent(e.top1_low), percent(e.top1_high)));
-    print_score("Balanced accuracy",
-                fmt::format("{} (the commonest {} is {} of the images)", percent(e.balanced_accuracy),
-                            e.multilabel ? "set of labels" : "class", percent(e.majority_share)));
-    print_score("F1", percent(e.f1));
-    print_score("ROC AUC", percent(e.roc_auc));
-    print_score("Average precision", percent(e.mean_average_precision));
-    print_score("Calibration error", percent(e.calibration_error));
+    for (const auto& [title, text] : task_named(e.task).score_sheet(e).lines) print_score(title, text);
     if (e.unknown) print_score("Called unknown", fmt::format("{} images", *e.unknown));
-    print_class_table(e.classes);
+    if (!e.classes.empty()) print_class_table(e.classes);
   }
 
  private:

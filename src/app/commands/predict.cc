@@ -122,7 +122,7 @@ class EmbeddingsFile {
 
   /// A file that failed gets a row of NaN, so that the rows stay in step with the printed ones.
   void add(const Answer& answer) {
-    writer_.write(std::as_bytes(answer.ranked.empty() ? std::span<const float>(missing_) : answer.features));
+    writer_.write(std::as_bytes(answer.error.empty() ? answer.features : std::span<const float>(missing_)));
   }
 
   void commit() { writer_.commit(); }
@@ -144,9 +144,9 @@ int64_t classify(const std::vector<std::string>& files, const PredictFlags& opti
   const auto print = [&](int64_t index, const Answer& answer) {
     if (index == 0 && !format.header().empty()) print_line(format.header());
     std::vector<SavedHeatMap> saved;
-    if (heat_maps && !answer.ranked.empty()) saved = heat_maps->save(files[index], answer);
+    if (heat_maps && answer.error.empty()) saved = heat_maps->save(files[index], answer);
     print_line(format.row(files[index], answer, saved));
-    failed += answer.ranked.empty();
+    failed += !answer.error.empty();
     if (embeddings) embeddings->add(answer);
     if (bar) bar->update(index + 1);
   };

@@ -19,7 +19,7 @@ std::string full_path(const std::string& file) {
 }  // namespace
 
 HeatMapFolder::HeatMapFolder(std::string path, const std::vector<std::string>& files, Predictor& predictor)
-    : path_(std::move(path)), predictor_(predictor) {
+    : path_(std::move(path)), predictor_(predictor), task_(with_classes(predictor.task(), "--heatmaps")) {
   evidence_graph(predictor.model().inference);
   require_writable_folder(path_);
   std::string common = full_path(files.at(0));
@@ -39,8 +39,7 @@ std::vector<SavedHeatMap> HeatMapFolder::save(const std::string& file, const Ans
   for (const RankedClass& ranked : answer.ranked) {
     if (!ranked.present && !saved.empty()) break;
     const HeatMap map = make_heat_map(predictor_, example, ranked.index, kLongestSide);
-    const std::string suffix =
-        predictor_.task().takes_several_labels() ? fmt::format("-{}", ranked.index) : "";
+    const std::string suffix = task_.heat_map_suffix(ranked.index);
     saved.push_back({ranked.index, fmt::format("{}.heatmap{}.jpg", stem, suffix), map.evidence});
     write_file(saved.back().path, map.jpeg);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/batch_prediction.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet {
 
@@ -22,6 +23,7 @@ class HeatMapFolder {
  private:
   std::string path_;
   Predictor& predictor_;
+  const ClassTask& task_;
   size_t common_length_ = 0;  ///< of the folder that holds all the files
 };
 

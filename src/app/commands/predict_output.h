@@ -15,6 +15,9 @@ class PredictionFormat {
   /// `top_k` classes are shown for each of `files`. Without labels, a row is just its file, or its error.
   PredictionFormat(Kind kind, const CheckpointInfo& model, std::vector<std::string> labels, int top_k,
                    const std::vector<std::string>& files);
+  /// Its format refers to its labels.
+  PredictionFormat(const PredictionFormat&) = delete;
+  PredictionFormat& operator=(const PredictionFormat&) = delete;
 
   /// Empty if there is none.
   std::string header() const;
@@ -29,9 +32,10 @@ class PredictionFormat {
   std::string csv_row(const std::string& file, const Answer& answer) const;
 
   Kind kind_;
-  bool several_labels_, knows_unknown_;
+  bool knows_unknown_;
   std::vector<std::string> labels_;
-  int top_k_;
+  std::unique_ptr<AnswerFormat> format_;
+  AnswerFormat::Texts csv_headings_;  ///< between the file's and the error's
   size_t file_width_ = 4;
 };
 

@@ -12,6 +12,7 @@
 #include "report/summary.h"
 #include "runtime/precision.h"
 #include "settings/table.h"
+#include "tasks/task.h"
 #include "train/run/export_run.h"
 #include "train/run/train_run.h"
 
@@ -68,10 +69,11 @@ void print_result(const TrainResult& result, bool trained_all_layers, bool as_js
   print_line(result.evaluation
                  ? "Result: " + describe(*result.evaluation) + "."
                  : fmt::format("Step {}: training loss {:.4g}.", result.step, result.train_loss));
-  const char* score = result.evaluation && result.evaluation->multilabel ? "exact match" : "top-1";
-  if (result.classifier_top1 && trained_all_layers)
+  if (result.evaluation && result.classifier_top1 && trained_all_layers) {
+    const Criterion& headline = task_named(result.evaluation->task).headline();
     print_line(
-        fmt::format("        The classifier alone had {} {:.2f}%.", score, 100 * *result.classifier_top1));
+        fmt::format("        The classifier alone had {}.", headline.describe(*result.classifier_top1)));
+  }
   if (result.synthetic) print_line("The data was synthetic, so this means nothing.");
   print_line("Model:  " + printable(result.checkpoint_path));
   if (!result.report_path.empty()) print_line("Report: " + printable(result.report_path));

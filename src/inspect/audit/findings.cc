@@ -11,6 +11,7 @@
 #include "runtime/open_model.h"
 #include "runtime/precision.h"
 #include "settings/options.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet {
 namespace {
@@ -19,7 +20,8 @@ namespace {
 /// not.
 constexpr float kLeastCosine = 0.55F;
 
-std::vector<SuspectLabel> suspects_among(const DataSplit& examples, const Matrix& logits, const Task& task) {
+std::vector<SuspectLabel> suspects_among(const DataSplit& examples, const Matrix& logits,
+                                         const ClassTask& task) {
   std::vector<SuspectLabel> suspects;
   for (int64_t row = 0; row < examples.size(); ++row) {
     const std::span<const int32_t> labels = examples.classes_of(row);
@@ -62,7 +64,8 @@ Findings audit_with_network(const Dataset& data, const AuditRequest& request, co
 
   const int64_t classes = std::ssize(data.class_names);
   if (classes > 1 && features.rows() >= kFewestImagesForEachClass * classes) {
-    const Task& task = task_named(request.data.task.value_or(kDefaultTask));
+    const ClassTask& task =
+        with_classes(task_named(request.data.task.value_or(kDefaultTask)), "checking labels");
     findings.suspects = suspects_among(
         findings.examples, out_of_fold_logits(features, findings.examples, classes, task, *backend, monitor),
         task);

@@ -68,7 +68,8 @@ Goals goals_by_class(const std::vector<ClassGoal>& asked, const Checkpoint& mode
     if (goal.recall) merged.recall = goal.recall;
     if (goal.precision) merged.precision = goal.precision;
   }
-  if (!task_named(model.task).takes_several_labels() && goals.size() == model.classes.size())
+  if (!with_classes(task_named(model.task), "`calibrate`").takes_several_labels() &&
+      goals.size() == model.classes.size())
     fail_usage("every class has a goal, but one must take the images that meet no threshold; leave one out");
   return goals;
 }
@@ -95,7 +96,10 @@ class Calibrator {
  public:
   /// Fills in the model's calibration, which must hold only its type so far.
   Calibrator(Checkpoint& model, const ModelPass& pass, Preprocessing preprocessing)
-      : model_(model), task_(task_named(model.task)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
+      : model_(model),
+        task_(with_classes(task_named(model.task), "`calibrate`")),
+        pass_(pass),
+        preprocessing_(std::move(preprocessing)) {}
 
   void take_references(const DataSplit& train) {
     constexpr int64_t kUsualReferences = 2000, kNeighbours = 3;
@@ -159,7 +163,8 @@ class Calibrator {
           "too few examples to tell: calibrating needs at least {} validation images, and there are {}; add "
           "more",
           kFewestImages, before.examples);
-    if (before.top1 < 1) return fit_temperature(task_, scores, std::ssize(model_.classes), split);
+    if (task_.headline().of(before) < 1)
+      return fit_temperature(task_, scores, std::ssize(model_.classes), split);
     notice(
         "The model makes no mistake on the validation images, which leaves nothing to fit a temperature to.");
     return 1;
@@ -192,7 +197,7 @@ class Calibrator {
   }
 
   Checkpoint& model_;
-  const Task& task_;
+  const ClassTask& task_;
   const ModelPass& pass_;
   Preprocessing preprocessing_;
 };

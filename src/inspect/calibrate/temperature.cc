@@ -6,7 +6,8 @@
 namespace resnet {
 
 // The loss is convex in the inverse of the temperature, so a golden-section search finds its minimum.
-double fit_temperature(const Task& task, const OutputRows& scores, int64_t classes, const DataSplit& split) {
+double fit_temperature(const ClassTask& task, const OutputRows& scores, int64_t classes,
+                       const DataSplit& split) {
   constexpr double kLargestFactor = 20, kTolerance = 1e-3;
   std::vector<float> logits(classes);
   const auto loss_at = [&](double log_temperature) {

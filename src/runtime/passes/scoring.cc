@@ -21,7 +21,7 @@ ImageScores::ImageScores(const CheckpointInfo& model, std::span<const float> row
 SplitScorer::SplitScorer(const DataSplit& split, const CheckpointInfo& model, const Model& custom)
     : split_(split), model_(model) {
   const Task& task = task_named(model.task);
-  require_metrics_for(task, custom);
+  task.require_suits(custom);
   scorer_ = task.scorer(split, static_cast<int>(model.classes.size()), model.calibration.thresholds,
                         custom.metrics);
 }
@@ -38,6 +38,7 @@ Metrics SplitScorer::result() const {
     fail("none of the {} validation images could be decoded; `resnet check` lists what is wrong",
          split_.size());
   }
+  metrics.task = model_.task;
   metrics.skipped = split_.size() - metrics.examples;
   metrics.synthetic = trained_on_synthetic_data(model_);
   if (model_.calibration.unknown) metrics.unknown = unknown_;

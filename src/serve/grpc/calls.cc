@@ -70,21 +70,18 @@ PredictInput input_of(const wire::PredictRequest& request, const Limits& limits)
 
 void append_output(const ImagePrediction& image, const SignatureOutput& output,
                    const std::vector<std::string>& names, tf::Tensor& tensor) {
-  switch (output.kind) {
-    case OutputKind::Classes:
-      return output.dtype == tf::kInt64 ? tensor.add_int64s(image.answer.at(0))
-                                        : tensor.add_ints(image.answer.at(0));
-    case OutputKind::Labels: return tensor.add_strings(names[image.answer.at(0)]);
-    case OutputKind::Probabilities:
-      return tensor.mutable_floats()->Add(image.probabilities.begin(), image.probabilities.end());
-    case OutputKind::Unknown: return tensor.add_bools(image.unknown);
-    case OutputKind::Present:
-      for (int32_t index = 0; index < std::ssize(names); ++index) tensor.add_bools(image.has(index));
-      return;
-    case OutputKind::PresentLabels:
-      for (int32_t index = 0; index < std::ssize(names); ++index)
-        tensor.add_strings(image.has(index) ? names[index] : "");
-      return;
+  if (output.dtype == tf::kString) {
+    for (const std::string_view name : spelled(output.source, image.values, names))
+      tensor.add_strings(std::string(name));
+    return;
+  }
+  for (const double value : image.values.at(output.source.name)) {
+    switch (output.dtype) {
+      case tf::kBool: tensor.add_bools(value != 0); break;
+      case tf::kInt32: tensor.add_ints(static_cast<int32_t>(value)); break;
+      case tf::kInt64: tensor.add_int64s(static_cast<int64_t>(value)); break;
+      default: tensor.add_floats(static_cast<float>(value));
+    }
   }
 }
 

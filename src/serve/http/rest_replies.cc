@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/json.h"
 #include "io/text.h"
 
 namespace resnet::serve {
@@ -13,36 +14,29 @@ using Reply =
 
 std::string line_of(const Reply& reply) { return reply.dump() + "\n"; }
 
-std::string label_of(const Predictions& predictions, int64_t index) {
-  return to_utf8(predictions.servable->model().classes[index]);
+Reply cell_of(double value, TaskOutput::Type type) {
+  if (type == TaskOutput::Type::Flag) return value != 0;
+  if (type == TaskOutput::Type::Class) return static_cast<int64_t>(value);
+  return static_cast<float>(value);
 }
 
-Reply output_of(const Predictions& predictions, OutputKind kind, size_t image) {
-  const ImagePrediction& prediction = predictions.images[image];
-  if (kind == OutputKind::Classes) return prediction.answer.at(0);
-  if (kind == OutputKind::Labels) return label_of(predictions, prediction.answer.at(0));
-  if (kind == OutputKind::Probabilities) return prediction.probabilities;
-  if (kind == OutputKind::Unknown) return prediction.unknown;
-  Reply for_each_class;
-  for (int32_t index = 0; index < std::ssize(prediction.logits); ++index) {
-    const bool present = prediction.has(index);
-    if (kind == OutputKind::Present) for_each_class.push_back(present);
-    if (kind == OutputKind::PresentLabels)
-      for_each_class.push_back(present ? label_of(predictions, index) : "");
+Reply output_of(const Predictions& predictions, const TaskOutput& output, size_t image) {
+  const OutputValues& values = predictions.images[image].values;
+  Reply row = Reply::array();
+  if (output.type == TaskOutput::Type::Name) {
+    for (const std::string_view name : spelled(output, values, predictions.servable->model().classes))
+      row.push_back(to_utf8(name));
+  } else {
+    for (const double value : values.at(output.name)) row.push_back(cell_of(value, output.type));
   }
-  return for_each_class;
+  return output.for_each_class ? std::move(row) : std::move(row[0]);
 }
 
-Reply top_labels(const Predictions& predictions, const ImagePrediction& image, int top_k) {
-  Reply reply;
-  const Servable& servable = *predictions.servable;
-  for (const auto& [index, probability, present] : servable.decide(image.logits, top_k)) {
-    reply["classes"].push_back(index);
-    reply["labels"].push_back(label_of(predictions, index));
-    reply["probabilities"].push_back(probability);
-    if (servable.task().takes_several_labels()) reply["present"].push_back(present);
-  }
-  if (servable.model().calibration.unknown) reply["unknown"] = image.unknown;
+OrderedJson top_labels(const Servable& servable, const ImagePrediction& image, int top_k) {
+  OrderedJson reply;
+  const Decision decision = {image.logits, servable.decide(image.logits, top_k)};
+  servable.task().answer_format(servable.model().classes, top_k)->add_fields(reply, decision);
+  if (servable.model().calibration.unknown) reply[kUnknownOutput] = image.unknown;
   reply["version"] = std::to_string(servable.version());
   return reply;
 }
@@ -111,7 +105,7 @@ std::string rows_reply(const Predictions& predictions) {
   Reply reply;
   for (size_t image = 0; image < predictions.images.size(); ++image) {
     for (const SignatureOutput& output : predictions.signature->outputs)
-      reply["predictions"][image][output.key] = output_of(predictions, output.kind, image);
+      reply["predictions"][image][output.key] = output_of(predictions, output.source, image);
   }
   return line_with_warning(std::move(reply), predictions);
 }
@@ -120,17 +114,16 @@ std::string columns_reply(const Predictions& predictions) {
   Reply reply;
   for (const SignatureOutput& output : predictions.signature->outputs) {
     for (size_t image = 0; image < predictions.images.size(); ++image)
-      reply["outputs"][output.key][image] = output_of(predictions, output.kind, image);
+      reply["outputs"][output.key][image] = output_of(predictions, output.source, image);
   }
   return line_with_warning(std::move(reply), predictions);
 }
 
 std::string top_labels_reply(const Predictions& predictions, int top_k) {
-  if (predictions.images.size() == 1) return line_of(top_labels(predictions, predictions.images[0], top_k));
-  Reply reply;
+  OrderedJson replies;
   for (const ImagePrediction& image : predictions.images)
-    reply["predictions"].push_back(top_labels(predictions, image, top_k));
-  return line_of(reply);
+    replies.push_back(top_labels(*predictions.servable, image, top_k));
+  return dump_json(replies.size() == 1 ? replies[0] : OrderedJson{{"predictions", replies}}) + "\n";
 }
 
 }  // namespace resnet::serve

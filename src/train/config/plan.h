@@ -31,7 +31,8 @@ struct Phase {
 struct StopRules {
   int64_t last_step = 0;            ///< the length, or --max_train_steps
   int patience = 0;                 ///< evaluations without a better score; 0 means any number
-  std::optional<double> threshold;  ///< a top-1 that is good enough
+  std::optional<double> threshold;  ///< a headline score that is good enough
+  bool lower_is_better = false;     ///< of that score
 };
 
 struct SaveRules {

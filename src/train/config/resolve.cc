@@ -51,23 +51,17 @@ void drop_unused_base_rate(TrainConfig& s, std::vector<std::string>& notes) {
 }
 
 void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
-  require_metrics_for(*plan.task, s.custom);
-  if (plan.task->takes_several_labels() && s.custom.loss && s.class_weights == "balanced")
-    fail_usage(
-        "--class_weights weighs each label's part of the loss, which a loss of your own hides; weigh them "
-        "there");
-  plan.loss = {s.label_smoothing.value(), plan.order.mixing.enabled(), s.custom.loss,
-               s.bce_loss.value_or(false), s.bce_target_threshold.value_or(0)};
+  plan.task->require_suits(s.custom);
+  plan.loss = {.label_smoothing = s.label_smoothing.value(),
+               .mixed = plan.order.mixing.enabled(),
+               .custom = s.custom.loss,
+               .binary = s.bce_loss.value_or(false),
+               .target_threshold = s.bce_target_threshold.value_or(0),
+               .has_class_weights = s.class_weights == "balanced"};
   if (plan.loss.binary && s.custom.loss)
     fail_usage("this program has a loss of its own; leave --bce_loss out");
-  if (plan.loss.target_threshold > 0 &&
-      (!plan.loss.binary || s.class_weights == "balanced" || plan.task->takes_several_labels())) {
-    fail_usage(
-        "--bce_target_threshold needs --bce_loss, one label for each image and no --class_weights; set it to "
-        "0");
-  }
   plan.step.objective = plan.task->objective(plan.loss);
-  if (s.class_weights == "balanced")
+  if (plan.loss.has_class_weights)
     plan.class_weights = plan.task->balanced_weights(plan.dataset.train, std::ssize(plan.info.classes));
 
   // A model function's name already tells its runs from another program's.
@@ -112,9 +106,11 @@ void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
   constexpr int64_t kSummariesInRun = 100, kMostStepsBetweenSummaries = 100;
   plan.evaluates = s.mode != "train" && !plan.dataset.validation.empty();
   plan.stopping = {std::min(plan.total_steps, s.max_train_steps.value_or(plan.total_steps)),
-                   s.early_stopping_patience.value(), s.stop_threshold};
+                   s.early_stopping_patience.value(), s.stop_threshold,
+                   plan.task->headline().lower_is_better};
   plan.falls_back = plan.evaluates && s.fallback.value_or(false);
-  plan.criterion = s.best_metric ? &criterion_named(*s.best_metric) : &plan.task->usual_criterion();
+  plan.criterion =
+      s.best_metric ? &plan.task->criterion_named(*s.best_metric) : &plan.task->usual_criterion();
   plan.ends_with_best = s.best_metric.has_value();
   const bool compares_steps = plan.ends_with_best || plan.falls_back || plan.stopping.patience > 0;
   plan.ends_with_views = s.tta.value_or(false) && !compares_steps && !plan.step.classifier_only;

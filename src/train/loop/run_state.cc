@@ -11,7 +11,7 @@ namespace {
 
 template <class State, class Visit>
 void for_each_optional_field(State& s, const Visit& visit) {
-  visit("starting_top1", s.starting_top1);
+  visit("starting_top1", s.starting_headline);
   visit("starting_score", s.starting_score);
 }
 
@@ -30,7 +30,7 @@ void for_each_field(State& s, const Visit& visit) {
   visit("window_accuracy", s.window_accuracy);
   visit("train_loss", s.train_loss);
   visit("evaluated_step", s.evaluated_step);
-  visit("evaluated_top1", s.evaluated_top1);
+  visit("evaluated_top1", s.evaluated_headline);
   visit(kScoredStepKey, s.scored_step);
   visit(kBestStepKey, s.best_step);
   visit("best_metric", s.best_metric);
@@ -41,9 +41,9 @@ void for_each_field(State& s, const Visit& visit) {
   visit("results", s.results);
   visit("kept_steps", s.kept_steps);
   visit("curve/train_loss", s.curves.train_loss);
-  visit("curve/train_top1", s.curves.train_top1);
+  visit("curve/train_top1", s.curves.train_headline);
   visit("curve/validation_loss", s.curves.validation_loss);
-  visit("curve/validation_top1", s.curves.validation_top1);
+  visit("curve/validation_top1", s.curves.validation_headline);
   visit("curve/learning_rate", s.curves.learning_rate);
 }
 
@@ -111,8 +111,8 @@ RunState decode_run_state(const CheckpointInfo& checkpoint) {
   // Earlier releases went by top-1 alone.
   if (progress.contains("best_top1")) {
     parse_field(progress.at("best_top1"), state.best_score);
-    state.evaluated_score = state.evaluated_top1;
-    state.starting_score = state.starting_top1;
+    state.evaluated_score = state.evaluated_headline;
+    state.starting_score = state.starting_headline;
   }
   return state;
 }

@@ -31,15 +31,15 @@ struct RunState {
   double train_loss = 0;
 
   int64_t evaluated_step = -1;
-  double evaluated_top1 = 0;
-  int64_t scored_step = -1;  ///< whose score was printed last
+  double evaluated_headline = 0;  ///< see `Task::headline`
+  int64_t scored_step = -1;       ///< whose score was printed last
   int64_t best_step = -1;
   /// The criterion, and its values.
   std::string best_metric = "top1";
   double evaluated_score = 0, best_score = 0;
   double best_loss = 0;
   int64_t evaluations_since_best = 0;
-  std::optional<double> starting_top1, starting_score;  ///< at step 0, in a run that may fall back
+  std::optional<double> starting_headline, starting_score;  ///< at step 0, in a run that may fall back
 
   /// The ends of runs that were later made longer. Rotation spares them.
   std::vector<int64_t> kept_steps;

@@ -47,7 +47,7 @@ void follow_validation_data(RunState& state, const Plan& plan, const Origin& ori
   }
   notice("The validation data has changed, so the best step is chosen anew from here on.");
   forget_scores(state);
-  state.starting_top1.reset();
+  state.starting_headline.reset();
 }
 
 void restart_averages(Backend& backend, const Averages& averages) {

@@ -72,7 +72,7 @@ void Stepper::summarize(int64_t step, const TensorMap& outputs) {
   }
   monitor_.tell(&Observer::on_summary, step, scalars);
   extend_curve(state_.curves.train_loss, step, state_.train_loss);
-  extend_curve(state_.curves.train_top1, step, accuracy);
+  extend_curve(state_.curves.train_headline, step, accuracy);
   extend_curve(state_.curves.learning_rate, step, rate);
   state_.window_steps = 0;
   state_.window_loss = state_.window_accuracy = 0;

@@ -11,7 +11,9 @@ inline bool out_of_patience(const StopRules& rules, const RunState& state) {
 }
 
 inline bool reached_threshold(const StopRules& rules, const RunState& state) {
-  return rules.threshold && state.evaluated_step == state.step && state.evaluated_top1 >= *rules.threshold;
+  if (!rules.threshold || state.evaluated_step != state.step) return false;
+  const double score = state.evaluated_headline;
+  return rules.lower_is_better ? score <= *rules.threshold : score >= *rules.threshold;
 }
 
 inline bool stops_early(const StopRules& rules, const RunState& state) {

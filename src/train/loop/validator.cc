@@ -6,7 +6,6 @@
 #include "core/notice.h"
 #include "report/summary.h"
 #include "runtime/passes/scoring.h"
-#include "tasks/curves.h"
 #include "train/loop/stopping.h"
 
 namespace resnet {
@@ -51,10 +50,8 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
     fail("after step {} the model's answers are not finite; start again with a lower --learning_rate", step);
   const std::optional<double> score = plan.criterion->of(scores);
   if (!score && scores.non_finite == 0) {
-    fail(
-        "these validation images give no {}: it needs images with and without a class, and at most {} "
-        "probabilities in all; choose another --best_metric",
-        plan.criterion->label, CurveAccumulator::kMostProbabilities);
+    fail("these validation images give no {}: it needs {}; choose another --best_metric",
+         plan.criterion->label, plan.criterion->needs);
   }
   // An evaluation out of turn, as when the run is stopped, does not try the patience.
   const bool in_turn = plan.evaluates_after(step);
@@ -66,18 +63,19 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
   } else if (in_turn && state.best_step >= 0) {
     ++state.evaluations_since_best;
   }
+  const double headline = plan.task->headline().of(scores).value_or(NAN);
   state.evaluated_step = step;
-  state.evaluated_top1 = scores.top1;
+  state.evaluated_headline = headline;
   state.evaluated_score = score.value_or(NAN);
   if (step == 0 && plan.falls_back) {
-    state.starting_top1 = scores.top1;
+    state.starting_headline = headline;
     state.starting_score = score;
   }
   state.scored_step = leaves_best_step(plan, state) ? state.best_step : step;
   extend_curve(state.curves.validation_loss, step, scores.loss);
-  extend_curve(state.curves.validation_top1, step, scores.top1);
-  state.results.push_back({contest_epoch(step, state.data_examples, plan.batch_size), state.train_seconds,
-                           scores.top1, scores.top5});
+  extend_curve(state.curves.validation_headline, step, headline);
+  state.results.push_back(
+      result_row(contest_epoch(step, state.data_examples, plan.batch_size), state.train_seconds, scores));
 }
 
 }  // namespace resnet

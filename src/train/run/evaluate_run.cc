@@ -17,7 +17,6 @@
 #include "settings/model_data.h"
 #include "settings/options.h"
 #include "settings/table.h"
-#include "tasks/curves.h"
 #include "train/loop/run_state.h"
 
 namespace resnet {
@@ -108,10 +107,8 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
   metrics.step = model.step;
   metrics.dtype = dtype_;
   metrics.synthetic |= config_.use_synthetic_data.value_or(false);
-  if (!metrics.mean_average_precision && metrics.non_finite == 0)
-    notice(
-        "There are no curves or areas: they need an image with a label, and at most {} probabilities in all.",
-        CurveAccumulator::kMostProbabilities);
+  const std::string shortfall = task_named(model.task).score_sheet(metrics).shortfall;
+  if (!shortfall.empty()) notice("{}", shortfall);
   if (predictions) predictions->commit();
   if (config_.curves && group.leads()) write_curve_table(*config_.curves, metrics);
   if (config_.report && group.leads()) write_report(*config_.report, model, metrics);

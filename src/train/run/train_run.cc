@@ -157,7 +157,8 @@ class TrainingRun {
     }
     result.step = scores ? scores->step : loop.state().step;
     result.train_loss = loop.state().step == 0 ? NAN : loop.state().train_loss;
-    result.classifier_top1 = plan.step.classifier_only && scores ? scores->top1 : loop.state().starting_top1;
+    result.classifier_top1 = plan.step.classifier_only && scores ? plan.task->headline().of(*scores)
+                                                                 : loop.state().starting_headline;
     if (scores) result.evaluation = static_cast<const Evaluation&>(*scores);
     if (group_.leads() && loop.saved_step() >= 0)
       result.checkpoint_path = checkpoint_path(folder_.path(), result.step);

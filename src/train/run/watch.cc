@@ -84,8 +84,8 @@ class WatchLog {
     // A trainer that evaluates keeps results.tsv itself.
     if (state.results.empty()) {
       const int64_t batch_size = std::max<int64_t>(state.examples_seen / std::max<int64_t>(state.step, 1), 1);
-      results_.push_back({contest_epoch(state.step, state.data_examples, batch_size), state.train_seconds,
-                          scores.top1, scores.top5});
+      results_.push_back(result_row(contest_epoch(state.step, state.data_examples, batch_size),
+                                    state.train_seconds, scores));
     }
     try {
       if (!events_) events_.emplace(join_path(folder_, RunFolder::kWatchEvents), scores.step);

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "checkpoint/calibration.h"
-#include "tasks/curves.h"
+#include "tasks/classes/curves.h"
 #include "tasks/metrics.h"
 
 namespace resnet {

@@ -5,14 +5,16 @@
 #include <limits>
 
 #include "core/error.h"
-#include "tasks/binary_loss.h"
-#include "tasks/curves.h"
-#include "tasks/task.h"
+#include "tasks/classes/binary_loss.h"
+#include "tasks/classes/class_answers.h"
+#include "tasks/classes/class_scores.h"
+#include "tasks/classes/curves.h"
 
 namespace resnet {
 namespace {
 
 constexpr float kUsualThreshold = 0.5;
+constexpr const char* kPresentOutput = "present";
 
 // The objective's inputs.
 constexpr const char* kTargets = "targets";                   ///< [batch, classes], from 0 to 1
@@ -48,13 +50,13 @@ std::vector<float> threshold_of_each(const Thresholds& thresholds, int64_t class
 
 class MultilabelScorer : public Scorer {
  public:
-  MultilabelScorer(const Task& task, const DataSplit& split, int classes, const Thresholds& thresholds)
+  MultilabelScorer(const ClassTask& task, const DataSplit& split, int classes, const Thresholds& thresholds)
       : task_(task),
         split_(split),
         least_(threshold_of_each(thresholds, classes)),
         curves_(classes),
         rejected_(classes) {
-    counts_.multilabel = true;
+    counts_.task = task.name();
     counts_.classes.resize(classes);
   }
 
@@ -99,8 +101,8 @@ class MultilabelScorer : public Scorer {
       metrics.balanced_accuracy += balanced_accuracy(index) / static_cast<double>(rejected_.size());
     for (const auto& [labels, count] : examples_with_)
       metrics.majority_share = std::max(metrics.majority_share, fraction(count, metrics.examples));
-    metrics.derive_shares(exact_matches_);
     curves_.fill_in(metrics);
+    complete_class_scores(metrics, exact_matches_, std::ssize(metrics.classes));
     return metrics;
   }
 
@@ -124,7 +126,7 @@ class MultilabelScorer : public Scorer {
     return (score.recall().value_or(specificity) + specificity) / 2;
   }
 
-  const Task& task_;
+  const ClassTask& task_;
   const DataSplit& split_;
   std::vector<float> least_;
   CurveAccumulator curves_;
@@ -135,13 +137,19 @@ class MultilabelScorer : public Scorer {
   double loss_sum_ = 0;
 };
 
-class Multilabel : public Task {
+class Multilabel : public ClassTask {
  public:
   std::string_view name() const override { return "multilabel"; }
   bool takes_several_labels() const override { return true; }
-  const Criterion& usual_criterion() const override { return criterion_named("mean_average_precision"); }
+  TargetKind target_kind() const override { return TargetKind::ClassSet; }
 
   Objective objective(const LossOptions& options) const override {
+    if (options.custom && options.has_class_weights)
+      fail_usage(
+          "--class_weights weighs each label's part of the loss, which a loss of your own hides; weigh them "
+          "there");
+    if (options.target_threshold > 0)
+      fail_usage("--bce_target_threshold needs one label for each image; set it to 0");
     return {[options](Value logits) { return losses(logits, options); }, exact_matches};
   }
 
@@ -185,6 +193,28 @@ class Multilabel : public Task {
     return std::make_unique<MultilabelScorer>(*this, split, classes, thresholds);
   }
 
+  std::span<const Criterion> criteria() const override { return criteria_; }
+  const Criterion& usual_criterion() const override { return criterion_named("mean_average_precision"); }
+
+  ScoreSheet score_sheet(const Evaluation& e) const override {
+    ScoreSheet sheet = {
+        .brief = {headline().describe(e.top1)},
+        .meaning =
+            "Average precision tells how well a label's images rank above the others; guessing would score "
+            "the share of images that have the label.",
+        .cards = {{"Mean average precision", percent(e.mean_average_precision), "over the labels"},
+                  {"Exact match", percent(e.top1), "every label is right; " + describe_top1_interval(e)},
+                  {"F1", percent(e.f1), "mean over the labels"}},
+        .sections = {ReportSection::Mistakes, ReportSection::Classes, ReportSection::ClassCurves,
+                     ReportSection::ShareByProbability}};
+    if (e.mean_average_precision) {
+      sheet.brief.push_back(usual_criterion().describe(*e.mean_average_precision));
+      sheet.scalars["mean_average_precision"] = *e.mean_average_precision;
+    }
+    complete_class_sheet(sheet, e, "Exact", "set of labels");
+    return sheet;
+  }
+
   double loss(std::span<const float> logits, std::span<const int32_t> labels) const override {
     double sum = 0;
     for (int32_t index = 0; index < std::ssize(logits); ++index)
@@ -210,14 +240,38 @@ class Multilabel : public Task {
     return ranked(std::move(classes), logits, top_k);
   }
 
-  Value exported_answer(Value logits, const Thresholds& thresholds) const override {
+  std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
+                                              int top_k) const override {
+    return class_answer_format(*this, names, top_k, Presence::Shown);
+  }
+
+  std::string heat_map_suffix(int index) const override { return fmt::format("-{}", index); }
+
+  std::vector<TaskOutput> outputs() const override {
+    return {{.name = kPresentOutput, .type = TaskOutput::Type::Flag, .for_each_class = true},
+            {.name = kLabelsOutput,
+             .type = TaskOutput::Type::Name,
+             .for_each_class = true,
+             .spells = kPresentOutput},
+            {.name = kProbabilitiesOutput, .for_each_class = true, .activation = "Sigmoid"}};
+  }
+
+  OutputValues output_values(std::span<const float> logits, const Thresholds& thresholds) const override {
+    const std::vector<float> all = probabilities(logits);
+    std::vector<double> present(all.size());
+    for (const int32_t index : answer(logits, thresholds)) present[index] = 1;
+    return {{kPresentOutput, present}, {kProbabilitiesOutput, {all.begin(), all.end()}}};
+  }
+
+  std::map<std::string, Value> exported_outputs(Value logits, const Thresholds& thresholds) const override {
     const int64_t classes = logits.shape()[1];
     const std::vector<float> least = threshold_of_each(thresholds, classes);
     const Tensor row(DType::F32, {classes}, {least.begin(), least.end()});
-    return greater_equal(sigmoid(logits), logits.graph().constant(row));
+    return {{kPresentOutput, greater_equal(sigmoid(logits), logits.graph().constant(row))}};
   }
 
-  const char* exported_activation() const override { return "Sigmoid"; }
+ private:
+  std::vector<Criterion> criteria_ = class_criteria("exact match", "Exact match");
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tasks/curves.h"
+#include "tasks/classes/curves.h"
 
 #include <algorithm>
 #include <functional>

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "checkpoint/checkpoint.h"
 #include "core/error.h"
-#include "tasks/binary_loss.h"
-#include "tasks/multiclass_metrics.h"
-#include "tasks/task.h"
+#include "tasks/classes/binary_loss.h"
+#include "tasks/classes/class_answers.h"
+#include "tasks/classes/class_scores.h"
+#include "tasks/classes/multiclass_metrics.h"
 
 namespace resnet {
 namespace {
@@ -103,13 +103,15 @@ class MulticlassScorer : public Scorer {
   std::map<std::string, double> custom_sums_;
 };
 
-class Multiclass : public Task {
+class Multiclass : public ClassTask {
  public:
   std::string_view name() const override { return kDefaultTask; }
   bool takes_several_labels() const override { return false; }
-  const Criterion& usual_criterion() const override { return criterion_named("top1"); }
+  TargetKind target_kind() const override { return TargetKind::Class; }
 
   Objective objective(const LossOptions& options) const override {
+    if (options.target_threshold > 0 && (!options.binary || options.has_class_weights))
+      fail_usage("--bce_target_threshold needs --bce_loss and no --class_weights; set it to 0");
     const auto losses = [options](Value logits) {
       if (options.target_threshold > 0) return thresholded_losses(logits, options);
       const Value own = weighted_losses(logits, kOwn, options);
@@ -156,6 +158,28 @@ class Multiclass : public Task {
     return std::make_unique<MulticlassScorer>(split, classes, thresholds, custom);
   }
 
+  void require_suits(const Model& /*custom*/) const override {}
+
+  std::span<const Criterion> criteria() const override { return criteria_; }
+
+  ScoreSheet score_sheet(const Evaluation& e) const override {
+    ScoreSheet sheet = {
+        .brief = {headline().describe(e.top1)},
+        .scalars = {{"accuracy_top_5", e.top5}},
+        .meaning = "Accuracy is the share of them whose label is the model's answer.",
+        .cards = {{"Accuracy", percent(e.top1), describe_top1_interval(e)},
+                  {"Balanced accuracy", percent(e.balanced_accuracy),
+                   fmt::format("the commonest class is {} of the images", percent(e.majority_share))}},
+        .sections = {ReportSection::Confusion, ReportSection::Mistakes, ReportSection::Classes,
+                     ReportSection::ClassCurves, ReportSection::AccuracyByConfidence}};
+    if (e.classes.size() > 5) {
+      sheet.brief.push_back("top-5 " + percent(e.top5, 2));
+      sheet.cards.push_back({"Top-5 accuracy", percent(e.top5), "the label is among the five likeliest"});
+    }
+    complete_class_sheet(sheet, e, "Top-1", "class");
+    return sheet;
+  }
+
   double loss(std::span<const float> logits, std::span<const int32_t> labels) const override {
     return Softmax(logits).cross_entropy(logits[labels[0]]);
   }
@@ -175,11 +199,33 @@ class Multiclass : public Task {
     return ranked(std::move(classes), logits, top_k);
   }
 
-  Value exported_answer(Value logits, const Thresholds& thresholds) const override {
-    return highest_class(thresholds.empty() ? logits : scores_under(logits, thresholds));
+  std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
+                                              int top_k) const override {
+    return class_answer_format(*this, names, top_k, Presence::Implied);
   }
 
-  const char* exported_activation() const override { return "Softmax"; }
+  std::string heat_map_suffix(int /*index*/) const override { return ""; }
+
+  std::vector<TaskOutput> outputs() const override {
+    return {{.name = kClassesOutput, .type = TaskOutput::Type::Class, .is_plain_from_logits = true},
+            {.name = kLabelsOutput, .type = TaskOutput::Type::Name, .spells = kClassesOutput},
+            {.name = kProbabilitiesOutput, .for_each_class = true, .activation = "Softmax"}};
+  }
+
+  OutputValues output_values(std::span<const float> logits, const Thresholds& thresholds) const override {
+    const std::vector<float> all = probabilities(logits);
+    OutputValues values;
+    values[kClassesOutput].push_back(chosen_class(logits, all, thresholds));
+    values[kProbabilitiesOutput].assign(all.begin(), all.end());
+    return values;
+  }
+
+  std::map<std::string, Value> exported_outputs(Value logits, const Thresholds& thresholds) const override {
+    return {{kClassesOutput, highest_class(thresholds.empty() ? logits : scores_under(logits, thresholds))}};
+  }
+
+ private:
+  std::vector<Criterion> criteria_ = class_criteria("top-1", "Accuracy");
 };
 
 }  // namespace

@@ -1,10 +1,11 @@
-#include "tasks/multiclass_metrics.h"
+#include "tasks/classes/multiclass_metrics.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "core/error.h"
+#include "tasks/classes/class_scores.h"
 #include "tasks/task.h"
 
 namespace resnet {
@@ -103,8 +104,8 @@ Metrics MetricsAccumulator::result() const {
   metrics.balanced_accuracy /= classes_present;
   metrics.top5 = fraction(top5_hits_, metrics.examples);
   metrics.loss = loss_sum_ / examples;
-  metrics.derive_shares(hits);
   curves_.fill_in(metrics);
+  complete_class_scores(metrics, hits, /*answers_of_each_example=*/1);
   return metrics;
 }
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tasks/classes/class_task.h"
+
+namespace resnet {
+
+/// Whether each class that is listed says if it is present. With one class to an image, the first always is.
+enum class Presence { Implied, Shown };
+
+/// For `Task::answer_format`: classes with their probabilities, best first.
+std::unique_ptr<AnswerFormat> class_answer_format(const ClassTask& task,
+                                                  const std::vector<std::string>& names, int top_k,
+                                                  Presence presence);
+
+}  // namespace resnet

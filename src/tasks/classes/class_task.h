@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tasks/task.h"
+
+namespace resnet {
+
+/// A task that answers with classes, each of which has a probability. Calibration, heat maps and the audit of
+/// labels need one.
+class ClassTask : public Task {
+ public:
+  virtual bool takes_several_labels() const = 0;
+
+  /// One example's cross-entropy. `labels` are its classes, ascending.
+  virtual double loss(std::span<const float> logits, std::span<const int32_t> labels) const = 0;
+  /// Throws Error if a logit is NaN or infinite.
+  virtual std::vector<float> probabilities(std::span<const float> logits) const = 0;
+  /// The classes that are present, ascending.
+  std::vector<int32_t> answer(std::span<const float> logits, const Thresholds& thresholds) const;
+  bool same_answer(std::span<const float> logits, std::span<const float> other,
+                   const Thresholds& thresholds) const override;
+
+  /// What tells the file of this class's heat map from the image's others, if it can have any.
+  virtual std::string heat_map_suffix(int index) const = 0;
+};
+
+/// Throws a UsageError, which names `purpose`, if the task has no classes.
+const ClassTask& with_classes(const Task& task, std::string_view purpose);
+
+/// `Task::decide`, for classes of which it is settled whether they are present.
+std::vector<RankedClass> ranked(std::vector<RankedClass> classes, std::span<const float> logits, int top_k);
+
+}  // namespace resnet
