@@ -77,7 +77,7 @@ Classification Classifier::decide(std::string_view image, int top_k) const {
   with_public_errors([&] { preprocess(image, predictor.model().preprocessing, batch.bytes()); });
   const Predictor::Outputs outputs = predictor.run(batch);
   return parts_->labelled(
-      {.ranked = predictor.decide(outputs.logits.values<float>(), top_k), .unknown = outputs.is_unknown(0)});
+      {{{}, predictor.decide(outputs.logits.values<float>(), top_k)}, {}, {}, outputs.is_unknown(0)});
 }
 
 std::vector<Prediction> Classifier::classify(std::string_view image, int top_k) const {

@@ -9,13 +9,14 @@
 #include "export/saved_model.h"
 #include "export/signatures.h"
 #include "io/file.h"
+#include "tasks/task.h"
 
 namespace resnet {
 
 void require_exportable(const CheckpointInfo& model, const ExportOptions& options) {
   if (options.saved_model || options.onnx) {
     constexpr int64_t kLargestMessage = 2'100'000'000;
-    const Graph graph = portable_graph(model);
+    const Graph graph = portable_graph(model, outputs_of(model));
     int64_t bytes = 0;
     for (const Variable& variable : graph.variables())
       bytes += element_count(variable.type.shape) * int64_t{sizeof(float)};

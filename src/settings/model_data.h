@@ -2,6 +2,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "data/dataset.h"
+#include "resnet/config.h"
 #include "runtime/host.h"
 
 namespace resnet {

@@ -2,6 +2,7 @@
 
 #include "data/dataset.h"
 #include "features/similar_pairs.h"
+#include "resnet/config.h"
 #include "runtime/host.h"
 
 namespace resnet {

@@ -10,6 +10,7 @@
 #include "data/loader/subset.h"
 #include "graph/mixed_precision.h"
 #include "inspect/calibrate/temperature.h"
+#include "io/file.h"
 #include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
 #include "runtime/precision.h"
