@@ -28,7 +28,7 @@ endif()
 resnet_add_layers(
   "core"
   "io cluster"
-  "formats image graph"
+  "formats image graph upgrade"
   "backends/reference backends/cpu backends/xla nn data checkpoint"
   "tasks models"
   "runtime export quantize"

@@ -1,1 +1,1 @@
-resnet_module(USES core io formats image graph)
+resnet_module(USES core io formats image graph upgrade)

@@ -12,26 +12,18 @@
 #include "io/crc32c.h"
 #include "io/sha256.h"
 #include "io/text.h"
+#include "upgrade/checkpoint_metadata.h"
 
 namespace resnet {
 namespace {
 
 using Metadata = std::map<std::string, std::string>;
 
-constexpr const char* kTaskKey = "task";
-constexpr const char* kCalibrationKey = "calibration";
-constexpr const char* kReferencesTensor = "/calibration/references";
-constexpr const char* kDerivedSettingsKey = "derived_settings";
-constexpr const char* kScoredTypeKey = "scored_dtype";
+constexpr int kFormatVersion = 4;
 constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
-
-// Version 2 adds a task, and version 3 a calibration. A file has the lowest that it can, but an older reader
-// must refuse those keys: it would pass over them, and give other answers.
-int format_version(const Metadata& metadata) {
-  if (metadata.contains(kCalibrationKey)) return 3;
-  return metadata.contains(kTaskKey) ? 2 : 1;
-}
+constexpr const char* kCalibrationKey = "calibration";
+constexpr const char* kReferencesTensor = "/calibration/references";
 
 // CRC32C over the metadata and then the tensors, both in order of name.
 class Checksum {
@@ -85,7 +77,8 @@ Metadata decode_texts(const std::string& json) {
 Metadata encode_info(const CheckpointInfo& info) {
   std::vector<std::string> classes;
   std::ranges::transform(info.classes, std::back_inserter(classes), to_utf8);
-  Metadata metadata = {{"step", std::to_string(info.step)},
+  Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)},
+                       {"step", std::to_string(info.step)},
                        {"model", info.model},
                        {"architecture", info.architecture},
                        {"classes", Json(classes).dump()},
@@ -93,12 +86,11 @@ Metadata encode_info(const CheckpointInfo& info) {
                        {"data", info.data_record},
                        {"graph", serialize(info.inference)},
                        {"settings", encode_texts(info.settings)},
-                       {"progress", encode_texts(info.progress)}};
-  if (info.derived_settings) metadata[kDerivedSettingsKey] = Json(*info.derived_settings).dump();
-  if (info.task != kDefaultTask) metadata[kTaskKey] = info.task;
+                       {"derived_settings", Json(info.derived_settings).dump()},
+                       {"progress", encode_texts(info.progress)},
+                       {"task", info.task},
+                       {"scored_dtype", std::string(name_of(info.scored_dtype))}};
   if (!info.calibration.is_empty()) metadata[kCalibrationKey] = serialize_calibration(info.calibration);
-  if (info.scored_dtype != DType::F32) metadata[kScoredTypeKey] = name_of(info.scored_dtype);
-  metadata[kVersionKey] = std::to_string(format_version(metadata));
   return metadata;
 }
 
@@ -109,20 +101,20 @@ CheckpointInfo decode_info(const Metadata& metadata) {
   };
   const Json step = parse_shallow(field("step"));
   if (!step.is_number_unsigned() || step.get<int64_t>() < 0) fail("its step is no whole number");
-  CheckpointInfo info = {.step = step.get<int64_t>(),
-                         .model = field("model"),
-                         .architecture = field("architecture"),
-                         .classes = parse_shallow(field("classes")).get<std::vector<std::string>>(),
-                         .preprocessing = parse_preprocessing(field("preprocessing")),
-                         .data_record = field("data"),
-                         .inference = parse_graph(field("graph")),
-                         .settings = decode_texts(field("settings")),
-                         .progress = decode_texts(field("progress"))};
-  if (metadata.contains(kDerivedSettingsKey))
-    info.derived_settings = parse_shallow(field(kDerivedSettingsKey)).get<std::set<std::string>>();
-  if (metadata.contains(kTaskKey)) info.task = field(kTaskKey);
+  CheckpointInfo info = {
+      .step = step.get<int64_t>(),
+      .model = field("model"),
+      .architecture = field("architecture"),
+      .classes = parse_shallow(field("classes")).get<std::vector<std::string>>(),
+      .preprocessing = parse_preprocessing(field("preprocessing")),
+      .data_record = field("data"),
+      .inference = parse_graph(field("graph")),
+      .settings = decode_texts(field("settings")),
+      .derived_settings = parse_shallow(field("derived_settings")).get<std::set<std::string>>(),
+      .progress = decode_texts(field("progress")),
+      .task = field("task"),
+      .scored_dtype = dtype_named(field("scored_dtype"))};
   if (metadata.contains(kCalibrationKey)) info.calibration = parse_calibration(field(kCalibrationKey));
-  if (metadata.contains(kScoredTypeKey)) info.scored_dtype = dtype_named(field(kScoredTypeKey));
   return info;
 }
 
@@ -131,10 +123,10 @@ void require_our_format(const std::string& path, const Metadata& metadata) {
     fail("{}: not a checkpoint of resnet; give other programs' weights to --pretrained", path);
   }
   const std::string& version = metadata.at(kVersionKey);
-  if (std::strtol(version.c_str(), nullptr, 10) > format_version(metadata)) {
+  if (std::strtol(version.c_str(), nullptr, 10) > kFormatVersion) {
     throw NewerFormat(
         fmt::format("{}: has format version {}, and this release reads version {}; upgrade resnet", path,
-                    version, format_version(metadata)));
+                    version, kFormatVersion));
   }
 }
 
@@ -185,7 +177,8 @@ Checkpoint read_checkpoint(const std::string& path) {
     fail("{}: damaged: it fails its checksum; copy it again, or use another checkpoint", path);
   }
   try {
-    Checkpoint checkpoint = {decode_info(file.metadata), path, std::move(file.tensors)};
+    Checkpoint checkpoint = {decode_info(upgrade_checkpoint_metadata(file.metadata)), path,
+                             std::move(file.tensors)};
     require_consistent(checkpoint);
     take_references(checkpoint);
     return checkpoint;

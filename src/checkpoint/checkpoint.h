@@ -13,7 +13,7 @@
 
 namespace resnet {
 
-/// The task of a checkpoint that names none.
+/// The task of a model for which none was asked.
 inline constexpr const char* kDefaultTask = "multiclass";
 
 /// All that a checkpoint says about itself.
@@ -32,10 +32,10 @@ struct CheckpointInfo {
   Graph inference;
   /// The run's resolved flags, by name; paths may hold any bytes. Empty for imported weights.
   std::map<std::string, std::string> settings;
+  /// Those of `settings` that nobody asked for.
+  std::set<std::string> derived_settings;
   /// The trainer's own counters and facts about the data. Empty for imported weights.
   std::map<std::string, std::string> progress;
-  /// Those of `settings` that nobody asked for. Absent from the files of release 0.1.
-  std::optional<std::set<std::string>> derived_settings;
   /// What the logits mean: see src/tasks.
   std::string task = kDefaultTask;
   /// Empty until `resnet calibrate` has run. `inference` is without it: see tasks/calibrated_graph.h.

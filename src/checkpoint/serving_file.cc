@@ -25,7 +25,7 @@ void write_serving_file(const std::string& path, const Checkpoint& checkpoint, c
                         const std::map<std::string, std::string>& settings) {
   CheckpointInfo info = static_cast<const CheckpointInfo&>(checkpoint);
   info.settings = settings;
-  info.derived_settings.reset();
+  info.derived_settings.clear();
   info.progress.clear();
   TensorMap tensors = checkpoint.tensors;
   std::vector<Variable> stored = info.inference.variables();

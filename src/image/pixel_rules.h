@@ -29,7 +29,7 @@ struct PixelRules {
   bool operator==(const PixelRules&) const = default;
 };
 
-/// Those of release 0.1's models, and of other libraries' weights.
+/// As other libraries decode, and so as their weights were trained.
 inline constexpr PixelRules kLegacyPixelRules = {.on_white = false, .heeds_tiff_tags = false};
 
 }  // namespace resnet

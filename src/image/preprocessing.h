@@ -62,7 +62,7 @@ struct Preprocessing {
   /// In this order: at most one CenterSquare, one resize, and one centre crop, which `Resize` may lack.
   std::vector<PreprocessStep> steps;
   Normalization normalization;
-  /// A new run sets today's.
+  /// Training sets its own.
   PixelRules pixel_rules = kLegacyPixelRules;
 
   /// Of one example.

@@ -10,9 +10,7 @@
 namespace resnet {
 namespace {
 
-// Version 2 is version 1 with pixel rules. Only a model that has some is of it, since a reader of version 1
-// would pass over them and give other answers.
-constexpr int kVersionWithoutRules = 1, kNewestVersion = 2;
+constexpr int kVersion = 2;
 constexpr int kMaxInputSide = 16384;
 
 // Each in the order of its enumeration.
@@ -90,7 +88,7 @@ void check_parsed(const Preprocessing& preprocessing) {
 
 std::string serialize_preprocessing(const Preprocessing& preprocessing) {
   Json json;
-  json["version"] = preprocessing.pixel_rules == kLegacyPixelRules ? kVersionWithoutRules : kNewestVersion;
+  json["version"] = kVersion;
   json["channels"] = preprocessing.channels;
   json["jpeg_method"] = kMethodNames[static_cast<int>(preprocessing.jpeg_method)];
   json["filter"] = kFilterNames[static_cast<int>(preprocessing.filter)];
@@ -115,10 +113,8 @@ std::string serialize_preprocessing(const Preprocessing& preprocessing) {
 Preprocessing parse_preprocessing(std::string_view text) {
   try {
     const Json json = Json::parse(text);
-    if (const int version = json.at("version").get<int>();
-        version < kVersionWithoutRules || version > kNewestVersion)
-      fail("the preprocessing is of version {}, and this build reads {}; use a newer one", version,
-           kNewestVersion);
+    if (const int version = json.at("version").get<int>(); version != kVersion)
+      fail("the preprocessing is of version {}, and this build reads {}; use a newer one", version, kVersion);
     Preprocessing preprocessing = {
         .channels = json.at("channels").get<int>(),
         .jpeg_method = named<JpegMethod>(kMethodNames, json.at("jpeg_method")),

@@ -7,6 +7,7 @@
 #include "settings/config_syntax.h"
 #include "settings/optimization.h"
 #include "settings/table.h"
+#include "upgrade/settings_file.h"
 
 namespace resnet {
 namespace {
@@ -30,16 +31,12 @@ void reconcile_rates(StoredSettings& file) {
   }
 }
 
-bool is_written_by_release_1(std::string_view text) {
-  return text.find(trim(kSettingsSignature)) != std::string_view::npos;
-}
-
 }  // namespace
 
 StoredSettings read_config(std::string_view text, SettingList& list) {
   StoredSettings file;
   SettingNames seen;
-  for (const auto& [spelling, value, is_list] : parse_entries(text)) {
+  for (const auto& [spelling, value, is_list] : parse_entries(upgrade_settings_file(decode_text(text)))) {
     const Setting* known = list.find(spelling);
     const std::string& name = known != nullptr ? known->name() : spelling;
     if (!seen.insert(name).second) fail_usage("'{}' is set twice; delete one of them", name);
@@ -53,7 +50,6 @@ StoredSettings read_config(std::string_view text, SettingList& list) {
       fail_usage("'{}' takes one value, not a list; quote it if the brackets are part of it", name);
     file.values[name] = *value;
   }
-  if (!seen.contains(kDerivedKey) && is_written_by_release_1(text)) file.derived = infer_derived(file.values);
   std::erase_if(file.derived, [&](const std::string& name) { return !file.values.contains(name); });
   reconcile_rates(file);
   return file;

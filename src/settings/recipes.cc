@@ -21,7 +21,7 @@ Recipe fast_recipe() {
           .prefers_muon = true};
 }
 
-// As runs of earlier releases follow it. For a new run, fine_tuning.cc suits it to the weights and the data.
+// train/config/fine_tuning.cc suits these defaults to the weights and the data.
 Recipe finetune_recipe() {
   return {.name = "finetune",
           .defaults = {.train_epochs = 5,

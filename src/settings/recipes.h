@@ -34,8 +34,6 @@ struct Recipe {
   bool fits_classifier_first = false;
   /// By default, and without early stopping, a run trains on at least so many.
   double fewest_images_between_evaluations = 0;
-  /// The defaults follow the weights and the data; see fine_tuning.h.
-  bool is_suited = false;
   Initialization initialization;
 };
 

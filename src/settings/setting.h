@@ -112,8 +112,8 @@ class SettingList {
   }
   /// Settings added from here on are listed under this heading.
   void heading(std::string text) { heading_ = std::move(text); }
-  /// Adds a model's options. Each takes the place of any later setting of its name, so that a new release's
-  /// flags cannot break a program.
+  /// Adds a model's options. Each takes the place of any later setting of its name, so that a program may
+  /// name its flags freely.
   void add_options(const Model& model);
 
   /// By name or alias, with underscores or hyphens. Null if there is none.

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "settings/optimization.h"
-#include "settings/table.h"
-
 namespace resnet {
 namespace {
 
@@ -14,7 +11,7 @@ bool any_in(const std::vector<std::string>& names, const SettingNames& set) {
   return std::ranges::any_of(names, [&](const std::string& name) { return set.contains(name); });
 }
 
-/// A setting that `earlier` lacks, perhaps since it is newer, had its default there.
+/// A setting that `earlier` lacks had its default there.
 std::optional<std::string> earlier_text(const Setting& setting, const StoredSettings& earlier) {
   const auto found = earlier.values.find(setting.name());
   return found != earlier.values.end() ? found->second : setting.spec().default_text;
@@ -68,35 +65,7 @@ StoredSettings record_settings(SettingList& resolved, const SettingNames& asked)
 }
 
 StoredSettings stored_settings(const CheckpointInfo& checkpoint) {
-  if (checkpoint.derived_settings) return {checkpoint.settings, *checkpoint.derived_settings};
-  return {checkpoint.settings, infer_derived(checkpoint.settings)};
-}
-
-SettingNames infer_derived(const std::map<std::string, std::string>& values) {
-  // Only a decay that scales with the data depends on it, and is then taken as asked for.
-  constexpr int64_t kAnyNumberOfExamples = 1'000'000;
-  TrainConfig unasked;
-  SettingList list = settings_of(unasked);
-  for (const char* name : {"recipe", "fine_tune", "optimizer", "batch_size", "train_steps"}) {
-    if (values.contains(name)) list[name].set(values.at(name));
-  }
-  list.fill_defaults();
-  const Recipe recipe = recipe_named(unasked.recipe.value_or("fast"), unasked.fine_tune.value());
-  const bool usual_optimizer =
-      unasked.optimizer == recipe.defaults.optimizer || (recipe.prefers_muon && unasked.optimizer == "muon");
-  plan_optimization(unasked, recipe, kAnyNumberOfExamples, 1);
-  unasked.resize_mode = "crop";
-
-  SettingNames derived = {"micro_batch_size", "stages"};
-  for (const char* name : {"learning_rate", "base_learning_rate", "learning_rate_schedule", "weight_decay",
-                           "weight_decay_scope", "label_smoothing", "batch_norm_decay", "resize_mode"}) {
-    if (values.contains(name) && list[name].equals(values.at(name))) derived.insert(name);
-  }
-  if (usual_optimizer) derived.insert("optimizer");
-  if (values.contains("base_learning_rate")) derived.insert("learning_rate");
-  if (!recipe.size_scales.empty()) derived.insert("progressive_sizes");
-  std::erase_if(derived, [&](const std::string& name) { return !values.contains(name); });
-  return derived;
+  return {checkpoint.settings, checkpoint.derived_settings};
 }
 
 Inheritance inherit(SettingList& list, SettingNames& derived, const StoredSettings& earlier) {

@@ -24,10 +24,6 @@ StoredSettings record_settings(SettingList& resolved, const SettingNames& asked)
 
 StoredSettings stored_settings(const CheckpointInfo& checkpoint);
 
-/// Release 0.1 did not record which of a run's `values` were derived, so they are told by comparing them with
-/// what would be derived. The answer only matters once a setting is changed.
-SettingNames infer_derived(const std::map<std::string, std::string>& values);
-
 struct Inheritance {
   /// Such as "--batch_size was 128 and is now 64", for each setting that a rerun requires to be the same.
   std::vector<std::string> changes;

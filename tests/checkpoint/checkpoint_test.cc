@@ -37,10 +37,16 @@ TEST(Checkpoint, ReadsBackWhatWasWrittenEvenPathsThatAreNotUtf8) {
   const TempDir dir;
   CheckpointInfo info = tiny_info(7);
   info.settings = {{"data_dir", "/caf\xE9/\"x\""}, {"seed", "3"}};
+  info.derived_settings = {"seed"};
+  info.task = "another";
+  info.scored_dtype = DType::BF16;
   const Checkpoint read = read_checkpoint(save(dir, info));
   EXPECT_EQ(read.step, 7);
   EXPECT_EQ(read.classes, info.classes);
   EXPECT_EQ(read.settings, info.settings);
+  EXPECT_EQ(read.derived_settings, info.derived_settings);
+  EXPECT_EQ(read.task, "another");
+  EXPECT_EQ(read.scored_dtype, DType::BF16);
   EXPECT_EQ(read.preprocessing, info.preprocessing);
   EXPECT_EQ(serialize(read.inference), serialize(info.inference));
   EXPECT_EQ(read.tensors.at("w").at(0), 1.5);
@@ -91,25 +97,11 @@ TEST(ModelDir, ADamagedNewestCheckpointGivesWayWithANotice) {
   EXPECT_THAT(error_of([&] { newest_checkpoint(dir.path()); }), HasSubstr("no earlier checkpoint"));
 }
 
-TEST(Checkpoint, OnlyAnotherTaskNeedsFormatVersion2) {
-  const TempDir dir;
-  CheckpointInfo info = tiny_info(1);
-  info.derived_settings = std::set<std::string>{"seed"};
-  for (const auto& [task, version] : {std::pair(kDefaultTask, "1"), {"another", "2"}}) {
-    info.task = task;
-    save(dir, info);
-    const std::string path = checkpoint_path(dir.path(), 1);
-    EXPECT_EQ(read_safetensors(path).metadata.at("resnet_format_version"), version);
-    EXPECT_EQ(read_checkpoint(path).task, task);
-    EXPECT_EQ(read_checkpoint(path).derived_settings, info.derived_settings);
-  }
-}
-
 TEST(ModelDir, ANewerFormatIsRefusedRatherThanPassedOver) {
   const TempDir dir;
   save(dir, tiny_info(1));
-  write_safetensors(checkpoint_path(dir.path(), 2), {{"resnet_format_version", "2"}}, {}, {});
-  EXPECT_THAT(error_of([&] { open_checkpoint(dir.path()); }), HasSubstr("has format version 2"));
+  write_safetensors(checkpoint_path(dir.path(), 2), {{"resnet_format_version", "5"}}, {}, {});
+  EXPECT_THAT(error_of([&] { open_checkpoint(dir.path()); }), HasSubstr("has format version 5"));
 }
 
 TEST(ModelDir, TheNewestCheckpointPointsAtTheBestAndTheScored) {

@@ -74,7 +74,7 @@ TEST(Resolve, DerivesWhatWasNotAskedFor) {
     const Plan plan = planned(asked);
     expect_settings(plan, expected);
     for (const auto& [name, value] : plan.info.settings)
-      EXPECT_NE(plan.info.derived_settings.value().contains(name), values_in(asked).contains(name)) << name;
+      EXPECT_NE(plan.info.derived_settings.contains(name), values_in(asked).contains(name)) << name;
   }
 }
 
@@ -98,9 +98,7 @@ TEST(Resolve, OnResumingOnlyWhatFollowedFromAChangeIsDerivedAnew) {
       {"export_dir=/out format=onnx", "", "export_dir=/out format=onnx"}};
   for (const auto& [first, then, expected] : cases) {
     SCOPED_TRACE(fmt::format("{}, then {}", first, then));
-    Origin origin = origin_of(planned(first), Origin::Kind::Resumed);
-    expect_settings(planned(then, origin), expected);
-    origin.checkpoint.derived_settings.reset();  // as release 0.1 wrote it
+    const Origin origin = origin_of(planned(first), Origin::Kind::Resumed);
     expect_settings(planned(then, origin), expected);
   }
 }
@@ -113,12 +111,6 @@ TEST(Resolve, AResumedRunKeepsWhatItDerivedWhateverTheDefaultsHaveBecome) {
   EXPECT_EQ(plan.info.settings, origin.checkpoint.settings);
   EXPECT_EQ(plan.info.derived_settings, origin.checkpoint.derived_settings);
   EXPECT_EQ(plan.loss.label_smoothing, 0.25);
-}
-
-TEST(Resolve, ARunThatBeganWithNesterovKeepsItWhereMuonIsNowTheDefault) {
-  Origin origin = origin_of(planned("resnet_size=8 width=4 batch_size=16"), Origin::Kind::Resumed);
-  origin.checkpoint.settings["optimizer"] = "nesterov";
-  EXPECT_EQ(planned("", origin).step.optimizer.kind, Optimizer::Nesterov);
 }
 
 /// Weights of `network` whose kernels all have the value `size`.
@@ -152,20 +144,6 @@ TEST(Resolve, FineTuningDecaysKernelsAloneInEveryFamily) {
       EXPECT_EQ(plan.step.optimizer.decay_of(variable.role) > 0, variable.name.ends_with("/kernel"))
           << variable.name;
     }
-  }
-}
-
-TEST(Resolve, AFineTuningRunOfAnEarlierReleaseKeepsItsRulesThroughEveryResume) {
-  Origin origin = origin_of(planned("pretrained=x", weights_of_size("", 0.25)), Origin::Kind::Resumed);
-  origin.checkpoint.progress.erase(kSuitedRecipeKey);
-  for (const char* newer : {"batch_norm_statistics", "layer_decay", "clip_gradient_norm", "fallback"})
-    ASSERT_EQ(origin.checkpoint.settings.erase(newer), 1);
-  for (int resume = 0; resume < 2; ++resume) {
-    const Plan plan = planned("", origin);
-    EXPECT_FALSE(plan.step.holds_statistics || plan.falls_back);
-    EXPECT_EQ(plan.step.layer_decay, 1);
-    EXPECT_EQ(plan.step.largest_gradient_norm, 0);
-    origin = origin_of(plan, Origin::Kind::Resumed);
   }
 }
 

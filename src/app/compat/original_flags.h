@@ -15,7 +15,7 @@ class OriginalFlags {
   /// After parsing: reads --default_hparams_file.
   void read_second_config(Flags& flags) const;
   /// After that: turns some into our own flags, says why others have no effect, and throws a UsageError
-  /// for one that asks for what this release cannot do.
+  /// for one that asks for what resnet cannot do.
   void apply(Flags& flags) const;
 
   /// Says so if flags that only one original has were given without its recipe.

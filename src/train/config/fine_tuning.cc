@@ -81,7 +81,6 @@ void suit(Recipe& recipe, const Checkpoint& weights, const Dataset& data) {
   defaults.min_crop_scale = 0.6;
   defaults.fallback = true;
   recipe.fewest_images_between_evaluations = images_between_evaluations(data.validation.size());
-  recipe.is_suited = true;
 }
 
 }  // namespace
@@ -89,9 +88,7 @@ void suit(Recipe& recipe, const Checkpoint& weights, const Dataset& data) {
 Recipe recipe_for(const TrainConfig& settings, const Origin& origin, const Dataset& data) {
   const bool classifier_only = settings.fine_tune.value_or(false);
   Recipe recipe = recipe_named(settings.recipe.value(), classifier_only);
-  const bool began_unsuited =
-      origin.kind == Origin::Kind::Resumed && !origin.checkpoint.progress.contains(kSuitedRecipeKey);
-  if (recipe.name == "finetune" && !classifier_only && !began_unsuited) suit(recipe, origin.checkpoint, data);
+  if (recipe.name == "finetune" && !classifier_only) suit(recipe, origin.checkpoint, data);
   return recipe;
 }
 

@@ -101,7 +101,5 @@ struct Plan : Optimization {
 /// `Model::name`.
 inline constexpr const char* kBasePreprocessingKey = "base_preprocessing";
 inline constexpr const char* kCustomLossKey = "custom_loss";
-/// Another, which a run has if its recipe was suited to its weights and data.
-inline constexpr const char* kSuitedRecipeKey = "suited_recipe";
 
 }  // namespace resnet

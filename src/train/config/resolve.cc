@@ -5,7 +5,6 @@
 
 #include "core/error.h"
 #include "io/file.h"
-#include "runtime/precision.h"
 #include "settings/table.h"
 #include "train/config/fine_tuning.h"
 #include "train/config/input.h"
@@ -80,16 +79,6 @@ void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
   }
 }
 
-// A run in fp16 is scored in float32, since that is what --dtype auto later runs it in.
-DType scored_dtype(DType trained, const Origin& origin) {
-  if (trained != DType::BF16) return DType::F32;
-  // Earlier releases scored a run in float32 even so, and its scores must stay comparable.
-  const Checkpoint& from = origin.checkpoint;
-  const auto stored = from.settings.find("dtype");
-  const bool was_bf16 = stored != from.settings.end() && stored->second == compute_type_name(DType::BF16);
-  return origin.kind == Origin::Kind::Resumed && was_bf16 ? from.scored_dtype : DType::BF16;
-}
-
 SaveRules save_rules(const TrainConfig& s) {
   // A running trainer keeps a spare, in case its newest is damaged. One that another process may score, or
   // that was told how often to save, keeps more.
@@ -160,14 +149,14 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   Plan plan = {plan_optimization(s, recipe, dataset.train.size(), device.replicas)};
   plan.notes = std::move(notes);
   plan.recipe = recipe.name;
-  if (recipe.is_suited) plan.info.progress[kSuitedRecipeKey] = "true";
   plan.seed = static_cast<uint64_t>(s.seed.value());
   plan.allow_changes = s.allow_changes.value();
   plan.custom = s.custom;
   plan.dataset = std::move(dataset);
   plan.task = &task_named(s.task.value());
   plan.info.task = plan.task->name();
-  plan.info.scored_dtype = scored_dtype(plan.step.dtype, origin);
+  // A run in fp16 is scored in float32, since that is what --dtype auto later runs it in.
+  plan.info.scored_dtype = plan.step.dtype == DType::BF16 ? DType::BF16 : DType::F32;
   plan_classes(plan, origin);
   plan_preprocessing(plan, s, asked, recipe, origin);
   plan_phases(plan, s, recipe);

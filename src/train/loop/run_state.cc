@@ -108,12 +108,6 @@ RunState decode_run_state(const CheckpointInfo& checkpoint) {
   for_each_optional_field(state, [&](const char* key, std::optional<double>& value) {
     if (progress.contains(key)) parse_field(progress.at(key), value.emplace());
   });
-  // Earlier releases went by top-1 alone.
-  if (progress.contains("best_top1")) {
-    parse_field(progress.at("best_top1"), state.best_score);
-    state.evaluated_score = state.evaluated_headline;
-    state.starting_score = state.starting_headline;
-  }
   return state;
 }
 

@@ -22,7 +22,7 @@ struct RunState {
 
   std::string data_fingerprint;
   int64_t data_examples = 0;
-  /// Of the images behind the scores below. Empty if an earlier release did not record it.
+  /// Of the images behind the scores below. Empty if they are not known.
   std::string validation_fingerprint;
 
   /// Sums over the steps since the last summary, and the last summary's mean.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.data import TINY, TINY_KEYWORDS, class_folders, idx_folder, result
+from support.data import TINY, TINY_KEYWORDS, class_folders, result
 from support.decisions import json_lines, overlapping_folders
 from support.serving import b64
 from support.torch_weights import made_up_weights, save_model, timm_config
@@ -14,7 +14,6 @@ FASTER, SLOWER = {"RESNET_CPU_BF16": "on"}, {"RESNET_CPU_BF16": "off"}
 FP32, BF16 = ["--dtype", "fp32"], ["--dtype", "bf16"]
 STEPS = 12
 WAY_TO_FP32 = "--dtype fp32"
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.fixture(autouse=True)
@@ -157,18 +156,6 @@ def test_a_resumed_run_changes_its_type_only_if_it_is_allowed_to(train, score, t
     assert score(tmp_path)[0] == "fp32"
 
 
-@pytest.mark.parametrize(("name", "trained_in"), [("version1/run", "fp32"), ("scored_in_fp32", "bf16")])
-def test_an_earlier_releases_run_keeps_its_type_and_is_scored_in_fp32(
-    resnet, score, tmp_path, name, trained_in
-):
-    run = shutil.copytree(FIXTURES / name, tmp_path / "run")
-    data = ["--data_dir", idx_folder(tmp_path / "data")]
-    assert score(run, *data) == score(run, *data, *FP32)
-    done = resnet("train", "--json", "--model_dir", run, *data)
-    assert "Resuming" in done.stderr and result(done)["dtype"] == trained_in
-    assert score(run) == ("fp32", pytest.approx(result(done)["loss"], rel=1e-6))
-
-
 def test_eval_gives_the_score_that_training_printed(resnet, score, data, in_bf16, export):
     run, done = in_bf16
     printed = pytest.approx(result(done)["loss"], rel=1e-6)
@@ -210,8 +197,7 @@ def test_embeddings_follow_the_type_and_heat_maps_are_in_fp32(resnet, run, photo
 
 
 def test_what_was_not_scored_in_bf16_predicts_in_fp32(answers, exported, published):
-    earlier = FIXTURES / "version1/export"
-    for model in (["--model_dir", exported / "run"], ["--model_dir", earlier], ["--pretrained", published]):
+    for model in (["--model_dir", exported / "run"], ["--pretrained", published]):
         assert answers(*model) == answers(*model, *FP32) != answers(*model, *BF16)
 
 

@@ -131,7 +131,7 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(resnet, train, tmp_pat
     train("--max_train_steps", 20)
     newest = tmp_path / "run/model-20.safetensors"
     newest.write_bytes(
-        newest.read_bytes().replace(b'"resnet_format_version":"1"', b'"resnet_format_version":"7"')
+        newest.read_bytes().replace(b'"resnet_format_version":"4"', b'"resnet_format_version":"7"')
     )
     before = contents(tmp_path / "run")
     for done in (train(status=1), resnet("eval", "--model_dir", tmp_path / "run", status=1)):

@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 import pytest
-from safetensors import safe_open
 from support.data import result, write
 from support.decisions import LABELS, SHORT, answer_of, csv_rows, json_lines, leaves
 from support.torch_weights import made_up_weights, save_model, timm_config
@@ -108,8 +107,6 @@ def test_it_learns_and_every_output_tells_the_labels(resnet, data, run):
     assert [sorted(filter(None, row["present"].split(";"))) for row in table] == named
     assert resnet("predict", "--model_dir", run, *files).stdout.count("  yes  ") == sum(map(len, answers))
     assert "Mean average precision" in (run / "report.html").read_text()
-    with safe_open(run / "model-40.safetensors", "np") as stored:
-        assert stored.metadata()["resnet_format_version"] == "2"
 
 
 def test_shards_keep_the_labels_and_never_pass_for_single_ones(resnet, data, run, tmp_path):

@@ -1,0 +1,1 @@
+resnet_module(USES core io)

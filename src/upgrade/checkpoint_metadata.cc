@@ -1,0 +1,74 @@
+// Format 4 states everything. Formats 1 to 3 left out whatever had its usual value.
+#include "upgrade/checkpoint_metadata.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/json.h"
+#include "io/text.h"
+
+namespace resnet {
+namespace {
+
+using Metadata = std::map<std::string, std::string>;
+
+/// Refuses deep nesting, which would overflow the stack when the result is written out again.
+Json parse_stored(const std::string& text) {
+  constexpr int kDeepest = 4;
+  return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
+    if (depth > kDeepest) fail("its metadata is nested too deeply");
+    return true;
+  });
+}
+
+// Version 1 is version 2 with none of the keys of the pixel rules.
+std::string upgrade_preprocessing(const std::string& text) {
+  Json preprocessing = parse_stored(text);
+  if (preprocessing.at("version") == 1) preprocessing["version"] = 2;
+  return preprocessing.dump();
+}
+
+std::string upgrade_progress(const std::string& text) {
+  Json progress = parse_stored(text);
+  if (progress.contains("base_preprocessing"))
+    progress["base_preprocessing"] = upgrade_preprocessing(progress.at("base_preprocessing"));
+  // The first release compared steps by top-1 alone.
+  if (progress.contains("best_top1")) {
+    progress["best_metric"] = "top1";
+    progress["best_score"] = progress.at("best_top1");
+    progress["evaluated_score"] = progress.at("evaluated_top1");
+  }
+  progress.erase("best_top1");
+  progress.erase("suited_recipe");
+  return progress.dump();
+}
+
+// The first release did not record which settings it had derived. All count as asked for, but those that
+// would contradict a new batch size or depth.
+std::string derived_settings_of_first_release(const Json& settings) {
+  Json derived = Json::array();
+  for (const char* name : {"micro_batch_size", "stages"}) {
+    if (settings.contains(name)) derived.push_back(name);
+  }
+  if (settings.contains("base_learning_rate")) derived.push_back("learning_rate");
+  return derived.dump();
+}
+
+void upgrade_to_format_4(Metadata& metadata) {
+  const Json settings = parse_stored(metadata["settings"]);
+  metadata["preprocessing"] = upgrade_preprocessing(metadata["preprocessing"]);
+  metadata["progress"] = upgrade_progress(metadata["progress"]);
+  metadata.try_emplace("derived_settings", derived_settings_of_first_release(settings));
+  metadata.try_emplace("task", "multiclass");
+  metadata.try_emplace("scored_dtype", "F32");
+  metadata["resnet_format_version"] = "4";
+}
+
+}  // namespace
+
+Metadata upgrade_checkpoint_metadata(Metadata metadata) {
+  if (parse_integer(metadata["resnet_format_version"]) < 4) upgrade_to_format_4(metadata);
+  return metadata;
+}
+
+}  // namespace resnet
