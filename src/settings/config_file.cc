@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "io/text.h"
-#include "settings/config_syntax.h"
 #include "settings/optimization.h"
 #include "settings/table.h"
 #include "upgrade/settings_file.h"
@@ -33,10 +32,14 @@ void reconcile_rates(StoredSettings& file) {
 
 }  // namespace
 
-StoredSettings read_config(std::string_view text, SettingList& list) {
+std::vector<ConfigEntry> parse_config(std::string_view bytes) {
+  return parse_entries(upgrade_settings_file(decode_text(bytes)));
+}
+
+StoredSettings read_config(const std::vector<ConfigEntry>& entries, SettingList& list) {
   StoredSettings file;
   SettingNames seen;
-  for (const auto& [spelling, value, is_list] : parse_entries(upgrade_settings_file(decode_text(text)))) {
+  for (const auto& [spelling, value, is_list] : entries) {
     const Setting* known = list.find(spelling);
     const std::string& name = known != nullptr ? known->name() : spelling;
     if (!seen.insert(name).second) fail_usage("'{}' is set twice; delete one of them", name);

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "settings/config_syntax.h"
 #include "settings/stored_settings.h"
 
 /// Files of settings: those that people write for --config, and a run's own settings.yaml.
@@ -15,12 +16,14 @@ inline constexpr int64_t kMaxConfigBytes = 1 << 20;
 inline constexpr std::string_view kSettingsSignature =
     "# Written by resnet train. --config reads this file.\n";
 
-/// Reads flat settings: YAML, a JSON object, or `name=value` and `--name=value` lines. The result has the
-/// names that `list` gives them. A value of null sets nothing. Throws a UsageError on a name that is unknown
-/// or repeated, on nesting, and on a list where one value belongs.
-StoredSettings read_config(std::string_view text, SettingList& list);
+/// The entries of a file of YAML or JSON, in any encoding that `decode_text` reads. Throws UsageError.
+std::vector<ConfigEntry> parse_config(std::string_view bytes);
 
-/// YAML that `read_config` reads back exactly, but for the settings that `list` marks as outputs.
+/// The result has the names that `list` gives the entries. A value of null sets nothing. Throws a UsageError
+/// on a name that is unknown or repeated, and on a list where one value belongs.
+StoredSettings read_config(const std::vector<ConfigEntry>& entries, SettingList& list);
+
+/// YAML that those two read back exactly, but for the settings that `list` marks as outputs.
 std::string format_config(const StoredSettings& settings, SettingList& list);
 
 }  // namespace resnet

@@ -73,7 +73,7 @@ TEST(Flags, WrongUsageNamesTheFlagAndTheWayOut) {
 TEST(Flags, TheCommandLineBeatsTheConfigFileAndItsRivals) {
   const TempDir dir;
   const std::string file =
-      dir.write("a.yaml", "\xEF\xBB\xBF# note\r\nbatch-size: 7  # seven\r\nepochs = 2\r\n--use_cache=no\r\n");
+      dir.write("a.yaml", "\xEF\xBB\xBF# note\r\nbatch-size: 7  # seven\r\nepochs: 2\r\nuse_cache: no\r\n");
   EXPECT_EQ(parsed({"--config", file}),
             (Settings{{"batch_size", "7"}, {"epochs", "2"}, {"use_cache", "false"}}));
   EXPECT_EQ(parsed({"--config", file, "--steps=9", "--use_cache"}),

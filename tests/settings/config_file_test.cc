@@ -1,6 +1,5 @@
 #include "settings/config_file.h"
 
-#include "settings/config_syntax.h"
 #include "settings/table.h"
 #include "support/errors.h"
 
@@ -12,7 +11,7 @@ using Values = std::map<std::string, std::string>;
 StoredSettings read(std::string_view text) {
   TrainConfig config;
   SettingList list = settings_of(config);
-  return read_config(text, list);
+  return read_config(parse_config(text), list);
 }
 
 TEST(ConfigFile, AListMayBeWrittenInAnyOfYamlsWaysOrAsJson) {
@@ -26,44 +25,52 @@ TEST(ConfigFile, AListMayBeWrittenInAnyOfYamlsWaysOrAsJson) {
 
 TEST(ConfigFile, WhatCouldBeMisreadIsRefused) {
   const std::pair<const char*, const char*> cases[] = {
-      {"train:\n  batch_size: 4\n", "cannot be nested, as under 'train'"},
+      {"train:\n  batch_size: 4\n", "line 2: settings cannot be nested, as under 'train'"},
       {"train: {batch_size: 4}", "cannot be nested"},
       {R"({"train": {"batch_size": 4}})", "cannot be nested, as under 'train'"},
       {"freeze: [[stem]]", "cannot be nested"},
       {R"({"freeze": [["stem"]]})", "cannot be nested"},
       {"seed: 1\nseed: 2", "'seed' is set twice"},
       {"seed: 1\n---\nseed: 2", "'seed' is set twice"},
-      {", seed: 1", "line 1: not valid YAML: a stray comma"},
-      {"--seed=1\n--seed=2", "'seed' is set twice"},
+      {", seed: 1", "line 1: expected `name: value`"},
+      {"--seed=1\n--width=2", "line 1: expected `name: value`"},
+      {"seed: 1\nwidth=2\n", "line 2: expected `name: value`"},
+      {"seed: 1\nwidth:2\n", "line 2: expected `name: value`"},
+      {"seed: 1\n--fine_tune\n", "line 2: expected `name: value`"},
+      {"- seed: 1", "line 1: expected `name: value`"},
+      {"seed: 1\ntrain_data_path: *.tfrecord", "line 2: not valid YAML"},
+      {"train_data_path: [ab]*.tfrecord", "in single quotes"},
+      {R"(data_dir: "C:\photos")", "in single quotes"},
+      {"seed: &a 1\nwidth: *a", "line 2: an alias"},
+      {"freeze:\n- stem\n-\n- stage1", "an item of the list is empty"},
+      {"data_dir: !!binary '?'", "line 1: what follows !!binary is not base64"},
       {R"({"seed": 1, "seed": 2})", "'seed' is set twice"},
       {"batch-size: 1\nbs: 2", "'batch_size' is set twice"},
       {"data_dir: [a, b]", "takes one value, not a list"},
       {"seed: 1\nbatch_size 2\nwidth: 1", "line 3"},
-      {"data_dir: \"open\nseed: 1", "line 1: a quote is not closed"},
-      {"data_dir: 'open\nseed: 1", "line 1: a quote is not closed"},
+      {"data_dir: \"open\nseed: 1\n", "close every quote"},
+      {"data_dir: 'open\nseed: 1\n", "close every quote"},
       {"sead: 1", "did you mean --seed"}};
-  for (const auto& entry : cases) EXPECT_THAT(error_of([&] { read(entry.first); }), HasSubstr(entry.second));
+  for (const auto& entry : cases)
+    EXPECT_THAT(error_of([&] { read(entry.first); }), HasSubstr(entry.second)) << entry.first;
 }
 
-TEST(ConfigFile, EveryLineThatRelease1TookMeansTheSame) {
-  const std::pair<const char*, const char*> cases[] = {
-      {"a: *.tfrecord", "*.tfrecord"},
-      {"a: [ab]*.rec  # note", "[ab]*.rec"},
-      {"a:b: c", "b: c"},
-      {"a = gs://x/y", "gs://x/y"},
-      {"--a x y", "x y"},
-      {"  --a", "true"},
-      {"\ta: 1", "1"},
-      {"a: !x &y", "!x &y"},
-      {"a: Null", "Null"},
-      {"a: -", "-"},
-      {"a: 'x # y'", "x # y"},
-      {R"(a: "C:\new \"caf\xe9\" \\")", "C:\\new \"caf\xE9\" \\"}};
-  for (const auto& [line, value] : cases)
-    EXPECT_EQ(parse_entries(line), (std::vector<ConfigEntry>{{"a", value}})) << line;
-  EXPECT_EQ(read("seed: null\nunknown: ~\nwidth:\n").values, Values());
-  EXPECT_EQ(read(commas_to_lines("seed=1,decay_epochs=30,60, recipe: tpu")).values,
-            (Values{{"seed", "1"}, {"decay_epochs", "30,60"}, {"recipe", "tpu"}}));
+TEST(ConfigFile, NullAndCommentsSetNothing) {
+  for (const char* text : {"", "# a note\n", "---\n", "seed: null\nunknown: ~\nwidth:\n"})
+    EXPECT_EQ(read(text).values, Values()) << text;
+}
+
+TEST(ConfigFile, AnOverrideTakesNamesAndValuesOrJsonOrYaml) {
+  const std::pair<const char*, Values> cases[] = {
+      {"seed=1,decay_epochs=30,60, recipe = tpu",
+       {{"seed", "1"}, {"decay_epochs", "30,60"}, {"recipe", "tpu"}}},
+      {"decay_epochs=[30,60],seed=null,width=", {{"decay_epochs", "30,60"}}},
+      {"train_data_path=*.rec,data_dir=gs://a/b=c #1",
+       {{"train_data_path", "*.rec"}, {"data_dir", "gs://a/b=c #1"}}},
+      {"precision='float32',data_dir=caf\xE9", {{"dtype", "float32"}, {"data_dir", "caf\xE9"}}},
+      {R"({"data_dir": "a=1,b=2"})", {{"data_dir", "a=1,b=2"}}},
+      {"seed: 1\nwidth: 2", {{"seed", "1"}, {"width", "2"}}}};
+  for (const auto& [text, values] : cases) EXPECT_EQ(read(commas_to_lines(text)).values, values) << text;
 }
 
 TEST(ConfigFile, AnyTextSurvivesARoundTrip) {

@@ -13,7 +13,6 @@
 #include "io/file.h"
 #include "io/text.h"
 #include "settings/config_file.h"
-#include "settings/config_syntax.h"
 
 namespace resnet {
 namespace {
@@ -149,10 +148,11 @@ void Flags::parse() {
 
 void Flags::read_config(std::string_view text, const std::string& origin) {
   try {
-    const Inheritance inheritance = inherit(*this, derived_, resnet::read_config(text, *this));
+    const std::vector<ConfigEntry> entries = parse_config(text);
+    const Inheritance inheritance = inherit(*this, derived_, resnet::read_config(entries, *this));
     if (!inheritance.note.empty()) notice("{}: {}", origin, inheritance.note);
-    for (const ConfigEntry& entry : parse_entries(text)) spellings_.insert(with_underscores(entry.name));
-  } catch (const UsageError& error) {
+    for (const ConfigEntry& entry : entries) spellings_.insert(with_underscores(entry.name));
+  } catch (const Error& error) {
     fail_usage("{}: {}", origin, error.what());
   }
 }
