@@ -1,5 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <nlohmann/json.hpp>
@@ -89,7 +91,12 @@ Metadata encode_info(const CheckpointInfo& info) {
                        {"derived_settings", Json(info.derived_settings).dump()},
                        {"progress", encode_texts(info.progress)},
                        {"task", info.task},
-                       {"scored_dtype", std::string(name_of(info.scored_dtype))}};
+                       {"scored_dtype", std::string(name_of(info.scored_dtype))},
+                       {"horizontal_flip", fmt::to_string(info.symmetries.horizontal_flip)},
+                       {"vertical_flip", fmt::to_string(info.symmetries.vertical_flip)},
+                       {"quarter_turns", fmt::to_string(info.symmetries.quarter_turns)},
+                       {"synthetic", fmt::to_string(info.synthetic)},
+                       {"predict_takes_bytes", fmt::to_string(info.predict_takes_bytes)}};
   if (!info.calibration.is_empty()) metadata[kCalibrationKey] = serialize_calibration(info.calibration);
   return metadata;
 }
@@ -99,6 +106,7 @@ CheckpointInfo decode_info(const Metadata& metadata) {
     if (!metadata.contains(key)) fail("its metadata has no '{}'", key);
     return metadata.at(key);
   };
+  const auto flag = [&](const std::string& key) { return parse_shallow(field(key)).get<bool>(); };
   const Json step = parse_shallow(field("step"));
   if (!step.is_number_unsigned() || step.get<int64_t>() < 0) fail("its step is no whole number");
   CheckpointInfo info = {
@@ -113,7 +121,12 @@ CheckpointInfo decode_info(const Metadata& metadata) {
       .derived_settings = parse_shallow(field("derived_settings")).get<std::set<std::string>>(),
       .progress = decode_texts(field("progress")),
       .task = field("task"),
-      .scored_dtype = dtype_named(field("scored_dtype"))};
+      .scored_dtype = dtype_named(field("scored_dtype")),
+      .symmetries = {.horizontal_flip = flag("horizontal_flip"),
+                     .vertical_flip = flag("vertical_flip"),
+                     .quarter_turns = flag("quarter_turns")},
+      .synthetic = flag("synthetic"),
+      .predict_takes_bytes = flag("predict_takes_bytes")};
   if (metadata.contains(kCalibrationKey)) info.calibration = parse_calibration(field(kCalibrationKey));
   return info;
 }
@@ -242,11 +255,6 @@ std::string weights_sha256(const Checkpoint& checkpoint) {
     hash.add(checkpoint.tensors.at(name).bytes());
   }
   return hash.finish();
-}
-
-bool trained_on_synthetic_data(const CheckpointInfo& checkpoint) {
-  const auto found = checkpoint.settings.find("use_synthetic_data");
-  return found != checkpoint.settings.end() && found->second == "true";
 }
 
 }  // namespace resnet

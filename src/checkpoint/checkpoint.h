@@ -10,6 +10,7 @@
 #include "checkpoint/calibration.h"
 #include "graph/graph.h"
 #include "image/preprocessing.h"
+#include "image/transforms/rearrangement.h"
 
 namespace resnet {
 
@@ -30,7 +31,8 @@ struct CheckpointInfo {
   std::string data_record;
   /// See nn/network.h for its input and outputs.
   Graph inference;
-  /// The run's resolved flags, by name; paths may hold any bytes. Empty for imported weights.
+  /// The run's resolved flags, by name, for the table in src/settings to parse; paths may hold any bytes.
+  /// Empty for imported weights and in a serving file.
   std::map<std::string, std::string> settings;
   /// Those of `settings` that nobody asked for.
   std::set<std::string> derived_settings;
@@ -42,6 +44,12 @@ struct CheckpointInfo {
   Calibration calibration;
   /// The type that its run scores it in. Imported weights, which nothing has scored, have F32.
   DType scored_dtype = DType::F32;
+  /// The flips and turns of its training. Published weights were nearly all trained with horizontal flips.
+  Symmetries symmetries = {.horizontal_flip = true};
+  /// It was trained on random images, so its answers mean nothing.
+  bool synthetic = false;
+  /// In a serving file: the signature "predict" takes image files rather than a normalised tensor.
+  bool predict_takes_bytes = false;
 };
 
 struct Checkpoint : CheckpointInfo {
@@ -77,6 +85,6 @@ void rewrite_checkpoint(const Checkpoint& checkpoint);
 /// its little-endian elements.
 std::string weights_sha256(const Checkpoint& checkpoint);
 
-bool trained_on_synthetic_data(const CheckpointInfo& checkpoint);
+inline bool trained_on_synthetic_data(const CheckpointInfo& checkpoint) { return checkpoint.synthetic; }
 
 }  // namespace resnet

@@ -22,9 +22,10 @@ std::optional<Probe> probe_of(const Checkpoint& checkpoint) {
 }
 
 void write_serving_file(const std::string& path, const Checkpoint& checkpoint, const Probe& probe,
-                        const std::map<std::string, std::string>& settings) {
+                        bool predict_takes_bytes) {
   CheckpointInfo info = static_cast<const CheckpointInfo&>(checkpoint);
-  info.settings = settings;
+  info.predict_takes_bytes = predict_takes_bytes;
+  info.settings.clear();
   info.derived_settings.clear();
   info.progress.clear();
   TensorMap tensors = checkpoint.tensors;

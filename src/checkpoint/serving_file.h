@@ -18,9 +18,9 @@ struct Probe {
 };
 std::optional<Probe> probe_of(const Checkpoint& checkpoint);
 
-/// Of the run's settings it keeps only `settings`, since the others name the trainer's own files.
+/// Leaves out the run's settings, which name the trainer's own files.
 void write_serving_file(const std::string& path, const Checkpoint& checkpoint, const Probe& probe,
-                        const std::map<std::string, std::string>& settings);
+                        bool predict_takes_bytes);
 
 struct ExportedVersion {
   int64_t number = 0;

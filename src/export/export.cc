@@ -33,16 +33,8 @@ std::string export_model(const Checkpoint& model, const Probe& probe, const Expo
   if (options.saved_model)
     write_file(draft.file(kSavedModelFile), saved_model_file(model, options.predict_takes_bytes));
   if (options.onnx) write_file(draft.file(kOnnxFile), onnx_file(model));
-  if (options.safetensors) {
-    std::map<std::string, std::string> settings;
-    if (trained_on_synthetic_data(model)) settings["use_synthetic_data"] = "true";
-    if (options.predict_takes_bytes) settings[kPredictTakesBytes] = "true";
-    // --tta takes its views from these.
-    for (const char* name : {"random_flip", "vertical_flip", "quarter_turns"}) {
-      if (model.settings.contains(name)) settings[name] = model.settings.at(name);
-    }
-    write_serving_file(draft.file(kServingFile), model, probe, settings);
-  }
+  if (options.safetensors)
+    write_serving_file(draft.file(kServingFile), model, probe, options.predict_takes_bytes);
   return draft.publish();
 }
 

@@ -9,18 +9,6 @@
 namespace resnet {
 namespace {
 
-Symmetries symmetries_in_training(const CheckpointInfo& model) {
-  const auto setting = [&](const char* name, bool if_absent) {
-    const auto found = model.settings.find(name);
-    return found == model.settings.end() ? if_absent : found->second == "true";
-  };
-  // Published weights were nearly all trained with flips. An earlier release's export may not have been.
-  const bool is_published = model.step == 0;
-  return {.horizontal_flip = setting("random_flip", is_published),
-          .vertical_flip = setting("vertical_flip", false),
-          .quarter_turns = setting("quarter_turns", false)};
-}
-
 Tensor view_of(const Tensor& images, const Rearrangement& view) {
   const Shape& batch = images.shape();
   const ImageShape shape = {static_cast<int>(batch.at(1)), static_cast<int>(batch.at(2)),
@@ -37,7 +25,7 @@ Tensor view_of(const Tensor& images, const Rearrangement& view) {
 Views test_time_views(const CheckpointInfo& model) {
   constexpr size_t kMostViewsToShift = 2;
   constexpr int kSidesInShift = 32;
-  const Symmetries symmetries = symmetries_in_training(model);
+  const Symmetries& symmetries = model.symmetries;
   Views views = combinations(symmetries);
   std::vector<std::string> kinds;
   if (symmetries.horizontal_flip) kinds.emplace_back("horizontal flips");

@@ -41,7 +41,7 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
     checkpoint.inference = only_output(checkpoint.inference, kLogitsOutput);
   // One set of programs then serves both decoded files and the clients' own tensors.
   checkpoint.inference = with_float_images(checkpoint.inference);
-  signatures_ = signatures_of(checkpoint, checkpoint.settings.contains(kPredictTakesBytes));
+  signatures_ = signatures_of(checkpoint, checkpoint.predict_takes_bytes);
 
   std::unique_ptr<Backend> backend = open_device(options.device);
   device_ = backend->description();

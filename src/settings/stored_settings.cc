@@ -17,14 +17,10 @@ std::optional<std::string> earlier_text(const Setting& setting, const StoredSett
   return found != earlier.values.end() ? found->second : setting.spec().default_text;
 }
 
-/// Repeating a setting with its earlier value changes nothing.
 SettingNames changed_settings(SettingList& list, const StoredSettings& earlier) {
   SettingNames changed;
   for (const Setting& setting : list) {
-    if (!setting.given()) continue;
-    const std::optional<std::string> before = earlier_text(setting, earlier);
-    const bool same = before ? setting.equals(*before) : !setting.text();
-    if (!same) changed.insert(setting.name());
+    if (has_changed(setting, earlier)) changed.insert(setting.name());
   }
   return changed;
 }
@@ -66,6 +62,12 @@ StoredSettings record_settings(SettingList& resolved, const SettingNames& asked)
 
 StoredSettings stored_settings(const CheckpointInfo& checkpoint) {
   return {checkpoint.settings, checkpoint.derived_settings};
+}
+
+bool has_changed(const Setting& setting, const StoredSettings& earlier) {
+  if (!setting.given()) return false;
+  const std::optional<std::string> before = earlier_text(setting, earlier);
+  return before ? !setting.equals(*before) : setting.text().has_value();
 }
 
 Inheritance inherit(SettingList& list, SettingNames& derived, const StoredSettings& earlier) {

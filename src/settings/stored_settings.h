@@ -24,6 +24,9 @@ StoredSettings record_settings(SettingList& resolved, const SettingNames& asked)
 
 StoredSettings stored_settings(const CheckpointInfo& checkpoint);
 
+/// Whether `setting` is given, and has another value than it had in `earlier`.
+bool has_changed(const Setting& setting, const StoredSettings& earlier);
+
 struct Inheritance {
   /// Such as "--batch_size was 128 and is now 64", for each setting that a rerun requires to be the same.
   std::vector<std::string> changes;

@@ -1,5 +1,8 @@
-// Format 4 states everything. Formats 1 to 3 left out whatever had its usual value.
+// Format 4 states everything. Formats 1 to 3 left out whatever had its usual value, and kept some facts
+// only among the settings.
 #include "upgrade/checkpoint_metadata.h"
+
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -54,8 +57,22 @@ std::string derived_settings_of_first_release(const Json& settings) {
   return derived.dump();
 }
 
+void take_facts_from_settings(Metadata& metadata, const Json& settings) {
+  const auto is_on = [&](const char* name) { return settings.contains(name) && settings.at(name) == "true"; };
+  const bool is_serving_file = metadata["progress"] == "{}";
+  // Published weights have no settings, and were nearly all trained with flips.
+  const bool is_published = metadata["step"] == "0" && !settings.contains("random_flip");
+  metadata["horizontal_flip"] = fmt::to_string(is_published || is_on("random_flip"));
+  metadata["vertical_flip"] = fmt::to_string(is_on("vertical_flip"));
+  metadata["quarter_turns"] = fmt::to_string(is_on("quarter_turns"));
+  metadata["synthetic"] = fmt::to_string(is_on("use_synthetic_data"));
+  metadata["predict_takes_bytes"] = fmt::to_string(is_serving_file && is_on("image_bytes_as_serving_input"));
+  if (is_serving_file) metadata["settings"] = "{}";
+}
+
 void upgrade_to_format_4(Metadata& metadata) {
   const Json settings = parse_stored(metadata["settings"]);
+  take_facts_from_settings(metadata, settings);
   metadata["preprocessing"] = upgrade_preprocessing(metadata["preprocessing"]);
   metadata["progress"] = upgrade_progress(metadata["progress"]);
   metadata.try_emplace("derived_settings", derived_settings_of_first_release(settings));

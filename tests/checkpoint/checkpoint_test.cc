@@ -40,6 +40,8 @@ TEST(Checkpoint, ReadsBackWhatWasWrittenEvenPathsThatAreNotUtf8) {
   info.derived_settings = {"seed"};
   info.task = "another";
   info.scored_dtype = DType::BF16;
+  info.symmetries = {.vertical_flip = true};
+  info.synthetic = true;
   const Checkpoint read = read_checkpoint(save(dir, info));
   EXPECT_EQ(read.step, 7);
   EXPECT_EQ(read.classes, info.classes);
@@ -47,6 +49,8 @@ TEST(Checkpoint, ReadsBackWhatWasWrittenEvenPathsThatAreNotUtf8) {
   EXPECT_EQ(read.derived_settings, info.derived_settings);
   EXPECT_EQ(read.task, "another");
   EXPECT_EQ(read.scored_dtype, DType::BF16);
+  EXPECT_TRUE(read.symmetries.vertical_flip && read.synthetic);
+  EXPECT_FALSE(read.symmetries.horizontal_flip || read.symmetries.quarter_turns || read.predict_takes_bytes);
   EXPECT_EQ(read.preprocessing, info.preprocessing);
   EXPECT_EQ(serialize(read.inference), serialize(info.inference));
   EXPECT_EQ(read.tensors.at("w").at(0), 1.5);

@@ -8,18 +8,17 @@
 
 #include "core/error.h"
 #include "data/class_spelling.h"
+#include "settings/table.h"
 
 namespace resnet {
 namespace {
 
 /// Whether a setting that shapes the input differs from the resumed run's.
-bool input_has_changed(const TrainConfig& s, const Checkpoint& resumed) {
-  const auto differs = [&](const char* name, const auto& setting) {
-    const auto stored = resumed.settings.find(name);
-    return setting && (stored == resumed.settings.end() || stored->second != fmt::to_string(*setting));
-  };
-  return differs("recipe", s.recipe) || differs("image_size", s.image_size) ||
-         differs("resize_mode", s.resize_mode);
+bool input_has_changed(TrainConfig& s, const Checkpoint& resumed) {
+  SettingList list = settings_of(s);
+  const StoredSettings stored = stored_settings(resumed);
+  return has_changed(list["recipe"], stored) || has_changed(list["image_size"], stored) ||
+         has_changed(list["resize_mode"], stored);
 }
 
 Preprocessing preprocessing_of(const Origin& origin) {
@@ -49,8 +48,8 @@ std::optional<Preprocessing> inherited_preprocessing(TrainConfig& s, const Setti
   return adapted(preprocessing_of(origin), s, asked);
 }
 
-/// A resumed run keeps the rules that it began with. A new one takes today's, and from pretrained weights
-/// only their range, as a second stage on the same images needs.
+/// A resumed run keeps the rules that it began with. A new one takes the usual ones, and from pretrained
+/// weights only their range, as a second stage on the same images needs.
 PixelRules choose_pixel_rules(Plan& plan, TrainConfig& s, const Origin& origin) {
   const PixelRules& stored = origin.checkpoint.preprocessing.pixel_rules;
   if (origin.kind == Origin::Kind::Pretrained && stored.range && !s.pixel_range) {

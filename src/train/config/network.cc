@@ -38,8 +38,7 @@ ArchitecturePtr inherited_architecture(TrainConfig& s, const Origin& origin) {
     fail_usage("--model is for random weights, and --pretrained brings a network of its own; leave one out");
   ArchitecturePtr held = parse_architecture(from.architecture);
   refuse_other_families(*held, s);
-  const auto stored_name = from.settings.find("model");
-  const bool renamed = s.model && (stored_name == from.settings.end() || stored_name->second != *s.model);
+  const bool renamed = has_changed(settings_of(s)["model"], stored_settings(from));
   if (const auto name = renamed ? "model" : held->contradicting_setting(s)) {
     fail_usage("{}: holds a {}, which --{} contradicts; leave the flag out, or {}", from.path,
                held->describe(), *name, origin.advice());

@@ -157,6 +157,10 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   plan.info.task = plan.task->name();
   // A run in fp16 is scored in float32, since that is what --dtype auto later runs it in.
   plan.info.scored_dtype = plan.step.dtype == DType::BF16 ? DType::BF16 : DType::F32;
+  plan.info.symmetries = {.horizontal_flip = s.random_flip.value(),
+                          .vertical_flip = s.vertical_flip.value(),
+                          .quarter_turns = s.quarter_turns.value()};
+  plan.info.synthetic = s.use_synthetic_data.value();
   plan_classes(plan, origin);
   plan_preprocessing(plan, s, asked, recipe, origin);
   plan_phases(plan, s, recipe);

@@ -30,11 +30,7 @@ Metrics Validator::score(int64_t step) const {
   const DataSplit& split = plan_.dataset.validation;
   const PhasePrograms& programs = programs_.that_took(step);
   ForwardPass& pass = *programs.scorer();
-  if (plan_.ends_with_views && step == plan_.total_steps) {
-    CheckpointInfo trained = plan_.info;
-    trained.step = step;
-    pass.use_views(test_time_views(trained));
-  }
+  if (plan_.ends_with_views && step == plan_.total_steps) pass.use_views(test_time_views(plan_.info));
   const BatchSource batches =
       features_ ? features_->single_pass(pass.batch_size()) : programs.validation_batches(split);
   Metrics metrics = score_split(pass, batches, split, plan_.info, plan_.custom, monitor_);
