@@ -18,10 +18,10 @@ Recipe fast_recipe() {
                        .learning_rate_schedule = "linear",
                        .base_learning_rate = 0.4},
           .warmup_epochs = 0.2,
-          .prefers_muon = true};
+          .prefers_muon = true,
+          .prefers_adamw_without_batch_norm = true};
 }
 
-// train/config/fine_tuning.cc suits these defaults to the weights and the data.
 Recipe finetune_recipe() {
   return {.name = "finetune",
           .defaults = {.train_epochs = 5,
@@ -33,6 +33,8 @@ Recipe finetune_recipe() {
                        .learning_rate = 5e-4},
           .warmup_epochs = 0.1,
           .largest_micro_batch = 32,
+          .needs_pretrained = true,
+          .adapts_to_weights = true,
           .fits_classifier_first = true,
           .initialization = {.classifier = ClassifierInit::SmallNormal}};
 }
@@ -47,6 +49,7 @@ Recipe classifier_recipe() {
                        .learning_rate_schedule = "linear",
                        .learning_rate = 0.01},
           .warmup_epochs = 0.02,
+          .needs_pretrained = true,
           .initialization = {.classifier = ClassifierInit::SmallNormal}};
 }
 
@@ -69,6 +72,8 @@ Recipe tpu_recipe() {
           .warmup_epochs = 5,
           .decay_epochs = {30, 60, 80},
           .largest_micro_batch = 128,
+          .lars_table = LarsTable::Tpu,
+          .with_fast_lr = "dawnbench",
           .initialization = {.classifier = ClassifierInit::SmallNormal, .zero_gamma = true}};
 }
 
@@ -84,6 +89,7 @@ Recipe dawnbench_recipe() {
   recipe.decay_epochs = {21, 35, 43};
   recipe.size_scales = {128.0 / 224, 1, 288.0 / 224};
   recipe.size_epochs = {18, 41};
+  recipe.scores_every_checkpoint = true;
   return recipe;
 }
 
@@ -274,7 +280,7 @@ LarsSchedule lars_schedule(const Recipe& recipe, int64_t batch_size) {
   // The TPU program has no entry below 16,384, so the official one's stand in.
   if (batch_size < 8192) return {5, 5};
   if (batch_size < 16384) return {10, 5};
-  if (recipe.name != "tpu" && recipe.name != "dawnbench")
+  if (recipe.lars_table == LarsTable::Official)
     return batch_size < 32768 ? LarsSchedule{25, 5} : LarsSchedule{32, 14};
   switch (batch_size) {
     case 16384: return {25, 5};

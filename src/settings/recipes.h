@@ -9,6 +9,9 @@
 
 namespace resnet {
 
+/// Which original program's peak rates and warm-ups LARS takes.
+enum class LarsTable { Official, Tpu };
+
 /// A named set of defaults.
 struct Recipe {
   std::string name;
@@ -30,6 +33,17 @@ struct Recipe {
   std::optional<int64_t> largest_micro_batch;
   /// From scratch, and where it costs little, Muon takes the place of the default optimiser.
   bool prefers_muon = false;
+  /// AdamW takes that place for a network without batch norm: ViTs and ConvNeXts learn far less with
+  /// momentum.
+  bool prefers_adamw_without_batch_norm = false;
+  LarsTable lars_table = LarsTable::Official;
+  /// The recipe that --use_fast_lr turns this one into. Empty if the flag does not apply.
+  std::string with_fast_lr;
+  /// --mode eval scores every checkpoint from the oldest on, rather than the newest.
+  bool scores_every_checkpoint = false;
+  bool needs_pretrained = false;
+  /// The defaults are adapted to the pretrained weights and to the data: see train/config/fine_tuning.h.
+  bool adapts_to_weights = false;
   /// A new classifier on a pretrained body is fitted alone before all layers train.
   bool fits_classifier_first = false;
   /// By default, and without early stopping, a run trains on at least so many.
@@ -52,7 +66,7 @@ struct LarsSchedule {
   double peak = 0;
   double warmup_epochs = 0;  ///< of `kNominalEpochs`
 };
-/// From the table of the recipe's original.
+/// From the recipe's `lars_table`.
 LarsSchedule lars_schedule(const Recipe& recipe, int64_t batch_size);
 
 }  // namespace resnet

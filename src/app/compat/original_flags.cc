@@ -8,6 +8,7 @@
 #include "io/file.h"
 #include "io/text.h"
 #include "settings/config_file.h"
+#include "settings/recipes.h"
 
 namespace resnet {
 namespace {
@@ -91,10 +92,10 @@ void OriginalFlags::apply(Flags& flags) const {
     notice("--job_dir has no effect beside --model_dir.");
   }
   if (use_fast_lr_) {
-    const std::string recipe = flags["recipe"].text().value_or("tpu");
-    if (recipe != "tpu" && recipe != "dawnbench")
-      fail_usage("--use_fast_lr contradicts --recipe {}; leave one out", recipe);
-    flags.give("recipe", "dawnbench");
+    const Recipe recipe = recipe_named(flags["recipe"].text().value_or("tpu"));
+    if (recipe.with_fast_lr.empty())
+      fail_usage("--use_fast_lr contradicts --recipe {}; leave one out", recipe.name);
+    flags.give("recipe", recipe.with_fast_lr);
   }
   const Setting& optimizer = flags["optimizer"];
   if (enable_lars_ && optimizer.text().value_or("lars") != "lars")

@@ -68,7 +68,7 @@ double images_between_evaluations(int64_t validation_examples) {
   return (kCostOfScoringOne * static_cast<double>(validation_examples) + kCostOfSaving) / kShareOfTime;
 }
 
-void suit(Recipe& recipe, const Checkpoint& weights, const Dataset& data) {
+void adapt(Recipe& recipe, const Checkpoint& weights, const Dataset& data) {
   TrainConfig& defaults = recipe.defaults;
   // The classifier was fitted under these statistics, and a small batch's own would undo that at once.
   defaults.batch_norm_statistics = "held";
@@ -88,7 +88,7 @@ void suit(Recipe& recipe, const Checkpoint& weights, const Dataset& data) {
 Recipe recipe_for(const TrainConfig& settings, const Origin& origin, const Dataset& data) {
   const bool classifier_only = settings.fine_tune.value_or(false);
   Recipe recipe = recipe_named(settings.recipe.value(), classifier_only);
-  if (recipe.name == "finetune" && !classifier_only) suit(recipe, origin.checkpoint, data);
+  if (recipe.adapts_to_weights) adapt(recipe, origin.checkpoint, data);
   return recipe;
 }
 

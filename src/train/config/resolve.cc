@@ -23,9 +23,10 @@ SettingNames asked_settings(SettingList& list, const SettingNames& derived) {
 }
 
 void require_consistent(const TrainConfig& s, const Dataset& data) {
-  if (!s.pretrained && (s.fine_tune.value() || s.recipe == "finetune")) {
+  const Recipe recipe = recipe_named(s.recipe.value());
+  if (!s.pretrained && (s.fine_tune.value() || recipe.needs_pretrained)) {
     fail_usage("{} needs weights to start from; give --pretrained, such as timm/resnet18.a1_in1k",
-               s.fine_tune.value() ? "--fine_tune" : "--recipe finetune");
+               s.fine_tune.value() ? "--fine_tune" : "--recipe " + recipe.name);
   }
   if (!s.pretrained && s.batch_norm_statistics == "held")
     fail_usage("--batch_norm_statistics held needs statistics to hold; give --pretrained, or leave it out");
@@ -178,11 +179,10 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   return plan;
 }
 
-// The recipe's momentum was tuned under batch norm, and ViTs and ConvNeXts learn far less with it.
 bool is_better_with_adamw(const Plan& plan, const TrainConfig& asked) {
   const bool by_default = !asked.optimizer && !asked.base_learning_rate;
-  return by_default && plan.recipe == "fast" && plan.step.optimizer.kind == Optimizer::Nesterov &&
-         !asked.custom.function && !has_batch_norm(plan);
+  return by_default && recipe_named(plan.recipe).prefers_adamw_without_batch_norm &&
+         plan.step.optimizer.kind == Optimizer::Nesterov && !asked.custom.function && !has_batch_norm(plan);
 }
 
 }  // namespace
