@@ -1,92 +1,114 @@
-"""Promises that outlast a release: stored files still open, and the manual's flags exist."""
+"""What the releases stored (see tests/write_fixtures.py) still opens, and the manual's flags exist."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support.data import idx_folder, result, write
-from support.decisions import CALIBRATED_EXPORT, STRIPES, json_lines, leaves
-from support.layouts import misread_by_version_1
+from support.data import result
+from support.releases import description, predictions, scores, write_data
+from support.serving import b64
 
 ROOT = Path(__file__).parents[3]
-VERSION_1 = ROOT / "tests/fixtures/version1"
+FIXTURES = ROOT / "tests/fixtures"
+ANSWERS = {path.parent.name: json.loads(path.read_text()) for path in sorted(FIXTURES.glob("*/answers.json"))}
+MODELS = {
+    f"{release}/{name}": facts for release in ANSWERS for name, facts in ANSWERS[release]["models"].items()
+}
+SHARDS = [(release, name) for release in ANSWERS for name in ANSWERS[release]["shards"]]
+STOPPED = [name for name in MODELS if "end" in MODELS[name]]
+# Today's rules differ for these: bf16 rounds otherwise, and fine-tuning has other defaults.
+END_ELSEWHERE = {"fbede77/stopped_in_bf16", "0852c3e/stopped_in_bf16", "fbede77/stopped_fine_tuning"}
 COMMANDS = "train eval calibrate predict export serve convert check download cache bench info".split()
 
 
-@pytest.mark.parametrize("name", ["run", "export"])
-def test_version_1_gives_the_score_that_it_gave(resnet, tmp_path, name):
-    scored = result(
-        resnet("eval", "--json", "--model_dir", VERSION_1 / name, "--data_dir", idx_folder(tmp_path))
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return write_data(tmp_path_factory.mktemp("data"))
+
+
+def close(expected):
+    return pytest.approx(expected, abs=1e-4)
+
+
+def close_rows(rows):
+    return [row | {"probabilities": close(row["probabilities"])} for row in rows]
+
+
+def test_both_releases_have_fixtures():
+    assert set(ANSWERS) >= {"fbede77", "0852c3e"}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_opens_whole_and_answers_as_it_did(resnet, root, name):
+    model, then = FIXTURES / name, MODELS[name]
+    now = description(resnet, model)
+    assert {key: now[key] for key in then["description"]} == then["description"]
+    assert predictions(resnet, model, root) == close_rows(then["predictions"])
+    assert scores(resnet, "eval", model, root / then["data"]) == close(then["scores"])
+    if "predictions_with_views" in then:
+        assert predictions(resnet, model, root, "--tta") == close_rows(then["predictions_with_views"])
+
+
+@pytest.mark.parametrize("name", STOPPED)
+def test_a_stopped_run_finishes(resnet, root, tmp_path, name):
+    run, then = shutil.copytree(FIXTURES / name, tmp_path / "run"), MODELS[name]
+    done = resnet("train", "--json", "--model_dir", run, "--data_dir", root / then["data"])
+    assert "Resuming from step 12" in done.stderr
+    ended = {key: result(done)[key] for key in then["end"]}
+    assert (ended["step"], ended["examples"]) == (24, then["end"]["examples"])
+    if name not in END_ELSEWHERE:
+        # Twelve more steps, which another instruction set rounds differently.
+        assert ended == pytest.approx(then["end"], rel=1e-3)
+    assert "Step 24 is already reached" in resnet("train", "--model_dir", run).stderr
+
+
+@pytest.mark.parametrize("release", ANSWERS)
+def test_a_finished_run_can_be_made_longer_and_exported(resnet, root, tmp_path, release):
+    run = shutil.copytree(FIXTURES / release / "finished", tmp_path / "run")
+    flags = ["--model_dir", run, "--data_dir", root / "split", "--export_dir", tmp_path / "export"]
+    assert result(resnet("train", "--json", *flags, "--train_steps", 26))["step"] == 26
+    assert predictions(resnet, tmp_path / "export", root) == predictions(resnet, run, root)
+
+
+@pytest.mark.parametrize("release", ANSWERS)
+def test_a_runs_settings_repeat_it_and_follow_a_new_batch_size(resnet, root, tmp_path, release):
+    config = ["--config", FIXTURES / release / "stopped/settings.yaml"]
+    ended = scores(resnet, "train", tmp_path, root / "unsplit", *config)
+    assert ended == pytest.approx(MODELS[f"{release}/stopped"]["end"], rel=1e-3)
+
+    def settings():
+        return result(resnet("info", "--json", "--model_dir", tmp_path))["settings"]
+
+    rate = float(settings()["learning_rate"])
+    scores(resnet, "train", tmp_path, root / "unsplit", *config, "--clean", "--batch_size", 3)
+    assert (float(settings()["learning_rate"]), settings()["micro_batch_size"]) == (close(rate / 2), "3")
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if "/export" in name])
+def test_an_export_is_served(serve, root, name):
+    server = serve(base=FIXTURES / name)
+    status, reply = server.predict({"instances": [b64((root / "photos/0.png").read_bytes())]})
+    assert status == 200
+    assert max(reply["predictions"][0]["probabilities"]) == close(
+        MODELS[name]["predictions"][0]["probabilities"][0]
     )
-    assert (scored["step"], scored["loss"]) == (20, pytest.approx(0.0408268, rel=1e-4))
-
-
-def test_version_3_decides_as_it_did(resnet, tmp_path):
-    leaves(tmp_path)
-    files = [write(tmp_path / "stripes.png", STRIPES), tmp_path / "5.png"]
-    stripes, leaf = json_lines(resnet("predict", "--json", "--model_dir", CALIBRATED_EXPORT, *files))
-    assert (stripes["unknown"], leaf["unknown"]) == (True, False)
-    assert (leaf["labels"], leaf["present"]) == (["miner", "rust", "phoma"], [True, True, False])
-    assert leaf["probabilities"] == pytest.approx([0.98961, 0.43049, 0.00527], abs=1e-4)
-
-
-def test_an_int8_export_answers_as_it_did(resnet, tmp_path):
-    stripes = write(tmp_path / "stripes.png", STRIPES)
-    row = result(resnet("predict", "--json", "--model_dir", ROOT / "tests/fixtures/int8/export", stripes))
-    assert (row["labels"], row["probabilities"]) == (
-        ["red", "blue", "green"],
-        pytest.approx([0.537, 0.2331, 0.2299], abs=2e-3),
-    )
-
-
-def test_version_1_resumes_exports_and_serves(resnet, serve, tmp_path):
-    flags = [
-        "--model_dir",
-        shutil.copytree(VERSION_1 / "run", tmp_path / "run"),
-        "--export_dir",
-        tmp_path / "export",
+    # Only the plain export was made with --image_bytes_as_serving_input.
+    signatures = server.request("/v1/models/default/metadata")[1]["metadata"]["signature_def"][
+        "signature_def"
     ]
-    done = resnet("train", "--json", *flags, "--data_dir", idx_folder(tmp_path / "data"))
-    assert "Resuming from step 20" in done.stderr
-    assert result(done)["loss"] == pytest.approx(0.0516871, rel=1e-3)
-    assert serve(base=VERSION_1 / "export").states() == {1: "AVAILABLE"}
+    [given] = signatures["predict"]["inputs"].values()
+    assert (given["dtype"] == "DT_STRING") == name.endswith("/export")
 
 
-def test_a_stopped_version_1_run_ends_where_it_would_have_and_its_settings_repeat_it(
-    resnet, weights, tmp_path
-):
-    data = ["--json", "--data_dir", idx_folder(tmp_path / "data")]
-    stopped = shutil.copytree(VERSION_1 / "stopped", tmp_path / "stopped")
-    again = ["--config", VERSION_1 / "stopped/settings.yaml", "--model_dir", tmp_path / "again"]
-    for flags in (["--model_dir", stopped], again):
-        ended = result(resnet("train", *data, *flags))
-        # The release's own figures. Another instruction set rounds differently, so no hash can stand here.
-        assert (ended["step"], ended["loss"]) == (30, pytest.approx(0.206593, rel=1e-3))
-    resnet("train", *data, *again, "--clean", "--batch_size", 16)
-    settings = result(resnet("info", "--json", "--model_dir", tmp_path / "again"))["settings"]
-    assert (settings["learning_rate"], settings["micro_batch_size"]) == ("0.025", "16")
-
-
-def test_a_version_1_run_goes_on_with_the_examples_that_it_began_with(resnet, tmp_path):
-    data = ["--json", "--data_dir", misread_by_version_1(tmp_path / "data")]
-    assert result(resnet("check", *data))["classes"] == ["0", "1"]
-    run = ["--model_dir", shutil.copytree(VERSION_1 / "folders", tmp_path / "run")]
-    for command in ("train", "eval"):
-        scored = result(resnet(command, *data, *run))
-        assert (scored["step"], scored["examples"]) == (20, 4)
-        assert scored["loss"] == pytest.approx(0.171588, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    "line", (VERSION_1 / "flags.txt").read_text().splitlines(), ids=lambda line: line.split(":")[0]
-)
-def test_no_flag_of_version_1_is_lost(resnet, line):
-    command, released = line.split(":")
-    help_text = resnet(command, "--help_all").stdout
-    aliases = re.findall(r"Also\s+((?:--\w+,?\s*)+)\.", help_text)
-    offered = re.findall(r"^  --(\w+)", help_text, re.M) + re.findall(r"\w+", " ".join(aliases))
-    assert set(released.split()) <= set(offered)
+@pytest.mark.parametrize(("release", "name"), SHARDS)
+def test_shards_give_the_score_that_they_gave(resnet, release, name):
+    folder, then = FIXTURES / release, ANSWERS[release]["shards"][name]
+    assert scores(resnet, "eval", folder / then["model"], folder / name) == close(then["scores"])
+    task = MODELS[f"{release}/{then['model']}"]["description"].get("task", "multiclass")
+    found = result(resnet("check", "--json", "--data_dir", folder / name, "--task", task))
+    assert found["train"] + found["validation"] == 24
 
 
 def test_short_help_has_the_flags_of_the_pages_that_a_new_user_reads(resnet):

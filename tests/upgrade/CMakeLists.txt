@@ -1,0 +1,1 @@
+resnet_test(LIBRARIES resnet_settings)
