@@ -7,7 +7,6 @@
 #include "export/onnx.h"
 #include "export/portable_graph.h"
 #include "export/saved_model.h"
-#include "export/signatures.h"
 #include "io/file.h"
 #include "tasks/task.h"
 
