@@ -1,5 +1,5 @@
 find_library(RESNET_LIBCSV csv REQUIRED)
-set(uses core io cluster formats image)
+set(uses core io cluster formats image upgrade)
 set(libraries ${RESNET_LIBCSV})
 if(RESNET_GRPC)
   resnet_module(USES ${uses} LIBRARIES ${libraries} PkgConfig::GRPC EXCLUDE "/table_absent\\.cc$")

@@ -28,11 +28,7 @@ DataRequest training_request(const DataOptions& options, const StartingRecord& s
   if (start.text.empty()) return request;
   const Provenance record = parse_provenance(start.text);
   request.earlier = record.earlier;
-  if (start.is_resumed) {
-    request.follows_release_1 = record.follows_release_1;
-  } else if (!record.trained.keys.empty()) {
-    request.earlier.push_back(record.trained);
-  }
+  if (!start.is_resumed && !record.trained.keys.empty()) request.earlier.push_back(record.trained);
   return request;
 }
 
@@ -60,7 +56,6 @@ DataSplit open_held_out(const DataOptions& options, const ScoredModel& model, Sp
   const Provenance record = model.record.empty() ? Provenance() : parse_provenance(model.record);
   if (!model.record.empty()) request.trained_on = record;
   request.earlier = record.earlier;
-  request.follows_release_1 = record.follows_release_1 && model.is_on_own_data && split != Split::Test;
 
   Contents contents = open_contents(request);
   refuse_fatal_problems(contents);
@@ -117,7 +112,6 @@ Dataset open_training_data(const DataOptions& options, const StartingRecord& sta
   Provenance& record = contents.provenance;
   record.trained = TrainedImages::of(dataset.train.keys, record.validation_fraction);
   record.earlier = request.earlier;
-  record.follows_release_1 = request.follows_release_1;
   dataset.record = serialize_provenance(record);
   dataset.train.cache = dataset.validation.cache = make_cache(options);
   return std::move(dataset);

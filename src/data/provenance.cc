@@ -10,6 +10,7 @@
 #include "io/crc32c.h"
 #include "io/sha256.h"
 #include "io/text.h"
+#include "upgrade/data_record.h"
 
 namespace resnet {
 namespace {
@@ -74,7 +75,6 @@ std::string serialize_provenance(const Provenance& provenance) {
   if (provenance.label_offset) json["label_offset"] = *provenance.label_offset;
   json["validation_fraction"] = provenance.validation_fraction;
   json["sample"] = provenance.sample;
-  if (provenance.follows_release_1) return json.dump();
   json["trained"] = to_json(provenance.trained);
   for (const TrainedImages& images : provenance.earlier) json["earlier"].push_back(to_json(images));
   return json.dump();
@@ -82,16 +82,13 @@ std::string serialize_provenance(const Provenance& provenance) {
 
 Provenance parse_provenance(std::string_view text) {
   try {
-    const Json json = Json::parse(text);
+    Json json = Json::parse(text);
     if (json.at("version") != 1) fail("the checkpoint describes its data in a newer form; use a newer build");
+    upgrade_data_record(json);
     Provenance provenance = {.validation_fraction = json.at("validation_fraction").get<double>(),
                              .sample = json.at("sample").get<std::vector<uint64_t>>(),
-                             .follows_release_1 = !json.contains("trained")};
+                             .trained = trained_images_from(json.at("trained"))};
     if (json.contains("label_offset")) provenance.label_offset = json["label_offset"].get<int>();
-    provenance.trained = provenance.follows_release_1
-                             ? TrainedImages{provenance.sample, provenance.sample.size() < kSampleSize,
-                                             provenance.validation_fraction}
-                             : trained_images_from(json["trained"]);
     for (const Json& images : json.value("earlier", Json::array()))
       provenance.earlier.push_back(trained_images_from(images));
     return provenance;

@@ -44,8 +44,6 @@ struct Provenance {
   TrainedImages trained;
   /// Those of the runs whose weights this one began with.
   std::vector<TrainedImages> earlier;
-  /// See `DataRequest::follows_release_1`.
-  bool follows_release_1 = false;
 
   void add_to_sample(uint64_t key);
 };

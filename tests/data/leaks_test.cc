@@ -41,19 +41,19 @@ TEST(Leaks, TheRecordKeepsEveryStage) {
   const Provenance written = {.trained = run_on(keys_from(1, 50)),
                               .earlier = {run_on(keys_from(100, 70'000 * 2))}};
   const Provenance read = parse_provenance(serialize_provenance(written));
-  EXPECT_FALSE(read.follows_release_1);
   EXPECT_EQ(read.trained.keys, written.trained.keys);
   ASSERT_EQ(read.earlier.size(), 1);
   EXPECT_EQ(read.earlier[0].keys, written.earlier[0].keys);
   EXPECT_FALSE(read.earlier[0].complete);
 }
 
-TEST(Leaks, ARecordOfTheFirstReleaseIsKnownAndStaysAsItIs) {
-  const std::string text = R"({"sample":[3,5],"validation_fraction":0.1,"version":1})";
-  const Provenance read = parse_provenance(text);
-  EXPECT_TRUE(read.follows_release_1);
-  EXPECT_TRUE(read.trained.has(5));
-  EXPECT_EQ(serialize_provenance(read), text);
+TEST(Leaks, ARecordWithOnlyASampleTakesThatForItsTrainingImages) {
+  const Provenance read =
+      parse_provenance(R"({"label_offset":1,"sample":[3,5],"validation_fraction":0.25,"version":1})");
+  EXPECT_EQ(read.label_offset, 1);
+  EXPECT_EQ(read.trained.keys, (std::vector<uint64_t>{3, 5}));
+  EXPECT_TRUE(read.trained.complete);
+  EXPECT_EQ(read.trained.held_out, 0.25);
 }
 
 }  // namespace

@@ -63,13 +63,12 @@ TEST_F(Shards, KeysAreTheSameFromTheShardsAndFromTheCachedIndex) {
     EXPECT_THAT(open().dataset.train.keys, ElementsAre(content_key("train0"), content_key("train1")));
 }
 
-TEST_F(Shards, ARunOfRelease1StillValidatesOnTestWhenANewNameWouldWin) {
+TEST_F(Shards, TheTestSplitValidatesOnlyIfNoOtherDoes) {
   write("train", {0, 1});
   write("test", {0});
   EXPECT_TRUE(open().validates_on_test);
   write("dev.tfrecord", {1, 1});
   EXPECT_THAT(classes_in(open().dataset.validation), ElementsAre(1, 1));
-  EXPECT_THAT(classes_in(open({.follows_release_1 = true}).dataset.validation), ElementsAre(0));
 }
 
 }  // namespace

@@ -233,10 +233,5 @@ TEST(Formats, OnlyPicturesAreNamedAsUnread) {
     EXPECT_EQ(unread_format(other), std::nullopt) << other;
 }
 
-TEST(Formats, NetpbmIsNewSinceTheFirstReleaseAndJpegIsNot) {
-  EXPECT_TRUE(read_header("P5 1 1 255 x").new_since_release_1);
-  EXPECT_FALSE(read_header(encode_jpeg(noise({8, 8}), 90)).new_since_release_1);
-}
-
 }  // namespace
 }  // namespace resnet

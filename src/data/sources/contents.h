@@ -17,9 +17,6 @@ struct DataRequest {
   std::optional<Provenance> trained_on;
   /// With `model_classes`: the validation or the test split. The other may then be left empty.
   Split scored = Split::Validation;
-  /// The data is that of a run of release 0.1, which must find the training and validation examples that it
-  /// found then: no name, layout or format that the release did not know may change them.
-  bool follows_release_1 = false;
   /// What pretrained weights have seen, and a hold-out must not take.
   std::vector<TrainedImages> earlier;
 

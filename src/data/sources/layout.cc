@@ -78,15 +78,11 @@ std::string extension_of(std::string_view name) {
   return dot == std::string_view::npos || name[dot] == '/' ? "" : lower_ascii(name.substr(dot + 1));
 }
 
-bool has_netpbm_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {"ppm", "pgm", "pbm", "pnm", "pfm"};
-  return std::ranges::count(kExtensions, extension_of(name)) > 0;
-}
-
 bool has_image_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {"jpg", "jpeg", "jpe",  "jfif", "png",  "webp", "bmp",
-                                              "gif", "tif",  "tiff", "heic", "heif", "avif"};
-  return std::ranges::count(kExtensions, extension_of(name)) > 0 || has_netpbm_extension(name);
+  constexpr std::string_view kExtensions[] = {"jpg",  "jpeg", "jpe", "jfif", "png",  "webp",
+                                              "bmp",  "gif",  "tif", "tiff", "heic", "heif",
+                                              "avif", "ppm",  "pgm", "pbm",  "pnm",  "pfm"};
+  return std::ranges::count(kExtensions, extension_of(name)) > 0;
 }
 
 std::string first_bytes_of(const std::string& path) {

@@ -17,11 +17,6 @@ std::vector<std::string> words_of(std::string_view name);
 /// "trees-train-000.tar". Nothing if none does, or if they disagree.
 std::optional<Split> split_in_name(std::string_view name);
 
-/// The only names that release 0.1 knew.
-inline constexpr std::string_view kTrainNames[] = {"train"};
-/// The earliest that is present is used.
-inline constexpr std::string_view kValidationNames[] = {"validation", "val", "valid", "eval", "test"};
-
 /// Whoever writes a run or a conversion holds this file in its folder.
 inline constexpr std::string_view kLockFile = ".resnet-lock";
 
@@ -43,7 +38,6 @@ std::string extension_of(std::string_view name);
 
 /// Whether the name promises an image, so that a file which holds none is damaged rather than a note.
 bool has_image_extension(std::string_view name);
-bool has_netpbm_extension(std::string_view name);
 
 /// Enough of a file to tell its format. Throws IoError.
 std::string first_bytes_of(const std::string& path);

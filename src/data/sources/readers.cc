@@ -87,7 +87,6 @@ std::optional<std::string> wrapped_folder(const std::string& folder) {
 /// Asks the readers above it about wrapped folders, such as TFDS's NAME/3.0.1. Class folders see to their
 /// own.
 std::optional<Contents> open_wrapped(const DataRequest& request) {
-  if (request.follows_release_1) return std::nullopt;
   constexpr int kMaxDepth = 8;  // a link may lead round in a circle
   DataRequest inner = request;
   for (int depth = 0; depth < kMaxDepth; ++depth) {
@@ -104,7 +103,7 @@ std::optional<Contents> open_wrapped(const DataRequest& request) {
 }
 
 std::optional<Contents> refuse_packed(const DataRequest& request) {
-  if (!request.follows_release_1) refuse_packed_folder(request.options.data_dir);
+  refuse_packed_folder(request.options.data_dir);
   return std::nullopt;
 }
 

@@ -28,7 +28,7 @@ constexpr int kShrunkQuality = 95;
 constexpr int64_t kDefaultShardRecords = 1024;
 constexpr int64_t kExamplesPerThread = 16;  // held in memory between writes
 constexpr int kFirstLabel = 1;              // as in ImageNet's shards
-/// Ends the plan of every conversion but those that release 0.1 began, which go on under its rules.
+/// Changes with the way that images become records, so that one set of shards never mixes two ways.
 constexpr std::string_view kRulesLine = "rules 2\n";
 
 /// A JPEG file that TensorFlow reads as we read the example.
@@ -202,8 +202,10 @@ void refuse_foreign_output(const std::string& folder, const std::string& plan, c
   const std::string state = conversion_state(folder);
   if (state.starts_with(plan)) return;
   if (!state.empty())
-    fail("{}: holds a conversion of other data or with other flags; remove it, or use another --output_dir",
-         folder);
+    fail(
+        "{}: holds a conversion of other data, or with other flags or rules; remove it, or use another "
+        "--output_dir",
+        folder);
   for (const std::string& name : list_folder(folder)) {
     const std::string path = join_path(folder, name);
     const bool in_the_way = name.starts_with("train-") || name.starts_with("validation-") ||
@@ -212,13 +214,6 @@ void refuse_foreign_output(const std::string& folder, const std::string& plan, c
     if (in_the_way)
       fail("{}: is in the way of the conversion, which overwrites nothing; use another --output_dir", path);
   }
-}
-
-bool was_begun_by_release_1(const ConvertOptions& options) {
-  const std::string state = options.bigtable.instance.empty()
-                                ? conversion_state(options.output_dir)
-                                : bigtable::ExampleTable(options.bigtable).conversion_state();
-  return !state.empty() && state.find(kRulesLine) == std::string::npos;
 }
 
 std::optional<WriterLock> lock_output(const std::string& folder) {
@@ -274,8 +269,8 @@ ConvertCounts convert_to_table(Converter& converter, const Dataset& data, const 
 
 }  // namespace
 
-ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions options, const Progress& progress,
-                           Group& group) {
+ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions& options,
+                           const Progress& progress, Group& group) {
   const std::string& folder = options.output_dir;
   const bool to_table = !options.bigtable.instance.empty();
   if (!to_table && !data_options.data_dir.empty() &&
@@ -283,17 +278,15 @@ ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions optio
     fail_usage("{}: is the data's own folder, where the shards would hide the data; use another --output_dir",
                folder);
   const std::optional<WriterLock> lock = group.leads() && !to_table ? lock_output(folder) : std::nullopt;
-  const bool as_release_1 = was_begun_by_release_1(options);
-  if (as_release_1 && !options.pixel_rules.range) options.pixel_rules = kLegacyPixelRules;
-  Contents contents = open_contents({.options = data_options, .follows_release_1 = as_release_1});
+  Contents contents = open_contents({data_options});
   refuse_fatal_problems(contents);
   Dataset& data = contents.dataset;
   report_shared_files(data);
   if (to_table && !data.test.empty())
     notice("The {} test images are left out: a table has no test split.", data.test.size());
-  if (to_table || as_release_1) data.test = {};
-  const std::string plan = describe_plan(data, options, labels_text(data.class_names)) +
-                           std::string(as_release_1 ? "" : kRulesLine);
+  if (to_table) data.test = {};
+  const std::string plan =
+      describe_plan(data, options, labels_text(data.class_names)) + std::string(kRulesLine);
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});
   for (const PixelWarning& warning : survey_pixels(data.train, {options.pixel_rules}))
     notice("Warning: {}.", warning.message);

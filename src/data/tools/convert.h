@@ -32,7 +32,7 @@ struct ConvertCounts {
 /// Called again with the same data and options, it keeps the shards that are finished. It overwrites nothing
 /// else. Unusable images are named and skipped. `progress` is in this rank's images.
 /// Collective: the ranks share the work.
-ConvertCounts convert_data(const DataOptions& data, ConvertOptions options, const Progress& progress,
+ConvertCounts convert_data(const DataOptions& data, const ConvertOptions& options, const Progress& progress,
                            Group& group);
 
 }  // namespace resnet

@@ -32,8 +32,6 @@ struct ImageHeader {
   /// A JPEG that TensorFlow reads as we do: upright, not CMYK, Huffman-coded and properly ended.
   bool plain_jpeg = false;
   SampleType samples = SampleType::Byte;
-  /// Release 0.1 could not read it: it took Netpbm for no image, and such a TIFF for a damaged one.
-  bool new_since_release_1 = false;
 };
 /// Cheap. Refuses more than `kMaxImagePixels`, and a file that shows itself to be cut short.
 ImageHeader read_header(std::string_view file);

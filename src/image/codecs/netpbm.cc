@@ -88,9 +88,7 @@ class NetpbmReader {
     if (std::ssize(raster_.bytes) < least_bytes) fail_cut_short("Netpbm");
   }
 
-  ImageHeader header() const {
-    return {.shape = shape_, .samples = sample_type(), .new_since_release_1 = true};
-  }
+  ImageHeader header() const { return {.shape = shape_, .samples = sample_type()}; }
 
   StoredImage decode(const PixelRules& rules) {
     const PixelRange own_range = {0, static_cast<double>(maxval_)};

@@ -45,8 +45,7 @@ class TiffReader {
     const SampleType deep_type = samples().are_floats() ? SampleType::Float : SampleType::WideInteger;
     return {.shape = shape(colours()),
             .orientation = orientation(),
-            .samples = is_deep() ? deep_type : SampleType::Byte,
-            .new_since_release_1 = !libtiff_converts_};
+            .samples = is_deep() ? deep_type : SampleType::Byte};
   }
 
   StoredImage decode(const PixelRules& rules) {

@@ -1,7 +1,7 @@
 """Folders to shards. tests/interop has TensorFlow read them."""
 
 import pytest
-from support.data import TINY, class_folders, result, split_folders, write
+from support.data import TINY, result, split_folders, write
 
 
 @pytest.fixture
@@ -46,14 +46,11 @@ def test_an_unfinished_conversion_is_refused_and_then_goes_on(resnet, convert, t
     assert (shards / "train-00000-of-00003").stat().st_ino == written
 
 
-def test_a_conversion_of_version_1_goes_on_without_what_that_passed_over(convert, tmp_path):
+def test_a_conversion_begun_under_other_rules_is_not_mixed_with_these(convert, tmp_path):
     convert()
     state = tmp_path / "shards/conversion.txt"
     state.write_text(state.read_text().removesuffix("rules 2\nfinished\n"))
-    (tmp_path / "shards/validation-00000-of-00001").unlink()
-    write(tmp_path / "data/val/red/1.pgm", b"P5 2 2 255 abcd")
-    class_folders(tmp_path / "data/test", 1, first=200)
-    assert result(convert()) == {"train": 24, "validation": 9, "skipped": 0}
+    assert "or rules; remove it" in convert(status=1).stderr
 
 
 def test_it_overwrites_nothing(convert, tmp_path):

@@ -81,7 +81,7 @@ std::optional<Contents> open_bigtable(const DataRequest& request) {
                         .train = [&] { return shards(options.train_prefix, !request.for_evaluation()); },
                         .validation = shards(options.eval_prefix, false),
                         .test = test_shards};
-  if (splits.validation.empty() && !request.follows_release_1) {
+  if (splits.validation.empty()) {
     splits.validation = test_shards();
     splits.validates_on_test = !splits.validation.empty();
     splits.test = [] { return std::vector<Shard>(); };

@@ -200,8 +200,7 @@ void say_what_was_understood(const Listings& listings) {
 }  // namespace
 
 Listings find_listings(const DataRequest& request) {
-  Listings listings =
-      request.follows_release_1 ? find_listings_as_release_1(request) : Discovery(request).run();
+  Listings listings = Discovery(request).run();
   say_what_was_understood(listings);
   return listings;
 }

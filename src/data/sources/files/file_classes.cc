@@ -114,7 +114,7 @@ std::vector<std::string> classes_present(const DataRequest& request, const Files
   }
   const ClassPositions with_images({names.begin(), names.end()});
   for (const auto& [name, folder] : main.class_folders) {
-    if (request.follows_release_1 || with_images.of(name) < 0) names.insert(name);
+    if (with_images.of(name) < 0) names.insert(name);
   }
   std::map<std::string, std::string> spellings;
   for (const std::string& name : names) {
@@ -158,7 +158,7 @@ const char* advice_for_missing_class(const std::string& path, bool held_out) {
 
 void name_classes(const DataRequest& request, const Listings& listings, const Listing& main,
                   FilesOfSplits& splits, Contents& contents) {
-  if (!request.follows_release_1) unify_numerals(splits, contents.has_list, main.origin);
+  unify_numerals(splits, contents.has_list, main.origin);
   const std::optional<LabelsFile> file = labels_file_for(request.options, main);
   if (file) name_numeric_labels(request, *file, splits, contents);
   std::vector<std::string>& classes = contents.dataset.class_names;
@@ -169,7 +169,7 @@ void name_classes(const DataRequest& request, const Listings& listings, const Li
   const Names labels = labels_of(splits);
   for (auto& [split, files] : splits) {
     const Listing& listing = listings.splits.contains(split) ? listings.splits.at(split) : main;
-    if (listing.from_list && !request.follows_release_1 && !request.options.several_labels)
+    if (listing.from_list && !request.options.several_labels)
       add_problems(contents, request, split,
                    find_several_labels(files, labels, ClassPositions(declared), listing.origin));
     add_problems(contents, request, split,

@@ -26,14 +26,10 @@ FileFacts examine_file(const std::string& path) {
   using State = FileFacts::State;
   FileFacts facts;
   try {
-    const auto format = sniff_format(first_bytes_of(path));
-    if (!format) return {State::NoImage};
-    if (format == ImageFormat::Netpbm) facts.state_in_release_1 = State::NoImage;
+    if (!sniff_format(first_bytes_of(path))) return {State::NoImage};
     const std::string bytes = read_image_file(path);
     facts.key = content_key(bytes);
-    const ImageHeader header = read_header(bytes);
-    if (header.new_since_release_1 && !facts.state_in_release_1) facts.state_in_release_1 = State::Damaged;
-    facts.shape = header.shape;
+    facts.shape = read_header(bytes).shape;
     facts.state = State::Image;
   } catch (const BadImage&) {
     facts.state = State::Damaged;
@@ -55,7 +51,7 @@ std::string read_image_file(const std::string& path) {
 
 std::vector<FileFacts> examine_files(const std::vector<std::string>& paths, const std::string& subject) {
   if (paths.empty()) return {};
-  const CacheEntry entry("files 2 " + canonical_path(subject));
+  const CacheEntry entry("files 3 " + canonical_path(subject));
   const auto known = Unpacker{entry.read()}.take_list<std::vector<KnownFile>>();
   std::vector<KnownFile> files(paths.size());
   std::atomic<bool> learnt = false;

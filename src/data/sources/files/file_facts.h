@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,8 +19,6 @@ struct FileFacts {
   State state = State::Missing;
   ImageShape shape;
   uint64_t key = 0;  ///< its `content_key`, if it is an image or a damaged one
-  /// What release 0.1 made of it, if that differs.
-  std::optional<State> state_in_release_1;
 
   bool was_read() const { return state != State::Missing && state != State::Unreadable; }
   bool begins_like_image() const { return state == State::Image || state == State::Damaged; }

@@ -23,7 +23,6 @@ class FileSource : public Source {
     for (ImageFile& file : files) {
       paths_.push_back(std::move(file.path));
       missing_.push_back(file.facts.state == FileState::Missing);
-      too_new_.push_back(file.facts.state == file.facts.state_in_release_1);
     }
   }
 
@@ -32,7 +31,6 @@ class FileSource : public Source {
     if (missing_[index])
       throw BadImage(is_pipe_or_device(paths_[index]) ? "it is a pipe or a device, not a file"
                                                       : "there is no such file");
-    if (too_new_[index]) throw BadImage("the release that began this run could not read its format");
     return {.file = read_image_file(paths_[index])};
   }
 
@@ -40,18 +38,8 @@ class FileSource : public Source {
 
  private:
   std::vector<std::string> paths_;
-  std::vector<bool> missing_, too_new_;
+  std::vector<bool> missing_;
 };
-
-FileFacts as_in_release_1(FileFacts facts) {
-  facts.state = facts.state_in_release_1.value_or(facts.state);
-  if (facts.state == FileState::NoImage) facts.key = 0;
-  return facts;
-}
-
-bool is_named_as_image(const std::string& path, const DataRequest& request) {
-  return has_image_extension(path) && !(request.follows_release_1 && has_netpbm_extension(path));
-}
 
 /// Pictures of a format that we do not read must not pass for notes. Only the first few files are opened.
 std::optional<Problem> find_unread_format(const std::vector<std::string>& paths) {
@@ -105,14 +93,13 @@ void merge_copies(ImageFiles& files, const std::string& origin) {
 /// The listed files, less the notes and videos in folders.
 ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::vector<Problem>& problems) {
   std::vector<std::vector<std::string>> labels = take_labels(listing, request.options.several_labels);
-  std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
-  if (request.follows_release_1) std::ranges::transform(facts, facts.begin(), as_in_release_1);
+  const std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
   problems = listing.problems;
   ImageFiles files;
   std::vector<std::string> others;
   for (size_t i = 0; i < facts.size(); ++i) {
     std::string& path = listing.paths[i];
-    if (!listing.from_list && !facts[i].begins_like_image() && !is_named_as_image(path, request)) {
+    if (!listing.from_list && !facts[i].begins_like_image() && !has_image_extension(path)) {
       ++listing.passed_over;
       if (facts[i].was_read()) others.push_back(std::move(path));
       continue;

@@ -35,8 +35,6 @@ struct Listings {
 /// Works out which folders or lists the request means, lists those that it needs, and says what it
 /// understood.
 Listings find_listings(const DataRequest& request);
-/// For `DataRequest::follows_release_1`.
-Listings find_listings_as_release_1(const DataRequest& request);
 
 /// Adds every file at any depth below `folder`, as of the class `name`.
 void add_class_folder(Listing& listing, const std::string& folder, const std::string& name);

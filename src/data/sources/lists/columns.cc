@@ -63,13 +63,13 @@ class ColumnFinder {
     }
   }
 
-  Columns find(bool as_release_1) {
+  Columns find() {
     if (!options_.label_column.empty()) {
       take_named_labels();
     } else {
       take_by_heading();
     }
-    if (found_.refusal.empty() && (!as_release_1 || !options_.split_column.empty())) find_split();
+    if (found_.refusal.empty()) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
     const bool reads_sets = found_.refusal.empty() && options_.several_labels;
     if (reads_sets && found_.are_one_hot) find_zeros();
@@ -348,15 +348,14 @@ class ColumnFinder {
 
 }  // namespace
 
-Columns find_columns(const Table& table, const DataOptions& options, bool as_release_1) {
-  return ColumnFinder(table, options).find(as_release_1);
+Columns find_columns(const Table& table, const DataOptions& options) {
+  return ColumnFinder(table, options).find();
 }
 
-std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table,
-                                   bool as_release_1) {
+std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table) {
   if (!columns.are_one_hot) {
     const std::string& cell = cell_at(row, columns.labels[0]);
-    if (cell.empty() || (!as_release_1 && is_no_label(cell))) return {};
+    if (cell.empty() || is_no_label(cell)) return {};
     return {class_name(cell)};
   }
   std::vector<std::string> labels;
@@ -374,7 +373,7 @@ std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Co
   if (columns.are_one_hot) {
     const auto is_open = [&](size_t column) { return !truth_of(cell_at(row, column)).has_value(); };
     if (columns.spell_out_absence && std::ranges::any_of(columns.labels, is_open)) return std::nullopt;
-    return labels_in(row, columns, table, /*as_release_1=*/false);
+    return labels_in(row, columns, table);
   }
   std::vector<std::string> labels;
   for (const size_t column : columns.labels)

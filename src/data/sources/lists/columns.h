@@ -28,12 +28,10 @@ struct Columns {
   bool are_ambiguous = false;
 };
 
-/// `as_release_1` looks for no split column.
-Columns find_columns(const Table& table, const DataOptions& options, bool as_release_1);
+Columns find_columns(const Table& table, const DataOptions& options);
 
-/// None if the row has no label. `as_release_1` takes any text for a class, even "NaN".
-std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table,
-                                   bool as_release_1);
+/// None if the row has no label.
+std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table);
 /// The same where an image may have any number of labels. Nothing if the row leaves one of them open.
 std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Columns& columns,
                                                      const Table& table);

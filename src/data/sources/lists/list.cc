@@ -32,7 +32,6 @@ class RowReader {
         columns_(columns),
         finder_(finder),
         own_(own),
-        as_release_1_(request.follows_release_1),
         takes_several_(request.options.several_labels) {}
 
   std::map<Split, Listing> read() {
@@ -63,7 +62,7 @@ class RowReader {
 
   /// For a listing: none if the row is not labelled, and "" if it says that no label applies.
   std::vector<std::string> labels_of(const CsvRow& row) const {
-    if (!takes_several_) return labels_in(row, columns_, table_, as_release_1_);
+    if (!takes_several_) return labels_in(row, columns_, table_);
     const std::optional<std::vector<std::string>> labels = label_set_in(row, columns_, table_);
     if (!labels) return {};
     return labels->empty() ? std::vector<std::string>(1) : *labels;
@@ -142,7 +141,7 @@ class RowReader {
   const Columns& columns_;
   PathFinder& finder_;
   Split own_;
-  bool as_release_1_, takes_several_;
+  bool takes_several_;
   std::map<Split, int64_t> first_lines_;
   std::map<Split, Listing> parts_;
   std::vector<Problem> problems_;
@@ -194,7 +193,7 @@ PathFinder ListReader::finder_for(const std::string& list) {
     fail("{}: there is no such folder; check --image_dir", image_dir);
   std::vector<std::string> bases = {image_dir.empty() ? parent_path(list) : image_dir};
   if (image_dir.empty() && !root_.empty()) bases.push_back(root_);
-  return {bases, request_.follows_release_1 ? nullptr : &indexes_};
+  return {bases, indexes_};
 }
 
 bool ListReader::names_images(const std::string& path) {
@@ -208,7 +207,7 @@ ListContents ListReader::try_reading(const std::string& path, std::optional<Spli
   ListContents list = {.path = path, .refusal = table.refusal, .is_table = table.has_columns};
   if (!table.refusal.empty()) return list;
 
-  const Columns columns = find_columns(table, request_.options, request_.follows_release_1);
+  const Columns columns = find_columns(table, request_.options);
   list.refusal = columns.refusal;
   list.has_label_heading = columns.has_label_heading;
   list.verdict = columns.refusal.empty() ? Verdict::Labelled

@@ -83,7 +83,7 @@ std::optional<Split> split_of_place(const std::string& path, const std::string& 
   return split_in_name(std::string_view(path).substr(prefix.size(), slash - prefix.size()));
 }
 
-PathFinder::PathFinder(std::vector<std::string> bases, ImageIndexes* indexes)
+PathFinder::PathFinder(std::vector<std::string> bases, ImageIndexes& indexes)
     : bases_(std::move(bases)), indexes_(indexes) {}
 
 std::optional<std::string> PathFinder::find_path(const std::string& cell) {
@@ -122,15 +122,15 @@ std::string PathFinder::only_match(const std::string& folder, std::string_view n
 
 // The nearest folder that has images: a base, or else the folders of images beside the list's.
 const ImageIndex& PathFinder::index() {
-  if (!indexed_folder_.empty()) return indexes_->at(indexed_folder_);
+  if (!indexed_folder_.empty()) return indexes_.at(indexed_folder_);
   for (const std::string& base : bases_) {
     indexed_folder_ = base;
-    const auto [entry, is_new] = indexes_->try_emplace(base);
+    const auto [entry, is_new] = indexes_.try_emplace(base);
     if (is_new) add_images(entry->second, base);
     if (!entry->second.empty()) return entry->second;
   }
   indexed_folder_ = join_path(bases_[0], "..");
-  const auto [entry, is_new] = indexes_->try_emplace(indexed_folder_);
+  const auto [entry, is_new] = indexes_.try_emplace(indexed_folder_);
   if (!is_new || bases_.size() > 1 || is_remote(indexed_folder_)) return entry->second;
   for (const std::string& name : list_folder(indexed_folder_)) {
     const std::string folder = join_path(indexed_folder_, name);
@@ -168,7 +168,6 @@ Paths PathFinder::search(const std::string& cell, size_t dropped_folders) {
 PathFinder::SearchRule PathFinder::best_rule(const std::vector<std::string>& cells) {
   constexpr size_t kMostDroppedFolders = 16;
   SearchRule best;
-  if (indexes_ == nullptr) return best;
   size_t deepest = 0;
   for (const std::string& cell : cells) deepest = std::max(deepest, parts_of(cell).size());
   for (size_t dropped = 0; dropped < std::min(deepest, kMostDroppedFolders); ++dropped) {

@@ -24,8 +24,8 @@ std::optional<Split> split_of_place(const std::string& path, const std::string& 
 /// so that a file that is missing is not taken for its namesake elsewhere.
 class PathFinder {
  public:
-  /// Paths are relative to the first of `bases` that has them. Without `indexes`, it never searches.
-  PathFinder(std::vector<std::string> bases, ImageIndexes* indexes);
+  /// Paths are relative to the first of `bases` that has them.
+  PathFinder(std::vector<std::string> bases, ImageIndexes& indexes);
 
   /// How many different files the cells name as they stand.
   int64_t count_paths(const std::vector<std::string>& cells);
@@ -59,7 +59,7 @@ class PathFinder {
   SearchRule best_rule(const std::vector<std::string>& cells);
 
   std::vector<std::string> bases_;
-  ImageIndexes* indexes_;
+  ImageIndexes& indexes_;
   std::string indexed_folder_;
   std::optional<SearchRule> rule_;
   std::map<std::string, std::multimap<std::string, std::string>> spellings_;

@@ -58,8 +58,11 @@ bool has_tfrecord_extension(const std::string& path) {
   return lower_ascii(base_name(path)).find(".tfrec") != std::string::npos && could_be_shard(path);
 }
 
-/// Those named train-*, validation-* and so on, as release 0.1 found them.
+/// Those named train-*, validation-* and so on.
 ShardPaths shards_by_plain_names(const std::string& folder) {
+  constexpr std::string_view kTrainNames[] = {"train"};
+  // The first that is present is used.
+  constexpr std::string_view kValidationNames[] = {"validation", "val", "valid", "eval", "test"};
   constexpr std::string_view kTestNames[] = {"test"};
   ShardPaths paths = {.train = shards_in(folder, kTrainNames),
                       .validation = shards_in(folder, kValidationNames),
@@ -87,11 +90,10 @@ void add_shards_by_other_names(const std::string& folder, ShardPaths& paths) {
   }
 }
 
-ShardPaths find_shards(const DataRequest& request) {
-  const DataOptions& options = request.options;
+ShardPaths find_shards(const DataOptions& options) {
   ShardPaths paths = shards_by_plain_names(options.data_dir);
   const bool both_are_named = !options.train_data_path.empty() && !options.eval_data_path.empty();
-  if (!request.follows_release_1 && !both_are_named) add_shards_by_other_names(options.data_dir, paths);
+  if (!both_are_named) add_shards_by_other_names(options.data_dir, paths);
   if (!options.train_data_path.empty())
     paths.train = shards_matching(options.train_data_path, "train_data_path");
   if (!options.eval_data_path.empty())
@@ -110,7 +112,7 @@ void require_finished_conversion_of(const std::string& folder) {
 std::optional<Contents> open_shards(const DataRequest& request) {
   const DataOptions& options = request.options;
   if (!options.data_dir.empty()) require_finished_conversion_of(options.data_dir);
-  const ShardPaths paths = find_shards(request);
+  const ShardPaths paths = find_shards(options);
   if (paths.empty()) return std::nullopt;
   for (const auto* split : {&paths.train, &paths.validation}) {
     if (!split->empty()) require_finished_conversion_of(parent_path(split->front()));
@@ -126,15 +128,14 @@ std::optional<Contents> open_shards(const DataRequest& request) {
     require_complete_sets(paths.test);
     return shards_of_files(paths.test, cache);
   };
-  return read_shards(
-      request, {.kind = "TFRecord shards",
-                .description = paths.describe(),
-                .origin = folder,
-                .train = [&] { return shards_of_files(paths.train, cache); },
-                .validation = shards_of_files(paths.validation, cache),
-                .test = test_shards,
-                .validates_on_test = paths.validates_on_test,
-                .tfds = request.follows_release_1 ? std::nullopt : std::optional(read_tfds_metadata(first))});
+  return read_shards(request, {.kind = "TFRecord shards",
+                               .description = paths.describe(),
+                               .origin = folder,
+                               .train = [&] { return shards_of_files(paths.train, cache); },
+                               .validation = shards_of_files(paths.validation, cache),
+                               .test = test_shards,
+                               .validates_on_test = paths.validates_on_test,
+                               .tfds = read_tfds_metadata(first)});
 }
 
 }  // namespace resnet

@@ -271,7 +271,7 @@ class ShardReading {
   }
 
  private:
-  /// Shards in ImageNet's schema have never been held out from, and their runs must repeat.
+  /// Nothing is held out of shards in ImageNet's schema.
   /// The first shard tells, which saves reading them all.
   bool may_hold_out() const {
     const std::vector<Shard> train = splits_.train();

@@ -305,7 +305,6 @@ ShardPaths tars_in(const std::string& path) {
 }  // namespace
 
 std::optional<Contents> open_webdataset(const DataRequest& request) {
-  if (request.follows_release_1) return std::nullopt;
   const DataOptions& options = request.options;
   const std::vector<std::string> train = tars_matching(options.train_data_path);
   const std::vector<std::string> validation = tars_matching(options.eval_data_path);
