@@ -30,21 +30,13 @@ std::string transcode_to_utf8(std::string_view bytes, const char* encoding) {
   return characters.toUTF8String(text);
 }
 
-/// ICU's name for the kind of UTF-16 that `bytes` are, or null if they are none. Without a mark, it shows by
-/// the zero half of its ASCII characters. ICU's own detector will not do: it takes such a list for
-/// Windows-1252 if its title is in Japanese.
-const char* utf16_encoding(std::string_view bytes) {
-  constexpr size_t kSampleBytes = 4096;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
-  const std::string_view sample = bytes.substr(0, kSampleBytes);
-  size_t even_zeros = 0;
-  size_t odd_zeros = 0;
-  for (size_t at = 0; at < sample.size(); ++at) {
-    if (sample[at] == '\0') ++(at % 2 == 0 ? even_zeros : odd_zeros);
-  }
-  const size_t most_in_other_text = sample.size() / 8;
-  if (std::max(even_zeros, odd_zeros) <= most_in_other_text) return nullptr;
-  return even_zeros > odd_zeros ? "UTF-16BE" : "UTF-16LE";
+std::string decode_by_mark(std::string_view bytes) {
+  constexpr std::string_view kUtf8Mark = "\uFEFF";
+  if (bytes.starts_with(kUtf8Mark)) return to_utf8(bytes.substr(kUtf8Mark.size()));
+  const bool has_utf16_mark = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  if (!has_utf16_mark) return to_utf8(bytes);
+  bytes.remove_suffix(bytes.size() % 2);  // half a character, such as a line end that a shell appended
+  return transcode_to_utf8(bytes, "UTF-16");
 }
 
 bool is_safe_to_print(UChar32 code) {
@@ -59,13 +51,11 @@ std::string to_utf8(std::string_view bytes) {
   return is_utf8(bytes) ? std::string(bytes) : transcode_to_utf8(bytes, "windows-1252");
 }
 
-std::string decode_text(std::string_view bytes) {
-  constexpr std::string_view kUtf8Mark = "\uFEFF";
-  if (bytes.starts_with(kUtf8Mark)) return to_utf8(bytes.substr(kUtf8Mark.size()));
-  const char* utf16 = utf16_encoding(bytes);
-  if (utf16 == nullptr) return to_utf8(bytes);
-  bytes.remove_suffix(bytes.size() % 2);  // half a character, such as a line end that a shell appended
-  return transcode_to_utf8(bytes, utf16);
+std::string decode_text(std::string_view bytes, std::string_view origin) {
+  std::string text = decode_by_mark(bytes);
+  if (trim(text).find('\0') == std::string_view::npos) return text;
+  throw UnreadableText(fmt::format(
+      "{}: has zero bytes, as UTF-32 does, or UTF-16 without a byte-order mark; save it as UTF-8", origin));
 }
 
 std::string normalize_name(std::string_view bytes) {

@@ -6,14 +6,23 @@
 #include <string_view>
 #include <vector>
 
+#include "resnet/error.h"
+
 /// Text as people's programs save it. Nothing here depends on the locale.
 namespace resnet {
+
+/// Text that cannot be read without a guess, which could silently be wrong.
+class UnreadableText : public Error {
+ public:
+  using Error::Error;
+};
 
 /// `bytes` if they are UTF-8, else their reading as Windows-1252. The result is always UTF-8.
 std::string to_utf8(std::string_view bytes);
 
-/// A text file's content in UTF-8, without a byte-order mark. Also reads UTF-16, marked or not.
-std::string decode_text(std::string_view bytes);
+/// A text file's content in UTF-8, without a byte-order mark. Also reads UTF-16 that has such a mark.
+/// Throws UnreadableText, which names `origin`, if there are zero bytes in the text.
+std::string decode_text(std::string_view bytes, std::string_view origin = "the file");
 
 /// `to_utf8`, then Unicode's composed form (NFC): macOS and Linux spell an accent differently.
 std::string normalize_name(std::string_view bytes);

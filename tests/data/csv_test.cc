@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "support/errors.h"
+
 namespace resnet {
 namespace {
 
@@ -10,13 +12,13 @@ using testing::ElementsAre;
 
 Cells cells_of(std::string_view text, Delimiter delimiter = Delimiter::Comma) {
   Cells cells;
-  for (const CsvRow& row : parse_csv(text, delimiter)) cells.push_back(row.cells);
+  for (const CsvRow& row : parse_csv(text, delimiter, "a.csv")) cells.push_back(row.cells);
   return cells;
 }
 
 std::vector<int64_t> lines_of(std::string_view text) {
   std::vector<int64_t> lines;
-  for (const CsvRow& row : parse_csv(text, Delimiter::Comma)) lines.push_back(row.line);
+  for (const CsvRow& row : parse_csv(text, Delimiter::Comma, "a.csv")) lines.push_back(row.line);
   return lines;
 }
 
@@ -36,11 +38,13 @@ TEST(Csv, QuotesHoldDelimitersQuotesAndLineEnds) {
   EXPECT_EQ(cells_of(" \"a,b\" , \"say \"\"c\"\"\",\"d\r\ne\""), (Cells{{"a,b", "say \"c\"", "d\r\ne"}}));
 }
 
-TEST(Csv, AStrayQuoteIsTextAndSpoilsNoOtherCell) {
-  EXPECT_EQ(cells_of("\"a,b\",12\" pizza,\"c\""), (Cells{{"a,b", "12\" pizza", "c"}}));
-  EXPECT_EQ(cells_of("\"Best\" cats,\"a\"\nb,c"), (Cells{{"\"Best\" cats", "a"}, {"b", "c"}}));
-  EXPECT_EQ(cells_of("a,\"never closed\nb,c"), (Cells{{"a", "\"never closed"}, {"b", "c"}}));
-  EXPECT_EQ(cells_of("a,\""), (Cells{{"a", "\""}}));
+TEST(Csv, AStrayQuoteIsRefusedByTheLineOfItsCell) {
+  for (const char* rest : {"12\" pizza,c", "\"Best\" cats,a\nb,c", "a,\"never closed\nb,c",
+                           "a,\"never closed\nb,\"c\"\n", "a,\""}) {
+    EXPECT_THAT(error_of([&] { cells_of(std::string("\"x\r\ny\",z\r\n") + rest); }),
+                HasSubstr("a.csv: line 3 has a stray or unclosed quote"))
+        << rest;
+  }
 }
 
 TEST(Csv, CellsAreTrimmedAndEmptyOnesAtTheEndLeftOut) {
@@ -51,7 +55,7 @@ TEST(Csv, CellsAreTrimmedAndEmptyOnesAtTheEndLeftOut) {
 TEST(Csv, ARowKnowsTheLineOnWhichItBegins) {
   EXPECT_THAT(lines_of("a\r\nb\rc\n\r\n\nd"), ElementsAre(1, 2, 3, 6));
   EXPECT_THAT(lines_of("\n\"a\r\nb\",c\r\nd"), ElementsAre(2, 4));
-  EXPECT_THAT(lines_of("\"a\nb\nc"), ElementsAre(1, 2, 3));
+  EXPECT_THAT(lines_of("a\rb\nc"), ElementsAre(1, 2, 3));
 }
 
 TEST(Csv, ASpaceSplitsOnlyBeforeTheLastWord) {

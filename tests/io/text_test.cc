@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "support/errors.h"
+
 namespace resnet {
 namespace {
 
@@ -28,19 +30,19 @@ TEST(DecodeText, Utf8LosesOnlyItsMark) {
   EXPECT_EQ(decode_text(""), "");
 }
 
-TEST(DecodeText, Utf16IsReadInEitherByteOrderMarkedOrNot) {
+TEST(DecodeText, Utf16IsReadInTheByteOrderOfItsMark) {
   for (const ByteOrder order : kByteOrders) {
-    EXPECT_EQ(decode_text(utf16(u"café,猫🐈\r\n", order)), "café,猫🐈\r\n");
     EXPECT_EQ(decode_text(utf16(u"\uFEFFcafé,猫🐈\r\n", order)), "café,猫🐈\r\n");
     EXPECT_EQ(decode_text(utf16(u"\uFEFF猫", order)), "猫");
   }
 }
 
-TEST(DecodeText, UnmarkedUtf16MayBeginWithATitleInAnotherScript) {
+TEST(DecodeText, Utf16WithoutAMarkAndUtf32AreRefusedByName) {
   for (const ByteOrder order : kByteOrders) {
-    EXPECT_EQ(decode_text(utf16(u"わたしのねこといぬのしゃしんのいちらん\nphotos/1.jpg,ねこ\n", order)),
-              "わたしのねこといぬのしゃしんのいちらん\nphotos/1.jpg,ねこ\n");
+    EXPECT_THAT(error_of([&] { decode_text(utf16(u"ねこ\n1.jpg,ねこ\n", order), "a.csv"); }),
+                testing::AllOf(HasSubstr("a.csv: "), HasSubstr("UTF-16"), HasSubstr("save it as UTF-8")));
   }
+  EXPECT_THAT(error_of([] { decode_text("\xFF\xFE\0\0x\0\0\0y\0\0\0"sv); }), HasSubstr("UTF-32"));
 }
 
 TEST(DecodeText, DamagedUtf16KeepsWhatIsWhole) {
@@ -56,7 +58,7 @@ TEST(DecodeText, WhatIsNotUtf8IsWindows1252Throughout) {
   EXPECT_EQ(decode_text("é, é, é, é and \xE9"), "Ã©, Ã©, Ã©, Ã© and é");
 }
 
-TEST(DecodeText, AFewZerosOrAnotherEncodingsMarkChangeNothing) {
+TEST(DecodeText, PaddingZerosOrAnotherEncodingsMarkChangeNothing) {
   EXPECT_EQ(decode_text("photos/1.jpg,daisy\n\0\0"sv), "photos/1.jpg,daisy\n\0\0"sv);
   EXPECT_EQ(decode_text("+/v8.jpg,a"), "+/v8.jpg,a");  // UTF-7's
 }

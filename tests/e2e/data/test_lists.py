@@ -1,7 +1,10 @@
 """Lists with any columns, and labels as spreadsheets spell them."""
 
+import csv
+import io
+
 import pytest
-from support.data import COLOURS, encoded, photo, result, write
+from support.data import COLOURS, class_folders, encoded, photo, result, write
 
 RED = COLOURS["red"]
 
@@ -12,8 +15,8 @@ def check(resnet, tmp_path):
     for number in range(12):
         write(tmp_path / "images" / f"{number}.jpg", encoded(photo(RED, number)))
 
-    def run(text, *flags, status=0):
-        path = write(tmp_path / "list.csv", text.encode())
+    def run(text, *flags, status=0, encoding="utf-8"):
+        path = write(tmp_path / "list.csv", text.encode(encoding))
         return resnet(
             "check", "--json", "--train_csv", path, "--validation_fraction", 0, *flags, status=status
         )
@@ -94,3 +97,56 @@ def test_namesakes_in_two_folders_need_the_image_dir(check, tmp_path):
 def test_ids_that_a_spreadsheet_made_numbers_of(check):
     text = "id,label\n" + "".join(f"{i}.0,{'ab'[i % 2]}\n" for i in range(12))
     assert per_class(check(text)) == {"a": 6, "b": 6}
+
+
+# The encoding, whether it has a byte-order mark, and the dialect.
+SAVED_BY = {
+    "Excel CSV": ("cp1252", False, {}),
+    "Excel CSV with a decimal comma": ("cp1252", False, {"delimiter": ";"}),
+    "Excel CSV UTF-8": ("utf-8", True, {}),
+    "Excel Unicode Text": ("utf-16-le", True, {"delimiter": "\t"}),
+    "LibreOffice": ("utf-8", False, {"lineterminator": "\n"}),
+    "LibreOffice UTF-16, text quoted": ("utf-16-le", True, {"quoting": csv.QUOTE_NONNUMERIC}),
+    "Notepad UTF-8": ("utf-8", False, {}),
+    "Notepad UTF-16 BE": ("utf-16-be", True, {}),
+}
+
+
+@pytest.mark.parametrize("program", SAVED_BY)
+def test_lists_as_spreadsheets_and_notepad_save_them(check, program):
+    encoding, has_mark, dialect = SAVED_BY[program]
+    labels = ["rosé", '12" pizza']
+    note = 'a, b; "c"\nand a second line. ' * 100  # long enough that only some rows are sampled
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(
+        [["note", "file", "label"], *([note, f"{i}.jpg", labels[i % 2]] for i in range(12))]
+    )
+    done = check("\ufeff" * has_mark + text.getvalue(), encoding=encoding)
+    assert per_class(done) == dict.fromkeys(labels, 6)
+
+
+@pytest.mark.parametrize("line", [1, 2, 13])
+@pytest.mark.parametrize("fault", ['"{}', '{}"', '"Best" {}'])
+def test_a_stray_quote_is_refused_by_its_line(check, line, fault):
+    lines = rows("file,label", ["ash", "oak"]).split("\n")
+    lines[line - 1] = fault.format(lines[line - 1])
+    assert f"list.csv: line {line} has a stray or unclosed quote" in check("\n".join(lines), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("title", "encoding", "cause"),
+    [
+        ('"Best photos\n', "utf-8", "line 1 has a stray"),
+        ("", "utf-16-le", "UTF-16 without a byte-order mark"),
+    ],
+)
+def test_class_folders_do_not_stand_in_for_a_list_that_cannot_be_read(
+    resnet, tmp_path, title, encoding, cause
+):
+    paths = sorted(class_folders(tmp_path, 2).glob("*/*"))
+    write(tmp_path / "notes.txt", b'Taken with a 2" lens')
+    resnet("check", "--data_dir", tmp_path, "--validation_fraction", 0)
+    text = "file,label\n" + "".join(f"{path.relative_to(tmp_path)},{path.stem}\n" for path in paths)
+    write(tmp_path / "metadata.csv", (title + text).encode(encoding))
+    said = resnet("check", "--data_dir", tmp_path, "--validation_fraction", 0, status=1).stderr
+    assert "metadata.csv: " in said and cause in said

@@ -29,7 +29,7 @@ std::optional<std::string> find_near(const std::string& folder, std::string_view
 /// Rows are an image's name without its extension, then for each object a synset and four numbers.
 void label_from_solution(Listing& listing, const std::string& path) {
   std::map<std::string, std::string> synsets;
-  for (const CsvRow& row : parse_csv(decode_text(read_file(path)), Delimiter::Comma)) {
+  for (const CsvRow& row : parse_csv(decode_text(read_file(path), path), Delimiter::Comma, path)) {
     if (row.cells.size() >= 2)
       synsets[row.cells[0]] = class_name(row.cells[1].substr(0, row.cells[1].find(' ')));
   }

@@ -44,6 +44,8 @@ struct Candidate {
 ListContents read_candidate(ListReader& reader, const std::string& path, std::optional<Split> split) {
   try {
     return reader.try_reading(path, split);
+  } catch (const UnreadableText& error) {
+    return {.path = path, .verdict = Verdict::Unreadable, .refusal = error.what()};
   } catch (const Error& error) {
     return {.path = path, .verdict = Verdict::Ambiguous, .refusal = error.what()};
   }
@@ -61,7 +63,7 @@ bool labels_most_images(const Folder& folder, const ListContents& list) {
 
 /// Beside class folders, a stray list is more likely notes on them than the data.
 bool wins_over_folders(const Folder& folder, const Candidate& candidate, const ListReader& reader) {
-  if (reader.columns_are_named()) return true;
+  if (reader.columns_are_named() || candidate.list.verdict == Verdict::Unreadable) return true;
   if (candidate.list.verdict != Verdict::Labelled)
     return candidate.naming == Naming::SplitAlone ||
            base_name(candidate.list.path).starts_with("metadata.json");
@@ -72,7 +74,9 @@ bool wins_over_folders(const Folder& folder, const Candidate& candidate, const L
 
 void choose_list(LabelFiles& files, Split split, std::vector<Candidate> candidates) {
   const auto rank = [](const Candidate& candidate) {
-    return std::pair(candidate.list.verdict == Verdict::Labelled, candidate.naming);
+    const Verdict verdict = candidate.list.verdict;
+    const bool may_have_labels = verdict == Verdict::Labelled || verdict == Verdict::Unreadable;
+    return std::pair(may_have_labels, candidate.naming);
   };
   std::ranges::stable_sort(candidates, std::greater(), rank);
   ListContents& best = candidates[0].list;
@@ -104,7 +108,7 @@ bool may_be_label_file(std::string_view name) {
 bool has_label_file(const Folder& folder, const DataRequest& request) {
   ListReader reader(request, folder.path);
   return std::ranges::any_of(folder.other_files, [&](const std::string& name) {
-    return may_be_label_file(name) && reader.names_images(folder.below(name));
+    return may_be_label_file(name) && reader.may_name_images(folder.below(name));
   });
 }
 

@@ -173,9 +173,9 @@ class ColumnFinder {
 
   void take_named_labels() {
     const std::string& flag = options_.label_column;
-    const std::vector<CsvRow> listed = parse_csv(flag, Delimiter::Comma);
-    const bool is_one_name = table_.find_column(flag) || listed.empty();
-    for (const std::string& name : is_one_name ? std::vector{flag} : listed[0].cells) {
+    std::vector<CsvRow> listed;
+    if (!table_.find_column(flag)) listed = parse_csv(flag, Delimiter::Comma, "--label_column");
+    for (const std::string& name : listed.empty() ? std::vector{flag} : listed[0].cells) {
       if (const std::optional<size_t> column = named_column(name, "label_column"))
         found_.labels.push_back(*column);
     }

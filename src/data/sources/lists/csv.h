@@ -27,8 +27,8 @@ inline constexpr Delimiter kDelimiters[] = {Delimiter::Comma,     Delimiter::Sem
                                             Delimiter::Bar,       Delimiter::Spaces,    Delimiter::LastSpace,
                                             Delimiter::EverySpace};
 
-/// RFC 4180 in UTF-8, forgiving any line end, spaces around quotes, and stray quotes, which stay in their
-/// cell. Blank rows are left out. Where spaces delimit, quotes are text.
-std::vector<CsvRow> parse_csv(std::string_view text, Delimiter delimiter);
+/// RFC 4180 in UTF-8, forgiving any line end and spaces around quotes. Blank rows are left out. Where spaces
+/// delimit, quotes are text. Throws UnreadableText, which names `origin` and the line, at a stray quote.
+std::vector<CsvRow> parse_csv(std::string_view text, Delimiter delimiter, std::string_view origin);
 
 }  // namespace resnet

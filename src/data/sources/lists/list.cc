@@ -10,6 +10,7 @@
 #include "data/sources/lists/columns.h"
 #include "data/sources/lists/label_text.h"
 #include "io/file.h"
+#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -196,9 +197,13 @@ PathFinder ListReader::finder_for(const std::string& list) {
   return {bases, indexes_};
 }
 
-bool ListReader::names_images(const std::string& path) {
+bool ListReader::may_name_images(const std::string& path) {
   PathFinder finder = finder_for(path);
-  return open_table(path, request_.options.path_column, finder, TableExtent::FirstRows).refusal.empty();
+  try {
+    return open_table(path, request_.options.path_column, finder, TableExtent::FirstRows).refusal.empty();
+  } catch (const UnreadableText&) {
+    return true;
+  }
 }
 
 ListContents ListReader::try_reading(const std::string& path, std::optional<Split> split) {

@@ -8,9 +8,10 @@ namespace resnet {
 
 struct ListContents {
   enum class Verdict {
-    NoImages,   ///< no column names files that are there
-    NoLabels,   ///< it has images, and nothing beside them
-    Ambiguous,  ///< the columns can be read in several ways
+    NoImages,    ///< no column names files that are there
+    NoLabels,    ///< it has images, and nothing beside them
+    Ambiguous,   ///< the columns can be read in several ways
+    Unreadable,  ///< for its encoding or a stray quote
     Labelled,
   };
   std::string path;
@@ -37,8 +38,8 @@ class ListReader {
   ListContents read(const std::string& path, Split split);
   /// For a file that may be no list at all.
   ListContents try_reading(const std::string& path, std::optional<Split> split);
-  /// Reads only the first rows.
-  bool names_images(const std::string& path);
+  /// Reads only the first rows. True also if it cannot be read, so that it is not passed over.
+  bool may_name_images(const std::string& path);
 
   /// Whether the user has said which column is which, and so that there is a list.
   bool columns_are_named() const;

@@ -169,11 +169,32 @@ bool is_spreadsheet(std::string_view bytes) {
   return bytes.starts_with(kZipMagic) || bytes.starts_with(kXlsMagic);
 }
 
+/// Whole rows, of about `kSampleBytes` in all.
+std::string_view first_rows(std::string_view text) {
+  bool in_quotes = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') in_quotes = !in_quotes;
+    const bool ends_row = !in_quotes && (text[at] == '\r' || text[at] == '\n');
+    if (ends_row && at >= kSampleBytes) return text.substr(0, at);
+  }
+  return text;
+}
+
+/// A list with a stray quote must still be known for a list, so that it is refused rather than passed over.
+Rows sample_rows(std::string text, Delimiter delimiter) {
+  try {
+    return parse_csv(text, delimiter, "");
+  } catch (const UnreadableText&) {
+    std::erase(text, '"');
+    return parse_csv(text, delimiter, "");
+  }
+}
+
 std::vector<Reading> readings_of(std::string_view text) {
-  if (text.size() > kSampleBytes) text = text.substr(0, text.find_first_of("\r\n", kSampleBytes));
+  const std::string sample(first_rows(text));
   std::vector<Reading> readings, single_column;
   for (const Delimiter delimiter : kDelimiters) {
-    Reading reading = {delimiter, parse_csv(text, delimiter)};
+    Reading reading = {delimiter, sample_rows(sample, delimiter)};
     const auto has_cells = [](const CsvRow& row) { return row.cells.size() > 1; };
     if (std::ranges::any_of(reading.sample, has_cells)) {
       readings.push_back(std::move(reading));
@@ -219,7 +240,7 @@ Table open_table(const std::string& path, const std::string& path_column, PathFi
     table.refusal = fmt::format("{}: is a spreadsheet or an archive; save the list as CSV", path);
     return table;
   }
-  const std::string text = decode_text(bytes);
+  const std::string text = decode_text(bytes, path);
   if (trim(text).empty()) {
     table.refusal = fmt::format("{}: is empty; a list needs rows like `photos/1.jpg,daisy`", path);
     return table;
@@ -237,7 +258,7 @@ Table open_table(const std::string& path, const std::string& path_column, PathFi
   if (extent == TableExtent::FirstRows) return table;
   table.has_columns = true;
   table.path_column = choice->column;
-  table.rows = json ? std::move(*json) : parse_csv(text, choice->reading->delimiter);
+  table.rows = json ? std::move(*json) : parse_csv(text, choice->reading->delimiter, path);
   finder.learn(cells_of(table.rows, table.path_column));
   split_off_header(table, finder);
   return table;

@@ -28,7 +28,7 @@ struct Table {
 enum class TableExtent { FirstRows, Whole };
 
 /// Works out the delimiter and the header, and teaches `finder` the list's way of naming files. `path_column`
-/// is the flag's value, or empty.
+/// is the flag's value, or empty. Throws UnreadableText for an encoding or a quote that would need a guess.
 Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder,
                  TableExtent extent = TableExtent::Whole);
 

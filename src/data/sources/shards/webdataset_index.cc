@@ -55,8 +55,8 @@ std::string label_in_json(std::string_view text) {
 }
 
 /// Empty if it gives no label, as -1 does.
-std::string label_in(std::string_view text, LabelPlace place) {
-  std::string label = class_name(place == LabelPlace::Json ? label_in_json(text) : decode_text(text));
+std::string label_in(std::string_view text, LabelPlace place, std::string_view origin) {
+  std::string label = class_name(place == LabelPlace::Json ? label_in_json(text) : decode_text(text, origin));
   const std::optional<int64_t> number =
       parse_integer(label.ends_with(".0") ? label.substr(0, label.size() - 2) : label);
   if (!number) return label;
@@ -195,8 +195,9 @@ TarIndex scan_tar(const FileReader& file) {
     if (offset && member.is_image && entry->size <= kMaxRecordBytes) {
       scan.add_image(member.sample, *offset, reader.read_all(kMaxRecordBytes));
     } else if (offset && member.label_place != LabelPlace::None && entry->size <= kMaxLabelFileBytes) {
+      const std::string origin = file.path() + ", " + entry->name;
       scan.add_label(member.sample, member.label_place,
-                     label_in(reader.read_all(kMaxLabelFileBytes), member.label_place));
+                     label_in(reader.read_all(kMaxLabelFileBytes), member.label_place, origin));
     } else {
       scan.pass_over();
     }
