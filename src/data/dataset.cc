@@ -23,13 +23,53 @@ std::shared_ptr<PixelCache> make_cache(const DataOptions& options) {
   return std::make_shared<PixelCache>(std::min(available_memory() / 4, kMaxCacheBytes));
 }
 
-DataRequest training_request(const DataOptions& options, const StartingRecord& start) {
-  DataRequest request = {options};
-  if (start.text.empty()) return request;
-  const Provenance record = parse_provenance(start.text);
-  request.earlier = record.earlier;
-  if (!start.is_resumed && !record.trained.keys.empty()) request.earlier.push_back(record.trained);
-  return request;
+/// What the weights had seen before this run began.
+std::vector<TrainedImages> pretraining_stages(const Provenance& start, bool is_resumed) {
+  std::vector<TrainedImages> stages = start.earlier;
+  if (!is_resumed) std::ranges::copy(start.own_stages(), std::back_inserter(stages));
+  return stages;
+}
+
+/// A resumed run must not forget the images that have left its training split.
+std::vector<TrainedImages> replaced_stages(const Provenance& before, const TrainedImages& now,
+                                           bool has_new_fingerprint) {
+  const bool lost_listed_images = !std::ranges::includes(now.keys, before.trained.keys);
+  const bool may_have_lost_others = !before.trained.complete && has_new_fingerprint;
+  return lost_listed_images || may_have_lost_others ? before.own_stages() : before.replaced;
+}
+
+/// What the model's run would find in the data today. Nothing if it could not train on it.
+std::optional<Dataset> reopen_quietly(DataOptions options, const ScoredModel& model,
+                                      const Provenance& record) {
+  options.validation_fraction = record.validation_fraction;
+  options.label_offset = record.label_offset;
+  const ContextScope quiet({.cache_dir = current_context().cache_dir});
+  try {
+    return open_training_data(options, {model.record, /*is_resumed=*/true});
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// Where a record lists only a sample of the training images, the run's fingerprint can still show that they
+/// are those in the data. `record` then gets them all.
+void complete_from_data(Provenance& record, const DataOptions& options, const ScoredModel& model) {
+  const bool lists_only_sample = !record.sample.empty() && record.trained.keys == record.sample;
+  if (!lists_only_sample || model.training_fingerprint.empty() || options.is_remote()) return;
+  const std::optional<Dataset> data = reopen_quietly(options, model, record);
+  if (!data) return;
+  const auto is_listed = [&](uint64_t key) { return record.trained.has(key); };
+  if (data->fingerprint == model.training_fingerprint) {
+    record.trained = TrainedImages::of(data->train.keys, record.validation_fraction);
+  } else if (model.is_on_own_data || std::ranges::any_of(data->train.keys, is_listed)) {
+    notice("The training data has changed since the run: it has other images, labels or splits.");
+  }
+}
+
+void report_changed_validation(const DataSplit& validation, const ScoredModel& model) {
+  if (!model.is_on_own_data || model.validation_fingerprint.empty()) return;
+  if (unordered_fingerprint(validation) != model.validation_fingerprint)
+    notice("The validation data has changed since the run, so this score cannot be compared with the run's.");
 }
 
 std::optional<DataSplit> take_scored_split(Contents& contents, Split split) {
@@ -53,7 +93,8 @@ DataSplit open_held_out(const DataOptions& options, const ScoredModel& model, Sp
   const std::vector<std::string> classes =
       model.record.empty() ? spelled_as_in({}, model.class_names) : model.class_names;
   DataRequest request = {.options = options, .model_classes = &classes, .scored = split};
-  const Provenance record = model.record.empty() ? Provenance() : parse_provenance(model.record);
+  Provenance record = parse_provenance(model.record);
+  complete_from_data(record, options, model);
   if (!model.record.empty()) request.trained_on = record;
   request.earlier = record.earlier;
 
@@ -68,7 +109,9 @@ DataSplit open_held_out(const DataOptions& options, const ScoredModel& model, Sp
   report_trained(scored, record);
   scored.cache = make_cache(options);
   const std::vector<std::string>& found = contents.dataset.class_names;
-  return relabel(std::move(scored), found, spelled_as_in(found, model.class_names));
+  scored = relabel(std::move(scored), found, spelled_as_in(found, model.class_names));
+  if (split == Split::Validation) report_changed_validation(scored, model);
+  return scored;
 }
 
 void require_two_classes(const Contents& contents) {
@@ -95,7 +138,8 @@ bool DataOptions::is_remote() const {
 }
 
 Dataset open_training_data(const DataOptions& options, const StartingRecord& start) {
-  const DataRequest request = training_request(options, start);
+  const Provenance before = parse_provenance(start.text);
+  const DataRequest request = {.options = options, .earlier = pretraining_stages(before, start.is_resumed)};
   Contents contents = open_contents(request);
   Dataset& dataset = contents.dataset;
   refuse_fatal_problems(contents);
@@ -112,6 +156,11 @@ Dataset open_training_data(const DataOptions& options, const StartingRecord& sta
   Provenance& record = contents.provenance;
   record.trained = TrainedImages::of(dataset.train.keys, record.validation_fraction);
   record.earlier = request.earlier;
+  if (start.is_resumed) {
+    const bool has_new_fingerprint = !start.fingerprint.empty() && start.fingerprint != dataset.fingerprint;
+    record.replaced = replaced_stages(before, record.trained, has_new_fingerprint);
+    report_trained(dataset.validation, {.replaced = record.replaced});
+  }
   dataset.record = serialize_provenance(record);
   dataset.train.cache = dataset.validation.cache = make_cache(options);
   return std::move(dataset);

@@ -88,6 +88,8 @@ struct StartingRecord {
   std::string text;
   /// Whether it is the run's own, rather than that of pretrained weights.
   bool is_resumed = false;
+  /// The `Dataset::fingerprint` that a resumed run had, if known.
+  std::string fingerprint;
 };
 
 /// Recognises and opens the data, with a notice for each choice made and for what was passed over.
@@ -101,6 +103,9 @@ struct ScoredModel {
   std::string record;
   /// Whether the options name the very places that its run did.
   bool is_on_own_data = false;
+  /// Its run's `Dataset::fingerprint`, and the `unordered_fingerprint` of the validation split. Empty if
+  /// unknown.
+  std::string training_fingerprint, validation_fingerprint;
 };
 
 /// The examples to score a model on, never none, labelled by their place in its classes.

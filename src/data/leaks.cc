@@ -38,6 +38,18 @@ bool look_like_images_of(const std::vector<uint64_t>& keys, const TrainedImages&
   return trained > 0 && trained * kCoveredForEachTrained >= covered;
 }
 
+void report_possibly_trained(const DataSplit& split, const TrainedImages& stage) {
+  const int64_t in_doubt = std::ranges::count_if(split.keys, [&](uint64_t key) {
+    return key != 0 && !stage.covers(key) && !falls_in_hold_out(key, stage.held_out);
+  });
+  if (in_doubt == 0) return;
+  notice(
+      "The model lists only {} of its training images, so it may have been trained on {} of these {}. Trust "
+      "the "
+      "score only if you know that they are new to it.",
+      stage.keys.size(), in_doubt, split.size());
+}
+
 }  // namespace
 
 void report_shared_files(const Dataset& dataset) {
@@ -73,7 +85,10 @@ DataSplit without_trained(const DataSplit& split, Split which, const std::vector
 
 void report_trained(const DataSplit& split, const Provenance& model) {
   std::vector<TrainedImages> runs = model.earlier;
-  runs.push_back(model.trained);
+  for (const TrainedImages& stage : model.own_stages()) {
+    if (stage.is_small_sample()) report_possibly_trained(split, stage);
+    runs.push_back(stage);
+  }
   const auto is_trained = [&](uint64_t key) {
     return std::ranges::any_of(runs, [&](const TrainedImages& run) { return run.has(key); });
   };

@@ -16,7 +16,8 @@ std::vector<bool> trained_earlier(const std::vector<uint64_t>& keys, const std::
 /// `split` without the images that the runs were trained on, with a notice if there are any.
 DataSplit without_trained(const DataSplit& split, Split which, const std::vector<TrainedImages>& runs);
 
-/// Posts a notice if the model was trained on images that it is about to be scored on.
+/// Posts a notice if the model was trained on images that it is about to be scored on, or if its record is
+/// too short to tell.
 void report_trained(const DataSplit& split, const Provenance& model);
 
 }  // namespace resnet

@@ -58,6 +58,8 @@ TrainedImages TrainedImages::of(std::vector<uint64_t> keys, double held_out) {
 
 bool TrainedImages::has(uint64_t key) const { return std::ranges::binary_search(keys, key); }
 
+bool TrainedImages::is_small_sample() const { return !complete && keys.size() <= kSampleSize; }
+
 bool falls_in_hold_out(uint64_t key, double fraction) {
   return Random({hash_name("hold-out"), key}).uniform() < fraction;
 }
@@ -69,6 +71,12 @@ void Provenance::add_to_sample(uint64_t key) {
   if (sample.size() > kSampleSize) sample.pop_back();
 }
 
+std::vector<TrainedImages> Provenance::own_stages() const {
+  std::vector<TrainedImages> stages = replaced;
+  if (!trained.keys.empty()) stages.push_back(trained);
+  return stages;
+}
+
 std::string serialize_provenance(const Provenance& provenance) {
   Json json;
   json["version"] = 1;
@@ -77,10 +85,12 @@ std::string serialize_provenance(const Provenance& provenance) {
   json["sample"] = provenance.sample;
   json["trained"] = to_json(provenance.trained);
   for (const TrainedImages& images : provenance.earlier) json["earlier"].push_back(to_json(images));
+  for (const TrainedImages& images : provenance.replaced) json["replaced"].push_back(to_json(images));
   return json.dump();
 }
 
 Provenance parse_provenance(std::string_view text) {
+  if (text.empty()) return {};
   try {
     Json json = Json::parse(text);
     if (json.at("version") != 1) fail("the checkpoint describes its data in a newer form; use a newer build");
@@ -91,6 +101,8 @@ Provenance parse_provenance(std::string_view text) {
     if (json.contains("label_offset")) provenance.label_offset = json["label_offset"].get<int>();
     for (const Json& images : json.value("earlier", Json::array()))
       provenance.earlier.push_back(trained_images_from(images));
+    for (const Json& images : json.value("replaced", Json::array()))
+      provenance.replaced.push_back(trained_images_from(images));
     return provenance;
   } catch (const Json::exception& error) {
     fail("the checkpoint's description of its data is damaged: {}", error.what());

@@ -28,6 +28,8 @@ struct TrainedImages {
   /// Whether `has` can tell.
   bool covers(uint64_t key) const { return complete || (!keys.empty() && key <= keys.back()); }
   bool has(uint64_t key) const;
+  /// Whether so few are listed that a leak would likely go unseen.
+  bool is_small_sample() const;
 };
 
 /// Whether a hold-out of `fraction` takes the image. It goes by content alone, so that no copy, new name or
@@ -44,11 +46,16 @@ struct Provenance {
   TrainedImages trained;
   /// Those of the runs whose weights this one began with.
   std::vector<TrainedImages> earlier;
+  /// What this run had been trained on, each time that it went on with changed data.
+  std::vector<TrainedImages> replaced;
 
   void add_to_sample(uint64_t key);
+  /// `replaced` and `trained`.
+  std::vector<TrainedImages> own_stages() const;
 };
 
 std::string serialize_provenance(const Provenance& provenance);
-Provenance parse_provenance(std::string_view json);
+/// Empty text, as of imported weights, gives an empty record.
+Provenance parse_provenance(std::string_view text);
 
 }  // namespace resnet

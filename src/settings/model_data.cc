@@ -40,6 +40,11 @@ void take_settings_of_run(EvaluateConfig& config, const Checkpoint& model, const
   for (Setting& setting : data) take(setting);
 }
 
+/// Empty for an export, which has no progress.
+std::string progress_entry(const Checkpoint& model, const std::string& key) {
+  return model.progress.contains(key) ? model.progress.at(key) : "";
+}
+
 }  // namespace
 
 ModelData find_model_data(EvaluateConfig& config, const Checkpoint& model, const Host& host) {
@@ -53,7 +58,12 @@ ModelData find_model_data(EvaluateConfig& config, const Checkpoint& model, const
     options.image_size = shape.height;
   options.index_dir = config.model_dir.value_or("");
   SettingList list = settings_of(config);
-  return {std::move(options), {model.classes, model.data_record, names_own_data(list, model)}};
+  return {std::move(options),
+          {.class_names = model.classes,
+           .record = model.data_record,
+           .is_on_own_data = names_own_data(list, model),
+           .training_fingerprint = progress_entry(model, "data_fingerprint"),
+           .validation_fingerprint = progress_entry(model, "validation_fingerprint")}};
 }
 
 }  // namespace resnet

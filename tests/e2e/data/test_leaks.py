@@ -73,3 +73,18 @@ def test_a_validation_folder_loses_what_an_earlier_stage_trained_on(resnet, trai
     second = train("second", "--pretrained", tmp_path / "first")
     assert "3 of the 9 validation images are left out" in second.stderr
     assert result(second)["examples"] == scored(resnet, tmp_path / "second") == 6
+
+
+def test_a_run_remembers_what_it_trained_on_before_its_data_changed(resnet, train, tmp_path):
+    data = split_folders(tmp_path / "data")
+    train("run")
+    assert "has changed" not in resnet("eval", "--model_dir", tmp_path / "run").stderr
+    (data / "train/red/0.jpg").rename(data / "val/red/moved.jpg")
+    assert "validation data has changed" in resnet("eval", "--model_dir", tmp_path / "run").stderr
+
+    assert "trained on 1 of these 10 images" in train("run", "--allow_changes", steps=4).stderr
+    said = resnet("eval", "--model_dir", tmp_path / "run").stderr
+    assert "trained on 1 of these 10 images" in said and "has changed" not in said
+    assert (
+        "1 of the 10 validation images are left out" in train("next", "--pretrained", tmp_path / "run").stderr
+    )
