@@ -6,39 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "resnet/data_config.h"
 #include "resnet/model.h"
 #include "resnet/split.h"
 
 /// What to ask of the library. A field has the name, the meaning and the limits of the command's flag, which
 /// `resnet train --help_all` describes. One that is left empty is a flag left out: it comes from the run that
 /// is resumed, the recipe, the data or the weights.
-/// Later releases add fields anywhere in these structs, so set them by name.
+/// Set fields by name: their order may change.
 namespace resnet {
-
-struct DataConfig {
-  std::optional<std::string> data_dir;
-  std::optional<std::string> train_csv, validation_csv, test_csv;
-  std::optional<std::string> path_column, label_column, split_column;  ///< a heading, or a number from 1
-  std::optional<std::string> image_dir;                                ///< where a list's images are
-  std::optional<std::string> train_data_path, eval_data_path;          ///< patterns of TFRecord shards
-  std::optional<std::string> task;                                     ///< "multiclass" or "multilabel"
-  std::optional<std::string> label_separator;
-  std::optional<std::string> labels_file;
-  std::optional<int> label_offset;
-  std::optional<double> validation_fraction;
-  std::optional<int> num_label_classes;
-  std::optional<bool> use_synthetic_data;
-  std::optional<std::vector<double>> pixel_range;  ///< {white} or {black, white}
-
-  std::optional<int> loader_threads;
-  std::optional<bool> use_cache;
-  std::optional<std::string> cache_dir;
-  std::optional<double> cache_gib;
-
-  std::optional<std::string> bigtable_project, bigtable_instance, bigtable_table;
-  std::optional<std::string> bigtable_train_prefix, bigtable_eval_prefix;
-  std::optional<std::string> bigtable_column_family, bigtable_column_qualifier;
-};
 
 struct DeviceConfig {
   std::optional<std::string> device;  ///< "auto", "cpu", "gpu", "tpu" or "xla-cpu"
@@ -107,6 +83,10 @@ struct TrainConfig : DataConfig, DeviceConfig {
   // Methods
   std::optional<double> ema_decay, mixup_alpha, cutmix_alpha, stochastic_depth;
   std::optional<bool> trivial_augment;
+  std::optional<double> rand_augment, random_erasing;
+  std::optional<int> repeated_augmentation;
+  std::optional<bool> bce_loss;
+  std::optional<double> bce_target_threshold;
   std::optional<std::vector<int>> progressive_sizes;
   std::optional<std::vector<double>> progressive_epochs;
   std::optional<int> eval_image_size;
@@ -120,6 +100,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<double> epochs_between_evals;
   std::optional<int64_t> steps_per_eval;
   std::optional<int> eval_batch_size;
+  std::optional<bool> tta;
   std::optional<int64_t> save_checkpoints_steps;
   std::optional<double> save_checkpoints_secs;
   std::optional<int> keep_checkpoint_max;
@@ -132,30 +113,22 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<std::string> export_dir;
   std::optional<std::vector<std::string>> format;
   std::optional<bool> image_bytes_as_serving_input;
-
-  // More methods. New fields come last, so that a list of values keeps its meaning.
-  std::optional<double> rand_augment, random_erasing;
-  std::optional<int> repeated_augmentation;
-  std::optional<bool> bce_loss;
-  std::optional<double> bce_target_threshold;
-  std::optional<bool> tta;
 };
 
 /// Name one of `model_dir` and `pretrained`. With no data named, the model is scored on its run's own.
 struct EvaluateConfig : DataConfig, DeviceConfig {
   std::optional<std::string> model_dir, pretrained;
   std::optional<std::string> checkpoint;  ///< "best", "last" or a step
-  std::optional<Split> split;             ///< by default Validation
+  /// Prepare images for timm's weights by the test_input_size and test_crop_pct of their config.
+  std::optional<bool> test_input_size;
+  std::optional<Split> split;  ///< by default Validation
   std::optional<int> batch_size;
   std::optional<DType> dtype;                      ///< empty means auto
+  std::optional<bool> tta;                         ///< average the logits of several views of each image
   std::optional<std::string> report;               ///< an HTML file to write
   std::optional<std::string> predictions, curves;  ///< CSV files to write
   /// Only its `input` and `metrics` count: the network comes from the checkpoint.
   Model custom;
-  /// Prepare images for timm's weights by the test_input_size and test_crop_pct of their config.
-  std::optional<bool> test_input_size;
-  /// Average the logits of several views of each image.
-  std::optional<bool> tta;
 };
 
 struct ExportConfig {

@@ -145,7 +145,7 @@ LabelsFile read_labels_file(const std::string& path) {
 }
 
 std::optional<LabelsFile> find_labels_file(const DataOptions& options, const std::string& folder) {
-  if (!options.labels_file.empty()) return read_labels_file(options.labels_file);
+  if (is_given(options.config.labels_file)) return read_labels_file(options.config.labels_file.value_or(""));
   const std::string path = join_path(folder, "labels.txt");
   return is_file(path) ? std::optional(read_labels_file(path)) : std::nullopt;
 }

@@ -18,7 +18,7 @@ namespace resnet {
 namespace {
 
 std::shared_ptr<PixelCache> make_cache(const DataOptions& options) {
-  if (!options.use_cache) return nullptr;
+  if (!options.config.use_cache.value_or(true)) return nullptr;
   constexpr int64_t kMaxCacheBytes = int64_t{4} << 30;
   return std::make_shared<PixelCache>(std::min(available_memory() / 4, kMaxCacheBytes));
 }
@@ -41,8 +41,8 @@ std::vector<TrainedImages> replaced_stages(const Provenance& before, const Train
 /// What the model's run would find in the data today. Nothing if it could not train on it.
 std::optional<Dataset> reopen_quietly(DataOptions options, const ScoredModel& model,
                                       const Provenance& record) {
-  options.validation_fraction = record.validation_fraction;
-  options.label_offset = record.label_offset;
+  options.config.validation_fraction = record.validation_fraction;
+  options.config.label_offset = record.label_offset;
   const ContextScope quiet({.cache_dir = current_context().cache_dir});
   try {
     return open_training_data(options, {model.record, /*is_resumed=*/true});
@@ -133,8 +133,9 @@ void require_two_classes(const Contents& contents) {
 }  // namespace
 
 bool DataOptions::is_remote() const {
-  return !bigtable.instance.empty() || resnet::is_remote(data_dir) || resnet::is_remote(train_data_path) ||
-         resnet::is_remote(eval_data_path);
+  return !bigtable.instance.empty() || resnet::is_remote(data_dir) ||
+         resnet::is_remote(config.train_data_path.value_or("")) ||
+         resnet::is_remote(config.eval_data_path.value_or(""));
 }
 
 Dataset open_training_data(const DataOptions& options, const StartingRecord& start) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/split.h"
+#include "resnet/data_config.h"
 #include "resnet/input.h"
 
 namespace resnet {
@@ -17,33 +18,20 @@ struct BigtableOptions {
   std::string column_family = "tfexample", column_qualifier = "example";
 };
 
-/// Where the data is. The fields are the command's flags; an empty or absent one was not given.
+/// An empty text is no more given than an absent one.
+inline bool is_given(const std::optional<std::string>& setting) { return setting && !setting->empty(); }
+
+/// What the readers are told: the user's settings, and what is worked out from them, the task and the run.
 struct DataOptions {
+  DataConfig config;
+
+  /// Where to look: --data_dir, or the folder that it was unpacked to, or one that it wraps.
   std::string data_dir;
-  std::string train_data_path;  ///< a pattern of TFRecord shards
-  std::string eval_data_path;
-  std::string train_csv;
-  std::string validation_csv;
-  std::string test_csv;
-  /// A list's columns, by heading or by number from 1.
-  std::string path_column, label_column, split_column;
   /// An image may have any number of classes, as with --task multilabel.
   bool several_labels = false;
-  std::string label_separator;  ///< between those in one cell
-  std::string image_dir;        ///< where a list's images are
-  std::string labels_file;      ///< the class names, one a line, in order
-  /// What TFRecords call the first class.
-  std::optional<int> label_offset;
-  /// The share held out when files come with no validation split. By default a tenth.
-  std::optional<double> validation_fraction;
-  /// Sets the count for synthetic data (by default 1,000) and for unnamed labels; must agree with any other.
-  std::optional<int> num_label_classes;
   /// The model's input. It also sizes synthetic data.
   std::optional<int> image_size;
-  bool use_synthetic_data = false;
   std::optional<PixelRange> pixel_range;
-  /// Keeps reduced copies of large photos in memory. Results are the same without.
-  bool use_cache = true;
   BigtableOptions bigtable;
   /// The most local disk that pieces of remote shards and tables may take.
   double cache_gib = 32;

@@ -9,6 +9,20 @@
 #include "tasks/task.h"
 
 namespace resnet {
+namespace {
+
+BigtableOptions bigtable_options(const DataConfig& c) {
+  const BigtableOptions usual;
+  return {.project = c.bigtable_project.value_or(""),
+          .instance = c.bigtable_instance.value_or(""),
+          .table = c.bigtable_table.value_or(usual.table),
+          .train_prefix = c.bigtable_train_prefix.value_or(usual.train_prefix),
+          .eval_prefix = c.bigtable_eval_prefix.value_or(usual.eval_prefix),
+          .column_family = c.bigtable_column_family.value_or(usual.column_family),
+          .column_qualifier = c.bigtable_column_qualifier.value_or(usual.column_qualifier)};
+}
+
+}  // namespace
 
 void require_one_source(const DataConfig& c, const Model& custom) {
   if (!custom.input) return;
@@ -19,49 +33,24 @@ void require_one_source(const DataConfig& c, const Model& custom) {
                                     {"eval_data_path", &c.eval_data_path},
                                     {"labels_file", &c.labels_file},
                                     {"bigtable_instance", &c.bigtable_instance}}) {
-    if (value->value_or("").empty()) continue;
+    if (!is_given(*value)) continue;
     fail_usage("--{}: '{}' reads its data with a function of its own; leave the flag out", name, custom.name);
   }
 }
 
 void complete_from_environment(DataConfig& c) {
-  if (!c.bigtable_instance.value_or("").empty() && c.bigtable_project.value_or("").empty())
+  if (is_given(c.bigtable_instance) && !is_given(c.bigtable_project))
     c.bigtable_project = environment("GOOGLE_CLOUD_PROJECT");
 }
 
 DataOptions data_options(const DataConfig& c, const Model& custom) {
-  DataOptions options;
-  const auto take = [](auto& option, const auto& setting) {
-    if (setting) option = *setting;
-  };
-  take(options.data_dir, c.data_dir);
-  take(options.train_data_path, c.train_data_path);
-  take(options.eval_data_path, c.eval_data_path);
-  take(options.train_csv, c.train_csv);
-  take(options.validation_csv, c.validation_csv);
-  take(options.test_csv, c.test_csv);
-  take(options.path_column, c.path_column);
-  take(options.label_column, c.label_column);
-  take(options.split_column, c.split_column);
+  DataOptions options = {.config = c,
+                         .data_dir = c.data_dir.value_or(""),
+                         .bigtable = bigtable_options(c),
+                         .input = custom.input};
   options.several_labels = c.task && task_named(*c.task).target_kind() == TargetKind::ClassSet;
-  take(options.label_separator, c.label_separator);
-  take(options.image_dir, c.image_dir);
-  take(options.labels_file, c.labels_file);
-  options.label_offset = c.label_offset;
-  options.validation_fraction = c.validation_fraction;
-  options.num_label_classes = c.num_label_classes;
-  take(options.use_synthetic_data, c.use_synthetic_data);
-  take(options.use_cache, c.use_cache);
-  take(options.cache_gib, c.cache_gib);
-  take(options.bigtable.project, c.bigtable_project);
-  take(options.bigtable.instance, c.bigtable_instance);
-  take(options.bigtable.table, c.bigtable_table);
-  take(options.bigtable.train_prefix, c.bigtable_train_prefix);
-  take(options.bigtable.eval_prefix, c.bigtable_eval_prefix);
-  take(options.bigtable.column_family, c.bigtable_column_family);
-  take(options.bigtable.column_qualifier, c.bigtable_column_qualifier);
   if (c.pixel_range) options.pixel_range = pixel_range_from(*c.pixel_range);
-  options.input = custom.input;
+  if (c.cache_gib) options.cache_gib = *c.cache_gib;
   return options;
 }
 
@@ -71,7 +60,7 @@ std::string describe_source(const DataConfig& c, const Model& custom) {
   std::vector<std::string> places;
   for (const auto* place : {&c.data_dir, &c.train_csv, &c.validation_csv, &c.test_csv, &c.train_data_path,
                             &c.eval_data_path, &c.bigtable_instance}) {
-    if (!place->value_or("").empty()) places.push_back(place->value_or(""));
+    if (is_given(*place)) places.push_back(place->value_or(""));
   }
   return fmt::to_string(fmt::join(places, ", "));
 }

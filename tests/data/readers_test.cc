@@ -25,8 +25,9 @@ TEST(Readers, FilesOfAKnownSetWinOverClassFoldersAndFlagsOverBoth) {
 
   const std::string list = folder.write("list.csv", "cat/1.jpg,cat\n");
   EXPECT_EQ(kind_of({.data_dir = list}), "CSV lists");
-  EXPECT_EQ(kind_of({.data_dir = folder.path(), .train_csv = list}), "CSV lists");
-  EXPECT_EQ(kind_of({.train_csv = list, .image_size = 4, .use_synthetic_data = true}), "synthetic data");
+  EXPECT_EQ(kind_of({.config = {.train_csv = list}, .data_dir = folder.path()}), "CSV lists");
+  EXPECT_EQ(kind_of({.config = {.train_csv = list, .use_synthetic_data = true}, .image_size = 4}),
+            "synthetic data");
 }
 
 TEST(Readers, AFolderThatNoneKnowsIsToldWhatEachLooksFor) {
@@ -38,7 +39,7 @@ TEST(Readers, AFolderThatNoneKnowsIsToldWhatEachLooksFor) {
 
 TEST(Readers, NoDataOrTwoKindsAtOnceAreRefused) {
   EXPECT_THAT(error_of([] { kind_of({}); }), HasSubstr("no data given"));
-  EXPECT_THAT(error_of([] { kind_of({.train_data_path = "a*", .train_csv = "b.csv"}); }),
+  EXPECT_THAT(error_of([] { kind_of({.config = {.train_csv = "b.csv", .train_data_path = "a*"}}); }),
               HasSubstr("use one kind"));
 }
 

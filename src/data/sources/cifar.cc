@@ -94,9 +94,9 @@ void refuse_short_batches(const std::vector<ImageBlock>& blocks) {
 
 std::vector<std::string> cifar_classes(const DataOptions& options, const std::string& folder,
                                        const CifarLayout& layout) {
-  const std::string path =
-      options.labels_file.empty() ? join_path(folder, layout.names_file) : options.labels_file;
-  if (options.labels_file.empty() && !is_file(path)) return numbered_classes(layout.classes);
+  const std::string named = options.config.labels_file.value_or("");
+  const std::string path = named.empty() ? join_path(folder, layout.names_file) : named;
+  if (named.empty() && !is_file(path)) return numbered_classes(layout.classes);
   std::vector<std::string> names = read_labels_file(path).names;
   if (std::ssize(names) != layout.classes)
     fail("{}: names {} classes, but {} has {}; correct or remove it", path, names.size(), layout.name,

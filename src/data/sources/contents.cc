@@ -11,19 +11,19 @@ namespace {
 
 /// Says which flags this kind of data gave no use for.
 void note_unused_options(const DataRequest& request, const Contents& contents) {
-  const DataOptions& options = request.options;
-  if (options.validation_fraction.value_or(0) > 0 && contents.provenance.validation_fraction == 0 &&
+  const DataConfig& config = request.options.config;
+  if (config.validation_fraction.value_or(0) > 0 && contents.provenance.validation_fraction == 0 &&
       !request.for_evaluation())
     notice(
         "--validation_fraction has no effect: it applies only to data with no validation "
         "split");
-  const bool describes_list =
-      !(options.path_column + options.label_column + options.split_column + options.image_dir).empty();
+  const bool describes_list = is_given(config.path_column) || is_given(config.label_column) ||
+                              is_given(config.split_column) || is_given(config.image_dir);
   if (describes_list && !contents.has_list && !request.for_evaluation())
     notice("--image_dir and the flags for columns have no effect: they apply only to lists");
-  if (!options.label_separator.empty() && !options.several_labels)
+  if (is_given(config.label_separator) && !request.options.several_labels)
     notice("--label_separator has no effect without --task multilabel");
-  if (options.label_offset && !contents.provenance.label_offset)
+  if (config.label_offset && !contents.provenance.label_offset)
     notice(
         "--label_offset has no effect: it applies only to TFRecords, and to lists that number the lines of a "
         "labels file");
@@ -46,7 +46,7 @@ Contents open_contents(const DataRequest& request) {
       kSplits, [&](Split split) { return contents.dataset[split].targets.kind() == TargetKind::ClassSet; });
   if (has_label_sets && !request.options.several_labels)
     fail("{}: its images may have several labels each, which needs --task multilabel", contents.origin);
-  const std::optional<int> expected = request.options.num_label_classes;
+  const std::optional<int> expected = request.options.config.num_label_classes;
   const std::vector<std::string>& names = contents.dataset.class_names;
   if (expected && *expected != std::ssize(names) && !request.for_evaluation())
     fail(

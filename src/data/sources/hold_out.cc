@@ -30,7 +30,7 @@ std::vector<bool> draw_hold_out(const std::vector<uint64_t>& keys, double fracti
 std::vector<bool> hold_out_for_training(const DataRequest& request, const std::vector<uint64_t>& keys,
                                         Contents& contents) {
   constexpr double kDefaultFraction = 0.1;
-  const double fraction = request.options.validation_fraction.value_or(kDefaultFraction);
+  const double fraction = request.options.config.validation_fraction.value_or(kDefaultFraction);
   contents.provenance.validation_fraction = fraction;
   std::vector<bool> held = draw_hold_out(keys, fraction, request.earlier);
   if (fraction > 0)
@@ -47,8 +47,8 @@ std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::v
     if (std::ranges::binary_search(trained_on.sample, key)) seen.insert(key);
   }
   const bool is_training_data = seen.size() > trained_on.sample.size() / 2;
-  const double fraction =
-      request.options.validation_fraction.value_or(is_training_data ? trained_on.validation_fraction : 0);
+  const double fraction = request.options.config.validation_fraction.value_or(
+      is_training_data ? trained_on.validation_fraction : 0);
   std::vector<bool> chosen(keys.size(), true);
   if (fraction == 0) return chosen;
   if (!seen.empty() && fraction > trained_on.validation_fraction)

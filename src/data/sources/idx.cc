@@ -150,7 +150,7 @@ std::vector<std::string> idx_classes(const DataRequest& request, const std::vect
             "Sandal",      "Shirt",   "Sneaker",  "Bag",   "Ankle boot"};
   const int64_t classes = request.for_evaluation() ? std::ssize(*request.model_classes)
                                                    : std::ranges::max(splits[0].block.labels) + 1;
-  return numbered_classes(request.options.num_label_classes.value_or(classes));
+  return numbered_classes(request.options.config.num_label_classes.value_or(classes));
 }
 
 void require_labels_below(const IdxSplit& split, int64_t classes) {
@@ -199,7 +199,7 @@ std::optional<Contents> open_idx(const DataRequest& request) {
                      .image_shape = first.shape};
   for (const IdxSplit& split : splits) require_labels_below(split, std::ssize(dataset.class_names));
   if (!request.for_evaluation()) {
-    if (!request.options.num_label_classes && are_numbered(dataset.class_names))
+    if (!request.options.config.num_label_classes && are_numbered(dataset.class_names))
       refuse_stray_label(splits[0]);
     dataset.train = memory_split({first});
   }

@@ -118,12 +118,13 @@ void require_data_dir(const std::string& path) {
 }
 
 Given what_is_given(const DataOptions& options) {
-  if (options.use_synthetic_data) return Given::Synthetic;
+  const DataConfig& config = options.config;
+  if (config.use_synthetic_data.value_or(false)) return Given::Synthetic;
   if (options.input) return Given::InputFunction;
   if (!options.bigtable.instance.empty()) return Given::Table;
-  const bool names_shards = !options.train_data_path.empty() || !options.eval_data_path.empty();
+  const bool names_shards = is_given(config.train_data_path) || is_given(config.eval_data_path);
   const bool names_lists =
-      !options.train_csv.empty() || !options.validation_csv.empty() || !options.test_csv.empty();
+      is_given(config.train_csv) || is_given(config.validation_csv) || is_given(config.test_csv);
   if (names_shards && names_lists) fail_usage("both TFRecord shards and CSV lists are given; use one kind");
   if (!options.data_dir.empty() && is_archive(options.data_dir)) return Given::Archive;
   if (!options.data_dir.empty()) require_data_dir(options.data_dir);

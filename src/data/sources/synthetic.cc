@@ -33,7 +33,7 @@ DataSplit synthetic_split(std::string_view name, int64_t count, ImageShape shape
 
 std::optional<Contents> open_synthetic(const DataRequest& request) {
   const int side = request.options.image_size.value_or(kDefaultSide);
-  const int classes = request.options.num_label_classes.value_or(
+  const int classes = request.options.config.num_label_classes.value_or(
       request.for_evaluation() ? std::ssize(*request.model_classes) : kDefaultClasses);
   const ImageShape shape = {side, side, 3};
   return Contents{

@@ -23,12 +23,13 @@ class Discovery {
         lists_(request, is_folder(options_.data_dir) ? options_.data_dir : "") {}
 
   Listings run() {
+    const DataConfig& config = options_.config;
     const bool data_dir_is_list = !options_.data_dir.empty() && !is_folder(options_.data_dir);
-    const std::string& train_list =
-        options_.train_csv.empty() && data_dir_is_list ? options_.data_dir : options_.train_csv;
+    std::string train_list = config.train_csv.value_or("");
+    if (train_list.empty() && data_dir_is_list) train_list = options_.data_dir;
     // A list that is named for one split comes before the rows that another has for it.
-    for (const auto& [path, split] : {std::pair(options_.test_csv, Split::Test),
-                                      {options_.validation_csv, Split::Validation},
+    for (const auto& [path, split] : {std::pair(config.test_csv.value_or(""), Split::Test),
+                                      {config.validation_csv.value_or(""), Split::Validation},
                                       {train_list, Split::Train}}) {
       if (!path.empty()) take(lists_.read(path, split), split);
     }
@@ -46,7 +47,7 @@ class Discovery {
   bool has(Split split) const { return found_.splits.contains(split); }
 
   /// A "test" folder that has only "train" beside it is how most data sets name their validation split.
-  bool test_is_set_aside() const { return !options_.test_csv.empty() || lists_.has_split_column(); }
+  bool test_is_set_aside() const { return is_given(options_.config.test_csv) || lists_.has_split_column(); }
 
   /// An evaluation does only if it is to score a hold-out.
   bool needs_training_split() const {

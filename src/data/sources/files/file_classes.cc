@@ -58,7 +58,7 @@ void name_numeric_labels(const DataRequest& request, const LabelsFile& file, Fil
   }
   const auto is_number = [](const std::string& name) { return parse_integer(name).has_value(); };
   if (used.empty() || std::ranges::any_of(file.names, is_number)) return;
-  std::optional<int> offset = request.options.label_offset;
+  std::optional<int> offset = request.options.config.label_offset;
   if (!offset) offset = infer_label_offset(used, std::ssize(file.names));
   if (!offset && request.trained_on) offset = request.trained_on->label_offset;
   if (!offset) fail_ambiguous_offset(contents.origin, used);
@@ -144,7 +144,7 @@ std::vector<Problem> assign_labels(ImageFiles& files, const ClassPositions& posi
 
 std::optional<LabelsFile> labels_file_for(const DataOptions& options, const Listing& main) {
   const bool may_lie_beside = main.from_list && base_name(main.origin) != "labels.txt";
-  if (!may_lie_beside && options.labels_file.empty()) return std::nullopt;
+  if (!may_lie_beside && !is_given(options.config.labels_file)) return std::nullopt;
   return find_labels_file(options, parent_path(main.origin));
 }
 

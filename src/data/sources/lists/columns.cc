@@ -64,7 +64,7 @@ class ColumnFinder {
   }
 
   Columns find() {
-    if (!options_.label_column.empty()) {
+    if (is_given(options_.config.label_column)) {
       take_named_labels();
     } else {
       take_by_heading();
@@ -172,7 +172,7 @@ class ColumnFinder {
   }
 
   void take_named_labels() {
-    const std::string& flag = options_.label_column;
+    const std::string flag = options_.config.label_column.value_or("");
     std::vector<CsvRow> listed;
     if (!table_.find_column(flag)) listed = parse_csv(flag, Delimiter::Comma, "--label_column");
     for (const std::string& name : listed.empty() ? std::vector{flag} : listed[0].cells) {
@@ -198,7 +198,7 @@ class ColumnFinder {
   }
 
   void settle_separators() {
-    const std::string& flag = options_.label_separator;
+    const std::string flag = options_.config.label_separator.value_or("");
     if (!flag.empty()) {
       if (flag != "none") found_.separators = flag == "space" ? " " : flag;
       return;
@@ -268,10 +268,11 @@ class ColumnFinder {
   }
 
   void find_split() {
-    if (options_.split_column == "none") return;
-    if (!options_.split_column.empty()) {
-      const std::optional<size_t> column = table_.find_column(options_.split_column);
-      if (!named_column(options_.split_column, "split_column") || !column) return;
+    const std::string flag = options_.config.split_column.value_or("");
+    if (flag == "none") return;
+    if (!flag.empty()) {
+      const std::optional<size_t> column = table_.find_column(flag);
+      if (!named_column(flag, "split_column") || !column) return;
       found_.split = as_split_column(*column);
       if (!found_.split) refuse_split_values(*column);
       return;

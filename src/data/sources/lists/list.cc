@@ -184,12 +184,12 @@ ListReader::ListReader(const DataRequest& request, std::string root)
     : request_(request), root_(std::move(root)) {}
 
 bool ListReader::columns_are_named() const {
-  const DataOptions& options = request_.options;
-  return !options.path_column.empty() || !options.label_column.empty();
+  const DataConfig& config = request_.options.config;
+  return is_given(config.path_column) || is_given(config.label_column);
 }
 
 PathFinder ListReader::finder_for(const std::string& list) {
-  const std::string& image_dir = request_.options.image_dir;
+  const std::string image_dir = request_.options.config.image_dir.value_or("");
   if (!image_dir.empty() && !is_folder(image_dir))
     fail("{}: there is no such folder; check --image_dir", image_dir);
   std::vector<std::string> bases = {image_dir.empty() ? parent_path(list) : image_dir};
@@ -200,7 +200,8 @@ PathFinder ListReader::finder_for(const std::string& list) {
 bool ListReader::may_name_images(const std::string& path) {
   PathFinder finder = finder_for(path);
   try {
-    return open_table(path, request_.options.path_column, finder, TableExtent::FirstRows).refusal.empty();
+    return open_table(path, request_.options.config.path_column.value_or(""), finder, TableExtent::FirstRows)
+        .refusal.empty();
   } catch (const UnreadableText&) {
     return true;
   }
@@ -208,7 +209,7 @@ bool ListReader::may_name_images(const std::string& path) {
 
 ListContents ListReader::try_reading(const std::string& path, std::optional<Split> split) {
   PathFinder finder = finder_for(path);
-  const Table table = open_table(path, request_.options.path_column, finder);
+  const Table table = open_table(path, request_.options.config.path_column.value_or(""), finder);
   ListContents list = {.path = path, .refusal = table.refusal, .is_table = table.has_columns};
   if (!table.refusal.empty()) return list;
 

@@ -91,13 +91,13 @@ void add_shards_by_other_names(const std::string& folder, ShardPaths& paths) {
 }
 
 ShardPaths find_shards(const DataOptions& options) {
+  const std::string train_pattern = options.config.train_data_path.value_or("");
+  const std::string eval_pattern = options.config.eval_data_path.value_or("");
   ShardPaths paths = shards_by_plain_names(options.data_dir);
-  const bool both_are_named = !options.train_data_path.empty() && !options.eval_data_path.empty();
+  const bool both_are_named = !train_pattern.empty() && !eval_pattern.empty();
   if (!both_are_named) add_shards_by_other_names(options.data_dir, paths);
-  if (!options.train_data_path.empty())
-    paths.train = shards_matching(options.train_data_path, "train_data_path");
-  if (!options.eval_data_path.empty())
-    paths.validation = shards_matching(options.eval_data_path, "eval_data_path");
+  if (!train_pattern.empty()) paths.train = shards_matching(train_pattern, "train_data_path");
+  if (!eval_pattern.empty()) paths.validation = shards_matching(eval_pattern, "eval_data_path");
   paths.validate_on_test_if_need_be();
   paths.forget_those_in_use();
   return paths;

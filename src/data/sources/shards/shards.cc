@@ -111,8 +111,8 @@ class LabelReading {
  public:
   LabelReading(const DataRequest& request, std::optional<LabelsFile> file, const TfdsMetadata* tfds)
       : request_(request),
-        count_(request.options.num_label_classes),
-        given_offset_(request.options.label_offset) {
+        count_(request.options.config.num_label_classes),
+        given_offset_(request.options.config.label_offset) {
     if (tfds != nullptr && !count_) count_ = tfds->classes;
     if (tfds != nullptr && !given_offset_) given_offset_ = 0;
     if (file) known_names_ = std::move(file->names);
@@ -299,7 +299,7 @@ class ShardReading {
     const TfdsMetadata* tfds = is_tfds ? &*splits_.tfds : nullptr;
     if (tfds != nullptr) contents_.dataset.kind = "TFDS records";
     const bool has_tfds_names =
-        tfds != nullptr && !tfds->labels_path.empty() && request_.options.labels_file.empty();
+        tfds != nullptr && !tfds->labels_path.empty() && !is_given(request_.options.config.labels_file);
     LabelReading reading(request_,
                          has_tfds_names ? read_labels_file(tfds->labels_path)
                                         : find_labels_file(request_.options, splits_.origin),

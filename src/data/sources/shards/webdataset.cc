@@ -209,7 +209,7 @@ class TarReading {
   int label_offset(const std::set<std::string>& labels) const {
     std::set<int64_t> used;
     for (const std::string& label : labels) used.insert(parse_integer(label).value_or(0));
-    std::optional<int> offset = request_.options.label_offset;
+    std::optional<int> offset = request_.options.config.label_offset;
     if (!offset) offset = infer_label_offset(used, std::ssize(contents_.dataset.class_names));
     if (!offset && request_.trained_on) offset = request_.trained_on->label_offset;
     if (!offset) fail_ambiguous_offset(contents_.origin, used);
@@ -306,14 +306,16 @@ ShardPaths tars_in(const std::string& path) {
 
 std::optional<Contents> open_webdataset(const DataRequest& request) {
   const DataOptions& options = request.options;
-  const std::vector<std::string> train = tars_matching(options.train_data_path);
-  const std::vector<std::string> validation = tars_matching(options.eval_data_path);
-  const bool has_patterns = !options.train_data_path.empty() || !options.eval_data_path.empty();
+  const std::string train_pattern = options.config.train_data_path.value_or("");
+  const std::string eval_pattern = options.config.eval_data_path.value_or("");
+  const std::vector<std::string> train = tars_matching(train_pattern);
+  const std::vector<std::string> validation = tars_matching(eval_pattern);
+  const bool has_patterns = !train_pattern.empty() || !eval_pattern.empty();
   if (has_patterns && train.empty() && validation.empty()) return std::nullopt;
-  if (train.empty() && !options.train_data_path.empty())
-    fail("{}: matches no tar file; check --train_data_path", options.train_data_path);
-  if (validation.empty() && !options.eval_data_path.empty())
-    fail("{}: matches no tar file; check --eval_data_path", options.eval_data_path);
+  if (train.empty() && !train_pattern.empty())
+    fail("{}: matches no tar file; check --train_data_path", train_pattern);
+  if (validation.empty() && !eval_pattern.empty())
+    fail("{}: matches no tar file; check --eval_data_path", eval_pattern);
 
   ShardPaths paths = train.empty() || validation.empty() ? tars_in(options.data_dir) : ShardPaths{};
   if (!train.empty()) paths.train = train;
