@@ -61,11 +61,11 @@ void report_shared_files(const Dataset& dataset) {
 std::vector<bool> trained_earlier(const std::vector<uint64_t>& keys, const std::vector<TrainedImages>& runs) {
   std::vector<bool> trained(keys.size());
   for (const TrainedImages& run : runs) {
-    const bool presumes = !run.complete && look_like_images_of(keys, run);
+    const bool is_same_data = !run.complete && look_like_images_of(keys, run);
     for (size_t i = 0; i < keys.size(); ++i) {
       const uint64_t key = keys[i];
-      if (run.covers(key) ? run.has(key) : presumes && !falls_in_hold_out(key, run.held_out))
-        trained[i] = true;
+      const bool is_presumed = is_same_data && !run.covers(key) && !falls_in_hold_out(key, run.held_out);
+      if (run.has(key) || is_presumed) trained[i] = true;
     }
   }
   return trained;

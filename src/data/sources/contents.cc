@@ -34,7 +34,7 @@ void note_unused_options(const DataRequest& request, const Contents& contents) {
 void add_problems(Contents& contents, const DataRequest& request, Split split,
                   std::vector<Problem> problems) {
   for (Problem& problem : problems) {
-    if (request.only_counts(split)) problem.fatal = false;
+    if (request.is_unused_test(split)) problem.fatal = false;
     contents.problems.push_back(std::move(problem));
   }
 }

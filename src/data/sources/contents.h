@@ -21,8 +21,8 @@ struct DataRequest {
   std::vector<TrainedImages> earlier;
 
   bool for_evaluation() const { return model_classes != nullptr; }
-  /// True of the test split, unless that is what is scored: nothing about it may stop or change a run.
-  bool only_counts(Split split) const { return split == Split::Test && !for_evaluation(); }
+  /// Problems in the test split are fatal only in an evaluation. They must not stop or change a training run.
+  bool is_unused_test(Split split) const { return split == Split::Test && !for_evaluation(); }
 };
 
 struct Problem {
@@ -48,7 +48,7 @@ struct Contents {
   bool has_list = false;
 };
 
-/// Of a split that the request `only_counts`, none is fatal.
+/// None is fatal if the split `is_unused_test`.
 void add_problems(Contents& contents, const DataRequest& request, Split split, std::vector<Problem> problems);
 
 /// Recognises the data and opens it.

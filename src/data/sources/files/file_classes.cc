@@ -109,7 +109,7 @@ std::vector<std::string> classes_present(const DataRequest& request, const Files
                                          const Listing& main) {
   Names names;
   for (const auto& [split, files] : splits) {
-    if (request.only_counts(split)) continue;
+    if (request.is_unused_test(split)) continue;
     for (const ImageFile& file : files) names.insert(file.class_names.begin(), file.class_names.end());
   }
   const ClassPositions with_images({names.begin(), names.end()});

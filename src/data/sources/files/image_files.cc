@@ -147,7 +147,7 @@ FilesOfSplits examine_listings(const DataRequest& request, Listings& listings, C
   for (auto& [split, listing] : listings.splits) {
     std::vector<Problem> problems;
     splits[split] = examine_listing(request, listing, problems);
-    if (splits[split].empty() && problems.empty() && !request.only_counts(split)) {
+    if (splits[split].empty() && problems.empty() && !request.is_unused_test(split)) {
       if (listing.from_list) fail("{}: has no row with both an image and a label", listing.origin);
       fail_unknown_data(listing.origin);
     }

@@ -74,16 +74,19 @@ class ColumnFinder {
     const bool reads_sets = found_.refusal.empty() && options_.several_labels;
     if (reads_sets && found_.are_one_hot) find_zeros();
     if (reads_sets && !found_.are_one_hot) settle_separators();
-    // Without a header, a cell too many shows only against the other rows.
-    found_.count = table_.header.size();
-    for (const size_t column : mostly_filled_)
-      found_.count = std::max(found_.count, table_.header.empty() ? column + 1 : 0);
-    for (const size_t column : found_.labels) found_.count = std::max(found_.count, column + 1);
-    found_.count = std::max(found_.count, table_.path_column + 1);
+    found_.count = allowed_cells();
     return found_;
   }
 
  private:
+  size_t allowed_cells() const {
+    size_t count = std::max(table_.header.size(), table_.path_column + 1);
+    for (const size_t column : found_.labels) count = std::max(count, column + 1);
+    // Without a header, a cell too many shows only against the other rows.
+    if (table_.header.empty() && !mostly_filled_.empty()) count = std::max(count, mostly_filled_.back() + 1);
+    return count;
+  }
+
   std::string heading(size_t column) const {
     return column < table_.header.size() ? plain_heading(table_.header[column]) : "";
   }
@@ -98,9 +101,10 @@ class ColumnFinder {
   /// A total, a note or a repeated header is not.
   bool is_data(const CsvRow& row) const {
     const std::string& cell = cell_at(row, table_.path_column);
-    const std::string& first = cell_at(table_.rows[table_.rows.size() / 2], table_.path_column);
-    return !cell.empty() && row.cells != table_.header &&
-           has_image_extension(cell) >= has_image_extension(first) && !lower_ascii(cell).starts_with("total");
+    if (cell.empty() || row.cells == table_.header || lower_ascii(cell).starts_with("total")) return false;
+    const CsvRow& middle_row = table_.rows[table_.rows.size() / 2];
+    const bool paths_have_extensions = has_image_extension(cell_at(middle_row, table_.path_column));
+    return !paths_have_extensions || has_image_extension(cell);
   }
 
   /// Whether two columns sort the rows into the same groups, as a class's number and its name do.
@@ -197,6 +201,17 @@ class ColumnFinder {
     });
   }
 
+  /// Whether an image has two rows with different labels.
+  bool labels_an_image_twice() const {
+    std::unordered_map<std::string_view, std::string_view> first_labels;
+    return std::ranges::any_of(table_.rows, [&](const CsvRow& row) {
+      if (!is_data(row)) return false;
+      const std::string_view label = cell_at(row, found_.labels[0]);
+      const auto first = first_labels.try_emplace(cell_at(row, table_.path_column), label).first;
+      return first->second != label;
+    });
+  }
+
   void settle_separators() {
     const std::string flag = options_.config.label_separator.value_or("");
     if (!flag.empty()) {
@@ -204,19 +219,16 @@ class ColumnFinder {
       return;
     }
     std::set<std::string> cells;
-    std::unordered_map<std::string_view, std::string_view> first_cells;
-    bool has_room_for_several = found_.labels.size() > 1;
     for (const CsvRow& row : table_.rows) {
       if (!is_data(row)) continue;
       for (const size_t column : found_.labels) cells.insert(cell_at(row, column));
-      const std::string_view cell = cell_at(row, found_.labels[0]);
-      has_room_for_several |=
-          first_cells.try_emplace(cell_at(row, table_.path_column), cell).first->second != cell;
     }
     const std::optional<std::string> separators = find_separators(cells);
     found_.separators = separators.value_or("");
+    bool spaces_are_ambiguous = !separators;
     // A list that gives an image several rows or columns has no need of spaces between labels.
-    if (has_room_for_several ? separators == " " : !separators) {
+    if (found_.labels.size() > 1 || labels_an_image_twice()) spaces_are_ambiguous = separators == " ";
+    if (spaces_are_ambiguous) {
       ask(
           fmt::format("cannot tell whether the spaces in {} separate labels; pass --label_separator space or "
                       "--label_separator none",
@@ -279,8 +291,8 @@ class ColumnFinder {
     }
     // A list's only other column holds its labels, even if they are "train" and "test".
     const bool may_spare_one = others_.size() > 1 || (others_.size() == 1 && heading(others_[0]) == "split");
-    for (const size_t column : may_spare_one ? others_ : ColumnList()) {
-      if (std::ranges::count(found_.labels, column) > 0) continue;
+    for (const size_t column : others_) {
+      if (!may_spare_one || std::ranges::count(found_.labels, column) > 0) continue;
       const std::optional<SplitColumn> split = as_split_column(column);
       if (split && found_.split && !say_the_same(column, found_.split->column)) {
         return ask(fmt::format("could be split by {}; choose one with --split_column",

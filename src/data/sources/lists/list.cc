@@ -79,9 +79,14 @@ class RowReader {
       const int64_t empty = std::ranges::count(classes, "");
       // Such as the test rows of a contest.
       const bool lacks_labels = empty == std::ssize(classes) && !columns_.spell_out_absence;
-      (lacks_labels ? unlabelled_ : without_labels) += empty;
-      if (lacks_labels && first_unlabelled_ == 0) first_unlabelled_ = first_lines_.at(part->first);
-      part = lacks_labels ? parts_.erase(part) : std::next(part);
+      if (!lacks_labels) {
+        without_labels += empty;
+        ++part;
+        continue;
+      }
+      unlabelled_ += empty;
+      if (first_unlabelled_ == 0) first_unlabelled_ = first_lines_.at(part->first);
+      part = parts_.erase(part);
     }
     if (without_labels > 0)
       notice("{}: {} images are taken to have none of the labels", table_.path, without_labels);
@@ -199,9 +204,9 @@ PathFinder ListReader::finder_for(const std::string& list) {
 
 bool ListReader::may_name_images(const std::string& path) {
   PathFinder finder = finder_for(path);
+  const std::string path_column = request_.options.config.path_column.value_or("");
   try {
-    return open_table(path, request_.options.config.path_column.value_or(""), finder, TableExtent::FirstRows)
-        .refusal.empty();
+    return open_table(path, path_column, finder, TableExtent::FirstRows).refusal.empty();
   } catch (const UnreadableText&) {
     return true;
   }

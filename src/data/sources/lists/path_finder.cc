@@ -216,7 +216,10 @@ std::optional<std::string> PathFinder::find(const std::string& cell, Split split
   const auto place_of = [&](const std::string& path) { return split_of_place(path, indexed_folder_); };
   if (rule.names_repeat) {
     std::erase_if(found, [&](const std::string& path) {
-      return place_of(path) && (place_of(path) == Split::Test) != (split == Split::Test);
+      const std::optional<Split> place = place_of(path);
+      if (!place) return false;
+      const bool is_test_file = place == Split::Test, is_test_row = split == Split::Test;
+      return is_test_file != is_test_row;
     });
   }
   prefer(found, [&](const std::string& path) { return place_of(path) == split; });

@@ -128,8 +128,9 @@ std::string why_no_images(const std::string& path, const std::vector<Reading>& r
   for (const Reading& reading : readings) {
     for (const size_t column : columns_to_try(reading, flag)) {
       const std::vector<std::string> cells = cells_of(reading.sample, column);
-      const auto name =
-          flag.empty() ? std::ranges::find_if(cells, has_image_extension) : cells.end() - !cells.empty();
+      if (cells.empty()) continue;
+      // Any cell of the column that the flag names is meant as an image, but the first may be its heading.
+      const auto name = flag.empty() ? std::ranges::find_if(cells, has_image_extension) : cells.end() - 1;
       if (name == cells.end()) continue;
       return fmt::format(
           "{}: the images that it names, such as '{}', are not found; paths are relative to the list, "
