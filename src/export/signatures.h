@@ -29,8 +29,6 @@ void set_shape(Shape& message, const resnet::Shape& shape);
 }  // namespace tf
 
 inline constexpr const char* kDefaultSignature = "serving_default";
-/// The setting of a serving file that makes "predict" take image files.
-inline constexpr const char* kPredictTakesBytes = "image_bytes_as_serving_input";
 
 /// `kClassesOutput` in 32 bits, as the custom TPU Estimator gave it.
 inline constexpr const char* kClassIdNode = "classid";

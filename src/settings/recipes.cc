@@ -68,6 +68,7 @@ Recipe tpu_recipe() {
                        .dtype = DType::F32,
                        .steps_per_eval = 1251,
                        .keep_checkpoint_max = kCheckpointsOfOriginals},
+          .input_style = InputStyle::Tpu,
           .nominal_epochs = 90,
           .warmup_epochs = 5,
           .decay_epochs = {30, 60, 80},
@@ -108,6 +109,7 @@ Recipe official_recipe(bool classifier_only) {
                        .dtype = DType::F32,
                        .epochs_between_evals = 1,
                        .keep_checkpoint_max = kCheckpointsOfOriginals},
+          .input_style = InputStyle::Official,
           .nominal_epochs = 90,
           .warmup_epochs = classifier_only ? 0.0 : 5.0,
           .decay_epochs = {30, 60, 80, 90},
@@ -129,6 +131,7 @@ Recipe cifar10_recipe() {
                        .dtype = DType::F32,
                        .epochs_between_evals = 10,
                        .keep_checkpoint_max = kCheckpointsOfOriginals},
+          .input_style = InputStyle::Cifar10,
           .nominal_epochs = 182,
           .decay_epochs = {91, 136, 182},
           .official_rounding = true};
@@ -149,6 +152,7 @@ Recipe speedrun_recipe() {
                        .learning_rate_schedule = "linear",
                        .learning_rate = kNormalizedMuonRate,
                        .tta = true},
+          .input_style = InputStyle::Speedrun,
           .largest_micro_batch = 250};
 }
 
@@ -173,6 +177,7 @@ Recipe torchvision_v2_recipe() {
                        .trivial_augment = true,
                        .random_erasing = 0.1,
                        .repeated_augmentation = 4},
+          .input_style = InputStyle::Torchvision,
           .nominal_epochs = 600,
           .warmup_epochs = 5,
           .size_scales = {176.0 / 224},
@@ -202,6 +207,7 @@ Recipe timm_a2_recipe() {
                        .repeated_augmentation = 3,
                        .bce_loss = true,
                        .bce_target_threshold = 0.2},
+          .input_style = InputStyle::Timm,
           .nominal_epochs = 300,
           .warmup_epochs = 5,
           .initialization = {.kernels = KernelInit::He, .zero_gamma = true}};

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "image/transforms/augmentation.h"
 #include "models/family.h"
 #include "resnet/config.h"
 
@@ -17,6 +18,7 @@ struct Recipe {
   std::string name;
   /// What a recipe leaves empty here is scaled to the data and the run's length.
   TrainConfig defaults;
+  InputStyle input_style = InputStyle::Own;
 
   /// The warm-up and the drops of a run of `nominal_epochs`. A run of another length stretches them.
   double nominal_epochs = 1;

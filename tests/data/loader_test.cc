@@ -53,7 +53,7 @@ class Loading : public testing::Test {
 
   std::shared_ptr<NoiseSource> source_ = std::make_shared<NoiseSource>();
   DataSplit split_ = {source_};
-  InputRecipe recipe_ = input_recipe("fast", {12, 12}, std::nullopt);
+  InputRecipe recipe_ = input_recipe(InputStyle::Own, {12, 12}, std::nullopt);
   Notices notices_;
 };
 

@@ -7,7 +7,7 @@ if(RESNET_SANITIZE MATCHES fuzzer)
   # A few files of the upper layers, rather than all that those layers need.
   set(src ${PROJECT_SOURCE_DIR}/src)
   target_sources(fuzz_targets PRIVATE
-    ${src}/train/config/config_syntax.cc ${src}/serve/connection.cc ${src}/serve/uploads.cc
+    ${src}/settings/config_syntax.cc ${src}/serve/connection.cc ${src}/serve/uploads.cc
     ${src}/serve/config_files.cc ${src}/serve/http/http.cc ${src}/serve/http/predict_body.cc)
   resnet_protos(fuzz_targets PRIVATE ${src}/serve/serving_config.proto)
   target_include_directories(fuzz_targets PRIVATE ${src})

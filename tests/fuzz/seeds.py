@@ -17,7 +17,7 @@ from support.data import cifar_records, encoded, field, idx, masked_crc, photo, 
 from support.torch_files import View, torch_plain, torch_zip
 
 PART = b"\n--\n"
-CHECKPOINT = Path(__file__).parents[1] / "fixtures/version1/export/1/model.safetensors"
+CHECKPOINT = Path(__file__).parents[1] / "fixtures/0852c3e/export/1/model.safetensors"
 
 
 def netpbm():

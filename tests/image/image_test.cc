@@ -147,9 +147,10 @@ TEST(Jpeg, TooManyPixelsAreRefusedFromTheHeader) {
 
 TEST(Augmentation, EveryRecipeRendersEveryProportion) {
   Random random({2});
-  for (const char* name : {"fast", "tpu", "official", "cifar10"}) {
+  for (const InputStyle style :
+       {InputStyle::Own, InputStyle::Tpu, InputStyle::Official, InputStyle::Cifar10}) {
     for (const ResizeMode mode : {ResizeMode::Crop, ResizeMode::Pad, ResizeMode::Squash}) {
-      const InputRecipe recipe = input_recipe(name, {19, 19}, std::nullopt, mode);
+      const InputRecipe recipe = input_recipe(style, {19, 19}, std::nullopt, mode);
       Tensor out(recipe.preprocessing.dtype(), {19, 19, 3});
       for (const ImageShape shape : {ImageShape{1, 1}, {1, 300}, {300, 2}, {170, 233}, {33, 20, 1}}) {
         Image grey(shape);
@@ -159,7 +160,8 @@ TEST(Augmentation, EveryRecipeRendersEveryProportion) {
                out.bytes());
         // Black is padding, and anything else would be memory that is not the image's.
         for (int64_t i = 0; i < out.size(); ++i)
-          ASSERT_TRUE(out.at(i) == 0 || std::abs(out.at(i) - 200) <= 1) << name << ": " << out.at(i);
+          ASSERT_TRUE(out.at(i) == 0 || std::abs(out.at(i) - 200) <= 1)
+              << "style " << static_cast<int>(style) << ": " << out.at(i);
       }
     }
   }
@@ -167,8 +169,8 @@ TEST(Augmentation, EveryRecipeRendersEveryProportion) {
 
 TEST(Augmentation, TheOriginalsCropsKeepTheirAreaAndRatioAndFlipHalfTheTime) {
   Random random({3});
-  for (const char* name : {"tpu", "official"}) {
-    const InputRecipe recipe = input_recipe(name, {224, 224}, std::nullopt);
+  for (const InputStyle style : {InputStyle::Tpu, InputStyle::Official}) {
+    const InputRecipe recipe = input_recipe(style, {224, 224}, std::nullopt);
     double least_area = 1;
     int flips = 0;
     for (int draw = 0; draw < 4000; ++draw) {
@@ -186,8 +188,8 @@ TEST(Augmentation, TheOriginalsCropsKeepTheirAreaAndRatioAndFlipHalfTheTime) {
 
 TEST(Augmentation, OnlyTheOfficialCropFollowsABox) {
   const Box corner[] = {{0, 0, 0.2F, 0.2F}};
-  const auto misses = [&](const char* name) {
-    const InputRecipe recipe = input_recipe(name, {224, 224}, std::nullopt);
+  const auto misses = [&](InputStyle style) {
+    const InputRecipe recipe = input_recipe(style, {224, 224}, std::nullopt);
     Random random({4});
     int count = 0;
     for (int draw = 0; draw < 500; ++draw) {
@@ -196,8 +198,8 @@ TEST(Augmentation, OnlyTheOfficialCropFollowsABox) {
     }
     return count;
   };
-  EXPECT_EQ(misses("official"), 0);
-  EXPECT_GT(misses("tpu"), 50);
+  EXPECT_EQ(misses(InputStyle::Official), 0);
+  EXPECT_GT(misses(InputStyle::Tpu), 50);
 }
 
 TEST(Preprocessing, SurvivesItsStoredForm) {
@@ -208,13 +210,11 @@ TEST(Preprocessing, SurvivesItsStoredForm) {
   EXPECT_THROW(parse_preprocessing("{}"), Error);
 }
 
-TEST(Preprocessing, IsOfVersion2OnlyWithPixelRules) {
+TEST(Preprocessing, KeepsItsPixelRulesInItsStoredForm) {
   Preprocessing p = cifar10_preprocessing();
-  EXPECT_THAT(serialize_preprocessing(p), HasSubstr(R"("version":1)"));
   for (const PixelRules& rules :
        {PixelRules(), {.range = PixelRange{-0.1, 4095}}, {false, false, PixelRange{0, 9}}}) {
     p.pixel_rules = rules;
-    EXPECT_THAT(serialize_preprocessing(p), HasSubstr(R"("version":2)"));
     EXPECT_EQ(parse_preprocessing(serialize_preprocessing(p)), p);
   }
 }

@@ -4,6 +4,7 @@
 #include "data/dataset.h"
 #include "data/loader/loader.h"
 #include "formats/safetensors.h"
+#include "settings/recipes.h"
 #include "tasks/task.h"
 
 int main(int argc, char** argv) {
@@ -11,7 +12,7 @@ int main(int argc, char** argv) {
   if (argc != 7 && argc != 11) return 2;
   const Dataset data = open_training_data({.data_dir = argv[2]});
   const int side = std::stoi(argv[4]), batch_size = std::stoi(argv[5]);
-  const InputRecipe recipe = input_recipe(argv[3], {side, side}, data.image_shape);
+  const InputRecipe recipe = input_recipe(recipe_named(argv[3]).input_style, {side, side}, data.image_shape);
   TrainingOrder order = {recipe.augmentation};
   if (argc == 11) {
     order.mixing = {std::stod(argv[7]), std::stod(argv[8]), batch_size};

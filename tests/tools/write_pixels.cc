@@ -14,8 +14,9 @@ namespace {
 Preprocessing pipeline_named(const std::string& name, int size) {
   if (name == "tpu") return tpu_preprocessing(size);
   if (name == "official") return official_preprocessing(size);
-  if (name == "torchvision_v2" || name == "timm_a1")
-    return input_recipe(name, {size, size}, std::nullopt).preprocessing;
+  if (name == "torchvision_v2")
+    return input_recipe(InputStyle::Torchvision, {size, size}, std::nullopt).preprocessing;
+  if (name == "timm_a1") return input_recipe(InputStyle::Timm, {size, size}, std::nullopt).preprocessing;
   if (name == "bicubic") return timm_preprocessing(size, 0.875, Filter::Bicubic);
   const Preprocessing bilinear = timm_preprocessing(size, 0.875, Filter::Bilinear);
   return with_resize_mode(bilinear, resize_mode_named(name));

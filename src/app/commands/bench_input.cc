@@ -24,8 +24,9 @@ void InputBench::add_to(Flags& flags) {
 void InputBench::run(const DataOptions& data, const TrainConfig& config, std::optional<int64_t> batch_size,
                      std::optional<int64_t> steps, bool json) const {
   const Dataset dataset = open_training_data(data);
-  InputRecipe input = input_recipe(recipe, model_input_shape(dataset, config.image_size), dataset.image_shape,
-                                   resize_mode_named(config.resize_mode.value_or("crop")));
+  InputRecipe input =
+      input_recipe(recipe_named(recipe).input_style, model_input_shape(dataset, config.image_size),
+                   dataset.image_shape, resize_mode_named(config.resize_mode.value_or("crop")));
   input.preprocessing.pixel_rules = {.range = data.pixel_range};
   input.augmentation = augmentation_as_asked(input.augmentation, config, input.preprocessing.shape());
   input.augmentation.reduced_decoding &= reduced_decoding;

@@ -11,6 +11,7 @@
 #include "report/evaluation_json.h"
 #include "report/summary.h"
 #include "runtime/precision.h"
+#include "settings/recipes.h"
 #include "settings/table.h"
 #include "tasks/task.h"
 #include "train/run/export_run.h"
@@ -137,7 +138,7 @@ int run_train(Invocation& invocation) {
   device.apply_project(config);
 
   if (eval_only || config.mode == "eval") {
-    watch.from_oldest = config.recipe == "dawnbench";
+    watch.from_oldest = config.recipe && recipe_named(*config.recipe).scores_every_checkpoint;
     evaluate_instead(invocation, config, eval_only ? std::nullopt : std::optional(watch));
     return 0;
   }

@@ -122,7 +122,6 @@ View cropped_view(const ImageShape& image, std::span<const Box> boxes, const Inp
   return view;
 }
 
-/// Ours, for "fast" and "finetune".
 InputRecipe own_recipe(ImageShape input, std::optional<ImageShape> data) {
   constexpr int kLargestSmallSide = 64;
   const bool small = data && std::max(data->height, data->width) <= kLargestSmallSide;
@@ -142,25 +141,25 @@ InputRecipe own_recipe(ImageShape input, std::optional<ImageShape> data) {
   return recipe;
 }
 
-InputRecipe named_recipe(std::string_view name, ImageShape input, std::optional<ImageShape> data) {
-  const int size = std::min(input.height, input.width);
-  if (name == "fast" || name == "finetune") return own_recipe(input, data);
-  if (name == "tpu" || name == "dawnbench")
-    return {tpu_preprocessing(size), {.crop = Augmentation::Crop::Tpu, .flip = true}};
-  if (name == "official")
-    return {official_preprocessing(size), {.crop = Augmentation::Crop::Official, .flip = true}};
-  if (name == "cifar10") return {cifar10_preprocessing(input), {.shift = 4, .flip = true}};
-  if (name == "speedrun") {
-    InputRecipe recipe = own_recipe(input, data);
-    recipe.augmentation.alternates_flips = true;
-    return recipe;
-  }
+InputRecipe recipe_in_style(InputStyle style, ImageShape input, std::optional<ImageShape> data) {
   constexpr Augmentation kResizedCrop = {.crop = Augmentation::Crop::Random, .flip = true};
   // Half a pixel more, so that 232 is not rounded down.
-  if (name == "torchvision_v2")
-    return {timm_preprocessing(size, 224 / 232.5, Filter::Bilinear), kResizedCrop};
-  if (name.starts_with("timm_")) return {timm_preprocessing(size, 0.95, Filter::Bicubic), kResizedCrop};
-  fail_usage("there is no recipe '{}'; see --help", name);
+  constexpr double kTorchvisionCropFraction = 224 / 232.5;
+  const int size = std::min(input.height, input.width);
+  switch (style) {
+    case InputStyle::Tpu: return {tpu_preprocessing(size), {.crop = Augmentation::Crop::Tpu, .flip = true}};
+    case InputStyle::Official:
+      return {official_preprocessing(size), {.crop = Augmentation::Crop::Official, .flip = true}};
+    case InputStyle::Cifar10: return {cifar10_preprocessing(input), {.shift = 4, .flip = true}};
+    case InputStyle::Torchvision:
+      return {timm_preprocessing(size, kTorchvisionCropFraction, Filter::Bilinear), kResizedCrop};
+    case InputStyle::Timm: return {timm_preprocessing(size, 0.95, Filter::Bicubic), kResizedCrop};
+    case InputStyle::Own:
+    case InputStyle::Speedrun: break;
+  }
+  InputRecipe recipe = own_recipe(input, data);
+  recipe.augmentation.alternates_flips = style == InputStyle::Speedrun;
+  return recipe;
 }
 
 }  // namespace
@@ -191,9 +190,9 @@ View training_view(const ImageShape& image, std::span<const Box> boxes, const In
   return view;
 }
 
-InputRecipe input_recipe(std::string_view name, ImageShape input, std::optional<ImageShape> data,
+InputRecipe input_recipe(InputStyle style, ImageShape input, std::optional<ImageShape> data,
                          ResizeMode mode) {
-  InputRecipe recipe = named_recipe(name, input, data);
+  InputRecipe recipe = recipe_in_style(style, input, data);
   recipe.preprocessing = with_resize_mode(recipe.preprocessing, mode);
   recipe.augmentation.resize_mode = mode;
   // These modes are chosen so as not to cut the subject.

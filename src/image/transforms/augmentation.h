@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "core/random.h"
 #include "image/preprocessing.h"
 
@@ -48,10 +46,13 @@ struct InputRecipe {
   Augmentation augmentation;
 };
 
-/// For a recipe of this name, and a model that takes
-/// `input`. `data` is the shape that all the data's images have, if they have one. With pretrained weights,
-/// replace the result's preprocessing by theirs, passed through `with_size` and `with_resize_mode`.
-InputRecipe input_recipe(std::string_view recipe, ImageShape input, std::optional<ImageShape> data,
+/// Whose preprocessing and augmentation a recipe takes.
+enum class InputStyle { Own, Speedrun, Tpu, Official, Cifar10, Torchvision, Timm };
+
+/// For a model that takes `input`. `data` is the shape that all the data's images have, if they have one.
+/// With pretrained weights, replace the result's preprocessing by theirs, passed through `with_size` and
+/// `with_resize_mode`.
+InputRecipe input_recipe(InputStyle style, ImageShape input, std::optional<ImageShape> data,
                          ResizeMode mode = ResizeMode::Crop);
 
 }  // namespace resnet

@@ -140,8 +140,8 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
   const std::optional<Preprocessing> inherited = inherited_preprocessing(s, asked, origin);
   if (!s.resize_mode) s.resize_mode = name_of(ResizeMode::Crop);
   const ImageShape shape = inherited ? inherited->shape() : model_input_shape(plan.dataset, s.image_size);
-  const InputRecipe chosen =
-      input_recipe(plan.recipe, shape, plan.dataset.image_shape, resize_mode_named(s.resize_mode.value()));
+  const InputRecipe chosen = input_recipe(recipe.input_style, shape, plan.dataset.image_shape,
+                                          resize_mode_named(s.resize_mode.value()));
   plan.preprocessing = inherited.value_or(chosen.preprocessing);
   plan.preprocessing.pixel_rules = choose_pixel_rules(plan, s, origin);
   const bool crops_freely = chosen.augmentation.crop == Augmentation::Crop::Random &&

@@ -5,7 +5,6 @@ import shutil
 
 import numpy as np
 import pytest
-from safetensors import safe_open
 from support.data import COLOURS, result, split_folders, write
 from support.decisions import LABELS, SHORT, csv_rows, json_lines, leaves, overlapping_folders
 
@@ -67,12 +66,10 @@ def test_the_temperature_gives_the_lowest_loss(resnet, run, tmp_path):
     )
 
 
-def test_it_can_be_undone_and_older_releases_refuse_it(resnet, weights, trained, run):
+def test_it_can_be_undone(resnet, weights, trained, run):
     assert "Called unknown" in resnet("calibrate", "--model_dir", run, "--unknown=0.05").stdout
     assert weights(run) == weights(trained / "run")
     assert "unknown images" in resnet("info", "--model_dir", run).stdout
-    with safe_open(run / "model-40.safetensors", "np") as stored:
-        assert stored.metadata()["resnet_format_version"] == "3"
     resnet("calibrate", "--model_dir", run, "--undo")
     assert checkpoints(run) == checkpoints(trained / "run")
 

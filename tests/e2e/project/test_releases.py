@@ -64,6 +64,14 @@ def test_a_stopped_run_finishes(resnet, root, tmp_path, name):
     assert "Step 24 is already reached" in resnet("train", "--model_dir", run).stderr
 
 
+def test_images_that_a_release_passed_over_count_as_changed_data(resnet, root, tmp_path):
+    run = shutil.copytree(FIXTURES / "fbede77/without_ppm", tmp_path / "run")
+    flags = ["--json", "--model_dir", run, "--data_dir", root / "with_ppm"]
+    assert "training data has changed" in resnet("eval", *flags).stderr
+    assert "training data has changed" in resnet("train", *flags, status=1).stderr
+    assert result(resnet("train", *flags, "--allow_changes"))["step"] == 24
+
+
 @pytest.mark.parametrize("release", ANSWERS)
 def test_a_finished_run_can_be_made_longer_and_exported(resnet, root, tmp_path, release):
     run = shutil.copytree(FIXTURES / release / "finished", tmp_path / "run")
