@@ -7,20 +7,16 @@
 #include "io/file.h"
 
 namespace resnet {
-namespace {
 
-/// Puts an Error of `work` in the answer, unless that has one already.
-template <class Work>
-void attempt(Answer& answer, const Work& work) {
-  if (!answer.error.empty()) return;
+Answer answer_of(const Predictor& predictor, const Predictor::Outputs& outputs, int64_t row, int top_k) {
   try {
-    work();
+    return {.ranked = predictor.decide(row_of(outputs.logits, row), top_k),
+            .features = row_of(outputs.features, row),
+            .unknown = outputs.is_unknown(row)};
   } catch (const Error& error) {
-    answer.error = error.what();
+    return {.error = error.what()};
   }
 }
-
-}  // namespace
 
 ImageReader file_reader(const std::vector<std::string>& paths) {
   return [&paths](int64_t index) {
@@ -35,28 +31,25 @@ ImageReader file_reader(const std::vector<std::string>& paths) {
 }
 
 void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, const BatchOptions& options,
-                  const std::function<void(int64_t index, const Answer& answer)>& visit) {
+                  const AnswerVisitor& visit) {
   ThreadPool pool(options.threads);
   // Every batch has one size, so that one program is compiled.
   const int64_t batch_size = std::min<int64_t>(options.batch_size, count);
   for (int64_t first = 0; first < count; first += batch_size) {
-    std::vector<Answer> answers(std::min(batch_size, count - first));
+    std::vector<std::string> errors(std::min(batch_size, count - first));
     Tensor images = predictor.make_batch(batch_size);
-    pool.for_each(std::ssize(answers), [&](int64_t row, int /*thread*/) {
-      attempt(answers[row], [&] {
+    pool.for_each(std::ssize(errors), [&](int64_t row, int /*thread*/) {
+      try {
         preprocess(read(first + row), predictor.model().preprocessing, example_bytes(images, row));
-      });
+      } catch (const Error& error) {
+        errors[row] = error.what();
+      }
     });
     const Predictor::Outputs outputs = predictor.run(images, options.views);
-    for (int64_t row = 0; row < std::ssize(answers); ++row) {
-      Answer& answer = answers[row];
-      attempt(answer, [&] {
-        answer.logits = row_of(outputs.logits, row);
-        answer.ranked = predictor.decide(answer.logits, options.top_k);
-        answer.features = row_of(outputs.features, row);
-        answer.unknown = outputs.is_unknown(row);
-      });
-      visit(first + row, answer);
+    for (int64_t row = 0; row < std::ssize(errors); ++row) {
+      const bool failed = !errors[row].empty();
+      visit(first + row,
+            failed ? Answer{.error = errors[row]} : answer_of(predictor, outputs, row, options.top_k));
     }
   }
 }

@@ -15,6 +15,11 @@ struct Answer : Decision {
   std::optional<bool> unknown;      ///< if the model is calibrated for it
 };
 
+using AnswerVisitor = std::function<void(int64_t index, const Answer& answer)>;
+
+/// For one row of `outputs`, which must outlive it.
+Answer answer_of(const Predictor& predictor, const Predictor::Outputs& outputs, int64_t row, int top_k);
+
 struct BatchOptions {
   int top_k = 5;
   int batch_size = 16;
@@ -29,6 +34,6 @@ ImageReader file_reader(const std::vector<std::string>& paths);
 
 /// Classifies `count` images, and calls `visit` for each in order.
 void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, const BatchOptions& options,
-                  const std::function<void(int64_t index, const Answer& answer)>& visit);
+                  const AnswerVisitor& visit);
 
 }  // namespace resnet

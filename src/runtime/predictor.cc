@@ -10,7 +10,9 @@
 #include "core/shape.h"
 #include "graph/passes.h"
 #include "graph/quantization.h"
+#include "nn/body.h"
 #include "nn/network.h"
+#include "runtime/classifier_graph.h"
 #include "runtime/evidence.h"
 #include "runtime/precision.h"
 #include "tasks/calibrated_graph.h"
@@ -86,7 +88,7 @@ Tensor Predictor::make_batch(int64_t count) const {
 }
 
 TensorMap Predictor::run_padded(Programs& programs, TensorMap inputs) {
-  const int64_t count = inputs.at(kImagesInput).shape()[0];
+  const int64_t count = inputs.begin()->second.shape()[0];
   const int replicas = backend_->replicas();
   const auto batch = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(count, replicas))));
   const Graph& graph = programs.graph;
@@ -102,8 +104,19 @@ TensorMap Predictor::run_padded(Programs& programs, TensorMap inputs) {
 Predictor::Outputs Predictor::run(const Tensor& images, const Views& views) {
   if (images.shape().empty() || images.shape()[0] < 1) fail("a prediction needs at least one image");
   const std::scoped_lock lock(turn_);
-  const TensorMap results = mean_over_views(
-      images, views, [&](const Tensor& view) { return run_padded(inference_, {{kImagesInput, view}}); });
+  return outputs_of(mean_over_views(
+      images, views, [&](const Tensor& view) { return run_padded(inference_, {{kImagesInput, view}}); }));
+}
+
+bool Predictor::has_separate_classifier() const { return classifier_graph(inference_.graph).has_value(); }
+
+Predictor::Outputs Predictor::run_classifier(const Tensor& features) {
+  const std::scoped_lock lock(turn_);
+  if (!classifier_) classifier_ = Programs{classifier_graph(inference_.graph).value()};
+  return outputs_of(run_padded(*classifier_, {{kFeaturesInput, features}}));
+}
+
+Predictor::Outputs Predictor::outputs_of(const TensorMap& results) const {
   Outputs outputs = {results.at(kLogitsOutput), feature_count() > 0 ? results.at(kFeaturesOutput) : Tensor()};
   if (const std::optional<UnknownRule>& rule = model_.calibration.unknown) {
     for (const float familiarity : results.at(kFamiliarityOutput).values<float>())

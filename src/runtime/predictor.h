@@ -26,6 +26,8 @@ class Predictor {
   const CheckpointInfo& model() const { return model_; }
   const Task& task() const { return task_; }
   DType dtype() const { return dtype_; }
+  /// It holds the model's weights. Nothing may run on it while another thread uses the Predictor.
+  Backend& backend() { return *backend_; }
   /// The length of an image's embedding; 0 if the model names no features.
   int64_t feature_count() const;
 
@@ -44,6 +46,11 @@ class Predictor {
   /// Pads `images` to a power of two on each device. Each such size is compiled at its first use.
   /// With `views`, the outputs are their mean.
   Outputs run(const Tensor& images, const Views& views = {});
+
+  /// Whether the model's answers depend on an image only through its features.
+  bool has_separate_classifier() const;
+  /// The same outputs from `features`, F32 [count, feature_count()]. Only for such a model.
+  Outputs run_classifier(const Tensor& features);
 
   /// `Task::decide`, under the model's thresholds.
   std::vector<RankedClass> decide(std::span<const float> logits, int top_k) const {
@@ -66,6 +73,7 @@ class Predictor {
   Graph graph_in(DType dtype) const;
   /// Every input and output has a row for each example. Call it holding `turn_`.
   TensorMap run_padded(Programs& programs, TensorMap inputs);
+  Outputs outputs_of(const TensorMap& results) const;
   void require_passes(const Probe& probe, const std::string& path);
 
   CheckpointInfo model_;
@@ -73,7 +81,7 @@ class Predictor {
   std::unique_ptr<Backend> backend_;
   DType dtype_;
   Programs inference_;
-  std::optional<Programs> explanation_;
+  std::optional<Programs> classifier_, explanation_;
   std::mutex turn_;
 };
 

@@ -41,4 +41,10 @@ int64_t scoring_batch_size(const Graph& inference, const DeviceFacts& device, in
   return std::min(ceil_div(wanted, device.replicas), comfortable_batch_size(inference, device));
 }
 
+int64_t feature_batch_size(const Graph& inference, const DeviceFacts& device) {
+  constexpr int64_t kMostOnReplica = 32, kMostInAll = 128;
+  return std::min(
+      {kMostOnReplica, ceil_div(kMostInAll, device.replicas), comfortable_batch_size(inference, device)});
+}
+
 }  // namespace resnet

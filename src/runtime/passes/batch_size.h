@@ -22,4 +22,8 @@ int64_t comfortable_batch_size(const Graph& inference, const DeviceFacts& device
 int64_t scoring_batch_size(const Graph& inference, const DeviceFacts& device, int64_t examples,
                            std::optional<int> asked = {});
 
+/// On each replica, for a pass that computes features. It is what --fine_tune takes by default, and does not
+/// depend on the number of images, so that all commands get the same bits and can share them.
+int64_t feature_batch_size(const Graph& inference, const DeviceFacts& device);
+
 }  // namespace resnet

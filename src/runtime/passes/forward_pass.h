@@ -34,6 +34,8 @@ class ForwardPass {
   /// Passes over padding and skipped examples. Progress counts up to `examples`. Throws Interrupted.
   void run(const BatchSource& batches, const Visitor& visit, std::string_view activity, int64_t examples,
            const Monitor& monitor);
+  /// The rows for one batch of this rank's, which the other ranks do not get to see.
+  Tensor run_batch(const Tensor& input) { return start(input)().at(output_); }
 
  private:
   PendingOutputs start(const Tensor& input);
