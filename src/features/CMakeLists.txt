@@ -1,1 +1,2 @@
-resnet_module(USES core io graph nn data checkpoint tasks runtime)
+resnet_module(USES core io image graph nn data checkpoint tasks runtime)
+set_source_files_properties(extractor.cc PROPERTIES COMPILE_DEFINITIONS RESNET_VERSION="${PROJECT_VERSION}")

@@ -19,11 +19,16 @@ class ModelPass {
   /// Takes the weights to `backend`.
   ModelPass(const Checkpoint& model, Backend& backend, int loader_threads, const Monitor& monitor);
 
-  /// `graph` has the model's variables. Throws Error if an output is not finite, and Interrupted.
+  /// `graph` has the model's variables. Where the output depends on an image only through its features, those
+  /// go through the store. Throws Error if an output is not finite, and Interrupted.
   OutputRows run(const Graph& graph, const char* output, const DataSplit& split,
                  const Preprocessing& preprocessing, std::string_view activity) const;
 
  private:
+  void run_through_store(const Graph& graph, const Graph& classifier, const char* output,
+                         const DataSplit& split, const Preprocessing& preprocessing,
+                         const ForwardPass::Visitor& visit) const;
+
   Backend& backend_;
   int loader_threads_;
   const Monitor& monitor_;

@@ -1,1 +1,1 @@
-resnet_test(LIBRARIES resnet_features)
+resnet_test(LIBRARIES resnet_features resnet_reference)

@@ -13,6 +13,7 @@
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/dataset.h"
+#include "features/stored_prediction.h"
 #include "formats/npy.h"
 #include "io/file.h"
 #include "io/text.h"
@@ -29,6 +30,7 @@ struct PredictFlags {
   DeviceConfig device;
   DeviceFlags original_device;
   BatchOptions batches;
+  std::optional<int> batch_size;
   std::vector<std::string> paths;
   bool csv = false;
   std::optional<bool> tta;
@@ -36,6 +38,7 @@ struct PredictFlags {
   std::string embeddings;
   std::string heatmaps;
   std::string labels_file;
+  std::optional<std::string> cache_dir;
 
   void add_to(Flags& flags) {
     flags.positional("PATH...", paths);
@@ -54,9 +57,17 @@ struct PredictFlags {
     add_tta_setting(flags, tta);
     add_dtype_setting(flags, dtype);
     flags.add("labels_file", labels_file, "Class names to show in place of the model's, one a line.").path();
-    flags.add("batch_size", batches.batch_size, "Images that run at once.").alias("bs").range(1, 1 << 16);
+    flags
+        .add("batch_size", batch_size,
+             "Images that run at once; by default 16, and up to 32 with --embeddings.")
+        .alias("bs")
+        .range(1, 1 << 16);
     flags.add("loader_threads", batches.threads, "Threads that decode; 0 means one for each core.")
         .range(0, 1024);
+    flags
+        .add("cache_dir", cache_dir,
+             "A local folder for all caches; by default $RESNET_CACHE_DIR, or ~/.cache/resnet.")
+        .path();
     add_device_settings(flags, device);
     original_device.add_to(flags);
   }
@@ -150,7 +161,12 @@ int64_t classify(const std::vector<std::string>& files, const PredictFlags& opti
     if (embeddings) embeddings->add(answer);
     if (bar) bar->update(index + 1);
   };
-  predict_each(predictor, std::ssize(files), file_reader(files), options.batches, print);
+  if (embeddings) {
+    predict_through_store(predictor, std::ssize(files), file_reader(files), options.batches,
+                          options.batch_size, print);
+  } else {
+    predict_each(predictor, std::ssize(files), file_reader(files), options.batches, print);
+  }
   return failed;
 }
 
@@ -160,6 +176,8 @@ int run_predict(Invocation& invocation) {
   PredictFlags options;
   options.add_to(invocation.flags);
   invocation.flags.parse();
+  const ContextScope scope(console_context(options.cache_dir));
+  if (options.batch_size) options.batches.batch_size = *options.batch_size;
   const PredictionFormat::Kind kind = options.format(invocation.flags.json());
   // Else `--embeddings photos/*.jpg` would overwrite the first photo.
   if (!options.embeddings.empty() && !options.embeddings.ends_with(".npy")) {

@@ -38,6 +38,13 @@ Split split_of(int64_t example, const Dataset& data) {
   return example < data.train.size() + data.validation.size() ? Split::Validation : Split::Test;
 }
 
+/// The images as a new run on these weights would see them, so that the two share their features.
+Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const DataConfig& data) {
+  const std::optional<PixelRange> asked = data_options(data, {}).pixel_range;
+  preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range};
+  return preprocessing;
+}
+
 }  // namespace
 
 Findings audit_with_network(const Dataset& data, const AuditRequest& request, const Host& host) {
@@ -45,9 +52,7 @@ Findings audit_with_network(const Dataset& data, const AuditRequest& request, co
   const Monitor monitor(host);
   const Checkpoint model = open_model({.pretrained = request.pretrained}, monitor);
   require_features(model, "`check --pretrained`");
-  // A crop would hide what tells two images apart, or shows them to be one.
-  Preprocessing preprocessing = with_resize_mode(model.preprocessing, ResizeMode::Squash);
-  preprocessing.pixel_rules = {.range = data_options(request.data, {}).pixel_range};
+  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, request.data);
 
   const std::unique_ptr<Backend> backend = open_device(device_options(request.device, host));
   const Graph network = with_mixed_precision(model.inference, choose_dtype(request.dtype, *backend));

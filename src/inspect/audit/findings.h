@@ -30,7 +30,7 @@ struct AuditRequest {
   std::optional<DType> dtype;  ///< of the network; empty means auto
 };
 
-/// Runs the network once on each image. Throws Interrupted.
+/// Runs the network on each image whose features are not stored. Throws Interrupted.
 Findings audit_with_network(const Dataset& data, const AuditRequest& request, const Host& host);
 
 }  // namespace resnet
