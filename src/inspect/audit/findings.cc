@@ -39,8 +39,10 @@ Split split_of(int64_t example, const Dataset& data) {
 }
 
 /// The images as a new run on these weights would see them, so that the two share their features.
-Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const DataConfig& data) {
-  const std::optional<PixelRange> asked = data_options(data, {}).pixel_range;
+Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const AuditRequest& request) {
+  if (request.resize_mode)
+    preprocessing = with_resize_mode(preprocessing, resize_mode_named(*request.resize_mode));
+  const std::optional<PixelRange> asked = data_options(request.data, {}).pixel_range;
   preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range};
   return preprocessing;
 }
@@ -52,7 +54,7 @@ Findings audit_with_network(const Dataset& data, const AuditRequest& request, co
   const Monitor monitor(host);
   const Checkpoint model = open_model({.pretrained = request.pretrained}, monitor);
   require_features(model, "`check --pretrained`");
-  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, request.data);
+  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, request);
 
   const std::unique_ptr<Backend> backend = open_device(device_options(request.device, host));
   const Graph network = with_mixed_precision(model.inference, choose_dtype(request.dtype, *backend));

@@ -28,6 +28,8 @@ struct AuditRequest {
   DataConfig data;
   DeviceConfig device;
   std::optional<DType> dtype;  ///< of the network; empty means auto
+  /// Empty means the network's own. A crop may hide what shows two images to be one.
+  std::optional<std::string> resize_mode;
 };
 
 /// Runs the network on each image whose features are not stored. Throws Interrupted.
