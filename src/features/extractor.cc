@@ -60,12 +60,13 @@ std::string key_of(Backend& backend, const Graph& body, const ExtractorOptions& 
   return hash.finish();
 }
 
-ImageDigest parse_digest(std::string_view hex) {
+ImageDigest parse_digest(const std::string& hex) {
   constexpr int kBase = 16, kDigitsInWord = 16;
   ImageDigest digest = {};
+  const char* next = hex.c_str();
   for (uint64_t& word : digest) {
-    std::from_chars(hex.data(), hex.data() + kDigitsInWord, word, kBase);
-    hex.remove_prefix(kDigitsInWord);
+    std::from_chars(next, next + kDigitsInWord, word, kBase);
+    next += kDigitsInWord;
   }
   return digest;
 }
