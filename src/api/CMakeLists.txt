@@ -1,1 +1,1 @@
-resnet_module(USES core io checkpoint runtime settings train inspect)
+resnet_module(USES core io data checkpoint runtime settings train inspect)

@@ -1,8 +1,7 @@
 #include <cstdlib>
 
+#include "api/config_settings.h"
 #include "app/commands/commands.h"
-#include "core/notice.h"
-#include "settings/options.h"
 
 namespace resnet {
 
@@ -18,10 +17,7 @@ Host Invocation::host(std::vector<Observer*> observers) const {
 }
 
 DataOptions Invocation::data_options(DataConfig config) const {
-  require_one_source(config, custom);
-  for (const std::string& note : flags.notes_on_unused()) post_notice(note);
-  complete_from_environment(config);
-  return resnet::data_options(config, custom);
+  return checked_data_options(flags, std::move(config), custom);
 }
 
 }  // namespace resnet

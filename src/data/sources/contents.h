@@ -6,6 +6,7 @@
 
 #include "data/dataset.h"
 #include "data/provenance.h"
+#include "resnet/problem.h"
 
 /// What the readers of each kind of data are asked, and what they answer.
 namespace resnet {
@@ -23,14 +24,6 @@ struct DataRequest {
   bool for_evaluation() const { return model_classes != nullptr; }
   /// Problems in the test split are fatal only in an evaluation. They must not stop or change a training run.
   bool is_unused_test(Split split) const { return split == Split::Test && !for_evaluation(); }
-};
-
-struct Problem {
-  std::string file;
-  std::string kind;  ///< a word for programs, such as "unreadable" or "duplicate"
-  std::string message;
-  /// Whether it keeps training and evaluation from starting.
-  bool fatal = false;
 };
 
 inline Problem fatal_problem(std::string file, std::string kind, std::string message) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <unordered_map>
@@ -42,11 +43,19 @@ class Audit {
     std::mutex mutex;
     std::map<int64_t, Problem> faults;
     int64_t done = 0;
+    // The pool runs every task even after one has thrown.
+    std::atomic<bool> abandoned = false;
     ThreadPool(threads).for_each(std::ssize(digests_), [&](int64_t i, int) {
+      if (abandoned) return;
       std::optional<Problem> fault = decode(i);
       const std::lock_guard lock(mutex);
       if (fault) faults.emplace(i, std::move(*fault));
-      if (progress) progress(++done, std::ssize(digests_));
+      try {
+        if (progress) progress(++done, std::ssize(digests_));
+      } catch (...) {
+        abandoned = true;
+        throw;
+      }
     });
     // Each has been found again, now with its cause.
     std::erase_if(contents_.problems, [](const Problem& problem) { return problem.kind == "unreadable"; });

@@ -6,6 +6,7 @@
 #include "cluster/group.h"
 #include "data/dataset.h"
 #include "io/progress.h"
+#include "resnet/convert.h"
 
 namespace resnet {
 
@@ -19,13 +20,6 @@ struct ConvertOptions {
   /// By default, one for each 1,024 images.
   std::optional<int> train_shards, validation_shards;
   int threads = 0;  ///< 0 means one for each core
-};
-
-struct ConvertCounts {
-  int64_t train = 0;
-  int64_t validation = 0;
-  int64_t test = 0;
-  int64_t skipped = 0;
 };
 
 /// Writes the data as shuffled TFRecord shards of ImageNet's schema, labelled from 1, and labels.txt.

@@ -10,6 +10,7 @@
 #include "data/loader/subset.h"
 #include "graph/mixed_precision.h"
 #include "inspect/calibrate/temperature.h"
+#include "inspect/calibrate/thresholds.h"
 #include "io/file.h"
 #include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
@@ -23,10 +24,10 @@ namespace {
 
 /// A checkpoint that no trainer can replace while this lives.
 struct HeldCheckpoint {
-  HeldCheckpoint(const EvaluateConfig& source, const Monitor& monitor) {
-    const std::string path = source.model_dir.value();
+  HeldCheckpoint(const CalibrateConfig& config, const Monitor& monitor) {
+    const std::string path = config.model_dir.value();
     if (!checkpoint_steps(path).empty()) lock = lock_run_folder(path);
-    model = open_model({.model_dir = path, .checkpoint = source.checkpoint}, monitor);
+    model = open_model({.model_dir = path, .checkpoint = config.checkpoint}, monitor);
     if (probe_of(model))
       fail("{}: is an export, whose files must stay alike; calibrate its run, and export that again", path);
     if (!is_file(model.path) || !is_checkpoint_file(model.path))
@@ -55,22 +56,21 @@ Context without_repeats(Context context) {
 
 using Goals = std::vector<std::pair<int, Goal>>;
 
-Goals goals_by_class(const std::vector<ClassGoal>& asked, const Checkpoint& model) {
+Goals goals_by_class(const CalibrateConfig& config, const Checkpoint& model) {
   const ClassPositions positions(model.classes);
   Goals goals;
-  for (const auto& [name, goal] : asked) {
-    const int index = positions.of(class_name(name));
+  const auto add = [&](const ClassGoal& asked, std::optional<double> Goal::* measure) {
+    const int index = positions.of(class_name(asked.name));
     if (index < 0)
-      fail_usage("the model has no class '{}'; its classes are {}", name, quote_some(model.classes));
-    auto entry = std::ranges::find(goals, index, &Goals::value_type::first);
-    Goal& merged = entry != goals.end() ? entry->second : goals.emplace_back(index, Goal()).second;
-    if ((merged.recall && goal.recall) || (merged.precision && goal.precision))
-      fail_usage("'{}' is given two values; keep one", name);
-    if (goal.recall) merged.recall = goal.recall;
-    if (goal.precision) merged.precision = goal.precision;
-  }
-  if (!with_classes(task_named(model.task), "`calibrate`").takes_several_labels() &&
-      goals.size() == model.classes.size())
+      fail_usage("the model has no class '{}'; its classes are {}", asked.name, quote_some(model.classes));
+    const auto entry = std::ranges::find(goals, index, &Goals::value_type::first);
+    Goal& goal = entry != goals.end() ? entry->second : goals.emplace_back(index, Goal()).second;
+    if (goal.*measure) fail_usage("'{}' is given two values; keep one", asked.name);
+    goal.*measure = asked.share;
+  };
+  for (const ClassGoal& asked : config.recall) add(asked, &Goal::recall);
+  for (const ClassGoal& asked : config.precision) add(asked, &Goal::precision);
+  if (!task_named(model.task).takes_several_labels() && goals.size() == model.classes.size())
     fail_usage("every class has a goal, but one must take the images that meet no threshold; leave one out");
   return goals;
 }
@@ -203,36 +203,45 @@ class Calibrator {
   Preprocessing preprocessing_;
 };
 
+/// The data is found as `evaluate` finds it.
+EvaluateConfig as_evaluation(const CalibrateConfig& config) {
+  EvaluateConfig evaluation = {static_cast<const DataConfig&>(config),
+                               static_cast<const DeviceConfig&>(config)};
+  evaluation.model_dir = config.model_dir;
+  evaluation.custom = config.custom;
+  return evaluation;
+}
+
 }  // namespace
 
-CalibrationResult run_calibration(CalibrationRequest request, const Host& host) {
-  EvaluateConfig& source = request.source;
+CalibrationResult run_calibration(const CalibrateConfig& config, const Host& host) {
   const Monitor monitor(host);
-  const ContextScope scope(without_repeats(monitor.context(source.cache_dir)));
-  require_one_source(source, source.custom);
-  HeldCheckpoint held(source, monitor);
+  const ContextScope scope(without_repeats(monitor.context(config.cache_dir)));
+  require_one_source(config, config.custom);
+  HeldCheckpoint held(config, monitor);
   Checkpoint& model = held.model;
-  const Goals goals = goals_by_class(request.goals, model);
-  if (request.unknown) require_features(model, "--unknown");
+  const Goals goals = goals_by_class(config, model);
+  if (config.unknown) require_features(model, "--unknown");
   if (!model.calibration.is_empty())
     notice("This takes the place of the model's calibration ({}).", describe(model.calibration));
 
+  EvaluateConfig source = as_evaluation(config);
   const ModelData data = find_model_data(source, model, host);
   const DataSplit validation = data.open(Split::Validation);
   const DataSplit test = open_separate_test_data(data.options, data.model);
-  const DataSplit train = request.unknown ? data.open(Split::Train) : DataSplit();
+  const DataSplit train = config.unknown ? data.open(Split::Train) : DataSplit();
   Preprocessing preprocessing = model.preprocessing;
   if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
 
-  const std::unique_ptr<Backend> backend = open_device(device_options(source, host));
+  const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   model.calibration = {};  // first, so that the one being replaced has no say in the type
-  model.calibration.dtype = choose_dtype(source.dtype, model, *backend);
+  model.calibration.dtype = choose_dtype(config.dtype, model, *backend);
   const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
   Calibrator calibrator(model, pass, preprocessing);
-  if (request.unknown) calibrator.take_references(train);
+  if (config.unknown) calibrator.take_references(train);
   const OutputRows validation_scores = calibrator.scores_of(validation);
   const OutputRows test_scores = test.empty() ? OutputRows() : calibrator.scores_of(test);
-  calibrator.fit(validation_scores, validation, goals, request.unknown);
+  calibrator.fit(validation_scores, validation, goals, config.unknown);
 
   CalibrationResult result = {model.path, model.calibration};
   const auto compare = [&](Split which, const DataSplit& split, const OutputRows& scores) {
@@ -241,14 +250,16 @@ CalibrationResult run_calibration(CalibrationRequest request, const Host& host) 
   };
   compare(Split::Validation, validation, validation_scores);
   if (!test.empty()) compare(Split::Test, test, test_scores);
+  monitor.poll();
   rewrite_checkpoint(model);
   return result;
 }
 
-std::string undo_calibration(const EvaluateConfig& source, const Host& host) {
+std::string remove_calibration(const CalibrateConfig& config, const Host& host) {
   const Monitor monitor(host);
-  const ContextScope scope(monitor.context(source.cache_dir));
-  HeldCheckpoint held(source, monitor);
+  const ContextScope scope(monitor.context(config.cache_dir));
+  HeldCheckpoint held(config, monitor);
+  monitor.poll();
   if (!std::exchange(held.model.calibration, {}).is_empty()) rewrite_checkpoint(held.model);
   return held.model.path;
 }

@@ -1,0 +1,107 @@
+#include "inspect/check_data.h"
+
+#include <fmt/core.h>
+
+#include "data/classes.h"
+#include "data/tools/audit.h"
+#include "inspect/audit/page.h"
+#include "io/file.h"
+
+namespace resnet {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::vector<ImageCounts> counts_by_class(const Dataset& data) {
+  const int64_t classes = std::ssize(data.class_names);
+  const std::vector<int64_t> train = class_counts(data.train, classes);
+  const std::vector<int64_t> validation = class_counts(data.validation, classes);
+  const std::vector<int64_t> test = class_counts(data.test, classes);
+  std::vector<ImageCounts> counts(classes);
+  for (int64_t c = 0; c < classes; ++c) counts[c] = {train[c], validation[c], test[c]};
+  return counts;
+}
+
+Names names_of(std::span<const int32_t> classes, const Names& class_names) {
+  Names names;
+  for (const int32_t index : classes) names.push_back(class_names[index]);
+  return names;
+}
+
+SuspectImage as_problem(const SuspectLabel& suspect, const Findings& findings, const Names& class_names) {
+  const auto& [example, answer, probability] = suspect;
+  const std::span<const int32_t> labels = findings.examples.classes_of(example);
+  const std::string message =
+      fmt::format("it is labelled '{}', which has a probability of {:.1f}%, and looks like '{}'",
+                  join_classes(labels, class_names), 100 * probability, join_classes(answer, class_names));
+  const Problem problem = {findings.examples.name(example), "suspect_label", message};
+  return {problem, findings.splits[example], names_of(labels, class_names), names_of(answer, class_names),
+          probability};
+}
+
+NearDuplicate as_problem(const SimilarPair& pair, const Findings& findings) {
+  const std::string other = findings.examples.name(pair.first);
+  const Split split = findings.splits[pair.second];
+  const Split other_split = findings.splits[pair.first];
+  std::string message = "it is nearly the same as " + other;
+  if (split != other_split)
+    message += fmt::format(", which is in the {} split and not in {}", name_of(other_split), name_of(split));
+  message += fmt::format(" (similarity {:.2f})", pair.cosine);
+  const Problem problem = {findings.examples.name(pair.second), "near_duplicate", message};
+  return {problem, split, other, other_split, pair.cosine};
+}
+
+/// Hands what it hears to a monitor. Work that has a monitor of its own thus takes turns with that one, and
+/// the calls to an observer never overlap.
+class Relay : public Observer {
+ public:
+  explicit Relay(const Monitor& monitor) : monitor_(monitor) {}
+  void on_message(std::string_view line) override { monitor_.tell(&Observer::on_message, line); }
+  void on_progress(const ProgressReport& progress) override { monitor_.progress(progress); }
+
+ private:
+  const Monitor& monitor_;
+};
+
+Findings findings_of_network(const Dataset& data, const CheckConfig& config, Host host,
+                             const Monitor& monitor) {
+  Relay relay(monitor);
+  host.observers = {&relay};
+  const AuditRequest request = {.pretrained = config.pretrained.value(),
+                                .data = static_cast<const DataConfig&>(config),
+                                .device = static_cast<const DeviceConfig&>(config),
+                                .dtype = config.dtype};
+  return audit_with_network(data, request, host);
+}
+
+}  // namespace
+
+CheckResult check_data(const CheckConfig& config, const DataOptions& options, const Host& host,
+                       const Monitor& monitor) {
+  const auto report = [&](int64_t done, int64_t total) {
+    monitor.progress({"Checking", done, total});
+    monitor.poll_alone();
+  };
+  monitor.poll_alone();
+  const Contents contents = audit_data(options, report, config.loader_threads.value_or(0));
+  const Dataset& data = contents.dataset;
+  CheckResult result = {.kind = data.kind,
+                        .classes = data.class_names,
+                        .counts = counts_by_class(data),
+                        .total = {data.train.size(), data.validation.size(), data.test.size()},
+                        .unlabelled = data.unlabelled,
+                        .problems = contents.problems};
+  if (!config.pretrained) return result;
+
+  const Findings findings = findings_of_network(data, config, host, monitor);
+  for (const SuspectLabel& suspect : findings.suspects)
+    result.suspects.push_back(as_problem(suspect, findings, data.class_names));
+  for (const SimilarPair& pair : findings.near_duplicates)
+    result.near_duplicates.push_back(as_problem(pair, findings));
+  if (config.report)
+    write_file(*config.report,
+               findings_page(contents.origin, findings, data.class_names, {.range = options.pixel_range}));
+  return result;
+}
+
+}  // namespace resnet
