@@ -1,15 +1,41 @@
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "resnet/error.h"
+#include "resnet/config.h"
 #include "resnet/observer.h"
 
+/// What `resnet predict` does, inside your own program.
 namespace resnet {
+
+/// Name one of `model_dir` and `pretrained`. The fields are flags, as in config.h.
+struct ClassifierConfig : DeviceConfig {
+  std::optional<std::string> model_dir;   ///< a run, a checkpoint, an export or one of its versions
+  std::optional<std::string> pretrained;  ///< a file or folder of weights, or a Hugging Face name
+  std::optional<std::string> checkpoint;  ///< "best", "last" or a step
+  std::optional<bool> test_input_size;    ///< as in `EvaluateConfig`
+  std::optional<DType> dtype;             ///< empty means auto
+};
+
+/// An image file. Set one of the two.
+struct EncodedImage {
+  std::optional<std::string> path;  ///< local or gs://
+  std::string_view bytes;           ///< its content, which must outlive the call
+};
+
+struct PredictOptions {
+  int top_k = 5;
+  bool tta = false;         ///< average several views of each image
+  bool embeddings = false;  ///< fill in each `embedding`; a model without a classifier needs this
+  int batch_size = 16;      ///< the most images that run at once
+  /// Threads that decode; 0 means one for each core. By default, the config's `threads`.
+  std::optional<int> loader_threads;
+};
 
 struct Prediction {
   int index = 0;
@@ -17,56 +43,64 @@ struct Prediction {
   float probability = 0;
 };
 
-/// What became of one image. Later releases add fields at the end.
+/// What became of one image.
 struct Classification {
-  std::vector<Prediction> predictions;  ///< best first; empty if the image could not be used
-  std::string error;                    ///< the cause of that
-  /// The indices of the classes that the model decides on, which lead the predictions: one, or with --task
-  /// multilabel any number.
+  /// Why the image could not be used. The other fields are then empty.
+  std::string error;
+  /// The indices of the classes that the model decides on: one, or with --task multilabel any number.
   std::vector<int> answer;
-  /// The image is unlike any that the model was trained on, so do not trust the answer. It takes
-  /// `resnet calibrate --unknown`.
+  /// The classes of the answer, and then the likeliest others up to `top_k` in all.
+  std::vector<Prediction> predictions;
+  /// The image is unlike any that the model was trained on, so do not trust the answer. Always false unless
+  /// the model `detects_unknown`.
   bool unknown = false;
+  std::vector<float> embedding;  ///< what the classifier reads
 };
 
-struct ClassifierOptions {
-  std::string device = "cpu";  ///< as --device
-  int threads = 0;             ///< 0 means every core
-  int batch_size = 16;         ///< the most images of a batch that run at once
-  std::optional<DType> dtype;  ///< as --dtype; empty means auto
-};
-
-/// A trained model inside your own program. It gives the answers of `resnet predict`.
-/// Safe from several threads, which decode at once and take turns on the device. Every failure is an Error.
+/// A trained model. Safe from several threads, which decode at once and take turns on the device. Every
+/// failure is an Error.
 class Classifier {
  public:
-  /// `path` is an export, one of its versions, a run's folder or a checkpoint; local or gs://.
-  /// `controls` are for the loading alone.
-  explicit Classifier(const std::string& path, const ClassifierOptions& options = {},
-                      const Controls& controls = {});
+  /// `controls` are for the loading alone. Throws Stopped if it is asked to stop during a download.
+  explicit Classifier(const ClassifierConfig& config, const Controls& controls = {});
+  /// The model in `model_dir`, on the device "cpu". A template, since GCC 12 would take {.model_dir = text}
+  /// for a string.
+  template <std::convertible_to<std::string> Path>
+  explicit Classifier(const Path& model_dir, const Controls& controls = {})
+      : Classifier(on_the_cpu(model_dir), controls) {}
 
+  /// Empty if the model has no classifier.
   const std::vector<std::string>& classes() const;
   /// The type that the network runs in.
   DType dtype() const;
+  /// Whether the model was calibrated with `unknown`.
+  bool detects_unknown() const;
 
-  /// For the bytes of an image file: the classes of the answer, and then the likeliest others up to `top_k`
-  /// in all. Its `error` is empty, since a failure is thrown.
-  Classification decide(std::string_view image, int top_k = 5) const;
-
-  /// Its `predictions` alone.
-  std::vector<Prediction> classify(std::string_view image, int top_k = 5) const;
-  std::vector<Prediction> classify_file(const std::string& path, int top_k = 5) const;
-
-  /// The same for many images, which is faster. There is a result for each, in order: one that cannot be used
-  /// fails alone. Throws Stopped if it is asked to stop.
+  /// A result for each image, in order: one that cannot be used fails alone. Throws Stopped if it is asked to
+  /// stop.
+  std::vector<Classification> predict(const std::vector<EncodedImage>& images,
+                                      const PredictOptions& options = {},
+                                      const Controls& controls = {}) const;
+  /// The same, for contents alone and for paths alone.
   std::vector<Classification> classify_batch(const std::vector<std::string_view>& images, int top_k = 5,
                                              const Controls& controls = {}) const;
   std::vector<Classification> classify_files(const std::vector<std::string>& paths, int top_k = 5,
                                              const Controls& controls = {}) const;
 
+  /// For the content of one image file. Its `error` is empty, since a failure is thrown.
+  Classification decide(std::string_view image, int top_k = 5) const;
+  /// Its `predictions` alone.
+  std::vector<Prediction> classify(std::string_view image, int top_k = 5) const;
+  std::vector<Prediction> classify_file(const std::string& path, int top_k = 5) const;
+
  private:
-  struct Parts;
+  static ClassifierConfig on_the_cpu(const std::string& model_dir);
+
+  class Parts;
   std::shared_ptr<Parts> parts_;
 };
+
+/// The image files below a folder, in the order of `resnet predict`. A path that is no folder gives itself.
+std::vector<std::string> images_at(const std::string& path, const Controls& controls = {});
 
 }  // namespace resnet

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime/host.h"
+#include "resnet/observer.h"
 
 namespace resnet::python {
 
@@ -17,7 +17,7 @@ class Call : public Observer {
   /// As the library's `ProgressReport`, and then a detail such as the loss.
   using Progress = std::tuple<std::string, int64_t, int64_t, std::string, std::string>;
 
-  Host host() { return host_of({.observers = {this}, .stop = stop_.get_token()}); }
+  Controls controls() { return {.observers = {this}, .stop = stop_.get_token()}; }
   void request_stop() { stop_.request_stop(); }
 
   /// Those since the last time.

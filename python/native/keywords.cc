@@ -37,13 +37,6 @@ OrderedJson rows_of() {
 
 }  // namespace
 
-void add_settings(SettingList& list, LoadConfig& config) {
-  ModelName& model = config.model;
-  add_model_settings(list, model.model_dir, model.pretrained, model.checkpoint, model.test_input_size);
-  add_dtype_setting(list, config.dtype);
-  add_device_settings(list, config.device);
-}
-
 void set_all(SettingList& list, const Keywords& keywords) {
   for (const auto& [name, text] : keywords) {
     Setting& setting = list[name];
@@ -57,7 +50,7 @@ std::string describe_keywords() {
   return dump_json({{"Train", rows_of<TrainConfig>()},
                     {"Evaluate", rows_of<EvaluateConfig>()},
                     {"Export", rows_of<ExportConfig>()},
-                    {"Load", rows_of<LoadConfig>()}});
+                    {"Load", rows_of<ClassifierConfig>()}});
 }
 
 }  // namespace resnet::python

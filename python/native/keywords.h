@@ -3,22 +3,13 @@
 #include <map>
 #include <string>
 
-#include "runtime/open_model.h"
-#include "settings/table.h"
+#include "api/config_settings.h"
 
 /// Python's keywords are the rows of the table of settings.
 namespace resnet::python {
 
 /// Each value is spelt as for its flag.
 using Keywords = std::map<std::string, std::string>;
-
-/// What `load` takes.
-struct LoadConfig {
-  ModelName model;
-  DeviceConfig device;
-  std::optional<DType> dtype;
-};
-void add_settings(SettingList& list, LoadConfig& config);
 
 /// Throws UsageError on an unknown name or a bad value.
 void set_all(SettingList& list, const Keywords& keywords);

@@ -8,18 +8,18 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "api/public_errors.h"
+#include "call.h"
 #include "core/error.h"
-#include "data/dataset.h"
 #include "io/json.h"
-#include "loaded_model.h"
+#include "io/text.h"
+#include "keywords.h"
 #include "report/evaluation_json.h"
+#include "resnet/classifier.h"
+#include "resnet/train.h"
 #include "runtime/precision.h"
-#include "train/run/evaluate_run.h"
-#include "train/run/export_run.h"
-#include "train/run/train_run.h"
 
 namespace nb = nanobind;
 
@@ -28,7 +28,8 @@ namespace {
 
 using ByteKeywords = std::map<std::string, nb::bytes>;
 
-std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+std::string text_of(const nb::bytes& bytes) { return std::string(view_of(bytes)); }
 nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 template <class Config>
@@ -45,10 +46,10 @@ auto without_gil(const Work& work) {
 }
 
 nb::tuple train(const ByteKeywords& keywords, Call& call) {
-  const auto config = parse<TrainConfig>(keywords);
-  const TrainRequest request = {.config = config,
-                                .asks_for_auto_dtype = keywords.contains("dtype") && !config.dtype};
-  const TrainResult result = without_gil([&] { return run_training(request, call.host()); });
+  auto config = parse<TrainConfig>(keywords);
+  // An empty dtype alone would leave the choice to the recipe.
+  if (keywords.contains("dtype") && !config.dtype) config.custom.defaults["dtype"] = "auto";
+  const TrainResult result = without_gil([&] { return resnet::train(config, call.controls()); });
   const OrderedJson json = {
       {"step", result.step},
       {"train_loss", result.train_loss},
@@ -66,37 +67,65 @@ nb::tuple train(const ByteKeywords& keywords, Call& call) {
 
 std::string evaluate(const ByteKeywords& keywords, Call& call) {
   const auto config = parse<EvaluateConfig>(keywords);
-  return dump_json(evaluation_json(without_gil([&] { return run_evaluation(config, call.host()); })));
+  return dump_json(evaluation_json(without_gil([&] { return resnet::evaluate(config, call.controls()); })));
 }
 
 nb::bytes export_model(const ByteKeywords& keywords, Call& call) {
   const auto config = parse<ExportConfig>(keywords);
-  return bytes_of(without_gil([&] { return run_export(config, call.host()).folder; }));
+  return bytes_of(without_gil([&] { return resnet::export_model(config, call.controls()); }));
 }
 
 std::vector<nb::bytes> images_at(const nb::bytes& path, Call& call) {
-  const ContextScope scope(Monitor(call.host()).context());
-  const std::vector<std::string> paths = {text_of(path)};
+  const std::string name = text_of(path);
   std::vector<nb::bytes> files;
-  for (const std::string& file : without_gil([&] { return find_images(paths); }))
+  for (const std::string& file : without_gil([&] { return resnet::images_at(name, call.controls()); }))
     files.push_back(bytes_of(file));
   return files;
 }
 
-void load(LoadedModel* self, const ByteKeywords& keywords, Call& call) {
-  const auto config = parse<LoadConfig>(keywords);
-  without_gil([&] { return new (self) LoadedModel(config, call); });
+void load(Classifier* self, const ByteKeywords& keywords, Call& call) {
+  const auto config = parse<ClassifierConfig>(keywords);
+  without_gil([&] { return new (self) Classifier(config, call.controls()); });
 }
 
-std::string classes(const LoadedModel& model) { return dump_json(model.classes()); }
-std::string dtype(const LoadedModel& model) { return compute_type_name(model.dtype()); }
+std::string classes(const Classifier& model) { return dump_json(model.classes()); }
+std::string dtype(const Classifier& model) { return compute_type_name(model.dtype()); }
 
-auto predict(LoadedModel& model, const std::vector<std::pair<bool, nb::bytes>>& images, int top_k, bool tta,
-             bool embeddings, Call& call) {
-  std::vector<LoadedModel::Input> inputs;
-  inputs.reserve(images.size());
-  for (const auto& [is_path, bytes] : images) inputs.emplace_back(is_path, text_of(bytes));
-  return without_gil([&] { return model.predict(inputs, top_k, tta, embeddings, call); });
+/// A class's index, its probability, and whether the model decides on it.
+using Score = std::tuple<int, float, bool>;
+/// The cause of any failure, the scores, whether the image is unknown, and its embedding.
+using Output = std::tuple<std::string, std::vector<Score>, std::optional<bool>, std::vector<float>>;
+
+Output output_of(Classification result, const Classifier& model) {
+  std::vector<Score> scores;
+  scores.reserve(result.predictions.size());
+  for (const Prediction& prediction : result.predictions) {
+    const bool present = std::ranges::count(result.answer, prediction.index) > 0;
+    scores.emplace_back(prediction.index, prediction.probability, present);
+  }
+  std::optional<bool> unknown;
+  if (model.detects_unknown() && result.error.empty()) unknown = result.unknown;
+  return {printable(result.error), std::move(scores), unknown, std::move(result.embedding)};
+}
+
+/// Runs the inputs as one batch. Each tells whether it is a path, and then has that path or a file's content.
+std::vector<Output> predict(const Classifier& model, const std::vector<std::pair<bool, nb::bytes>>& inputs,
+                            int top_k, bool tta, bool embeddings, Call& call) {
+  std::vector<EncodedImage> images;
+  images.reserve(inputs.size());
+  for (const auto& [is_path, bytes] : inputs)
+    images.push_back(is_path ? EncodedImage{.path = text_of(bytes)} : EncodedImage{.bytes = view_of(bytes)});
+  const PredictOptions options = {.top_k = top_k,
+                                  .tta = tta,
+                                  .embeddings = embeddings,
+                                  .batch_size = static_cast<int>(images.size()),
+                                  .loader_threads = 0};
+  return without_gil([&] {
+    std::vector<Output> outputs;
+    for (Classification& result : model.predict(images, options, call.controls()))
+      outputs.push_back(output_of(std::move(result), model));
+    return outputs;
+  });
 }
 
 void raise_as(const char* type, const char* message) {
@@ -106,7 +135,7 @@ void raise_as(const char* type, const char* message) {
 
 void translate(const std::exception_ptr& failure, void* /*payload*/) {
   try {
-    with_public_errors([&] { std::rethrow_exception(failure); });
+    std::rethrow_exception(failure);
   } catch (const UsageError& error) {
     raise_as("UsageError", error.what());
   } catch (const Error& error) {
@@ -126,7 +155,7 @@ void define(nb::module_& module) {
       .def("request_stop", &Call::request_stop)
       .def("take_messages", &Call::take_messages)
       .def("progress", &Call::progress);
-  nb::class_<LoadedModel>(module, "LoadedModel")
+  nb::class_<Classifier>(module, "Classifier")
       .def("__init__", load)
       .def("classes", classes)
       .def("dtype", dtype)

@@ -95,10 +95,10 @@ def _count(images: Iterable[OneImage]) -> int:
 class Model:
     """A trained model, from `load`. It gives the answers of `resnet predict`, to any number of threads."""
 
-    def __init__(self, loaded: _native.LoadedModel) -> None:
-        self._loaded = loaded
-        self.classes: tuple[str, ...] = tuple(json.loads(loaded.classes()))
-        self.dtype: str = loaded.dtype()
+    def __init__(self, classifier: _native.Classifier) -> None:
+        self._classifier = classifier
+        self.classes: tuple[str, ...] = tuple(json.loads(classifier.classes()))
+        self.dtype: str = classifier.dtype()
         """The type that the network runs in: "fp32", "bf16" or "fp16"."""
 
     def predict(
@@ -136,7 +136,7 @@ class Model:
         with Display(progress) as display:
             # A batch at a time, so that few images are in memory and Ctrl-C is heard between batches.
             while batch := list(islice(inputs, batch_size)):
-                outputs = self._loaded.predict(batch, top_k, bool(tta), bool(embeddings), call)
+                outputs = self._classifier.predict(batch, top_k, bool(tta), bool(embeddings), call)
                 display.show_messages(call)
                 for (is_path, content), (cause, scores, unknown, features) in zip(
                     batch, outputs, strict=True
@@ -151,8 +151,6 @@ class Model:
         return answers
 
     def _predictions(self, scores: list[tuple[int, float, bool]]) -> list[Prediction]:
-        if not self.classes:
-            return []
         return [Prediction(index, self.classes[index], chance, present) for index, chance, present in scores]
 
 
@@ -163,4 +161,4 @@ def load(path: Path | None = None, /, *, progress: bool = True, **settings: Unpa
         if settings.get("model_dir") is not None:
             raise UsageError("name the model by its path or by model_dir, not both")
         settings["model_dir"] = path
-    return Model(run_watched(partial(_native.LoadedModel, spelt(settings)), progress))
+    return Model(run_watched(partial(_native.Classifier, spelt(settings)), progress))

@@ -1,41 +1,48 @@
 #include "resnet/classifier.h"
 
+#include <mutex>
+
+#include "api/config_settings.h"
 #include "api/public_errors.h"
-#include "checkpoint/model_dir.h"
-#include "checkpoint/serving_file.h"
-#include "core/dtype.h"
-#include "core/error.h"
 #include "io/file.h"
 #include "runtime/batch_prediction.h"
-#include "runtime/device.h"
+#include "runtime/open_model.h"
+#include "settings/options.h"
 
 namespace resnet {
 namespace {
 
-void require_positive(const char* name, int value) {
-  if (value < 1) fail_usage("{} must be at least 1, not {}", name, value);
+void require_at_least(int least, const char* name, int value) {
+  if (value < least) fail_usage("{} must be at least {}, not {}", name, least, value);
+}
+
+Predictor open_predictor(ClassifierConfig config, const Host& host) {
+  const Monitor monitor(host);
+  const ContextScope scope(monitor.context());
+  settings_of(config).validate();
+  Checkpoint model =
+      open_model({config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, monitor);
+  return {std::move(model), open_device(device_options(config, host)), config.dtype};
+}
+
+std::string content_of(const EncodedImage& image) {
+  if (!image.path) return std::string(image.bytes);
+  const std::vector<std::string> paths = {*image.path};
+  return file_reader(paths)(0);
 }
 
 }  // namespace
 
-struct Classifier::Parts {
-  Parts(const std::string& path, const ClassifierOptions& chosen)
-      : options(chosen),
-        predictor(open_checkpoint(model_source(path)),
-                  open_device({.device = options.device, .threads = options.threads}), options.dtype) {}
+class Classifier::Parts {
+ public:
+  Parts(const ClassifierConfig& config, const Host& host)
+      : predictor_(open_predictor(config, host)), threads_(config.threads.value_or(0)) {}
 
-  Classification labelled(const Answer& answer) const {
-    Classification result = {.error = answer.error, .unknown = answer.unknown.value_or(false)};
-    for (const auto& [index, probability, present] : answer.ranked) {
-      result.predictions.push_back({index, predictor.model().classes[index], probability});
-      if (present) result.answer.push_back(index);
-    }
-    return result;
-  }
+  const Predictor& predictor() const { return predictor_; }
 
-  std::vector<Classification> classify_each(int64_t count, const ImageReader& read, int top_k,
-                                            const Controls& controls) {
-    require_positive("top_k", top_k);
+  std::vector<Classification> predict(int64_t count, const ImageReader& read, const PredictOptions& options,
+                                      const Controls& controls) {
+    validate(options);
     const Monitor monitor(host_of(controls));
     const ContextScope scope(monitor.context());
     std::vector<Classification> results;
@@ -44,40 +51,110 @@ struct Classifier::Parts {
       monitor.progress({"Predicting", std::ssize(results), count});
     };
     const auto collect = [&](int64_t /*index*/, const Answer& answer) {
-      results.push_back(labelled(answer));
+      Classification& result = results.emplace_back(labelled(answer));
+      if (options.embeddings) result.embedding.assign(answer.features.begin(), answer.features.end());
       report();
     };
     with_public_errors([&] {
+      const BatchOptions batches = {.top_k = options.top_k,
+                                    .batch_size = options.batch_size,
+                                    .threads = options.loader_threads.value_or(threads_),
+                                    .views = options.tta ? views() : Views()};
       report();
-      predict_each(predictor, count, read, {top_k, options.batch_size, options.threads}, collect);
+      predict_each(predictor_, count, read, batches, collect);
     });
     return results;
   }
 
-  ClassifierOptions options;
-  Predictor predictor;
+  /// Unlike `predict`, it starts no threads, and throws what is wrong with the image.
+  Classification decide(std::string_view image, int top_k) {
+    validate({.top_k = top_k});
+    return with_public_errors([&] {
+      Tensor batch = predictor_.make_batch(1);
+      preprocess(image, predictor_.model().preprocessing, batch.bytes());
+      const Predictor::Outputs outputs = predictor_.run(batch);
+      return labelled({.ranked = predictor_.decide(outputs.logits.values<float>(), top_k),
+                       .unknown = outputs.is_unknown(0)});
+    });
+  }
+
+ private:
+  void validate(const PredictOptions& options) const {
+    require_at_least(1, "top_k", options.top_k);
+    require_at_least(1, "batch_size", options.batch_size);
+    require_at_least(0, "loader_threads", options.loader_threads.value_or(0));
+    if (options.embeddings && predictor_.feature_count() == 0)
+      fail(
+          "this model names no features, so it has no embeddings; set ModelOutputs::features in its "
+          "function");
+    if (!options.embeddings && predictor_.model().classes.empty())
+      fail("this model has no classifier; train one with fine_tune, or ask `predict` for embeddings");
+  }
+
+  /// Worked out once, since that posts a notice.
+  const Views& views() {
+    std::call_once(has_views_, [this] { views_ = test_time_views(predictor_.model()); });
+    return views_;
+  }
+
+  Classification labelled(const Answer& answer) const {
+    Classification result = {.error = answer.error, .unknown = answer.unknown.value_or(false)};
+    const std::vector<std::string>& classes = predictor_.model().classes;
+    if (classes.empty()) return result;
+    for (const auto& [index, probability, present] : answer.ranked) {
+      result.predictions.push_back({index, classes[index], probability});
+      if (present) result.answer.push_back(index);
+    }
+    return result;
+  }
+
+  Predictor predictor_;
+  int threads_;
+  std::once_flag has_views_;
+  Views views_;
 };
 
-Classifier::Classifier(const std::string& path, const ClassifierOptions& options, const Controls& controls) {
-  require_positive("batch_size", options.batch_size);
-  if (options.dtype && options.dtype != DType::F32 && !is_half(*options.dtype))
-    fail_usage("dtype must be F32, BF16, F16 or empty, not {}", name_of(*options.dtype));
-  const ContextScope scope(Monitor(host_of(controls)).context());
-  parts_ = with_public_errors([&] { return std::make_shared<Parts>(path, options); });
+Classifier::Classifier(const ClassifierConfig& config, const Controls& controls)
+    : parts_(with_public_errors([&] { return std::make_shared<Parts>(config, host_of(controls)); })) {}
+
+ClassifierConfig Classifier::on_the_cpu(const std::string& model_dir) {
+  ClassifierConfig config = {.model_dir = model_dir};
+  config.device = "cpu";
+  return config;
 }
 
-const std::vector<std::string>& Classifier::classes() const { return parts_->predictor.model().classes; }
+const std::vector<std::string>& Classifier::classes() const { return parts_->predictor().model().classes; }
 
-DType Classifier::dtype() const { return parts_->predictor.dtype(); }
+DType Classifier::dtype() const { return parts_->predictor().dtype(); }
+
+bool Classifier::detects_unknown() const {
+  return parts_->predictor().model().calibration.unknown.has_value();
+}
+
+std::vector<Classification> Classifier::predict(const std::vector<EncodedImage>& images,
+                                                const PredictOptions& options,
+                                                const Controls& controls) const {
+  for (const EncodedImage& image : images) {
+    if (image.path && !image.bytes.empty())
+      fail_usage("{}: is given by its path and by its bytes; set one of the two", *image.path);
+  }
+  const auto read = [&](int64_t index) { return content_of(images[index]); };
+  return parts_->predict(std::ssize(images), read, options, controls);
+}
+
+std::vector<Classification> Classifier::classify_batch(const std::vector<std::string_view>& images, int top_k,
+                                                       const Controls& controls) const {
+  const auto read = [&](int64_t index) { return std::string(images[index]); };
+  return parts_->predict(std::ssize(images), read, {.top_k = top_k}, controls);
+}
+
+std::vector<Classification> Classifier::classify_files(const std::vector<std::string>& paths, int top_k,
+                                                       const Controls& controls) const {
+  return parts_->predict(std::ssize(paths), file_reader(paths), {.top_k = top_k}, controls);
+}
 
 Classification Classifier::decide(std::string_view image, int top_k) const {
-  require_positive("top_k", top_k);
-  Predictor& predictor = parts_->predictor;
-  Tensor batch = predictor.make_batch(1);
-  with_public_errors([&] { preprocess(image, predictor.model().preprocessing, batch.bytes()); });
-  const Predictor::Outputs outputs = predictor.run(batch);
-  return parts_->labelled(
-      {{{}, predictor.decide(outputs.logits.values<float>(), top_k)}, {}, {}, outputs.is_unknown(0)});
+  return parts_->decide(image, top_k);
 }
 
 std::vector<Prediction> Classifier::classify(std::string_view image, int top_k) const {
@@ -92,15 +169,9 @@ std::vector<Prediction> Classifier::classify_file(const std::string& path, int t
   }
 }
 
-std::vector<Classification> Classifier::classify_batch(const std::vector<std::string_view>& images, int top_k,
-                                                       const Controls& controls) const {
-  const auto read = [&](int64_t index) { return std::string(images[index]); };
-  return parts_->classify_each(std::ssize(images), read, top_k, controls);
-}
-
-std::vector<Classification> Classifier::classify_files(const std::vector<std::string>& paths, int top_k,
-                                                       const Controls& controls) const {
-  return parts_->classify_each(std::ssize(paths), file_reader(paths), top_k, controls);
+std::vector<std::string> images_at(const std::string& path, const Controls& controls) {
+  const ContextScope scope(Monitor(host_of(controls)).context());
+  return with_public_errors([&] { return find_images({path}); });
 }
 
 }  // namespace resnet

@@ -5,6 +5,12 @@
 
 namespace resnet {
 
+void add_settings(SettingList& list, ClassifierConfig& c) {
+  add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
+  add_dtype_setting(list, c.dtype);
+  add_device_settings(list, c);
+}
+
 void add_settings(SettingList& list, CheckConfig& c) {
   add_source_settings(list, c);
   list.heading("Wrong labels and near-duplicates");

@@ -3,12 +3,14 @@
 #include "data/dataset.h"
 #include "resnet/calibrate.h"
 #include "resnet/check.h"
+#include "resnet/classifier.h"
 #include "resnet/convert.h"
 #include "settings/table.h"
 
 /// The rows of the table of settings for the configs of this folder's own functions.
 namespace resnet {
 
+void add_settings(SettingList& list, ClassifierConfig& config);
 void add_settings(SettingList& list, CheckConfig& config);
 void add_settings(SettingList& list, ConvertConfig& config);
 

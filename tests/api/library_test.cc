@@ -145,6 +145,68 @@ TEST(Library, WorkWithNoPartialResultThrowsWhenStopped) {
   EXPECT_THROW(Classifier(dir / "run").classify_batch({"any"}, 1, stopped), Stopped);
 }
 
+TEST(Library, AHookHearsWhatAnObserverHearsAndMayEndOrFailTheRun) {
+  using Heard = std::vector<std::tuple<Event::Kind, int64_t, double>>;
+  struct Losses : Observer {
+    void on_step(const StepReport& step) override {
+      heard.emplace_back(Event::Kind::Step, step.step, step.loss);
+    }
+    void on_evaluation(const Evaluation& scores) override {
+      heard.emplace_back(Event::Kind::Evaluation, scores.step, scores.loss);
+    }
+    Heard heard;
+  } observer;
+  const TempDir dir;
+  TrainConfig config = tiny_run(dir / "ended");
+  Heard hooked;
+  config.custom.hooks = {[&](Event& event) {
+    hooked.emplace_back(event.kind, event.step, event.values.at("loss"));
+    event.stop = event.step == 11;
+  }};
+  const TrainResult result = train(config, {.observers = {&observer}});
+  EXPECT_EQ(hooked, observer.heard);
+  EXPECT_THAT(hooked.back(), testing::FieldsAre(Event::Kind::Evaluation, 11, result.evaluation.value().loss));
+  EXPECT_FALSE(result.stopped);
+
+  config.model_dir = dir / "failed";
+  config.custom.hooks = {[](Event&) { throw Error("from the hook"); }};
+  EXPECT_THAT(error_of([&] { train(config); }), HasSubstr("from the hook"));
+}
+
+TEST(Classifier, ItOpensTheCheckpointThatIsNamed) {
+  const TempDir dir;
+  TrainConfig config = tiny_run(dir.path());
+  config.keep_checkpoint_max = 0;
+  train(config);
+  const auto probability = [](const Classifier& model) {
+    return model.classify(grey_jpeg(100))[0].probability;
+  };
+  const float early = probability(Classifier({.model_dir = dir.path(), .checkpoint = "8"}));
+  EXPECT_EQ(early, probability(Classifier(dir / "model-8.safetensors")));
+  EXPECT_NE(early, probability(Classifier(dir.path())));
+  EXPECT_THROW(Classifier({.model_dir = dir.path(), .pretrained = dir.path()}), UsageError);
+}
+
+TEST(Classifier, PathsAndBytesMixAndViewsAreAnnouncedOnce) {
+  const TempDir dir;
+  train(tiny_run(dir / "run"));
+  const Classifier classifier(dir / "run");
+  const std::string bright = grey_jpeg(180);
+  const std::vector<EncodedImage> images = {
+      {.path = dir.write("bright.jpg", bright)}, {.bytes = "no image"}, {.bytes = bright}};
+  Messages messages;
+  const PredictOptions options = {.tta = true, .embeddings = true, .batch_size = 2};
+  classifier.predict(images, options, {.observers = {&messages}});
+  const std::vector<Classification> results = classifier.predict(images, options, {.observers = {&messages}});
+  EXPECT_THAT(messages.lines, ElementsAre(HasSubstr("Averaging 6 views")));
+  EXPECT_EQ(results.at(0).embedding.size(), 16);
+  EXPECT_THAT(results.at(2).embedding, testing::Pointwise(testing::FloatNear(1e-5), results[0].embedding));
+  EXPECT_TRUE(results[1].embedding.empty() && !results[1].error.empty());
+  EXPECT_TRUE(classifier.predict(images)[0].embedding.empty());
+  EXPECT_THROW(classifier.predict(images, {.batch_size = 0}), UsageError);
+  EXPECT_THROW(classifier.predict({{.path = dir / "bright.jpg", .bytes = bright}}), UsageError);
+}
+
 TEST(Classifier, ItRunsInTheTypeThatIsAskedFor) {
   const TempDir dir;
   TrainConfig config = tiny_run(dir / "run");
@@ -153,26 +215,27 @@ TEST(Classifier, ItRunsInTheTypeThatIsAskedFor) {
   EXPECT_EQ(result.dtype, DType::BF16);
   EXPECT_EQ(result.evaluation.value().dtype, DType::BF16);
 
-  const Classifier rounded(dir / "run", {.dtype = DType::BF16}), exact(dir / "run", {.dtype = DType::F32});
+  const Classifier rounded({.model_dir = dir / "run", .dtype = DType::BF16});
+  const Classifier exact({.model_dir = dir / "run", .dtype = DType::F32});
   EXPECT_EQ(rounded.dtype(), DType::BF16);
   EXPECT_NE(rounded.classify(grey_jpeg(100))[0].probability, exact.classify(grey_jpeg(100))[0].probability);
   const bool bf16_is_faster = open_device({.device = "cpu"})->accelerates(DType::BF16);
   EXPECT_EQ(Classifier(dir / "run").dtype(), bf16_is_faster ? DType::BF16 : DType::F32);
-  EXPECT_THROW(Classifier(dir / "run", {.dtype = DType::I32}), UsageError);
+  EXPECT_THROW(Classifier({.model_dir = dir / "run", .dtype = DType::I32}), UsageError);
 }
 
 TEST(Classifier, ABatchGivesEachImageItsOwnAnswerOrError) {
   const TempDir dir;
   train(tiny_run(dir / "run"));
-  const Classifier classifier(dir / "run", {.batch_size = 2});
+  const Classifier classifier(dir / "run");
   const std::vector<std::string> paths = {dir.write("dark.jpg", grey_jpeg(20)),
                                           dir.write("text.jpg", "no image"), dir / "missing.jpg",
                                           dir.write("bright.jpg", grey_jpeg(180)), dir / "dark.jpg"};
   std::vector<std::string> labels;
   const std::vector<Classification> results = classifier.classify_files(paths, 1);
   for (size_t i = 0; i < paths.size(); ++i) {
-    const auto& [predictions, error, answer, unknown] = results.at(i);
-    EXPECT_NE(predictions.empty(), error.empty());
+    const std::vector<Prediction>& predictions = results.at(i).predictions;
+    EXPECT_NE(predictions.empty(), results[i].error.empty());
     labels.push_back(predictions.empty() ? "" : predictions[0].label);
     if (predictions.empty()) continue;
     EXPECT_NEAR(predictions[0].probability, classifier.classify_file(paths[i])[0].probability, 1e-5);

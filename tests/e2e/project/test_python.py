@@ -18,9 +18,11 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.data import TINY, TINY_KEYWORDS
-from support.decisions import leaves
+from support.decisions import CALIBRATED_EXPORT, STRIPES, leaves
+from support.torch_weights import save_model, timm_config
 
 ORIENTATION_TAG, TURNED_LEFT = 0x0112, 6
+BF16_IS_FAST = {"RESNET_CPU_BF16": "on"}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +37,26 @@ def noise():
 
 def probabilities(answers):
     return [[(each.label, each.probability) for each in answer.predictions] for answer in answers]
+
+
+def headless_transformer(folder, width=192):
+    """One block of a ViT, with random weights and no classifier."""
+    shapes = {"cls_token": (1, 1, width), "pos_embed": (1, 5, width)}
+    layers = {
+        "patch_embed.proj": (width, 3, 16, 16),
+        "blocks.0.norm1": (width,),
+        "blocks.0.attn.qkv": (3 * width, width),
+        "blocks.0.attn.proj": (width, width),
+        "blocks.0.norm2": (width,),
+        "blocks.0.mlp.fc1": (4 * width, width),
+        "blocks.0.mlp.fc2": (width, 4 * width),
+        "norm": (width,),
+    }
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
+    return save_model(folder, weights, timm_config("vit_tiny_patch16_224"))
 
 
 def training_script(exported, run, steps):
@@ -184,6 +206,36 @@ def test_several_labels_are_those_of_the_command(package, resnet, tmp_path):
         answer.labels for answer in package.load(tmp_path / "run").predict(tmp_path / "leaves")
     ] == expected
     assert len({len(labels) for labels in expected}) > 1
+
+
+def test_weights_without_a_classifier_give_embeddings_alone(package, resnet, exported, tmp_path):
+    network = headless_transformer(tmp_path / "network")
+    photo = exported / "data/val/blue/100.jpg"
+    resnet("predict", "--pretrained", network, "--embeddings", tmp_path / "rows.npy", photo)
+    model = package.load(pretrained=network)
+    [answer] = model.predict(photo, embeddings=True)
+    assert answer.predictions == []
+    np.testing.assert_array_equal([answer.embedding], np.load(tmp_path / "rows.npy"))
+    with pytest.raises(package.Error, match="has no classifier"):
+        model.predict(photo)
+    assert "has no classifier" in resnet(network, photo, program="examples/embed", status=1).stderr
+
+
+def test_unknown_is_none_unless_the_model_and_the_image_can_tell(package, model):
+    stripes, garbage = package.load(CALIBRATED_EXPORT).predict([STRIPES, b"no image"], errors="keep")
+    assert (stripes.unknown, garbage.unknown, model.predict(STRIPES)[0].unknown) == (True, None, None)
+
+
+def test_auto_takes_the_place_of_a_recipes_type(package, exported, tmp_path):
+    def dtype(**settings):
+        settings |= {"data_dir": str(exported / "data"), "model_dir": str(tmp_path), "clean": True}
+        settings |= {"recipe": "cifar10", "resnet_size": 8, "batch_size": 4, "train_steps": 1}
+        script = f"import resnet; print(resnet.train(**{settings!r}).dtype)"
+        return subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | BF16_IS_FAST, text=True
+        )
+
+    assert (dtype(), dtype(dtype="auto")) == ("fp32\n", "bf16\n")
 
 
 def test_threads_share_a_model(model, exported):
