@@ -19,14 +19,14 @@ struct TrainResult {
   double train_loss = 0;
   /// Of that model. Empty if the run was stopped, or evaluates nothing.
   std::optional<Evaluation> evaluation;
-  /// `Controls::stop` was requested. The steps so far are saved, and the same call goes on from there.
-  bool stopped = false;
-  bool synthetic = false;  ///< the data was random, so the result means nothing
-  /// Each is empty if there is none.
-  std::string checkpoint_path, report_path, export_path;
   /// After fine-tuning: the top-1 that the classifier had before any other layer was trained.
   std::optional<double> classifier_top1;
+  bool synthetic = false;    ///< the data was random, so the result means nothing
   DType dtype = DType::F32;  ///< that the run trains in
+  /// `Controls::stop` was requested. The steps so far are saved, and the same call goes on from there.
+  bool stopped = false;
+  /// Each is empty if there is none.
+  std::string checkpoint_path, report_path, export_path;
 };
 
 /// Trains or fine-tunes a model, or resumes the run in `config.model_dir`.
