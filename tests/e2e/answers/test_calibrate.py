@@ -52,6 +52,16 @@ def test_goals_are_met_and_eval_gives_the_scores_that_were_printed(resnet, run):
             assert scores[name] == pytest.approx(chosen[split]["after"][name], rel=1e-5)
 
 
+def test_the_library_stores_what_the_command_stores(resnet, run, tmp_path):
+    twin = shutil.copytree(run, tmp_path / "twin")
+    goals = ["--recall=green=0.5", "--precision=green=0.9", "--unknown=0.1"]
+    chosen = result(resnet("calibrate", "--json", "--model_dir", run, *goals))
+    fitted = resnet("--calibrate", twin, "green", program="tests/library_answers").stdout.split()
+    expected = [chosen["temperature"], chosen["thresholds"][0]["threshold"], chosen["least_familiarity"]]
+    assert list(map(float, fitted)) == expected
+    assert checkpoints(twin) == checkpoints(run)
+
+
 def test_the_temperature_gives_the_lowest_loss(resnet, run, tmp_path):
     resnet("eval", "--model_dir", run, "--predictions", tmp_path / "p.csv")
     rows = csv_rows(tmp_path / "p.csv")

@@ -32,7 +32,7 @@ def test_a_project_finds_the_installed_library(prefix, exported, tmp_path):
         f"-DCMAKE_PREFIX_PATH={prefix}",
         cwd=tmp_path,
     )
-    run("ninja", "embed", cwd=tmp_path)
+    run("ninja", "embed", "check_and_calibrate", cwd=tmp_path)
     assert str(prefix) in run("ldd", tmp_path / "embed").stdout
     assert run(tmp_path / "embed", exported / "export", exported / "data/val/blue/100.jpg").stdout.startswith(
         "blue"

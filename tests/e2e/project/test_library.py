@@ -1,13 +1,18 @@
-"""The examples, and each optional part of a custom model."""
+"""The examples, each optional part of a custom model, and the public functions against the commands."""
 
 import re
+import shutil
 import subprocess
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support.data import idx_folder, result, split_folders
+from support.data import class_folders, idx_folder, result, split_folders, write
+from support.decisions import SHORT, json_lines, overlapping_folders
 from support.serving import b64
+from support.torch_weights import made_up_weights, save_model, timm_config
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -89,6 +94,83 @@ def test_squeeze_and_excitation_learns(resnet, request, tmp_path, on_xla):
     ]
     flags += ["--device", request.getfixturevalue("xla") if on_xla else "cpu"]
     assert result(resnet("train", "--json", *flags, program="examples/squeeze_excite"))["top1"] == 1
+
+
+def test_the_manuals_program_checks_converts_calibrates_and_predicts(resnet, tmp_path):
+    source = (EXAMPLES / "check_and_calibrate.cc").read_text()
+    section = (EXAMPLES.parent / "docs/library.md").read_text().split("## Checking")[1].split("\n## ")[0]
+    snippets = re.findall(r"```cpp\n(.*?)```", section, re.S)
+    assert len(snippets) == 2 and all(textwrap.indent(snippet, "  ") in source for snippet in snippets)
+
+    photos, run = overlapping_folders(tmp_path / "photos"), tmp_path / "run"
+    resnet("train", "--data_dir", photos, "--model_dir", run, *SHORT)
+    damaged, photo = write(photos / "train/red/0.png", b"damaged"), photos / "test/blue/1.png"
+    done = resnet(photos, tmp_path / "shards", run, "red", photo, program="examples/check_and_calibrate")
+    predicted = result(resnet("predict", "--json", "--model_dir", run, photo))
+    problem, converted, label, _ = done.stdout.splitlines()
+    assert problem.startswith(f"{damaged}: ") and converted.startswith("89 training images")
+    assert label == predicted["labels"][0] and predicted["unknown"] is False
+    assert done.stderr == ""
+
+
+@pytest.fixture
+def library(resnet):
+    """library("--check", ...) is the rows that a program of the public headers prints, and nothing else."""
+
+    def rows(*arguments):
+        done = resnet(*arguments, program="tests/library_answers")
+        assert done.stderr == ""
+        return [line.split("\t") for line in done.stdout.splitlines()]
+
+    return rows
+
+
+@pytest.fixture(scope="module")
+def network(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("network") / "model", made_up_weights(), timm_config())
+
+
+def test_check_finds_what_the_command_finds(resnet, library, network, tmp_path):
+    data = tmp_path / "data"
+    class_folders(data / "train", 10)
+    class_folders(data / "val", 3, first=100)
+    (data / "train/red/3.jpg").rename(data / "train/blue/was-red.jpg")
+    shutil.copy(data / "train/green/1.jpg", data / "val/green/copy.jpg")
+    write(data / "train/blue/0.jpg", b"damaged")
+    flags = ["--data_dir", data, "--pretrained", network, "--report", tmp_path / "command.html"]
+    found = result(resnet("check", "--json", *flags, status=1))
+    counts = [list(map(str, row.values())) for row in found["counts"]]
+    problems = [[problem["file"], problem["kind"], problem["message"]] for problem in found["problems"]]
+    assert {kind for _, kind, _ in problems} >= {"unreadable", "duplicate", "suspect_label", "near_duplicate"}
+    assert library("--check", data, network, tmp_path / "library.html") == counts + problems
+    assert (tmp_path / "library.html").read_text() == (tmp_path / "command.html").read_text()
+
+
+def test_convert_writes_what_the_command_writes(resnet, library, tmp_path):
+    data = split_folders(tmp_path / "data")
+    write(data / "train/blue/0.jpg", b"damaged")
+    flags = ["--data_dir", data, "--output_dir", tmp_path / "command", "--max_side=16", "--train_shards=2"]
+    counts = result(resnet("convert", "--json", *flags))
+    assert library("--convert", data, tmp_path / "library") == [list(map(str, counts.values()))]
+    ours, theirs = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir() if path.name != ".resnet-lock"}
+        for name in ("library", "command")
+    )
+    assert ours == theirs and "train-00001-of-00002" in ours and counts["skipped"] == 1
+
+
+def test_a_classifier_of_pretrained_weights_gives_the_commands_views_and_embeddings(
+    resnet, library, network, tmp_path
+):
+    class_folders(tmp_path / "photos", 2)
+    flags = ["--pretrained", network, "--tta", "--embeddings", tmp_path / "rows.npy"]
+    printed = json_lines(resnet("predict", "--json", *flags, tmp_path / "photos"))
+    rows = library("--predict", network, tmp_path / "photos")
+    assert [(file, label, float(probability)) for file, label, probability, _ in rows] == [
+        (row["file"], row["labels"][0], pytest.approx(row["probabilities"][0], abs=1e-6)) for row in printed
+    ]
+    embeddings = np.array([row[3].split() for row in rows], np.float32)
+    np.testing.assert_array_equal(embeddings, np.load(tmp_path / "rows.npy"))
 
 
 @pytest.fixture
