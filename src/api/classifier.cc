@@ -73,8 +73,9 @@ class Classifier::Parts {
       Tensor batch = predictor_.make_batch(1);
       preprocess(image, predictor_.model().preprocessing, batch.bytes());
       const Predictor::Outputs outputs = predictor_.run(batch);
-      return labelled({.ranked = predictor_.decide(outputs.logits.values<float>(), top_k),
-                       .unknown = outputs.is_unknown(0)});
+      const Answer answer = answer_of(predictor_, outputs, /*row=*/0, top_k);
+      if (!answer.error.empty()) fail("{}", answer.error);
+      return labelled(answer);
     });
   }
 

@@ -30,8 +30,7 @@
 namespace resnet {
 namespace {
 
-/// Raise it with any change to the store's files. A new release has new keys anyway, since its kernels and
-/// decoders may round otherwise.
+/// Raise it with any change to the store's files, or to how a kernel or a decoder rounds.
 constexpr int kStoreVersion = 1;
 
 /// Stored images wait in the queue behind one that needs the body. Beyond so many, a batch runs part empty.
@@ -109,8 +108,7 @@ std::vector<ImageFeatures> unpack_all(Unpacker in) {
 
 Example read_labelled(const DataSplit& split, int64_t index) {
   Example example = split.source->read_patiently(index);
-  const bool lacks_label = split.classes_of(index).empty() && !split.label_sets;
-  if (lacks_label) throw BadImage("it has no usable label");
+  if (!split.targets.has(index)) throw BadImage("it has no usable label");
   return example;
 }
 

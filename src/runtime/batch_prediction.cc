@@ -10,9 +10,9 @@ namespace resnet {
 
 Answer answer_of(const Predictor& predictor, const Predictor::Outputs& outputs, int64_t row, int top_k) {
   try {
-    return {.ranked = predictor.decide(row_of(outputs.logits, row), top_k),
-            .features = row_of(outputs.features, row),
-            .unknown = outputs.is_unknown(row)};
+    const std::span<const float> logits = row_of(outputs.logits, row);
+    const Decision decision = {logits, predictor.decide(logits, top_k)};
+    return {decision, /*error=*/"", row_of(outputs.features, row), outputs.is_unknown(row)};
   } catch (const Error& error) {
     return {.error = error.what()};
   }

@@ -60,7 +60,7 @@ class ExtractorTest : public testing::Test {
   const ContextScope scope_{{.cache_dir = cache_.path()}};
   const std::unique_ptr<Backend> backend_ = make_reference_backend();
   const std::shared_ptr<NumberedPixels> source_ = std::make_shared<NumberedPixels>();
-  const DataSplit split_ = {source_, {0, 1, 0, 1, 0, 1, 0}, "seven"};
+  const DataSplit split_ = {source_, Targets::of_classes({0, 1, 0, 1, 0, 1, 0}), "seven"};
   int64_t visited_ = 0;
 };
 
