@@ -27,8 +27,8 @@ struct DataOptions {
 
   /// Where to look: --data_dir, or the folder that it was unpacked to, or one that it wraps.
   std::string data_dir;
-  /// An image may have any number of classes, as with --task multilabel.
-  bool several_labels = false;
+  /// What the task needs of each image.
+  TargetKind target_kind = TargetKind::Class;
   /// The model's input. It also sizes synthetic data.
   std::optional<int> image_size;
   std::optional<PixelRange> pixel_range;
@@ -41,6 +41,7 @@ struct DataOptions {
   /// A program's own source, in place of all others.
   InputFunction input;
 
+  bool reads_class_sets() const { return target_kind == TargetKind::ClassSet; }
   int64_t cache_bytes() const { return static_cast<int64_t>(cache_gib * (1 << 30)); }
   /// True if the data may be shards or a table that must come over the network.
   bool is_remote() const;

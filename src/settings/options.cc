@@ -48,7 +48,7 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
                          .data_dir = c.data_dir.value_or(""),
                          .bigtable = bigtable_options(c),
                          .input = custom.input};
-  options.several_labels = c.task && task_named(*c.task).target_kind() == TargetKind::ClassSet;
+  if (c.task) options.target_kind = task_named(*c.task).target_kind();
   if (c.pixel_range) options.pixel_range = pixel_range_from(*c.pixel_range);
   if (c.cache_gib) options.cache_gib = *c.cache_gib;
   return options;

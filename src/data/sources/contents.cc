@@ -21,12 +21,26 @@ void note_unused_options(const DataRequest& request, const Contents& contents) {
                               is_given(config.split_column) || is_given(config.image_dir);
   if (describes_list && !contents.has_list && !request.for_evaluation())
     notice("--image_dir and the flags for columns have no effect: they apply only to lists");
-  if (is_given(config.label_separator) && !request.options.several_labels)
+  if (is_given(config.label_separator) && !request.options.reads_class_sets())
     notice("--label_separator has no effect without --task multilabel");
   if (config.label_offset && !contents.provenance.label_offset)
     notice(
         "--label_offset has no effect: it applies only to TFRecords, and to lists that number the lines of a "
         "labels file");
+}
+
+// Single classes also do for a task that takes sets of them.
+void require_kind_of_task(const Contents& contents, TargetKind wanted) {
+  for (const Split split : kSplits) {
+    const DataSplit& examples = contents.dataset[split];
+    const TargetKind found = examples.targets.kind();
+    if (examples.empty() || found == wanted) continue;
+    if (found == TargetKind::Numbers || wanted == TargetKind::Numbers)
+      fail("{}: its labels are not of the kind that --task takes; choose another task, or other data",
+           contents.origin);
+    if (found == TargetKind::ClassSet)
+      fail("{}: its images may have several labels each, which needs --task multilabel", contents.origin);
+  }
 }
 
 }  // namespace
@@ -42,10 +56,7 @@ void add_problems(Contents& contents, const DataRequest& request, Split split,
 Contents open_contents(const DataRequest& request) {
   Contents contents = open_any_kind(request);
   note_unused_options(request, contents);
-  const bool has_label_sets = std::ranges::any_of(
-      kSplits, [&](Split split) { return contents.dataset[split].targets.kind() == TargetKind::ClassSet; });
-  if (has_label_sets && !request.options.several_labels)
-    fail("{}: its images may have several labels each, which needs --task multilabel", contents.origin);
+  require_kind_of_task(contents, request.options.target_kind);
   const std::optional<int> expected = request.options.config.num_label_classes;
   const std::vector<std::string>& names = contents.dataset.class_names;
   if (expected && *expected != std::ssize(names) && !request.for_evaluation())

@@ -169,7 +169,7 @@ void name_classes(const DataRequest& request, const Listings& listings, const Li
   const Names labels = labels_of(splits);
   for (auto& [split, files] : splits) {
     const Listing& listing = listings.splits.contains(split) ? listings.splits.at(split) : main;
-    if (listing.from_list && !request.options.several_labels)
+    if (listing.from_list && !request.options.reads_class_sets())
       add_problems(contents, request, split,
                    find_several_labels(files, labels, ClassPositions(declared), listing.origin));
     add_problems(contents, request, split,

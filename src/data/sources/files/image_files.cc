@@ -92,7 +92,7 @@ void merge_copies(ImageFiles& files, const std::string& origin) {
 
 /// The listed files, less the notes and videos in folders.
 ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::vector<Problem>& problems) {
-  std::vector<std::vector<std::string>> labels = take_labels(listing, request.options.several_labels);
+  std::vector<std::vector<std::string>> labels = take_labels(listing, request.options.reads_class_sets());
   const std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
   problems = listing.problems;
   ImageFiles files;
@@ -109,7 +109,7 @@ ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::ve
           fatal_problem(path, "unreadable", "it cannot be read; check its permissions and its disk"));
     files.push_back({std::move(path), std::move(labels[i]), facts[i]});
   }
-  if (request.options.several_labels && !listing.from_list) merge_copies(files, listing.origin);
+  if (request.options.reads_class_sets() && !listing.from_list) merge_copies(files, listing.origin);
   if (listing.passed_over > 0)
     notice("{}: passed over {} files that are hidden or no images", listing.origin, listing.passed_over);
   if (std::optional<Problem> unread = find_unread_format(others)) {
@@ -158,8 +158,8 @@ FilesOfSplits examine_listings(const DataRequest& request, Listings& listings, C
   return splits;
 }
 
-DataSplit file_split(ImageFiles files, bool several_labels, ShapeTally& shapes) {
-  DataSplit split = {.targets = Targets(several_labels ? TargetKind::ClassSet : TargetKind::Class)};
+DataSplit file_split(ImageFiles files, TargetKind kind, ShapeTally& shapes) {
+  DataSplit split = {.targets = Targets(kind)};
   for (const ImageFile& file : files) {
     if (std::ranges::count(file.labels, -1) > 0) {
       split.targets.add_missing(Missing::UnknownClass);
@@ -199,11 +199,11 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
     if (file.is_usable()) contents.provenance.add_to_sample(file.facts.key);
   }
   ShapeTally shapes;
-  const bool several = request.options.several_labels;
-  contents.dataset.train = file_split(std::move(train), several, shapes);
-  contents.dataset.validation = file_split(std::move(validation), several, shapes);
+  const TargetKind kind = request.options.reads_class_sets() ? TargetKind::ClassSet : TargetKind::Class;
+  contents.dataset.train = file_split(std::move(train), kind, shapes);
+  contents.dataset.validation = file_split(std::move(validation), kind, shapes);
   contents.dataset.image_shape = shapes.uniform();
-  contents.dataset.test = file_split(std::move(splits[Split::Test]), several, shapes);
+  contents.dataset.test = file_split(std::move(splits[Split::Test]), kind, shapes);
   return contents;
 }
 

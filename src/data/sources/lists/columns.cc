@@ -71,7 +71,7 @@ class ColumnFinder {
     }
     if (found_.refusal.empty()) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
-    const bool reads_sets = found_.refusal.empty() && options_.several_labels;
+    const bool reads_sets = found_.refusal.empty() && options_.reads_class_sets();
     if (reads_sets && found_.are_one_hot) find_zeros();
     if (reads_sets && !found_.are_one_hot) settle_separators();
     found_.count = allowed_cells();
@@ -190,7 +190,8 @@ class ColumnFinder {
       return all_cells(column,
                        [](const std::string& cell) { return !truth_of(cell) && !whole_number(cell); });
     };
-    if (found_.are_one_hot || (options_.several_labels && std::ranges::all_of(found_.labels, has_names_only)))
+    if (found_.are_one_hot ||
+        (options_.reads_class_sets() && std::ranges::all_of(found_.labels, has_names_only)))
       return;
     ask("--label_column names several columns, so each must hold only 0 and 1");
   }
@@ -327,7 +328,7 @@ class ColumnFinder {
     ColumnList binary = left;
     std::erase_if(binary, [&](size_t column) { return !is_binary(column) || table_.header.empty(); });
     // For one label, any other column could be the one meant.
-    if (binary.size() > 1 && (binary == left || options_.several_labels)) {
+    if (binary.size() > 1 && (binary == left || options_.reads_class_sets())) {
       found_.labels = binary;
       found_.are_one_hot = true;
       found_.has_label_heading = true;

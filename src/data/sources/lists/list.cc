@@ -33,7 +33,7 @@ class RowReader {
         columns_(columns),
         finder_(finder),
         own_(own),
-        takes_several_(request.options.several_labels) {}
+        takes_several_(request.options.reads_class_sets()) {}
 
   std::map<Split, Listing> read() {
     for (const CsvRow& row : table_.rows) read_row(row);
