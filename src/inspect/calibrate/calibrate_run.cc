@@ -10,7 +10,6 @@
 #include "data/loader/subset.h"
 #include "graph/mixed_precision.h"
 #include "inspect/calibrate/temperature.h"
-#include "inspect/calibrate/thresholds.h"
 #include "io/file.h"
 #include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
@@ -18,6 +17,7 @@
 #include "runtime/run_lock.h"
 #include "settings/model_data.h"
 #include "settings/options.h"
+#include "tasks/classes/thresholds.h"
 
 namespace resnet {
 namespace {
@@ -54,7 +54,9 @@ Context without_repeats(Context context) {
   return context;
 }
 
-using Goals = std::vector<std::pair<int, Goal>>;
+const ClassTask& task_of(const Checkpoint& model) {
+  return with_classes(task_named(model.task), "`calibrate`");
+}
 
 Goals goals_by_class(const CalibrateConfig& config, const Checkpoint& model) {
   const ClassPositions positions(model.classes);
@@ -70,37 +72,15 @@ Goals goals_by_class(const CalibrateConfig& config, const Checkpoint& model) {
   };
   for (const ClassGoal& asked : config.recall) add(asked, &Goal::recall);
   for (const ClassGoal& asked : config.precision) add(asked, &Goal::precision);
-  if (!task_named(model.task).takes_several_labels() && goals.size() == model.classes.size())
-    fail_usage("every class has a goal, but one must take the images that meet no threshold; leave one out");
+  task_of(model).require_possible(goals, model.classes.size());
   return goals;
-}
-
-/// With several labels, each gets a threshold unless it has too few examples to choose one by.
-void add_other_labels(Goals& goals, const std::vector<int64_t>& positives,
-                      const std::vector<std::string>& names) {
-  constexpr int64_t kFewestExamples = 10;
-  std::vector<std::string> rare;
-  for (int index = 0; index < std::ssize(names); ++index) {
-    if (std::ranges::count(goals, index, &Goals::value_type::first) > 0) continue;
-    if (positives[index] >= kFewestExamples) {
-      goals.emplace_back(index, Goal());
-    } else {
-      rare.push_back(names[index]);
-    }
-  }
-  if (!rare.empty())
-    notice("With fewer than {} validation images, these labels keep a threshold of 0.5: {}.", kFewestExamples,
-           quote_some(rare));
 }
 
 class Calibrator {
  public:
   /// Fills in the model's calibration, which must hold only its type so far.
   Calibrator(Checkpoint& model, const ModelPass& pass, Preprocessing preprocessing)
-      : model_(model),
-        task_(with_classes(task_named(model.task), "`calibrate`")),
-        pass_(pass),
-        preprocessing_(std::move(preprocessing)) {}
+      : model_(model), task_(task_of(model)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
 
   void take_references(const DataSplit& train) {
     constexpr int64_t kUsualReferences = 2000, kNeighbours = 3;
@@ -123,13 +103,16 @@ class Calibrator {
                      "Evaluating");
   }
 
-  void fit(const OutputRows& scores, const DataSplit& split, Goals goals,
+  void fit(const OutputRows& scores, const DataSplit& split, const Goals& goals,
            std::optional<double> unknown_share) {
     Calibration& calibration = model_.calibration;
     calibration.temperature = temperature_for(scores, split);
-    std::vector<int64_t> positives = class_counts(subset(split, scores.examples), std::ssize(model_.classes));
-    if (task_.takes_several_labels()) add_other_labels(goals, positives, model_.classes);
-    fit_thresholds(scores, split, goals, positives);
+    const auto probabilities = [&](int64_t row) {
+      const std::vector<float> scaled = with_temperature(scores.rows[row], calibration.temperature);
+      return task_.probabilities(std::span(scaled).first(model_.classes.size()));
+    };
+    calibration.thresholds =
+        task_.thresholds_for(goals, {subset(split, scores.examples), model_.classes, probabilities});
     if (!unknown_share) return;
     std::vector<float> familiarities(scores.rows.rows());
     for (int64_t row = 0; row < scores.rows.rows(); ++row) familiarities[row] = scores.rows[row].back();
@@ -169,32 +152,6 @@ class Calibrator {
     notice(
         "The model makes no mistake on the validation images, which leaves nothing to fit a temperature to.");
     return 1;
-  }
-
-  void fit_thresholds(const OutputRows& scores, const DataSplit& split, const Goals& goals,
-                      const std::vector<int64_t>& positives) {
-    const int64_t rows = scores.rows.rows();
-    Matrix probabilities(rows, std::ssize(goals), "the probabilities");
-    for (int64_t row = 0; row < rows; ++row) {
-      const std::vector<float> scaled = with_temperature(scores.rows[row], model_.calibration.temperature);
-      const std::vector<float> all = task_.probabilities(std::span(scaled).first(model_.classes.size()));
-      for (size_t i = 0; i < goals.size(); ++i) probabilities[row][i] = all[goals[i].first];
-    }
-    std::vector<bool> claimed(rows);
-    for (size_t i = 0; i < goals.size(); ++i) {
-      const auto& [index, goal] = goals[i];
-      std::vector<Candidate> candidates;
-      for (int64_t row = 0; row < rows; ++row) {
-        const bool is_positive = std::ranges::binary_search(split.classes_of(scores.examples[row]), index);
-        if (!claimed[row]) candidates.push_back({probabilities[row][i], is_positive});
-      }
-      const float threshold =
-          fit_threshold(std::move(candidates), positives[index], goal, model_.classes[index]);
-      model_.calibration.thresholds.push_back({index, threshold});
-      if (task_.takes_several_labels()) continue;
-      for (int64_t row = 0; row < rows; ++row)
-        claimed[row] = claimed[row] || probabilities[row][i] >= threshold;
-    }
   }
 
   Checkpoint& model_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tasks/classes/thresholds.h"
 #include "tasks/task.h"
 
 namespace resnet {
@@ -8,8 +9,6 @@ namespace resnet {
 /// labels need one.
 class ClassTask : public Task {
  public:
-  virtual bool takes_several_labels() const = 0;
-
   /// One example's cross-entropy. `labels` are its classes, ascending.
   virtual double loss(std::span<const float> logits, std::span<const int32_t> labels) const = 0;
   /// Throws Error if a logit is NaN or infinite.
@@ -18,6 +17,11 @@ class ClassTask : public Task {
   std::vector<int32_t> answer(std::span<const float> logits, const Thresholds& thresholds) const;
   bool same_answer(std::span<const float> logits, std::span<const float> other,
                    const Thresholds& thresholds) const override;
+
+  /// Throws UsageError if no thresholds could meet `goals`, whatever the model.
+  virtual void require_possible(const Goals& /*goals*/, size_t /*classes*/) const {}
+  /// Throws Error if the examples allow no thresholds that meet `goals`.
+  virtual Thresholds thresholds_for(const Goals& goals, const ScoredExamples& examples) const = 0;
 
   /// What tells the file of this class's heat map from the image's others, if it can have any.
   virtual std::string heat_map_suffix(int index) const = 0;

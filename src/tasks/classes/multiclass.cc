@@ -106,7 +106,6 @@ class MulticlassScorer : public Scorer {
 class Multiclass : public ClassTask {
  public:
   std::string_view name() const override { return kDefaultTask; }
-  bool takes_several_labels() const override { return false; }
   TargetKind target_kind() const override { return TargetKind::Class; }
 
   Objective objective(const LossOptions& options) const override {
@@ -202,6 +201,16 @@ class Multiclass : public ClassTask {
   std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
                                               int top_k) const override {
     return class_answer_format(*this, names, top_k, Presence::Implied);
+  }
+
+  void require_possible(const Goals& goals, size_t classes) const override {
+    if (goals.size() == classes)
+      fail_usage(
+          "every class has a goal, but one must take the images that meet no threshold; leave one out");
+  }
+
+  Thresholds thresholds_for(const Goals& goals, const ScoredExamples& examples) const override {
+    return fit_thresholds(goals, examples, Claims::Exclusive);
   }
 
   std::string heat_map_suffix(int /*index*/) const override { return ""; }

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "core/error.h"
+#include "core/notice.h"
+#include "data/classes.h"
 #include "tasks/classes/binary_loss.h"
 #include "tasks/classes/class_answers.h"
 #include "tasks/classes/class_scores.h"
@@ -46,6 +48,26 @@ std::vector<float> threshold_of_each(const Thresholds& thresholds, int64_t class
   std::vector<float> least(classes, kUsualThreshold);
   for (const auto& [index, probability] : thresholds) least[index] = probability;
   return least;
+}
+
+/// Each label gets a threshold unless it has too few examples to choose one by.
+Goals with_other_labels(Goals goals, const ScoredExamples& examples) {
+  constexpr int64_t kFewestExamples = 10;
+  const std::vector<std::string>& names = examples.class_names;
+  const std::vector<int64_t> positives = class_counts(examples.split, std::ssize(names));
+  std::vector<std::string> rare;
+  for (int index = 0; index < std::ssize(names); ++index) {
+    if (std::ranges::count(goals, index, &Goals::value_type::first) > 0) continue;
+    if (positives[index] >= kFewestExamples) {
+      goals.emplace_back(index, Goal());
+    } else {
+      rare.push_back(names[index]);
+    }
+  }
+  if (!rare.empty())
+    notice("With fewer than {} validation images, these labels keep a threshold of 0.5: {}.", kFewestExamples,
+           quote_some(rare));
+  return goals;
 }
 
 class MultilabelScorer : public Scorer {
@@ -140,7 +162,6 @@ class MultilabelScorer : public Scorer {
 class Multilabel : public ClassTask {
  public:
   std::string_view name() const override { return "multilabel"; }
-  bool takes_several_labels() const override { return true; }
   TargetKind target_kind() const override { return TargetKind::ClassSet; }
 
   Objective objective(const LossOptions& options) const override {
@@ -243,6 +264,10 @@ class Multilabel : public ClassTask {
   std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
                                               int top_k) const override {
     return class_answer_format(*this, names, top_k, Presence::Shown);
+  }
+
+  Thresholds thresholds_for(const Goals& goals, const ScoredExamples& examples) const override {
+    return fit_thresholds(with_other_labels(goals, examples), examples, Claims::Independent);
   }
 
   std::string heat_map_suffix(int index) const override { return fmt::format("-{}", index); }

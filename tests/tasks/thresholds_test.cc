@@ -1,4 +1,4 @@
-#include "inspect/calibrate/thresholds.h"
+#include "tasks/classes/thresholds.h"
 
 #include <cmath>
 

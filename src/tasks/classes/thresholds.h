@@ -3,7 +3,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
+
+#include "core/function_ref.h"
+#include "data/split.h"
+#include "resnet/calibration.h"
 
 namespace resnet {
 
@@ -11,6 +16,22 @@ namespace resnet {
 struct Goal {
   std::optional<double> recall, precision;
 };
+
+/// By the class's index. Earlier classes have the first claim on an image.
+using Goals = std::vector<std::pair<int, Goal>>;
+
+/// What thresholds are fitted to.
+struct ScoredExamples {
+  const DataSplit& split;
+  const std::vector<std::string>& class_names;
+  FunctionRef<std::vector<float>(int64_t example)> probabilities;
+};
+
+/// Whether an image that meets one class's threshold can still meet another's.
+enum class Claims { Exclusive, Independent };
+
+/// `fit_threshold` for each goal in turn.
+Thresholds fit_thresholds(const Goals& goals, const ScoredExamples& examples, Claims claims);
 
 struct Candidate {
   float probability = 0;

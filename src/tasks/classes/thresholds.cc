@@ -1,4 +1,4 @@
-#include "inspect/calibrate/thresholds.h"
+#include "tasks/classes/thresholds.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/matrix.h"
 #include "tasks/metrics.h"
 
 namespace resnet {
@@ -68,6 +69,33 @@ float fit_threshold(std::vector<Candidate> candidates, int64_t positives, const 
       "no threshold gives '{}' a precision of {}{}: these images support at most {:.3f}; ask for less, or "
       "train a better model",
       class_name, goal.precision.value_or(0), goal.recall ? " at that recall" : "", best_precision);
+}
+
+Thresholds fit_thresholds(const Goals& goals, const ScoredExamples& examples, Claims claims) {
+  const DataSplit& split = examples.split;
+  Matrix probabilities(split.size(), std::ssize(goals), "the probabilities");
+  for (int64_t row = 0; row < split.size(); ++row) {
+    const std::vector<float> all = examples.probabilities(row);
+    for (size_t i = 0; i < goals.size(); ++i) probabilities[row][i] = all[goals[i].first];
+  }
+  const std::vector<int64_t> positives = class_counts(split, std::ssize(examples.class_names));
+  std::vector<bool> claimed(split.size());
+  Thresholds thresholds;
+  for (size_t i = 0; i < goals.size(); ++i) {
+    const auto& [index, goal] = goals[i];
+    std::vector<Candidate> candidates;
+    for (int64_t row = 0; row < split.size(); ++row) {
+      const bool is_positive = std::ranges::binary_search(split.classes_of(row), index);
+      if (!claimed[row]) candidates.push_back({probabilities[row][i], is_positive});
+    }
+    const float threshold =
+        fit_threshold(std::move(candidates), positives[index], goal, examples.class_names[index]);
+    thresholds.push_back({index, threshold});
+    if (claims == Claims::Independent) continue;
+    for (int64_t row = 0; row < split.size(); ++row)
+      claimed[row] = claimed[row] || probabilities[row][i] >= threshold;
+  }
+  return thresholds;
 }
 
 float fit_lower_limit(std::vector<float> values, double share) {

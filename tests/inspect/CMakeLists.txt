@@ -1,1 +1,0 @@
-resnet_test(LIBRARIES resnet_inspect)
