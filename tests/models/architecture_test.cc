@@ -42,7 +42,7 @@ TEST(Architecture, ImpossibleRequestsNameTheFlagAndWhatItTakes) {
   EXPECT_THAT(refusal({.resnet_version = "3"}), HasSubstr("--resnet_version is '3'"));
   for (double width : {0.0, -1.0, 1e12, std::nan("")})
     EXPECT_THAT(refusal({.width = width}), HasSubstr("--width"));
-  EXPECT_THAT(error_of([] { resolve_architecture({.classes = 1}); }), HasSubstr("at least two classes"));
+  EXPECT_THAT(error_of([] { resolve_architecture({.classes = 0}); }), HasSubstr("has no outputs"));
 }
 
 constexpr std::string_view kStored =

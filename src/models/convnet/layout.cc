@@ -100,8 +100,6 @@ int round_channels(double channels, int divisor, double least_share) {
 
 void validate(const Layout& layout) {
   require_count(layout.classes, 0, kMostClasses, "classes");
-  if (layout.classes == 1)
-    fail("a classifier needs at least two classes, not 1; add examples of another class");
   if (!(layout.epsilon > 0 && layout.epsilon < 1))
     fail("batch norm's epsilon must lie between 0 and 1, not {}", layout.epsilon);
   require_count(std::ssize(layout.blocks), 1, kMaxBlocks, "blocks");

@@ -97,10 +97,7 @@ std::string_view name_of(ResNetArchitecture::Version version) {
 }
 
 void validate(const ResNetArchitecture& architecture) {
-  if (architecture.classes < 2) {
-    fail("a classifier needs at least two classes, not {}; add examples of another class",
-         architecture.classes);
-  }
+  if (architecture.classes < 1) fail("the classifier has no outputs");
   const auto require = [](int count, int most, std::string_view what) {
     if (count < 1 || count > most) fail("a ResNet may have 1 to {} {}, not {}", most, what, count);
   };

@@ -69,7 +69,7 @@ struct ArchitectureRequest {
 };
 
 /// The network that the flags name; a recipe then sets the initialisers. Throws a UsageError that names the
-/// flag and its possible values, or an Error if there are fewer than two classes.
+/// flag and its possible values, or an Error if there is no class.
 ResNetArchitecture resolve_architecture(const ArchitectureRequest& request);
 
 /// "1", "1.5", "2" or "paper". Throws UsageError on anything else.

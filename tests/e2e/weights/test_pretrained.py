@@ -107,7 +107,7 @@ def zeros(*shape, dtype=np.float32):
         ({"layer3.0.conv1.bias": zeros(16)}, "an extra 'layer3.0.conv1.bias'"),
         ({"layer3.1.conv1.weight": zeros(16, 16, 5, 5)}, "'layer3.1.conv1.weight' of shape"),
         ({"fc.weight": zeros(7, 32, dtype=np.uint8)}, "quantised"),
-        ({"fc.weight": zeros(0, 32)}, "at least two classes"),
+        ({"fc.weight": zeros(0, 32)}, "has no outputs"),
         ({"fc.bias": zeros(7) + np.nan}, "'fc.bias' holds NaN"),
     ],
 )
