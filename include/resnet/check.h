@@ -13,10 +13,11 @@
 namespace resnet {
 
 struct CheckConfig : DataConfig, DeviceConfig {
-  std::optional<std::string> pretrained;  ///< a network that finds wrong labels and near-duplicates
-  std::optional<DType> dtype;             ///< that it runs in; empty means auto
-  std::optional<std::string> report;      ///< an HTML file to write, which shows what it finds
-  Model custom;                           ///< only its `input` counts
+  std::optional<std::string> pretrained;   ///< a network that finds wrong labels and near-duplicates
+  std::optional<DType> dtype;              ///< that it runs in; empty means auto
+  std::optional<std::string> resize_mode;  ///< by default the network's own
+  std::optional<std::string> report;       ///< an HTML file to write, which shows what it finds
+  Model custom;                            ///< only its `input` counts
 };
 
 struct ImageCounts {

@@ -17,6 +17,9 @@ void add_settings(SettingList& list, CheckConfig& c) {
   list.add("pretrained", c.pretrained, "A network to find them with, such as facebook/dinov2-small.")
       .prominent();
   list.add("report", c.report, "Write an HTML page that shows them.").path().prominent();
+  list.add("resize_mode", c.resize_mode,
+           "How a photo is made square; by default as for the network. squash may find more near-duplicates.")
+      .choices({"crop", "pad", "squash"});
   list.add("dtype", c.dtype,
            "auto, fp32, bf16 or fp16: the type that the network runs in. auto is bf16 where that is faster, "
            "and else fp32.");

@@ -51,29 +51,6 @@ NearDuplicate as_problem(const SimilarPair& pair, const Findings& findings) {
   return {problem, split, other, other_split, pair.cosine};
 }
 
-/// Hands what it hears to a monitor. Work that has a monitor of its own thus takes turns with that one, and
-/// the calls to an observer never overlap.
-class Relay : public Observer {
- public:
-  explicit Relay(const Monitor& monitor) : monitor_(monitor) {}
-  void on_message(std::string_view line) override { monitor_.tell(&Observer::on_message, line); }
-  void on_progress(const ProgressReport& progress) override { monitor_.progress(progress); }
-
- private:
-  const Monitor& monitor_;
-};
-
-Findings findings_of_network(const Dataset& data, const CheckConfig& config, Host host,
-                             const Monitor& monitor) {
-  Relay relay(monitor);
-  host.observers = {&relay};
-  const AuditRequest request = {.pretrained = config.pretrained.value(),
-                                .data = static_cast<const DataConfig&>(config),
-                                .device = static_cast<const DeviceConfig&>(config),
-                                .dtype = config.dtype};
-  return audit_with_network(data, request, host);
-}
-
 }  // namespace
 
 CheckResult check_data(const CheckConfig& config, const DataOptions& options, const Host& host,
@@ -93,7 +70,7 @@ CheckResult check_data(const CheckConfig& config, const DataOptions& options, co
                         .problems = contents.problems};
   if (!config.pretrained) return result;
 
-  const Findings findings = findings_of_network(data, config, host, monitor);
+  const Findings findings = audit_with_network(data, config, host, monitor);
   for (const SuspectLabel& suspect : findings.suspects)
     result.suspects.push_back(as_problem(suspect, findings, data.class_names));
   for (const SimilarPair& pair : findings.near_duplicates)

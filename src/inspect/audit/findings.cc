@@ -39,27 +39,27 @@ Split split_of(int64_t example, const Dataset& data) {
 }
 
 /// The images as a new run on these weights would see them, so that the two share their features.
-Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const AuditRequest& request) {
-  if (request.resize_mode)
-    preprocessing = with_resize_mode(preprocessing, resize_mode_named(*request.resize_mode));
-  const std::optional<PixelRange> asked = data_options(request.data, {}).pixel_range;
+Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const CheckConfig& config) {
+  if (config.resize_mode)
+    preprocessing = with_resize_mode(preprocessing, resize_mode_named(*config.resize_mode));
+  const std::optional<PixelRange> asked = data_options(config, {}).pixel_range;
   preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range};
   return preprocessing;
 }
 
 }  // namespace
 
-Findings audit_with_network(const Dataset& data, const AuditRequest& request, const Host& host) {
+Findings audit_with_network(const Dataset& data, const CheckConfig& config, const Host& host,
+                            const Monitor& monitor) {
   constexpr int64_t kFewestImagesForEachClass = 5;
-  const Monitor monitor(host);
-  const Checkpoint model = open_model({.pretrained = request.pretrained}, monitor);
+  const Checkpoint model = open_model({.pretrained = config.pretrained}, monitor);
   require_features(model, "`check --pretrained`");
   const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, request);
 
-  const std::unique_ptr<Backend> backend = open_device(device_options(request.device, host));
-  const Graph network = with_mixed_precision(model.inference, choose_dtype(request.dtype, *backend));
+  const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
+  const Graph network = with_mixed_precision(model.inference, choose_dtype(config.dtype, *backend));
   const DataSplit all = concatenation({data.train, data.validation, data.test});
-  auto [features, usable] = ModelPass(model, *backend, request.data.loader_threads.value_or(0), monitor)
+  auto [features, usable] = ModelPass(model, *backend, config.loader_threads.value_or(0), monitor)
                                 .run(network, kFeaturesOutput, all, preprocessing, "Computing features");
   centre_rows(features);
   Findings findings = {subset(all, usable)};
@@ -71,8 +71,7 @@ Findings audit_with_network(const Dataset& data, const AuditRequest& request, co
 
   const int64_t classes = std::ssize(data.class_names);
   if (classes > 1 && features.rows() >= kFewestImagesForEachClass * classes) {
-    const ClassTask& task =
-        with_classes(task_named(request.data.task.value_or(kDefaultTask)), "checking labels");
+    const ClassTask& task = with_classes(task_named(config.task.value_or(kDefaultTask)), "checking labels");
     findings.suspects = suspects_among(
         findings.examples, out_of_fold_logits(features, findings.examples, classes, task, *backend, monitor),
         task);
@@ -81,7 +80,7 @@ Findings audit_with_network(const Dataset& data, const AuditRequest& request, co
            kFewestImagesForEachClass);
   }
 
-  ThreadPool pool(request.device.threads.value_or(0));
+  ThreadPool pool(config.threads.value_or(0));
   whiten(features, pool);
   findings.near_duplicates = similar_pairs(features, groups, kLeastCosine, pool);
   return findings;

@@ -2,8 +2,8 @@
 
 #include "data/dataset.h"
 #include "features/similar_pairs.h"
-#include "resnet/config.h"
-#include "runtime/host.h"
+#include "resnet/check.h"
+#include "runtime/monitor.h"
 
 namespace resnet {
 
@@ -23,16 +23,8 @@ struct Findings {
   std::vector<SimilarPair> near_duplicates;  ///< those across splits first
 };
 
-struct AuditRequest {
-  std::string pretrained;
-  DataConfig data;
-  DeviceConfig device;
-  std::optional<DType> dtype;  ///< of the network; empty means auto
-  /// Empty means the network's own. A crop may hide what shows two images to be one.
-  std::optional<std::string> resize_mode;
-};
-
 /// Runs the network on each image whose features are not stored. Throws Interrupted.
-Findings audit_with_network(const Dataset& data, const AuditRequest& request, const Host& host);
+Findings audit_with_network(const Dataset& data, const CheckConfig& config, const Host& host,
+                            const Monitor& monitor);
 
 }  // namespace resnet
