@@ -30,6 +30,6 @@ struct PixelRules {
 };
 
 /// As other libraries decode, and so as their weights were trained.
-inline constexpr PixelRules kLegacyPixelRules = {.on_white = false, .heeds_tiff_tags = false};
+inline constexpr PixelRules kPlainPixelRules = {.on_white = false, .heeds_tiff_tags = false};
 
 }  // namespace resnet

@@ -63,7 +63,7 @@ struct Preprocessing {
   std::vector<PreprocessStep> steps;
   Normalization normalization;
   /// Training sets its own.
-  PixelRules pixel_rules = kLegacyPixelRules;
+  PixelRules pixel_rules = kPlainPixelRules;
 
   /// Of one example.
   ImageShape shape() const;

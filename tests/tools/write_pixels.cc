@@ -25,7 +25,7 @@ Preprocessing pipeline_named(const std::string& name, int size) {
 /// "legacy" decodes as release 0.1 did, and "range=0,4095" with that --pixel_range. Nothing for a pipeline
 /// that resizes.
 std::optional<PixelRules> rules_named(const std::string& name) {
-  if (name == "legacy") return kLegacyPixelRules;
+  if (name == "legacy") return kPlainPixelRules;
   if (name == "decode" || name.starts_with("operation") || name.starts_with("rand")) return PixelRules();
   if (!name.starts_with("range=")) return std::nullopt;
   return PixelRules{.range =

@@ -35,7 +35,7 @@ struct RunState {
   int64_t scored_step = -1;       ///< whose score was printed last
   int64_t best_step = -1;
   /// The criterion, and its values.
-  std::string best_metric = "top1";
+  std::string best_metric;
   double evaluated_score = 0, best_score = 0;
   double best_loss = 0;
   int64_t evaluations_since_best = 0;
