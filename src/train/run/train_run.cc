@@ -68,7 +68,8 @@ Dataset open_data(const TrainConfig& config, const Origin& origin, Group& group)
   group.require_agreement({{"whether the data is remote", options.is_remote() ? "yes" : "no"}});
   if (options.is_remote() && !group.leads()) group.meet();
   Dataset dataset =
-      open_training_data(options, {origin.checkpoint.data_record, origin.kind == Origin::Kind::Resumed});
+      open_training_data(options, {origin.checkpoint.data_record, origin.kind == Origin::Kind::Resumed,
+                                   decode_run_state(origin.checkpoint).data_fingerprint});
   if (options.is_remote() && group.leads()) group.meet();
   group.require_agreement({{"the training data's fingerprint", dataset.fingerprint},
                            {"the validation data's fingerprint", dataset.validation.fingerprint}});
