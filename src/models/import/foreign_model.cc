@@ -8,6 +8,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/notice.h"
 #include "core/shape.h"
 #include "io/text.h"
 #include "models/import/torch_layout.h"
@@ -22,11 +23,11 @@ std::vector<std::string> distinct_class_names(const ForeignModel& model) {
   const int count = model.map.classes;
   if (count == 0) return {};
   // A softmax of one logit is always 1, and nothing tells whether a sigmoid or a plain number was meant.
-  if (count == 1)
-    fail(
-        "{}: its classifier has one output, whose meaning it does not state; save the weights without the "
-        "classifier, and train one with --pretrained",
-        model.path);
+  if (count == 1) {
+    notice("{}: its classifier has one output of unknown meaning, so only its features are used.",
+           model.path);
+    return {};
+  }
   if (!model.classes.empty() && std::ssize(model.classes) != count) {
     fail("{}: has {} classes, but its config.json names {}; use the config that came with these weights",
          model.path, count, model.classes.size());

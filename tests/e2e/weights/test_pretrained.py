@@ -117,6 +117,15 @@ def test_other_networks_are_refused_by_name(resnet, tmp_path, changes, named):
     assert named in done.stderr and str(tmp_path / "m") in done.stderr
 
 
+def test_weights_with_one_output_give_features_but_no_answer(resnet, tmp_path):
+    weights = made_up_weights() | {"fc.weight": zeros(1, 32), "fc.bias": zeros(1)}
+    start = ["--pretrained", save_model(tmp_path / "m", weights)]
+    data = split_folders(tmp_path / "data")
+    assert "has no classifier" in resnet("predict", *start, data, status=1).stderr
+    done = resnet("train", "--json", *start, "--fine_tune", "--data_dir", data, "--model_dir", tmp_path / "run")
+    assert result(done)["top1"] > 0.9
+
+
 @pytest.mark.parametrize(
     "config, named",
     [
