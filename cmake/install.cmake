@@ -7,7 +7,6 @@ install(TARGETS resnet_command)
 install(TARGETS resnet_public EXPORT resnet)
 install(DIRECTORY include/resnet TYPE INCLUDE)
 install(EXPORT resnet NAMESPACE resnet:: FILE resnet-config.cmake DESTINATION ${package_dir})
-# A program written for one release builds with every later one.
 write_basic_package_version_file(resnet-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/resnet-config-version.cmake DESTINATION ${package_dir})
 install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME resnet)

@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 constexpr CacheUsage kCaches[] = {{"archives", "unpacked zip, tar and 7z files"},
                                   {"decompressed", "WebDataset shards, decompressed"},
                                   {"downloads", "files on their way to Cloud Storage"},
-                                  {"features", "features for --fine_tune that did not fit in memory"},
+                                  {"features", "what networks have made of images"},
                                   {"indexes", "what was learnt by reading data through"},
                                   {"pieces", "parts of remote shards and rows"},
                                   {"programs", "programs that XLA compiled"},

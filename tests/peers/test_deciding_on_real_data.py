@@ -77,6 +77,7 @@ def test_leaves_that_were_photographed_twice(resnet, shared_data, network):
         "--train_csv",
         shared_data("coffee/leaves.csv"),
         "--task=multilabel",
+        "--resize_mode=squash",
         "--pretrained",
         network,
     )

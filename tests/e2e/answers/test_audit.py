@@ -40,6 +40,13 @@ def test_wrong_labels_are_listed_and_no_file_changes(check, tmp_path):
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
 
+def test_a_resize_mode_changes_what_the_network_sees(check, tmp_path):
+    class_folders(tmp_path / "train", 20)
+    (tmp_path / "train/red/3.jpg").rename(tmp_path / "train/blue/was-red.jpg")
+    cropped, padded = (check(tmp_path, *flags)["suspect_label"][0] for flags in ([], ["--resize_mode=pad"]))
+    assert cropped["file"] == padded["file"] and cropped["probability"] != padded["probability"]
+
+
 def test_a_wrong_one_of_several_labels_comes_first(check, tmp_path):
     leaves(tmp_path, spread=0)
     listed = (tmp_path / "leaves.csv").read_text()
