@@ -54,7 +54,8 @@ std::optional<Dataset> reopen_quietly(DataOptions options, const ScoredModel& mo
 /// Where a record lists only a sample of the training images, the run's fingerprint can still show that they
 /// are those in the data. `record` then gets them all.
 void complete_from_data(Provenance& record, const DataOptions& options, const ScoredModel& model) {
-  const bool lists_only_sample = !record.sample.empty() && record.trained.keys == record.sample;
+  const bool lists_only_sample =
+      !record.trained.keys.empty() && record.trained.keys.size() == record.trained.sample().size();
   if (!lists_only_sample || model.training_fingerprint.empty() || options.is_remote()) return;
   const std::optional<Dataset> data = reopen_quietly(options, model, record);
   if (!data) return;

@@ -58,17 +58,14 @@ TrainedImages TrainedImages::of(std::vector<uint64_t> keys, double held_out) {
 
 bool TrainedImages::has(uint64_t key) const { return std::ranges::binary_search(keys, key); }
 
+std::span<const uint64_t> TrainedImages::sample() const {
+  return std::span(keys).first(std::min(keys.size(), kSampleSize));
+}
+
 bool TrainedImages::is_small_sample() const { return !complete && keys.size() <= kSampleSize; }
 
 bool falls_in_hold_out(uint64_t key, double fraction) {
   return Random({hash_name("hold-out"), key}).uniform() < fraction;
-}
-
-void Provenance::add_to_sample(uint64_t key) {
-  const auto place = std::ranges::lower_bound(sample, key);
-  if (place != sample.end() && *place == key) return;
-  sample.insert(place, key);
-  if (sample.size() > kSampleSize) sample.pop_back();
 }
 
 std::vector<TrainedImages> Provenance::own_stages() const {
@@ -82,7 +79,6 @@ std::string serialize_provenance(const Provenance& provenance) {
   json["version"] = 1;
   if (provenance.label_offset) json["label_offset"] = *provenance.label_offset;
   json["validation_fraction"] = provenance.validation_fraction;
-  json["sample"] = provenance.sample;
   json["trained"] = to_json(provenance.trained);
   for (const TrainedImages& images : provenance.earlier) json["earlier"].push_back(to_json(images));
   for (const TrainedImages& images : provenance.replaced) json["replaced"].push_back(to_json(images));
@@ -96,7 +92,6 @@ Provenance parse_provenance(std::string_view text) {
     if (json.at("version") != 1) fail("the checkpoint describes its data in a newer form; use a newer build");
     upgrade_data_record(json);
     Provenance provenance = {.validation_fraction = json.at("validation_fraction").get<double>(),
-                             .sample = json.at("sample").get<std::vector<uint64_t>>(),
                              .trained = trained_images_from(json.at("trained"))};
     if (json.contains("label_offset")) provenance.label_offset = json["label_offset"].get<int>();
     for (const Json& images : json.value("earlier", Json::array()))

@@ -28,6 +28,8 @@ struct TrainedImages {
   /// Whether `has` can tell.
   bool covers(uint64_t key) const { return complete || (!keys.empty() && key <= keys.back()); }
   bool has(uint64_t key) const;
+  /// The lowest few keys, by which to know the data again.
+  std::span<const uint64_t> sample() const;
   /// Whether so few are listed that a leak would likely go unseen.
   bool is_small_sample() const;
 };
@@ -41,15 +43,12 @@ struct Provenance {
   std::optional<int> label_offset;
   /// 0 if nothing was held out.
   double validation_fraction = 0;
-  /// The lowest content keys of the training images, by which to know them again.
-  std::vector<uint64_t> sample;
   TrainedImages trained;
   /// Those of the runs whose weights this one began with.
   std::vector<TrainedImages> earlier;
   /// What this run had been trained on, each time that it went on with changed data.
   std::vector<TrainedImages> replaced;
 
-  void add_to_sample(uint64_t key);
   /// `replaced` and `trained`.
   std::vector<TrainedImages> own_stages() const;
 };

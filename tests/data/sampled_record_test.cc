@@ -28,7 +28,7 @@ class SampledRecord : public testing::Test {
     trained_ = open_training_data(options_);
     model_ = {.class_names = trained_.class_names,
               .record = fmt::format(R"({{"sample":[{}],"validation_fraction":0,"version":1}})",
-                                    fmt::join(parse_provenance(trained_.record).sample, ",")),
+                                    fmt::join(parse_provenance(trained_.record).trained.sample(), ",")),
               .is_on_own_data = true,
               .training_fingerprint = trained_.fingerprint};
   }

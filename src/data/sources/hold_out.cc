@@ -42,11 +42,12 @@ std::vector<bool> hold_out_for_training(const DataRequest& request, const std::v
 std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::vector<uint64_t>& keys,
                                         const std::string& origin) {
   const Provenance trained_on = request.trained_on.value_or(Provenance{});
+  const std::span<const uint64_t> sample = trained_on.trained.sample();
   std::set<uint64_t> seen;
   for (const uint64_t key : keys) {
-    if (std::ranges::binary_search(trained_on.sample, key)) seen.insert(key);
+    if (std::ranges::binary_search(sample, key)) seen.insert(key);
   }
-  const bool is_training_data = seen.size() > trained_on.sample.size() / 2;
+  const bool is_training_data = seen.size() > sample.size() / 2;
   const double fraction = request.options.config.validation_fraction.value_or(
       is_training_data ? trained_on.validation_fraction : 0);
   std::vector<bool> chosen(keys.size(), true);

@@ -195,9 +195,6 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
   // In this order, a run is the same whatever the files are called and however they are listed.
   std::ranges::stable_sort(train, {},
                            [](const ImageFile& file) { return std::tie(file.labels, file.facts.key); });
-  for (const ImageFile& file : train) {
-    if (file.is_usable()) contents.provenance.add_to_sample(file.facts.key);
-  }
   ShapeTally shapes;
   const TargetKind kind = request.options.reads_class_sets() ? TargetKind::ClassSet : TargetKind::Class;
   contents.dataset.train = file_split(std::move(train), kind, shapes);

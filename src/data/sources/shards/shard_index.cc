@@ -107,7 +107,6 @@ struct ShardScan {
     const uint64_t key = content_key(record.encoded);
     keys.back() = key;
     digest = mix_bits(digest) ^ key;
-    summary.provenance.add_to_sample(key);
     if (!summary.shapes.mixed()) summary.shapes.add(read_header(record.encoded).shape);
   }
 };
@@ -166,7 +165,6 @@ std::string pack_index(const ShardIndex& index) {
   out.put_list(index.digests);
   out.put(index.summary.has_other_names);
   out.put(index.summary.shapes);
-  out.put_list(index.summary.provenance.sample);
   for (const auto& [label, name] : index.summary.names) {
     out.put(label);
     out.put_list(name);
@@ -183,7 +181,6 @@ void unpack_index(ShardIndex& index, Unpacker in) {
   index.digests = in.take_list<std::vector<uint64_t>>();
   index.summary.has_other_names = in.take<bool>();
   index.summary.shapes = in.take<ShapeTally>();
-  index.summary.provenance.sample = in.take_list<std::vector<uint64_t>>();
   while (!in.bytes.empty()) {
     const auto label = in.take<int32_t>();
     index.summary.names[label] = in.take_list<std::string>();
@@ -201,7 +198,6 @@ void RecordSummary::add(const RecordSummary& other) {
   for (const auto& [label, name] : other.names) add_name(label, name);
   shapes.add(other.shapes);
   has_other_names |= other.has_other_names;
-  for (const uint64_t key : other.provenance.sample) provenance.add_to_sample(key);
 }
 
 ImageRecord read_image_record(const FileReader& file, int64_t begin, int64_t end,
@@ -267,7 +263,7 @@ ShardIndex index_shards(std::vector<Shard> shards, const DataOptions& options,
                         const FeatureNames& other_names) {
   if (shards.empty()) return {};
   const std::string layout =
-      fmt::format("shards 3 {} {}", other_names.image, fmt::join(other_names.labels, " "));
+      fmt::format("shards 4 {} {}", other_names.image, fmt::join(other_names.labels, " "));
   const std::string packed = cached_index(layout, shards, options, [&] {
     ShardIndex scanned = {.shards = shards};
     scan_shards(scanned, other_names);

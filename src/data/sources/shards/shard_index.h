@@ -40,7 +40,6 @@ struct RecordSummary {
   /// What the records call each label; empty where they give no name or disagree.
   std::map<int32_t, std::string> names;
   ShapeTally shapes;
-  Provenance provenance;         ///< for its sample
   bool has_other_names = false;  ///< some have TFDS's features in place of ImageNet's
 
   void add_name(int32_t label, const std::string& name);

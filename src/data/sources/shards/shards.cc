@@ -257,7 +257,7 @@ class ShardReading {
     Dataset& dataset = contents_.dataset;
     dataset.class_names = reading.names();
     dataset.image_shape = summary.shapes.uniform();
-    contents_.provenance = {.label_offset = reading.offset(), .sample = train.summary.provenance.sample};
+    contents_.provenance.label_offset = reading.offset();
     contents_.validates_on_test = splits_.validates_on_test && validates;
     notice("{}: {}: {}{}", splits_.origin, dataset.kind, splits_.description,
            reading.offset() ? fmt::format("; the records' labels count from {}", *reading.offset()) : "");

@@ -43,10 +43,6 @@ void hold_out(const DataRequest& request, Contents& contents) {
   dataset.validation = select_examples(all, [&](int64_t i) { return held[i]; });
   if (request.for_evaluation()) return;
   dataset.train = select_examples(all, [&](int64_t i) { return !held[i]; });
-  contents.provenance.sample.clear();
-  for (const uint64_t key : dataset.train.keys) {
-    if (key != 0) contents.provenance.add_to_sample(key);
-  }
 }
 
 void add_test_split(const DataRequest& request, Contents& contents, FunctionRef<DataSplit()> read) {

@@ -163,7 +163,6 @@ class TarReading {
     dataset.image_shape = shapes.uniform();
     dataset.train = known_classes_only(labelled_split(std::move(train)));
     dataset.validation = known_classes_only(labelled_split(std::move(validation)));
-    for (const uint64_t key : dataset.train.keys) contents_.provenance.add_to_sample(key);
     contents_.validates_on_test = paths_.validates_on_test && validates;
     if (!validates) hold_out(request_, contents_);
     add_test_split(request_, contents_, [&] { return test_split(); });
