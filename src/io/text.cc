@@ -54,8 +54,9 @@ std::string to_utf8(std::string_view bytes) {
 std::string decode_text(std::string_view bytes, std::string_view origin) {
   std::string text = decode_by_mark(bytes);
   if (trim(text).find('\0') == std::string_view::npos) return text;
-  throw UnreadableText(fmt::format(
-      "{}: has zero bytes, as UTF-32 does, or UTF-16 without a byte-order mark; save it as UTF-8", origin));
+  const std::string cause =
+      "has zero bytes, as UTF-32 does, or UTF-16 without a byte-order mark; save it as UTF-8";
+  throw UnreadableText(origin.empty() ? cause : fmt::format("{}: {}", origin, cause));
 }
 
 std::string normalize_name(std::string_view bytes) {

@@ -21,8 +21,8 @@ class UnreadableText : public Error {
 std::string to_utf8(std::string_view bytes);
 
 /// A text file's content in UTF-8, without a byte-order mark. Also reads UTF-16 that has such a mark.
-/// Throws UnreadableText, which names `origin`, if there are zero bytes in the text.
-std::string decode_text(std::string_view bytes, std::string_view origin = "the file");
+/// Throws UnreadableText, which names any `origin`, if there are zero bytes in the text.
+std::string decode_text(std::string_view bytes, std::string_view origin = {});
 
 /// `to_utf8`, then Unicode's composed form (NFC): macOS and Linux spell an accent differently.
 std::string normalize_name(std::string_view bytes);

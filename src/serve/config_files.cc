@@ -78,7 +78,7 @@ int64_t at_least(int64_t least, const text::BatchingParameters::Integer& number,
 
 std::string read_config_file(const std::string& path) {
   constexpr int64_t kMaxBytes = 4 << 20;
-  return decode_text(read_file(path, kMaxBytes));
+  return decode_text(read_file(path, kMaxBytes), path);
 }
 
 std::vector<ModelConfig> parse_model_config(std::string_view text, const std::string& path) {

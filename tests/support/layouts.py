@@ -177,18 +177,6 @@ def tiny_imagenet(root, data, random):
     write(root / "val" / "val_annotations.txt", rows.encode())
 
 
-def misread_by_version_1(root):
-    """Class folders in which the release passed over both the label file and the PPM files."""
-    rows = ["file_name,label,split"]
-    for label, colour in COLOURS.items():
-        for seed in range(12):
-            format = "BMP" if seed < 10 else "PPM"
-            write(root / label / f"{seed}.{format.lower()}", encoded(photo(colour, seed), format))
-            rows.append(f"{label}/{seed}.{format.lower()},{seed % 2},{'train' if seed < 8 else 'val'}")
-    write(root / "metadata.csv", "\n".join(rows).encode())
-    return root
-
-
 LAYOUTS = [
     class_folders,
     doubled_folders,

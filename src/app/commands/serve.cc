@@ -87,7 +87,7 @@ void follow_vertex_ai(Flags& flags, serve::Options& options) {
 }
 
 std::string read_token(const std::string& path) {
-  std::string token(trim(decode_text(read_file(path, 4096))));
+  std::string token(trim(decode_text(read_file(path, 4096), path)));
   if (token.empty() || !std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; }))
     fail("{}: must hold one token of printable ASCII with no spaces, such as `openssl rand -hex 32` gives",
          path);

@@ -27,7 +27,7 @@ auto with_config(const std::string& path, const Interpret& interpret) {
     return true;
   };
   try {
-    return interpret(Json::parse(decode_text(read_file(path, kMaxConfigBytes)), shallow));
+    return interpret(Json::parse(decode_text(read_file(path, kMaxConfigBytes), path), shallow));
   } catch (const Json::exception& error) {
     fail("{}: not a config that can be read ({}); use the one that came with the weights", path,
          error.what());

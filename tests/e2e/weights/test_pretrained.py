@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from support.data import result, split_folders
 from support.torch_weights import (
     MEAN,
     SIDE,
@@ -122,7 +123,9 @@ def test_weights_with_one_output_give_features_but_no_answer(resnet, tmp_path):
     start = ["--pretrained", save_model(tmp_path / "m", weights)]
     data = split_folders(tmp_path / "data")
     assert "has no classifier" in resnet("predict", *start, data, status=1).stderr
-    done = resnet("train", "--json", *start, "--fine_tune", "--data_dir", data, "--model_dir", tmp_path / "run")
+    done = resnet(
+        "train", "--json", *start, "--fine_tune", "--data_dir", data, "--model_dir", tmp_path / "run"
+    )
     assert result(done)["top1"] > 0.9
 
 

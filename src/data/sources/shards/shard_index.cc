@@ -8,6 +8,7 @@
 #include "core/machine.h"
 #include "core/random.h"
 #include "data/cache/disk_cache.h"
+#include "data/provenance.h"
 #include "data/sources/scan.h"
 #include "formats/tfrecord.h"
 #include "image/codecs/decode.h"

@@ -9,6 +9,7 @@
 #include "core/json.h"
 #include "data/cache/disk_cache.h"
 #include "data/classes.h"
+#include "data/provenance.h"
 #include "data/sources/layout.h"
 #include "data/sources/scan.h"
 #include "formats/archive.h"
