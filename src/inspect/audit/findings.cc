@@ -54,7 +54,7 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
   constexpr int64_t kFewestImagesForEachClass = 5;
   const Checkpoint model = open_model({.pretrained = config.pretrained}, monitor);
   require_features(model, "`check --pretrained`");
-  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, request);
+  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, config);
 
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   const Graph network = with_mixed_precision(model.inference, choose_dtype(config.dtype, *backend));
