@@ -94,7 +94,7 @@ std::vector<std::string> tensorflow_operators(const Checkpoint& model) {
 
 TEST(PortableGraph, GivesTheSameLogitsFromPrimitivesAlone) {
   const Checkpoint model = model_of(foreign);
-  const Graph portable = portable_graph(model);
+  const Graph portable = portable_graph(model, {});
   for (const Node& node : portable.nodes()) {
     EXPECT_EQ(operator_of(node.op).decomposition, nullptr) << name_of(node.op);
     EXPECT_NE(node.op, Op::AllReduce);

@@ -25,8 +25,9 @@ class RestTest : public testing::Test {
     const std::vector<Signature>& signatures = servable->signatures();
     return {.servable = servable,
             .signature = &*std::ranges::find(signatures, kDefaultSignature, &Signature::name),
-            .images = {{{.logits = {0, 2, 1}}, {0.1F, 0.7F, 0.2F}, {1}},
-                       {{.logits = {3, 0, 0}}, {1, 0, 1e-10F}, {0}}}};
+            .images = {
+                {{.logits = {0, 2, 1}}, {{kProbabilitiesOutput, {0.1F, 0.7F, 0.2F}}, {kClassesOutput, {1}}}},
+                {{.logits = {3, 0, 0}}, {{kProbabilitiesOutput, {1, 0, 1e-10F}}, {kClassesOutput, {0}}}}}};
   }
 
   const Options options_ = {.model_base_path = "tests/fixtures/version1/export",
