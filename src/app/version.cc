@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/xla/xla_backend.h"
 #include "cluster/job.h"
 #include "serve/grpc/grpc_server.h"
@@ -12,8 +11,7 @@ namespace resnet {
 std::string_view version() { return RESNET_VERSION; }
 
 std::vector<std::pair<std::string, bool>> build_options() {
-  return {{"oneDNN", cpu::built_with_onednn()},
-          {"XLA", kBuiltWithXla},
+  return {{"XLA", kBuiltWithXla},
           {"gRPC", serve::kBuiltWithGrpc},
           {"MPI", kBuiltWithMpi}};
 }

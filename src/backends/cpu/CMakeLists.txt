@@ -1,18 +1,6 @@
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 
-# Not oneDNN's own CMake package, which demands OpenCL even for the CPU.
-find_library(RESNET_ONEDNN_LIBRARY dnnl)
-find_path(RESNET_ONEDNN_HEADERS oneapi/dnnl/dnnl.hpp)
-find_package(OpenMP COMPONENTS CXX)
-cmake_dependent_option(RESNET_ONEDNN "Use oneDNN for bfloat16 convolutions with AMX" ON
-  "RESNET_ONEDNN_LIBRARY;RESNET_ONEDNN_HEADERS;OpenMP_CXX_FOUND" OFF)
-
-if(RESNET_ONEDNN)
-  resnet_module(HOT USES graph EXCLUDE onednn_absent LIBRARIES PkgConfig::Highway ${RESNET_ONEDNN_LIBRARY} OpenMP::OpenMP_CXX)
-  target_include_directories(resnet_cpu SYSTEM PRIVATE ${RESNET_ONEDNN_HEADERS})
-else()
-  resnet_module(HOT USES graph EXCLUDE onednn_conv LIBRARIES PkgConfig::Highway)
-endif()
+resnet_module(HOT USES graph LIBRARIES PkgConfig::Highway)
 
 # Kernels keep vectors in arrays, which scalable vectors cannot be. The other targets left out add build time
 # and nothing else. From Highway 1.0.4 on, HWY_NEON takes the AES instructions, which we do not use and some

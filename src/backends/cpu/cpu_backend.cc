@@ -1,6 +1,5 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/cpu/lower.h"
 #include "backends/cpu/peaks.h"
 #include "backends/cpu/program.h"
@@ -13,16 +12,6 @@
 
 namespace resnet {
 namespace {
-
-bool onednn_requested() {
-  const std::string library = environment("RESNET_CPU_CONV");
-  if (library.empty()) return false;
-  if (library != "onednn") fail_usage("RESNET_CPU_CONV is '{}'; set it to onednn, or unset it", library);
-  if (!cpu::built_with_onednn()) {
-    fail("RESNET_CPU_CONV asks for oneDNN, but this build has none; install libdnnl-dev and build again");
-  }
-  return true;
-}
 
 bool bf16_requested() {
   const std::string choice = environment("RESNET_CPU_BF16");
@@ -37,14 +26,13 @@ class CpuBackend : public Backend {
   explicit CpuBackend(const CpuOptions& options) : state_(options.threads, *options.group) {
     if (const std::string name = environment("RESNET_CPU_ISA"); !name.empty()) cpu::use_instruction_set(name);
     tuning_ = {.caches = options.caches,
-               .multiplies_bf16 = options.multiplies_bf16.value_or(bf16_requested()),
-               .prefers_onednn = onednn_requested()};
+               .multiplies_bf16 = options.multiplies_bf16.value_or(bf16_requested())};
   }
 
   std::string description() const override {
     const int threads = state_.pool.size();
-    return fmt::format("cpu ({}, {} thread{}{})", cpu::instruction_set_in_use(), threads,
-                       threads == 1 ? "" : "s", tuning_.prefers_onednn ? ", oneDNN" : "");
+    return fmt::format("cpu ({}, {} thread{})", cpu::instruction_set_in_use(), threads,
+                       threads == 1 ? "" : "s");
   }
 
   Group& group() const override { return state_.group; }

@@ -38,7 +38,6 @@ struct Tuning {
   CoreCaches caches;
   /// Whether products of bfloat16 values use a micro-kernel of that type. Otherwise they are widened.
   bool multiplies_bf16 = false;
-  bool prefers_onednn = false;
 };
 
 /// The steps of a program, in order, and their buffers.

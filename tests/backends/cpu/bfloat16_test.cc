@@ -6,7 +6,6 @@
 #include <regex>
 
 #include "backends/cpu/everywhere.h"
-#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/cpu/layers.h"
 #include "backends/cpu/lower.h"
 #include "backends/cpu/memory_plan.h"
@@ -139,24 +138,6 @@ TEST(Bfloat16, WeightsThatTakeOffTheMeanOfMaximaKeepTheirDigits) {
   c.check({conv2d(maxima, c.given({1, 1, 2, 1}, {1 + 0x1p-10, -1}))});
   c.graph = with_mixed_precision(c.graph, BF16);
   EXPECT_EQ(run_case(*make_cpu_backend({.multiplies_bf16 = true}), c).outputs.begin()->second.at(0), 0.25);
-}
-
-// As on a processor with AMX.
-TEST(Bfloat16, OnednnReadsAndWritesIt) {
-  if (!cpu::built_with_onednn()) {
-    if (std::getenv("CI") != nullptr) FAIL() << "built without oneDNN; install libdnnl-dev";
-    GTEST_SKIP() << "built without oneDNN";
-  }
-  Case c;
-  const Value x = signs(c, {kBatch, 7, 6, 11});
-  const Value kernel = signs(c, {3, 3, 11, 19});
-  check_exactly(c, conv2d(x, kernel), {x, kernel});
-  setenv("RESNET_CPU_CONV", "onednn", 1);
-  const auto backend = make_cpu_backend();
-  const auto kernels = kernels_of(c);
-  unsetenv("RESNET_CPU_CONV");
-  EXPECT_THAT(kernels, Contains("conv, oneDNN"));
-  EXPECT_TRUE(matches_reference(*backend, c));
 }
 
 TEST(Bfloat16, PaddingOfOddRowsDoesNotSpreadNan) {

@@ -3,7 +3,6 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/everywhere.h"
-#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/reference/reference_backend.h"
 #include "core/random.h"
 
@@ -65,22 +64,6 @@ TEST_P(RandomShape, WinogradConvolutionsMatch) {
                       {1, padding_below(3)}});
   EXPECT_THAT(kernels_of(c), Contains("conv 3x3, winograd 4"));
   EXPECT_TRUE(matches_everywhere(c));
-}
-
-TEST_P(RandomShape, OnednnConvolutionsMatch) {
-  if (!cpu::built_with_onednn()) {
-    if (std::getenv("CI") != nullptr) FAIL() << "built without oneDNN; install libdnnl-dev";
-    GTEST_SKIP() << "built without oneDNN";
-  }
-  add_convolution(c, any_convolution());
-  setenv("RESNET_CPU_CONV", "onednn", 1);
-  const auto backend = make_cpu_backend();
-  const auto kernels = kernels_of(c);
-  unsetenv("RESNET_CPU_CONV");
-  EXPECT_THAT(kernels, Contains("conv, oneDNN"));
-  EXPECT_THAT(kernels, Contains("conv input gradient, oneDNN"));
-  EXPECT_THAT(kernels, Contains("conv kernel gradient, oneDNN"));
-  EXPECT_TRUE(matches_reference(*backend, c));
 }
 
 TEST_P(RandomShape, ProductsMatch) {

@@ -59,7 +59,7 @@ def test_the_command_starts_without_mpi(prefix):
 
 def test_the_version_names_the_commit_and_the_options(prefix):
     text = run(prefix / "bin/resnet", "--version").stdout
-    assert re.fullmatch(r"resnet [\d.]+ \(commit \S+; with(out)? oneDNN, .*MPI\)\n", text)
+    assert re.fullmatch(r"resnet [\d.]+ \(commit \S+; with(out)? XLA, .*MPI\)\n", text)
     if (ROOT / ".git").exists():
         run("git", "cat-file", "-e", re.search(r"commit (\w+)", text)[1], cwd=ROOT)
 

@@ -4,7 +4,6 @@
 #include "backends/cpu/kernels/conv/depthwise_conv.h"
 #include "backends/cpu/kernels/conv/direct_conv.h"
 #include "backends/cpu/kernels/conv/grouped_conv.h"
-#include "backends/cpu/kernels/conv/onednn_conv.h"
 #include "backends/cpu/kernels/conv/winograd_conv.h"
 #include "backends/cpu/kernels/formula.h"
 #include "backends/cpu/kernels/row_steps.h"
@@ -54,7 +53,6 @@ void add_convolution(Plan& plan, const Convolution& conv, const Source& given_x,
     const auto add = conv.is_depthwise() ? add_depthwise_convolution : add_grouped_convolution;
     return add(plan, grouped_name(plan, conv, ""), conv, x, kernel, filter_scale, y);
   }
-  if (add_onednn_convolution(plan, conv, x, kernel, filter_scale, y)) return;
   add_correlations(plan, conv, "", {forward_correlation(conv, kernel, filter_scale)}, x, y);
 }
 
@@ -66,7 +64,6 @@ void add_input_gradient(Plan& plan, const Convolution& conv, const Source& given
     const auto add = conv.is_depthwise() ? add_depthwise_input_gradient : add_grouped_input_gradient;
     return add(plan, grouped_name(plan, conv, kPass), conv, dy, kernel, dx);
   }
-  if (add_onednn_input_gradient(plan, conv, dy, kernel, dx)) return;
   add_correlations(plan, conv, kPass, backward_correlations(conv, kernel), dy, dx);
 }
 
@@ -79,7 +76,6 @@ void add_kernel_gradient(Plan& plan, const Convolution& conv, const Source& give
     const auto add = conv.is_depthwise() ? add_depthwise_kernel_gradient : add_grouped_kernel_gradient;
     return add(plan, grouped_name(plan, conv, kPass), conv, dy, x, dkernel);
   }
-  if (add_onednn_kernel_gradient(plan, conv, dy, x, dkernel)) return;
   const Correlation forward = forward_correlation(conv, nullptr, nullptr);
   const Algorithm algorithm = fastest_gradient_algorithm(plan, forward, conv.dtype);
   const std::string name = kernel_name(conv, kPass, algorithm);
