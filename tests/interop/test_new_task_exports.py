@@ -8,10 +8,11 @@ from support.numbers import GREYS, PROGRAM, TRAINING, grey_files
 
 def test_tensorflow_and_onnx_runtime_give_the_value_of_predict(resnet, require, tmp_path):
     tf, onnxruntime = require("tensorflow"), require("onnxruntime")
-    run, version, files = tmp_path / "run", tmp_path / "export/1", grey_files(tmp_path)
+    run, export, files = tmp_path / "run", tmp_path / "export", grey_files(tmp_path)
     resnet("train", "--model_dir", run, *TRAINING, program=PROGRAM)
     formats = "--format=saved_model,onnx"
-    resnet("export", "--model_dir", run, "--export_dir", version.parent, formats, program=PROGRAM)
+    resnet("export", "--model_dir", run, "--export_dir", export, formats, program=PROGRAM)
+    (version,) = export.glob("[0-9]*")
     rows = json_lines(resnet("predict", "--json", "--model_dir", run, *files, program=PROGRAM))
     expected = pytest.approx([row["value"] for row in rows], abs=1e-4)
 

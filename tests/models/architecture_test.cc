@@ -76,7 +76,7 @@ TEST(Architecture, DamagedOrNewerTextIsRefused) {
   EXPECT_THAT(error_with("[1,2,3]", "[]"), HasSubstr("stages"));
   EXPECT_THAT(error_with(R"("resnet")", R"("swin")"), HasSubstr("family \"swin\" is unknown"));
   EXPECT_THAT(error_with("3x3", "deep"), HasSubstr("newer"));
-  EXPECT_THAT(error_with("}", R"(,"groups":32})"), HasSubstr("'groups' is unknown"));
+  EXPECT_THAT(error_with("}", R"(,"groups":32})"), HasSubstr("unknown attribute 'groups'"));
 }
 
 }  // namespace

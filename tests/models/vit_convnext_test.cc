@@ -60,8 +60,8 @@ TEST(VitAndConvNext, StoredArchitecturesAreParsedStrictly) {
                 HasSubstr("unknown attribute 'rotary'; a newer release"));
     EXPECT_THAT(parse_error(name, {{"activation", "mish"}}), HasSubstr("'mish'; a newer release"));
     EXPECT_THAT(parse_error(name, {{"epsilon", nullptr}}), HasSubstr("damaged"));
-    EXPECT_THAT(parse_error(name, {{"patch", 4.5}}), HasSubstr("damaged"));
-    EXPECT_THAT(parse_error(name, {{"patch", (int64_t{1} << 32) + 4}}), HasSubstr("damaged"));
+    EXPECT_THAT(parse_error(name, {{"patch", 4.5}}), HasSubstr("'patch' must be a whole number"));
+    EXPECT_THAT(parse_error(name, {{"patch", (int64_t{1} << 32) + 4}}), HasSubstr("'patch' is out of range"));
     EXPECT_THAT(parse_error(name, {{"patch", 0}}), HasSubstr("patch size is 0"));
   }
   EXPECT_THAT(parse_error("test_vit", {{"depth", 1'000'000}}), HasSubstr("depth is 1000000"));

@@ -221,7 +221,7 @@ def test_the_public_headers_stand_alone():
     headers = sorted(root.glob("resnet/*"))
     for header in headers:
         for name in re.findall(r"#include (\S+)", header.read_text()):
-            assert re.fullmatch(r'<[a-z_]+>|"resnet/[a-z]+\.h"', name), f"{header} includes {name}"
+            assert re.fullmatch(r'<[a-z_]+>|"resnet/[a-z_]+\.h"', name), f"{header} includes {name}"
     subprocess.run(["c++", "-std=c++20", "-fsyntax-only", "-xc++", f"-I{root}", *headers], check=True)
 
 
