@@ -372,7 +372,8 @@ void add_loop_settings(SettingList& list, TrainConfig& c) {
       .excluded_by({"epochs_between_evals"});
   add("eval_batch_size", c.eval_batch_size,
       "The most images scored at once. Every image counts, whatever it is.")
-      .range(1);
+      .range(1)
+      .prominent();
   add("tta", c.tta, "Score the last step as `eval --tta` does. By default on for the speedrun recipe.")
       .prominent()
       .follows(kRecipe);
