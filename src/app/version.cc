@@ -11,9 +11,7 @@ namespace resnet {
 std::string_view version() { return RESNET_VERSION; }
 
 std::vector<std::pair<std::string, bool>> build_options() {
-  return {{"XLA", kBuiltWithXla},
-          {"gRPC", serve::kBuiltWithGrpc},
-          {"MPI", kBuiltWithMpi}};
+  return {{"XLA", kBuiltWithXla}, {"gRPC", serve::kBuiltWithGrpc}, {"MPI", kBuiltWithMpi}};
 }
 
 std::string describe_build() {
