@@ -90,6 +90,14 @@ HWY_INLINE void add_in_place(Integers& sum, Integers term) {
 #endif
 }
 
+/// `pointer + step`. In an unrolled loop, GCC would otherwise work out every address ahead, and spill them.
+template <class T>
+HWY_INLINE T* stepped(T* pointer, int64_t step) {
+  pointer += step;
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 /// Keeps GCC from loading a value again for each of its uses.
 HWY_INLINE Vec in_register(Vec value) {
 #if !HWY_COMPILER_CLANG && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)

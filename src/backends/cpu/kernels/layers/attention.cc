@@ -124,8 +124,7 @@ class Task {
   }
 
   void look_ahead_to(const Matrix& matrix) {
-    for (int64_t row = 0; row < matrix.rows; ++row)
-      products_.lookahead.add(matrix.data + row * matrix.row_stride, matrix.columns);
+    products_.lookahead.add(matrix.data, matrix.columns, matrix.rows, matrix.row_stride);
   }
 
   Matrix weigh(int64_t head, Range strip) {

@@ -16,18 +16,20 @@ class Lookahead {
   /// Forgets all lines.
   void clear() { count_ = 0; }
 
-  void add(Pointer from, int64_t count) {
-    const int64_t lines =
-        std::min(ceil_div(count * bytes_of(from.element()), kBlockBytes), kCapacity - count_);
-    for (int64_t i = 0; i < lines; ++i) lines_[count_ + i] = from.as<std::byte>() + i * kBlockBytes;
-    count_ += lines;
+  /// `runs` runs of `count` values, each `stride` after the one before.
+  void add(Pointer from, int64_t count, int64_t runs = 1, int64_t stride = 0) {
+    const int64_t size = bytes_of(from.element());
+    const int64_t lines = ceil_div(count * size, kBlockBytes);
+    if (runs == 1) return add_lines(from.as<std::byte>(), lines, kBlockBytes);
+    for (int64_t line = 0; line < lines; ++line)
+      add_lines(from.as<std::byte>() + line * kBlockBytes, runs, stride * size);
   }
 
   void add(const Buffer* buffer, int64_t row_size, Rows rows, Range channels) {
     if (buffer == nullptr) return;
     const Pointer first = buffer->at(rows.first * row_size + channels.begin);
     if (rows.step == 1 && channels.size() == row_size) return add(first, rows.count * row_size);
-    for (int64_t r = 0; r < rows.count; ++r) add(first + r * rows.step * row_size, channels.size());
+    add(first, channels.size(), rows.count, rows.step * row_size);
   }
 
   void add(const Source& source, Rows rows, Range channels) {
@@ -58,6 +60,13 @@ class Lookahead {
   double per_multiply_add = 0;
 
  private:
+  void add_lines(const std::byte* first, int64_t count, int64_t step) {
+    count = std::min(count, kCapacity - count_);
+    const void** to = lines_ + count_;
+    for (int64_t i = 0; i < count; ++i, first += step) to[i] = first;
+    count_ += count;
+  }
+
   static constexpr int64_t kCapacity = 6144;
   int64_t count_ = 0;
   const void* lines_[kCapacity + 1];

@@ -18,7 +18,6 @@
 #define RESNET_TILES_INL_H
 #endif
 
-#include <bit>
 #include <type_traits>
 
 #include "backends/cpu/simd/block-inl.h"
@@ -94,14 +93,22 @@ struct Tile {
   template <class Visit>
   HWY_INLINE void for_each(float* c, int64_t c_row, const Visit& visit) {
     RESNET_UNROLLED
-    for (int i = 0; i < kRows; ++i) {
+    for (int i = 0; i < kRows; ++i, c = stepped(c, c_row)) {
       RESNET_UNROLLED
-      for (int j = 0; j < kWidth; ++j) visit(sums[i][j], c + i * c_row + j * kLanes, j * kLanes);
+      for (int j = 0; j < kWidth; ++j) visit(sums[i][j], c + j * kLanes, j);
     }
   }
 
-  HWY_INLINE void start(const Product& p, float* c) {
-    for_each(c, p.c_row, [](Sum& sum, float*, int) HWY_ATTR { sum = sum_from(zero()); });
+  HWY_INLINE void start(const Product& p, float* c, int64_t column) {
+    RESNET_UNROLLED
+    for (int j = 0; j < kWidth; ++j) {
+      Sum first = sum_from(zero());
+      if constexpr (kIsWhole) {
+        if (p.scales != nullptr) first = hn::LoadU(IntegerTag(), p.starts + column + j * kLanes);
+      }
+      RESNET_UNROLLED
+      for (int i = 0; i < kRows; ++i) sums[i][j] = first;
+    }
     if (p.accumulate) for_each(c, p.c_row, [](Sum&, float* at, int) HWY_ATTR { __builtin_prefetch(at, 1); });
   }
 
@@ -123,20 +130,16 @@ struct Tile {
     if (p.accumulate)
       for_each(c, c_row, [](Sum& sum, float* at, int) HWY_ATTR { sum = hn::Add(sum, sum_from(load(at))); });
     if constexpr (kIsWhole) {
-      if (p.scales != nullptr) return store_scaled(c, c_row, p.starts + column, p.scales + column);
+      if (p.scales != nullptr) {
+        Vec scales[kWidth];
+        RESNET_UNROLLED
+        for (int j = 0; j < kWidth; ++j) scales[j] = load(p.scales + column + j * kLanes);
+        return for_each(c, c_row, [&](Sum& sum, float* at, int j) RESNET_INLINED {
+          store(hn::Mul(hn::ConvertTo(Tag(), sum), scales[j]), at);
+        });
+      }
     }
     for_each(c, c_row, [](Sum& sum, float* at, int) HWY_ATTR { store(sum, at); });
-  }
-
-  HWY_INLINE void store_scaled(float* c, int64_t c_row, const int32_t* starts, const float* scales) {
-    RESNET_UNROLLED
-    for (int j = 0; j < kWidth; ++j) {
-      const Integers start = hn::LoadU(IntegerTag(), starts + j * kLanes);
-      const Vec scale = load(scales + j * kLanes);
-      RESNET_UNROLLED
-      for (int i = 0; i < kRows; ++i)
-        store(hn::Mul(hn::ConvertTo(Tag(), hn::Add(sums[i][j], start)), scale), c + i * c_row + j * kLanes);
-    }
   }
 };
 
@@ -167,7 +170,7 @@ HWY_NOINLINE void multiply_tiles(const Product& p, const TileRun& tiles, Upcomin
     for (int64_t i = 0; i < lines_before_tile; ++i, position += kOneLine)
       __builtin_prefetch(lines[position >> Lookahead::kFractionBits], 0, 2);
     Tile<Instruction, kRows, kBlocks> tile;
-    tile.start(p, run.c);
+    tile.start(p, run.c, run.column);
     const float* a = run.a;
     const float* b = run.b;
     for (const float* end = b + rounds * kUnroll * kBlock; b != end; position += pace, soon += soon_step) {
@@ -264,20 +267,22 @@ void multiply_panels(const Product& p, int64_t first, int64_t panels, Lookahead&
 
 template <class Instruction, int kBlocks = Instruction::kWidestTile>
 void multiply_from(const Product& p, int64_t first, Lookahead& lookahead) {
-  const int64_t panels = (p.blocks - first) / kBlocks;
+  int64_t panels = (p.blocks - first) / kBlocks;
+  // A panel of one block has too few sums to keep the multipliers busy, so five are cut into three and two.
+  if (kBlocks == 4 && panels > 0 && p.blocks % kBlocks == 1) --panels;
   if (panels > 0 && p.a_depth == 1) multiply_panels<Instruction, kBlocks, false>(p, first, panels, lookahead);
   if constexpr (std::is_same_v<typename Instruction::Sum, Vec>) {
     if (panels > 0 && p.a_depth != 1)
       multiply_panels<Instruction, kBlocks, true>(p, first, panels, lookahead);
   }
-  if constexpr (kBlocks > 1) multiply_from<Instruction, kBlocks / 2>(p, first + panels * kBlocks, lookahead);
+  if constexpr (kBlocks > 1) multiply_from<Instruction, kBlocks - 1>(p, first + panels * kBlocks, lookahead);
 }
 
 template <class Instruction>
 void multiply_with(const Product& product, Lookahead& lookahead) {
   if (product.rows == 0) return;
   const bool panels_are_alike =
-      product.blocks % Instruction::kWidestTile == 0 || std::has_single_bit<uint64_t>(product.blocks);
+      product.blocks % Instruction::kWidestTile == 0 || product.blocks < Instruction::kWidestTile;
   if (panels_are_alike) return multiply_from<Instruction>(product, 0, lookahead);
   // Each width of panel would otherwise run through all the repeats by itself.
   Product one = product;
