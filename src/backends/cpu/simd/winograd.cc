@@ -70,9 +70,8 @@ struct KernelTransform {
 template <int kTile>
 struct OutputTransform {
   static constexpr int kIn = kTile + 2, kOut = kTile;
-  template <class V>
-  static HWY_INLINE void apply(const V* m, V* y) {
-    const V even_a = Add(m[1], m[2]), odd_a = Sub(m[1], m[2]);
+  static HWY_INLINE void apply(const Vec* m, Vec* y) {
+    const Vec even_a = Add(m[1], m[2]), odd_a = Sub(m[1], m[2]);
     if constexpr (kTile == 2) {
       y[0] = Add(m[0], even_a);
       y[1] = Add(odd_a, m[3]);
@@ -107,6 +106,20 @@ struct KernelGradientTransform {
     g[0] = Add(Add(u[0], even_a), even_b);
     g[1] = plus(times(kWeightOfA * kA, Sub(u[1], u[2])), kWeightOfB * kB, Sub(u[3], u[4]));
     g[2] = plus(plus(u[5], 0.5F, even_a), 2, even_b);
+  }
+};
+
+// For levels, whose other transforms are in whole_winograd.cc.
+struct WholeKernelTransform {
+  static constexpr int kIn = 3, kOut = 6;
+  static HWY_INLINE void apply(const Vec* g, Vec* r) {
+    const Vec even = Add(g[0], g[2]);
+    r[0] = times(15, g[0]);
+    r[1] = times(-5, Add(even, g[1]));
+    r[2] = times(5, Sub(even, g[1]));
+    r[3] = plus(plus(g[0], 2, g[1]), 4, g[2]);
+    r[4] = Sub(minus(times(2, g[1]), 4, g[0]), g[2]);
+    r[5] = times(15, g[2]);
   }
 };
 
@@ -158,16 +171,6 @@ HWY_INLINE void transform_columns(const Reader reader, int64_t element, int64_t 
   }
 }
 
-// Words come from levels alone, and nothing else does.
-template <class To, class Use>
-HWY_INLINE void with_reader_for(const Source& source, const Use& use) {
-  if constexpr (std::is_same_v<To, int16_t>) {
-    use(LevelReader(source));
-  } else {
-    with_reader(source, use);
-  }
-}
-
 // Neighbouring tiles share columns, so the columns are transformed once for the whole row of tiles.
 template <class Transform, int kTile, class To>
 void transform_tiles(const Source& source, const TileRow& row, Range channels, const Transformed to) {
@@ -186,7 +189,7 @@ void transform_tiles(const Source& source, const TileRow& row, Range channels, c
 
   To* block = to.data.as<To>();
   for (int64_t c = channels.begin; c < channels.end; c += kBlock, block += to.block_stride) {
-    with_reader_for<To>(source, [&](const auto reader) HWY_ATTR {
+    with_reader(source, [&](const auto reader) HWY_ATTR {
       float* inside = columns + first * kColumn;
       if (padded) {
         transform_columns<Transform, true>(reader, corner + c, pixel, row.width * pixel, rows, c,
@@ -208,11 +211,9 @@ void transform_tiles(const Source& source, const TileRow& row, Range channels, c
 
 void transform_inputs(const Source& source, const TileRow& row, Range channels, const Transformed& to) {
   if (row.tile == 4) return transform_tiles<InputTransform<4>, 4, float>(source, row, channels, to);
-  switch (to.data.element()) {
-    case Element::BF16: return transform_tiles<InputTransform<2>, 2, Bf16>(source, row, channels, to);
-    case Element::I16: return transform_tiles<InputTransform<2>, 2, int16_t>(source, row, channels, to);
-    default: return transform_tiles<InputTransform<2>, 2, float>(source, row, channels, to);
-  }
+  with_type_of(to.data, [&]<class To>(To*) HWY_ATTR {
+    transform_tiles<InputTransform<2>, 2, To>(source, row, channels, to);
+  });
 }
 
 void transform_output_gradients(const Source& source, const TileRow& row, Range channels,
@@ -237,38 +238,6 @@ void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed&
   restore_tiles<4>(count, blocks, from, to);
 }
 
-void restore_whole_outputs(int64_t count, int64_t blocks, const Transformed& from, const float* scales,
-                           float* to) {
-  using Transform = OutputTransform<2>;
-  constexpr int kIn = Transform::kIn, kOut = Transform::kOut;
-  const int64_t pixel = blocks * kBlock;
-  const int64_t point_stride = from.point_stride;
-  for (int64_t t = 0; t < count; ++t, to += kOut * pixel) {
-    for (int64_t c = 0; c < pixel; c += kLanes) {
-      const float* sums =
-          from.data.as<float>() + t * from.tile_stride + c / kBlock * from.block_stride + c % kBlock;
-      const Vec scale = times(1.0F / kWholeKernelGain, load(scales + c));
-      Integers rows[kIn][kOut];
-      RESNET_UNROLLED
-      for (int y = 0; y < kIn; ++y) {
-        Integers row[kIn];
-        RESNET_UNROLLED
-        for (int x = 0; x < kIn; ++x) row[x] = load_integers(sums + (y * kIn + x) * point_stride);
-        Transform::apply(row, rows[y]);
-      }
-      RESNET_UNROLLED
-      for (int x = 0; x < kOut; ++x) {
-        const Integers column[kIn] = {rows[0][x], rows[1][x], rows[2][x], rows[3][x]};
-        Integers results[kOut];
-        Transform::apply(column, results);
-        RESNET_UNROLLED
-        for (int y = 0; y < kOut; ++y)
-          store(hn::Mul(hn::ConvertTo(Tag(), results[y]), scale), to + (y * count * kOut + x) * pixel + c);
-      }
-    }
-  }
-}
-
 template <class Transform>
 void transform_squares(const float* from, int64_t from_stride, int64_t count, float* to, int64_t to_stride) {
   for (int64_t i = 0; i < count * kBlock; i += kBlock) {
@@ -276,8 +245,10 @@ void transform_squares(const float* from, int64_t from_stride, int64_t count, fl
   }
 }
 
-void transform_kernels(int tile, const float* taps, int64_t tap_stride, int64_t count, float* to,
-                       int64_t point_stride) {
+void transform_kernels(int tile, Element operand, const float* taps, int64_t tap_stride, int64_t count,
+                       float* to, int64_t point_stride) {
+  if (operand == Element::I16)
+    return transform_squares<WholeKernelTransform>(taps, tap_stride, count, to, point_stride);
   if (tile == 2) return transform_squares<KernelTransform<2>>(taps, tap_stride, count, to, point_stride);
   transform_squares<KernelTransform<4>>(taps, tap_stride, count, to, point_stride);
 }
@@ -296,7 +267,6 @@ namespace resnet::cpu {
 HWY_EXPORT(transform_inputs);
 HWY_EXPORT(transform_output_gradients);
 HWY_EXPORT(restore_outputs);
-HWY_EXPORT(restore_whole_outputs);
 HWY_EXPORT(transform_kernels);
 HWY_EXPORT(restore_kernel_gradients);
 
@@ -313,14 +283,9 @@ void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed&
   HWY_DYNAMIC_DISPATCH(restore_outputs)(tile, count, blocks, from, to);
 }
 
-void restore_whole_outputs(int64_t count, int64_t blocks, const Transformed& from, const float* scales,
-                           float* to) {
-  HWY_DYNAMIC_DISPATCH(restore_whole_outputs)(count, blocks, from, scales, to);
-}
-
-void transform_kernels(int tile, const float* taps, int64_t tap_stride, int64_t count, float* to,
-                       int64_t point_stride) {
-  HWY_DYNAMIC_DISPATCH(transform_kernels)(tile, taps, tap_stride, count, to, point_stride);
+void transform_kernels(int tile, Element operand, const float* taps, int64_t tap_stride, int64_t count,
+                       float* to, int64_t point_stride) {
+  HWY_DYNAMIC_DISPATCH(transform_kernels)(tile, operand, taps, tap_stride, count, to, point_stride);
 }
 
 void restore_kernel_gradients(const float* from, int64_t point_stride, int64_t count, float* taps,

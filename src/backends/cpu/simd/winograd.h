@@ -19,16 +19,13 @@ struct TileRow {
   int64_t top = 0, left = 0;
 };
 
-/// Taps times this have whole numbers as their transforms for m = 2, so that integers' sums stay exact.
-inline constexpr int kWholeKernelGain = 4;
-
 /// Where a block of channels of one tile at one point lies in transformed memory. Strides count elements.
 struct Transformed {
   Pointer data;
   int64_t point_stride = 0, tile_stride = 0, block_stride = 0;
 };
 
-/// Transforms the (m + 2)-sided input patches of the tiles. Only for m = 2 may they become BF16 or I16.
+/// Transforms the (m + 2)-sided input patches of the tiles. Only for m = 2 may they become BF16.
 void transform_inputs(const Source& source, const TileRow& row, Range channels, const Transformed& to);
 
 /// Transforms m-sided tiles of the result's gradient: the transpose of `restore_outputs`. Only for m = 4.
@@ -38,14 +35,10 @@ void transform_output_gradients(const Source& source, const TileRow& row, Range 
 /// Turns `count` tiles of products into m rows of m * `count` pixels of `blocks` blocks each.
 void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed& from, float* to);
 
-/// The same for m = 2 and sums of integers. Each pixel is divided by `kWholeKernelGain`, and multiplied by
-/// its channel's scale.
-void restore_whole_outputs(int64_t count, int64_t blocks, const Transformed& from, const float* scales,
-                           float* to);
-
-/// Transforms `count` blocks of kernel taps. Tap t of block i is at `taps + t * tap_stride + i * kBlock`.
-void transform_kernels(int tile, const float* taps, int64_t tap_stride, int64_t count, float* to,
-                       int64_t point_stride);
+/// Transforms `count` blocks of kernel taps into floats, for a product of `operand`. Tap t of block i is at
+/// `taps + t * tap_stride + i * kBlock`.
+void transform_kernels(int tile, Element operand, const float* taps, int64_t tap_stride, int64_t count,
+                       float* to, int64_t point_stride);
 
 /// The transpose of `transform_kernels`, for m = 4.
 void restore_kernel_gradients(const float* from, int64_t point_stride, int64_t count, float* taps,

@@ -31,13 +31,14 @@ inline constexpr int kWidth = 16;
 
 template <class T, int kLanes = kWidth>
 struct Tag {
+  static constexpr int kCount = kLanes;
   using Lane = T;
   using Vector __attribute__((vector_size(sizeof(T) * kLanes))) = T;
 };
 template <class T, int kMost>
 using CappedTag = Tag<T, kMost>;
 template <class T, class Other>
-using Rebind = Tag<T>;
+using Rebind = Tag<T, Other::kCount>;
 template <class Other>
 using RebindToSigned = Tag<int32_t>;
 template <class Other>
@@ -100,6 +101,11 @@ template <int kBits>
 Flags ShiftRight(Flags v) {
   return v >> kBits;
 }
+
+using Words = Vec<Tag<int16_t, 2 * kWidth>>;
+inline Words Add(Words a, Words b) { return a + b; }
+inline Words Sub(Words a, Words b) { return a - b; }
+inline Words Mul(Words a, Words b) { return a * b; }
 
 inline Floats Zero(Sixteen /*tag*/) { return Floats{}; }
 inline float GetLane(Floats v) { return v[0]; }

@@ -17,6 +17,7 @@ double cost_of(const Algorithm& algorithm, const Plan& plan, const Correlation& 
   constexpr double kFetchFloatCost = 8;
   constexpr double kRemakeWeightCost = 24;
   constexpr int64_t kTilesForEachTransform = 4;
+  constexpr int64_t kTilesForEachWordTransform = 16;
   const MicroKernel& kernel = *algorithm.kernel;
   const double fetch = kFetchFloatCost / static_cast<double>(values_in_lane(kernel.operand));
   const double per_weight = plan.caches_weights ? fetch : kRemakeWeightCost;
@@ -25,14 +26,14 @@ double cost_of(const Algorithm& algorithm, const Plan& plan, const Correlation& 
     return static_cast<double>(c.taps_high * c.taps_wide) * (products + per_weight);
   }
   const int64_t tiles = winograd_tile_count(c, algorithm.tile);
-  const int64_t transforms = tiles / kTilesForEachTransform;
+  const int64_t transforms =
+      tiles / (kernel.operand == I16 ? kTilesForEachWordTransform : kTilesForEachTransform);
   const double products = static_cast<double>(tiles) * kernel.cost;
   return static_cast<double>(winograd_points(algorithm.tile)) *
          (products + static_cast<double>(transforms) + per_weight);
 }
 
-// The direct algorithm comes first. Tiles of 4 need floats: in bfloat16 their error would be ten times the
-// direct algorithm's, and in integers they would not be exact.
+// The direct algorithm comes first. In bfloat16, tiles of 4 would have ten times its error.
 std::vector<Algorithm> algorithms_for(const Plan& plan, const Correlation& c, DType dtype) {
   // With fewer channels, the transforms cost more than they save.
   constexpr int64_t kLeastChannels = 8;
@@ -43,7 +44,7 @@ std::vector<Algorithm> algorithms_for(const Plan& plan, const Correlation& c, DT
 
   const bool suits_pairs = c.channels >= kLeastNarrowChannels && c.channels % 2 == 0;
   if (direct.operand == U8) {
-    if (suits_pairs && c.channels <= kMostWordChannels) all.push_back({&micro_kernel(I16), 2});
+    if (suits_pairs && c.channels <= kMostWordChannels) all.push_back({&micro_kernel(I16), 4});
     return all;
   }
   all.push_back({direct.operand == BF16 && suits_pairs ? &direct : &micro_kernel(F32), 2});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/conv/patches.h"
+#include "backends/cpu/simd/whole_winograd.h"
 
 namespace resnet::cpu {
 namespace {
@@ -42,8 +43,12 @@ int64_t direct_chunk_filters(const Plan& plan, int64_t slab_rows, int64_t filter
 }
 
 // A narrow layer's slab stays in L2 at all 36 points. A wider layer has more weights to stream past each
-// slab, and a longer slab pays for that.
-int64_t winograd_slab_tiles(const Correlation& c) { return std::max(c.channels, c.filters) <= 128 ? 24 : 64; }
+// slab, and a longer slab pays for that. So it does for pairs, which take half the time, if L2 has the room.
+int64_t winograd_slab_tiles(const Plan& plan, const MicroKernel& kernel, const Correlation& c) {
+  constexpr int64_t kRoomyL2Floats = (1 << 20) / kFloatBytes;
+  const bool pairs_have_room = kernel.operand != Element::F32 && l2_floats(plan) >= kRoomyL2Floats;
+  return std::max(c.channels, c.filters) <= 128 && !pairs_have_room ? 24 : 64;
+}
 
 // The same for the gradient, where each slab adds to all the sums, which grow with the square of the width.
 int64_t winograd_gradient_slab_tiles(int64_t channels, int64_t filters) {
@@ -74,7 +79,10 @@ DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
   b.slabs = round_up(wanted_slabs, b.result_parts);
   if (too_few_slabs(plan, b.slabs)) {
     // The threads share out the filters instead, so that each weight is fetched once.
-    b.filter_parts = std::clamp<int64_t>(std::min(filters / kLeastPartFilters, most_tasks), 1, plan.threads);
+    // In inference with few results, that fetching is most of the work.
+    const int64_t parts_for_weights = plan.caches_weights ? depth * filters / kLeastTaskElements : 0;
+    const int64_t most_parts = std::min(filters / kLeastPartFilters, std::max(most_tasks, parts_for_weights));
+    b.filter_parts = std::clamp<int64_t>(most_parts, 1, plan.threads);
     if (b.filter_parts == plan.threads) {
       b.slabs = ceil_div(c.results(), kRowsWhenSharingFilters);
       b.result_parts = b.slabs;
@@ -87,6 +95,10 @@ DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
   b.slice_depth = l1_floats(plan) / kBlock;
   b.patch_stride = patch_stride(depth);
   b.sum_stride = skewed_stride(std::min(b.chunk_filters, filters));
+  // Listing the lines to fetch costs more than it saves while they are still in the threads' caches.
+  const int64_t inputs = c.batch * c.height * c.width * c.channels;
+  const int64_t outputs = c.batch * c.output_height * c.output_width * c.filters;
+  b.looks_ahead = bundles > 1 || kernel.lanes(inputs + outputs) > plan.threads * l2_floats(plan);
   return b;
 }
 
@@ -156,7 +168,7 @@ WinogradBlocking winograd_blocking(const Plan& plan, const MicroKernel& kernel, 
   constexpr int64_t kMostUnskewedLanes = 64;
 
   const int64_t filters = whole_blocks(c.filters);
-  const int64_t wanted_slab_tiles = winograd_slab_tiles(c);
+  const int64_t wanted_slab_tiles = winograd_slab_tiles(plan, kernel, c);
 
   WinogradBlocking b;
   const bool slabs_are_whole_rows = wanted_slab_tiles % tiles_across == 0;
@@ -168,7 +180,8 @@ WinogradBlocking winograd_blocking(const Plan& plan, const MicroKernel& kernel, 
   b.chunk_filters = std::min(filters, kChunkFilters);
 
   const int64_t slab_tiles = ceil_div(ceil_div(tiles, b.tile_unit), b.slabs) * b.tile_unit;
-  const int64_t lanes = kernel.lanes(whole_blocks(c.channels));
+  const int64_t lanes =
+      kernel.lanes(round_up(c.channels, kernel.operand == Element::I16 ? kWordsAtOnce : kBlock));
   b.input_tile_stride = lanes <= kMostUnskewedLanes ? lanes : skewed_stride(lanes);
   b.input_point_stride = skewed_stride(slab_tiles * b.input_tile_stride);
   b.sum_point_stride = skewed_stride(slab_tiles * b.chunk_filters);

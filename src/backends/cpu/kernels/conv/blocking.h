@@ -17,6 +17,7 @@ struct DirectBlocking {
   int64_t chunk_filters = 0;
   int64_t slice_depth = 0;
   int64_t patch_stride = 0, sum_stride = 0;  ///< between the rows of a slab's patches, and of its sums
+  bool looks_ahead = true;                   ///< whether products fetch the pixels that come next
 
   int64_t tasks() const { return result_parts * filter_parts; }
   int64_t scratch() const { return slab_rows * (patch_stride + sum_stride); }

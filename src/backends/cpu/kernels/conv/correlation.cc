@@ -42,7 +42,7 @@ void Correlation::read_taps(int64_t y, int64_t x, Range some_channels, int64_t f
   }
   if (taps.zero_point != 0) {
     for (float* block = to; block != to + size * kBlock; block += kBlock) {
-      for (int64_t f = 0; f < count; ++f) block[f] = (block[f] - taps.zero_point) * taps.gain;
+      for (int64_t f = 0; f < count; ++f) block[f] -= taps.zero_point;
     }
   }
   if (taps.filter_scale == nullptr) return;

@@ -11,8 +11,8 @@ struct Taps {
   Buffer* weights = nullptr;
   int64_t first = 0, y_stride = 0, x_stride = 0, channel_stride = 0, filter_stride = 0;
   Buffer* filter_scale = nullptr;
-  /// For levels: a weight is (level - zero_point) * gain.
-  float zero_point = 0, gain = 1;
+  /// For levels: a weight is its level less this.
+  float zero_point = 0;
 };
 
 /// One sweep of taps over images, which is all that the algorithms know. A convolution is one; its input

@@ -147,9 +147,11 @@ class DirectCorrelation {
       const Range chunk = filters.piece(i, chunks, kBlock);
       if (has_taps) {
         lookahead.clear();
-        for_each_output_run(c, results,
-                            [&](Rows rows, int64_t) { lookahead.add(y, rows, c.in_output(chunk)); });
-        look_ahead_to_patches(c, x, next.piece(i, chunks), {0, c.depth()}, lookahead);
+        if (blocking_.looks_ahead) {
+          for_each_output_run(c, results,
+                              [&](Rows rows, int64_t) { lookahead.add(y, rows, c.in_output(chunk)); });
+          look_ahead_to_patches(c, x, next.piece(i, chunks), {0, c.depth()}, lookahead);
+        }
         multiply(phase, patches, results.size(), chunk, sums, lookahead);
       }
       for_each_output_run(c, results, [&](Rows rows, int64_t offset) {

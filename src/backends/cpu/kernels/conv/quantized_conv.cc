@@ -1,4 +1,4 @@
-// What a convolution of levels needs besides the algorithms: its zero points, in the form that each takes.
+// What a convolution of levels needs besides the algorithms: its zero points.
 #include "backends/cpu/kernels/conv/quantized_conv.h"
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 namespace resnet::cpu {
 namespace {
 
-// The direct algorithm multiplies the levels as they are. Pixels outside the image hold the zero points,
+// Both algorithms multiply the levels as they are. Pixels outside the image hold the zero points,
 // whose share of each sum is taken off in advance.
 void add_zero_point_terms(Plan& plan, Correlation& c, Buffer* zero_point) {
   c.outside = plan.allocate(c.tap_row(), Element::U8);
@@ -33,15 +33,6 @@ void add_zero_point_terms(Plan& plan, Correlation& c, Buffer* zero_point) {
             }});
 }
 
-// Winograd's takes the zero points off as it reads.
-Source centred_levels(Plan& plan, const QuantizedOperands& in) {
-  const int64_t channels = in.zero_point->size;
-  Buffer* coefficients =
-      add_level_coefficients(plan, Direction::FromLevels, channels, nullptr, in.zero_point);
-  return {
-      .kind = Source::Kind::Quantized, .channels = channels, .x = in.levels, .coefficients = coefficients};
-}
-
 }  // namespace
 
 Buffer* add_level_coefficients(Plan& plan, Direction direction, int64_t channels, Buffer* scale,
@@ -57,8 +48,8 @@ Buffer* add_level_coefficients(Plan& plan, Direction direction, int64_t channels
               float* offsets = factors + stride;
               std::fill_n(factors, 2 * stride, 0.0F);
               for (int64_t c = 0; c < channels; ++c) {
-                const float step = scale != nullptr ? scale->data[c] : 1;
-                const float zero = zero_point != nullptr ? zero_point->data[c] : 0;
+                const float step = scale != nullptr ? scale->data[c % scale->size] : 1;
+                const float zero = zero_point != nullptr ? zero_point->data[c % zero_point->size] : 0;
                 factors[c] = to_levels ? 1 / step : step;
                 offsets[c] = to_levels ? zero : -zero * step;
               }
@@ -74,10 +65,10 @@ void add_quantized_convolution(Plan& plan, const Convolution& conv, QuantizedOpe
       add_scaled_filters(plan, {.channels = 1, .filters = conv.filters}, in.filter_scale, norm_scale);
   const Algorithm algorithm = fastest_algorithm(plan, c, DType::U8);
   const std::string name = kernel_name(conv, "", algorithm);
-  if (algorithm.tile > 0)
-    return add_winograd_correlation(plan, name, algorithm, c, centred_levels(plan, in), y);
+  const Source levels = {.channels = c.channels, .x = in.levels};
   add_zero_point_terms(plan, c, in.zero_point);
-  add_direct_correlation(plan, name, *algorithm.kernel, {c}, {.channels = c.channels, .x = in.levels}, y);
+  if (algorithm.tile > 0) return add_winograd_correlation(plan, name, algorithm, c, levels, y);
+  add_direct_correlation(plan, name, *algorithm.kernel, {c}, levels, y);
 }
 
 }  // namespace resnet::cpu

@@ -7,7 +7,7 @@ namespace resnet::cpu {
 enum class Direction { ToLevels, FromLevels };
 
 /// Each channel's factor and offset, as a Sink or a Source takes them. A null `scale` is 1, and a null
-/// `zero_point` 0.
+/// `zero_point` 0. Both repeat if there are more channels.
 Buffer* add_level_coefficients(Plan& plan, Direction direction, int64_t channels, Buffer* scale = nullptr,
                                Buffer* zero_point = nullptr);
 

@@ -1,6 +1,6 @@
 // 3x3 convolution as one product of matrices for each point of a transformed tile (see simd/winograd.h).
-// Transforms are done in floats, and stored in the micro-kernel's operand type. blocking.cc chooses the
-// sizes.
+// Transforms are done in floats, or for levels in integers, and stored in the micro-kernel's operand type.
+// blocking.cc chooses the sizes.
 //
 // Forward, and the input's gradient. An earlier step transforms kernel[point, channels, filters].
 //   task: a run of slabs, and a range of filters
@@ -25,6 +25,7 @@
 #include "backends/cpu/kernels/gradient_copies.h"
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/simd/runs.h"
+#include "backends/cpu/simd/whole_winograd.h"
 #include "backends/cpu/simd/winograd.h"
 
 namespace resnet::cpu {
@@ -64,7 +65,11 @@ struct Tiling {
 
   void transform(const Source& x, Range tiles, Range channels, Transformed to) const {
     for_each_row(tiles, [&](const TileRow& row, int64_t) {
-      transform_inputs(x, inputs_of(row), channels, to);
+      if (to.data.element() == Element::I16) {
+        transform_levels(x, c.outside->data_as<uint8_t>(), inputs_of(row), to);
+      } else {
+        transform_inputs(x, inputs_of(row), channels, to);
+      }
       to.data += row.count * to.tile_stride;
     });
   }
@@ -92,14 +97,14 @@ void Tiling::look_ahead(const Source& x, Range tiles, Range channels, Lookahead&
 }
 
 // The kernel, transformed and packed: [point][block of filters][lane of channels][kBlock].
-Buffer* add_transformed_kernel(Plan& plan, const Algorithm& algorithm, Correlation c, int64_t point_stride) {
+Buffer* add_transformed_kernel(Plan& plan, const Algorithm& algorithm, const Correlation& c,
+                               int64_t point_stride) {
   constexpr int64_t kChannelsAtOnce = 32;
   constexpr int64_t kTapStride = skewed_stride(kChannelsAtOnce * kBlock);
   const MicroKernel& kernel = *algorithm.kernel;
   const int64_t points = winograd_points(algorithm.tile);
   const int64_t blocks = ceil_div(c.filters, kBlock);
   Buffer* transformed = plan.allocate(points * point_stride);
-  c.taps.gain = kWholeKernelGain;
 
   const auto transform = [=, &kernel](int64_t block, Range channels, float* taps) {
     for (int tap = 0; tap < kTaps; ++tap)
@@ -107,9 +112,10 @@ Buffer* add_transformed_kernel(Plan& plan, const Algorithm& algorithm, Correlati
     float* to =
         transformed->data + (block * kernel.lanes(c.channels) + kernel.lanes(channels.begin)) * kBlock;
     if (kernel.operand == Element::F32)
-      return transform_kernels(algorithm.tile, taps, kTapStride, channels.size(), to, point_stride);
+      return transform_kernels(algorithm.tile, kernel.operand, taps, kTapStride, channels.size(), to,
+                               point_stride);
     float* floats = taps + kTaps * kTapStride;
-    transform_kernels(algorithm.tile, taps, kTapStride, channels.size(), floats, kTapStride);
+    transform_kernels(algorithm.tile, kernel.operand, taps, kTapStride, channels.size(), floats, kTapStride);
     for (int64_t point = 0; point < points; ++point) {
       pack_lanes(kernel.operand, floats + point * kTapStride, kBlock, channels.size(), kBlock,
                  to + point * point_stride, kBlock);
@@ -165,9 +171,10 @@ class WinogradCorrelation {
   void restore(const TileRow& row, Range chunk, float* sums, float* pixels) const {
     const int64_t blocks = ceil_div(chunk.size(), kBlock);
     const Transformed from = {sums, blocking_.sum_point_stride, blocking_.chunk_filters, kBlock};
-    if (const Buffer* scales = tiling_.c.sum_scales)
-      return restore_whole_outputs(row.count, blocks, from, scales->data + chunk.begin, pixels);
-    restore_outputs(row.tile, row.count, blocks, from, pixels);
+    const Correlation& c = tiling_.c;
+    if (c.sum_scales == nullptr) return restore_outputs(row.tile, row.count, blocks, from, pixels);
+    restore_whole_outputs(row.count, blocks, from, c.sum_starts->data_as<int32_t>() + chunk.begin,
+                          c.sum_scales->data + chunk.begin, pixels);
   }
 
   void run_slab(const Source& x, const Sink& y, int64_t part, Range tiles, Range next, Range filters,
@@ -317,7 +324,7 @@ void add_winograd_correlation(Plan& plan, const std::string& name, const Algorit
                               const Correlation& c, const Source& x, Sink& y) {
   const WinogradCorrelation winograd(plan, algorithm, c);
   Step step = {.kernel = name,
-               .reads = {winograd.weights(), c.sum_scales},
+               .reads = {winograd.weights(), c.outside, c.sum_starts, c.sum_scales},
                .tasks = winograd.blocking().tasks(),
                .scratch = winograd.scratch(),
                .flops = c.flops()};

@@ -5,14 +5,13 @@
 // 3x3 convolutions of stride 1, with a quarter of the multiplications.
 namespace resnet::cpu {
 
-/// For levels. With more, a sum times `kWholeKernelGain` might not fit in 32 bits.
+/// For levels. With more, four times a sum might not fit in 32 bits.
 inline constexpr int64_t kMostWordChannels = 1024;
 
 bool suits_winograd(const Correlation& c);
 int64_t winograd_tile_count(const Correlation& c, int tile);
 
-/// Where the micro-kernel takes pairs, the channels must be even. Levels come as a Quantized source that
-/// takes off their zero points.
+/// Where the micro-kernel takes pairs, the channels must be even.
 void add_winograd_correlation(Plan& plan, const std::string& name, const Algorithm& algorithm,
                               const Correlation& c, const Source& x, Sink& y);
 

@@ -10,6 +10,7 @@ void multiply_floats(const Product& product, Lookahead& lookahead);
 void multiply_bf16_pairs(const Product& product, Lookahead& lookahead);
 void multiply_bf16_portably(const Product& product, Lookahead& lookahead);
 
+void multiply_words_with_vnni(const Product& product, Lookahead& lookahead);
 void multiply_word_pairs(const Product& product, Lookahead& lookahead);
 void multiply_words_portably(const Product& product, Lookahead& lookahead);
 

@@ -20,6 +20,7 @@ constexpr MicroKernel kMicroKernels[] = {
     {"vdpbf16ps", BF16, 2, kTileRows, 0.5, has_bf16_instructions, multiply_bf16_pairs},
     {"portable bf16", BF16, 2, kTileRows, 0.5, anywhere, multiply_bf16_portably},
 
+    {"vpdpwssd", I16, 2, kTileRows, 0.5, has_vnni, multiply_words_with_vnni},
     {"vpmaddwd", I16, 2, kTileRows, 0.55, has_avx2, multiply_word_pairs},
     {"portable int16", I16, 2, kTileRows, 0.55, anywhere, multiply_words_portably},
 

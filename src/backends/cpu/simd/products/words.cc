@@ -1,4 +1,4 @@
-// Products of signed 16-bit integers, two to a lane, with exact sums.
+// Products of signed 16-bit integers, two to a lane, with sums that are exact modulo 2^32.
 #include "backends/cpu/simd/products/instructions.h"
 #include "core/error.h"
 
@@ -13,6 +13,18 @@ namespace resnet::cpu::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 
+struct VnniWords : FullTiles, IntegerLanes {
+  static HWY_INLINE void add(Integers& sum, Integers a, Integers b) {
+    auto raw = sum.raw;
+#if HWY_TARGET == HWY_AVX3
+    asm volatile("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+#else
+    asm volatile("%{vex%} vpdpwssd %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
+#endif
+    sum = Integers{raw};
+  }
+};
+
 struct WordPairs : FullTiles, IntegerLanes {
   static HWY_INLINE void add(Integers& sum, Integers a, Integers b) {
 #if HWY_TARGET == HWY_AVX3
@@ -23,12 +35,17 @@ struct WordPairs : FullTiles, IntegerLanes {
   }
 };
 
+void multiply_words_with_vnni(const Product& product, Lookahead& lookahead) {
+  multiply_with<VnniWords>(product, lookahead);
+}
+
 void multiply_word_pairs(const Product& product, Lookahead& lookahead) {
   multiply_with<WordPairs>(product, lookahead);
 }
 
 #else
 
+void multiply_words_with_vnni(const Product&, Lookahead&) { fail("this kernel needs AVX2"); }
 void multiply_word_pairs(const Product&, Lookahead&) { fail("this kernel needs AVX2"); }
 
 #endif
@@ -59,8 +76,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace resnet::cpu {
 
+HWY_EXPORT(multiply_words_with_vnni);
 HWY_EXPORT(multiply_word_pairs);
 HWY_EXPORT(multiply_words_portably);
+
+void multiply_words_with_vnni(const Product& product, Lookahead& lookahead) {
+  HWY_DYNAMIC_DISPATCH(multiply_words_with_vnni)(product, lookahead);
+}
 
 void multiply_word_pairs(const Product& product, Lookahead& lookahead) {
   HWY_DYNAMIC_DISPATCH(multiply_word_pairs)(product, lookahead);
