@@ -1,21 +1,20 @@
 #pragma once
 
-#include <cstdint>
+#include "backends/cpu/element.h"
 
 namespace resnet::cpu {
 
-/// Results may be computed, as junk, for this many columns past the last.
-inline constexpr int64_t kDepthwiseOverrun = 2;
-
 /// The pixels under one row of a depthwise convolution's results, for some blocks of channels.
 struct DepthwiseRow {
-  /// One for each row of taps that lies on the image. Each is [block][column][kBlock], with its padding, and
-  /// result x takes tap j from column `first_column + x * stride + j`.
-  const float* const* lines = nullptr;
+  /// One for each row of taps that lies on the image. In each, block b of column x is `first + b *
+  /// block_stride + x * column_stride` elements on, which are F32 or BF16.
+  void* const* lines = nullptr;
   int64_t line_count = 0;
-  int64_t first_column = 0, block_stride = 0;
-  int64_t first_block = 0, blocks = 0;
-  int64_t columns = 0, taps_wide = 0, stride = 1;
+  Element element = Element::F32;
+  int64_t first = 0, block_stride = 0, column_stride = 0;
+  int64_t blocks = 0;
+  /// Result x takes tap j from column `x * stride - left + j`, if that is among the image's `width`.
+  int64_t columns = 0, taps_wide = 0, stride = 1, left = 0, width = 0;
 };
 
 /// The taps of the first line and block. The next block's come kBlock later.

@@ -1,5 +1,6 @@
-// Depthwise convolution. Scratch memory holds a ring of the input's lines, each [block, column, kBlock] with
-// its padding, so that the Source computes each pixel once however many taps meet it.
+// Depthwise convolution. A stored input is read where it lies. For any other Source, scratch memory holds a
+// ring of its lines, each [block, column, kBlock], so that each pixel is computed once however many taps meet
+// it.
 //
 //   task: a run of rows of results, and a range of channels
 //     for each row
@@ -29,17 +30,12 @@ Convolution with_one_channel(Convolution conv) {
 
 // The sizes of a ring that serves all of `phases`.
 struct RingLayout {
-  int64_t lines = 1, left = 0, block_stride = 0, line_stride = 0;
+  int64_t lines = 1, block_stride = 0, line_stride = 0;
 
-  RingLayout(const std::vector<Correlation>& phases, int64_t channels) {
-    int64_t right = phases[0].width;
-    for (const Correlation& c : phases) {
-      lines = std::max(lines, c.taps_high + c.grid_step - 1);
-      left = std::max(left, c.left);
-      right = std::max(right, (c.columns + kDepthwiseOverrun - 1) * c.stride - c.left + c.taps_wide);
-    }
-    block_stride = skewed_stride((left + right) * kBlock);
-    line_stride = skewed_stride(ceil_div(channels, kBlock) * block_stride);
+  RingLayout(const std::vector<Correlation>& phases, int64_t channels)
+      : block_stride(skewed_stride(phases[0].width * kBlock)),
+        line_stride(skewed_stride(ceil_div(channels, kBlock) * block_stride)) {
+    for (const Correlation& c : phases) lines = std::max(lines, c.taps_high + c.grid_step - 1);
   }
 
   // After the lines come their numbers, and the list of those under a row.
@@ -50,21 +46,14 @@ struct RingLayout {
 
 class Ring {
  public:
-  Ring(const RingLayout& layout, const Source& source, Range channels, int64_t width, float* scratch)
+  Ring(const RingLayout& layout, const Source& source, Range channels, float* scratch)
       : layout_(layout),
         source_(source),
         channels_(channels),
         data_(scratch),
         held_(reinterpret_cast<int64_t*>(scratch + layout.lines * layout.line_stride)),
-        under_(reinterpret_cast<const float**>(held_ + layout.lines)) {
+        under_(reinterpret_cast<void**>(held_ + layout.lines)) {
     std::fill_n(held_, layout.lines, -1);
-    for (int64_t line = 0; line < layout.lines; ++line) {
-      for (int64_t block = 0; block < ceil_div(channels.size(), kBlock); ++block) {
-        float* columns = data_ + line * layout.line_stride + block * layout.block_stride;
-        std::fill_n(columns, layout.left * kBlock, 0.0F);
-        std::fill(columns + (layout.left + width) * kBlock, columns + layout.block_stride, 0.0F);
-      }
-    }
   }
 
   /// The rows of taps that lie on the image, for row `y` of the results.
@@ -79,24 +68,35 @@ class Ring {
     const Range taps = taps_on_image(c, y);
     for (int64_t tap = taps.begin; tap < taps.end; ++tap)
       under_[tap - taps.begin] = line(image * c.height + y * c.stride - c.top + tap, c.width);
-    return {.lines = under_,
-            .line_count = taps.size(),
-            .first_column = layout_.left - c.left,
-            .block_stride = layout_.block_stride,
-            .first_block = (chunk.begin - channels_.begin) / kBlock,
-            .blocks = ceil_div(chunk.size(), kBlock),
-            .columns = c.columns,
-            .taps_wide = c.taps_wide,
-            .stride = c.stride};
+    DepthwiseRow row = {.lines = under_,
+                        .line_count = taps.size(),
+                        .first = (chunk.begin - channels_.begin) / kBlock * layout_.block_stride,
+                        .block_stride = layout_.block_stride,
+                        .column_stride = kBlock,
+                        .blocks = ceil_div(chunk.size(), kBlock),
+                        .columns = c.columns,
+                        .taps_wide = c.taps_wide,
+                        .stride = c.stride,
+                        .left = c.left,
+                        .width = c.width};
+    if (reads_in_place()) {
+      row.element = source_.x->element;
+      row.first = chunk.begin;
+      row.block_stride = kBlock;
+      row.column_stride = source_.channels;
+    }
+    return row;
   }
 
  private:
-  const float* line(int64_t number, int64_t width) {
+  bool reads_in_place() const { return source_.kind == Source::Kind::Plain; }
+
+  void* line(int64_t number, int64_t width) {
+    if (reads_in_place()) return source_.x->at(number * width * source_.channels).as<void>();
     const int64_t slot = number % layout_.lines;
     float* columns = data_ + slot * layout_.line_stride;
     if (std::exchange(held_[slot], number) != number)
-      load_rows(source_, {number * width, width}, channels_, columns + layout_.left * kBlock, kBlock,
-                layout_.block_stride);
+      load_rows(source_, {number * width, width}, channels_, columns, kBlock, layout_.block_stride);
     return columns;
   }
 
@@ -105,7 +105,7 @@ class Ring {
   Range channels_;
   float* data_;
   int64_t* held_;
-  const float** under_;
+  void** under_;
 };
 
 class DepthwiseCorrelation {
@@ -119,7 +119,7 @@ class DepthwiseCorrelation {
   const DepthwiseBlocking& blocking() const { return blocking_; }
   int64_t scratch() const {
     const Correlation& c = phases_[0];
-    return ring_.size() + (c.columns + kDepthwiseOverrun) * c.grid_step * sum_stride_;
+    return ring_.size() + c.columns * c.grid_step * sum_stride_;
   }
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
@@ -130,7 +130,7 @@ class DepthwiseCorrelation {
     const Range rows = Range{0, c.batch * c.output_height}.piece(part, blocking_.row_parts);
     const int64_t chunks = ceil_div(channels.size(), blocking_.chunk_channels);
     float* sums = scratch + ring_.size();
-    Ring ring(ring_, x, channels, c.width, scratch);
+    Ring ring(ring_, x, channels, scratch);
     clear_sums(y, part, channels);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t i = 0; i < chunks; ++i) {
@@ -182,7 +182,7 @@ class DepthwiseKernelGradient {
     const int64_t tap_stride = whole_blocks(channels.size());
     float* sums = all_sums + copies().offset(part, channels, 0);
     float* gradients = scratch + ring_.size();
-    Ring ring(ring_, x, channels, c_.width, scratch);
+    Ring ring(ring_, x, channels, scratch);
     std::fill_n(sums, c_.depth() * tap_stride, 0.0F);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const int64_t y = row % c_.rows;
