@@ -9,6 +9,7 @@
 #include "backends/cpu/layers.h"
 #include "backends/cpu/lower.h"
 #include "backends/cpu/memory_plan.h"
+#include "backends/cpu/simd/rows.h"
 #include "backends/cpu/simd/runs.h"
 #include "backends/cpu/simd/target.h"
 #include "backends/reference/reference_backend.h"
@@ -48,6 +49,66 @@ TEST(Bfloat16, IsRoundedToNearestEvenAndKeepsNan) {
     }
   }
 }
+
+// Every bfloat16 value but the subnormal ones, as one row of channels.
+class EveryBfloat16 : public testing::TestWithParam<cpu::Activation> {
+ protected:
+  EveryBfloat16() {
+    for (uint32_t each = 0; each <= UINT16_MAX; ++each) {
+      if (std::fpclassify(from_bf16(each)) != FP_SUBNORMAL) bits.push_back(each);
+    }
+    count = std::ssize(bits);
+    bits.resize(2 * cpu::padded_floats(count));
+    x = {.size = count, .element = cpu::Element::BF16, .data = reinterpret_cast<float*>(bits.data())};
+    source = {.kind = cpu::Source::Kind::Activated, .channels = count, .x = &x, .activation = GetParam()};
+  }
+
+  static double gate(double at) {
+    return GetParam() == cpu::Activation::Gelu ? std::erfc(-at / std::sqrt(2)) / 2 : 1 / (1 + std::exp(-at));
+  }
+
+  std::vector<uint16_t> bits;
+  int64_t count = 0;
+  cpu::Buffer x;
+  cpu::Source source;
+};
+
+TEST_P(EveryBfloat16, IsActivatedWellWithinOneRounding) {
+  for (const std::string& set : instruction_sets_to_test()) {
+    cpu::use_instruction_set(set);
+    std::vector<float> activated(cpu::padded_floats(count));
+    cpu::load_rows(source, {0, 1}, {0, count}, activated.data(), 0);
+    for (int64_t i = 0; i < count; ++i) {
+      const double at = from_bf16(bits[i]);
+      ASSERT_TRUE(!std::isnan(at) || std::isnan(activated[i])) << set;
+      if (!std::isfinite(at)) continue;
+      ASSERT_NEAR(activated[i], at * gate(at), 1e-4 * std::min(std::abs(at), 2.0) + 2e-7 * std::max(at, 0.0))
+          << set << ": " << at;
+    }
+  }
+}
+
+TEST_P(EveryBfloat16, HasItsSlopeWellWithinOneRounding) {
+  for (const std::string& set : instruction_sets_to_test()) {
+    cpu::use_instruction_set(set);
+    const std::vector<float> ones(cpu::padded_floats(count), 1);
+    std::vector<uint16_t> slopes(bits.size());
+    cpu::Buffer out = {
+        .size = count, .element = cpu::Element::BF16, .data = reinterpret_cast<float*>(slopes.data())};
+    cpu::finish_rows({.channels = count, .mask = source, .out = &out}, 0, {0, 1}, {0, count}, ones.data(), 0);
+    for (int64_t i = 0; i < count; ++i) {
+      const double at = from_bf16(bits[i]);
+      ASSERT_TRUE(!std::isnan(at) || std::isnan(from_bf16(slopes[i]))) << set;
+      if (!std::isfinite(at)) continue;
+      constexpr double kStep = 1e-5;
+      const double slope = gate(at) + at * (gate(at + kStep) - gate(at - kStep)) / (2 * kStep);
+      ASSERT_NEAR(from_bf16(slopes[i]), slope, 3e-4 + 0x1p-8 * std::abs(slope)) << set << ": " << at;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(GeluAndSilu, EveryBfloat16,
+                         testing::Values(cpu::Activation::Gelu, cpu::Activation::Silu));
 
 // On -1, 0 and 1, bfloat16 is exact, so each kernel must be as right as in float32. Being cast from integers,
 // they are stored in bfloat16.
@@ -99,6 +160,15 @@ TEST_P(Bfloat16Shape, GroupedAndDepthwiseConvolutionsAreExact) {
   const int groups = between(2, 20), width = GetParam() % 2 == 0 ? 1 : between(2, 5);
   check_convolution({kBatch, between(3, 9), between(3, 9), groups * width}, {3, 3, width, groups * width},
                     {between(1, 2), padding_below(3), groups});
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST_P(Bfloat16Shape, DepthwiseTilesAreExactAtTheImagesEdges) {
+  const int taps = 3 + 2 * (GetParam() % 3), channels = between(2, 40);
+  for (const int width : {between(taps, 9), between(10, 20), between(21, 45)}) {
+    check_convolution({kBatch, taps, width, channels}, {taps, taps, 1, channels},
+                      {between(1, 2), padding_below(taps + 1), channels});
+  }
   EXPECT_TRUE(matches_everywhere(c));
 }
 

@@ -21,6 +21,31 @@ HWY_INLINE void store_levels(Vec value, uint8_t* to) {
   store_truncated(bits_of(rounded), ByteTag(), to);
 }
 
+// A row of a panel, as the nearest levels.
+template <int kWidth>
+HWY_INLINE void store_panel(const Vec (&values)[kWidth], int64_t count, uint8_t* to) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kWidth == 4) {
+    // Packing clamps as it narrows, and interleaves its operands' quarters.
+    const auto whole = [&](int v) RESNET_INLINED {
+      return _mm512_cvtps_epi32(at_most(values[v], kHighestLevel).raw);
+    };
+    const auto bytes =
+        _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(3)));
+    const auto order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, bytes));
+  }
+#endif
+  if (kWidth == 1 && count < kLanes) {
+    uint8_t all[kLanes];
+    store_levels(values[0], all);
+    std::memcpy(to, all, count);
+    return;
+  }
+  RESNET_UNROLLED
+  for (int v = 0; v < kWidth; ++v) store_levels(values[v], to + v * kLanes);
+}
+
 enum class Addend { None, Floats, Levels };
 
 // What a Sink does to one vector of channels, held in registers.
@@ -42,50 +67,38 @@ struct SinkConstants {
   }
 };
 
-HWY_INLINE void store_result(Vec value, const SinkConstants& k, uint8_t* to) {
-  store_levels(hn::MulAdd(value, k.factor, k.zero_point), to);
-}
-HWY_INLINE void store_result(Vec value, const SinkConstants&, Pointer to) { store(value, to); }
-
-// Goes down one block of channels at a time. The next chunk of channels is fetched on the way. `Result` is
+// Goes down one panel of channels at a time. The next chunk of channels is fetched on the way. `Result` is
 // uint8_t* for levels, and otherwise Pointer.
 template <Activation kActivation, Addend kAddend, class Result>
 void store_through(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {
+  constexpr int kBytePanelVectors = kLanes == kBlock ? 4 : kVectors;
   using Stored = std::conditional_t<kAddend == Addend::Levels, uint8_t*, Pointer>;
   const Stored addend = kAddend != Addend::None ? start_of<Stored>(sink.addend.x) : Stored();
   const Result out = start_of<Result>(sink.out);
   const int64_t step = rows.step * sink.channels;
   const int64_t ahead = channels.size();
-  for (int64_t c = channels.begin; c < channels.end; c += kBlock, from += kBlock) {
-    SinkConstants constants[kVectors];
+  for_each_panel<kBytePanelVectors>(channels, [&]<int kWidth>(int64_t c, int64_t count) RESNET_INLINED {
+    SinkConstants constants[kWidth];
     RESNET_UNROLLED
-    for (int v = 0; v < kVectors; ++v) constants[v].read(sink, c + v * kLanes);
-    const auto store_block = [&](const float* sums, int64_t at, Result to) RESNET_INLINED {
-      __builtin_prefetch(address_of(out + (at + ahead)), 0, 2);
-      if constexpr (kAddend != Addend::None) __builtin_prefetch(address_of(addend + (at + ahead)), 0, 2);
+    for (int v = 0; v < kWidth; ++v) constants[v].read(sink, c + v * kLanes);
+    const float* sums = from + (c - channels.begin);
+    int64_t at = rows.first * sink.channels + c;
+    for (const int64_t end = at + rows.count * step; at != end; at += step, sums += from_stride) {
+      fetch_panel<kWidth>(out + (at + ahead));
+      if constexpr (kAddend != Addend::None) fetch_panel<kWidth>(addend + (at + ahead));
+      Vec values[kWidth];
       RESNET_UNROLLED
-      for (int v = 0; v < kVectors; ++v) {
+      for (int v = 0; v < kWidth; ++v) {
         const SinkConstants& k = constants[v];
-        const int lane = v * kLanes;
-        Vec value = hn::Add(load(sums + lane), k.offset);
+        Vec value = hn::Add(load(sums + v * kLanes), k.offset);
         if constexpr (kAddend != Addend::None)
-          value = hn::MulAdd(load(addend + (at + lane)), k.addend_scale, value);
-        store_result(activated<kActivation>(value), k, to + lane);
+          value = hn::MulAdd(load(addend + (at + v * kLanes)), k.addend_scale, value);
+        value = activated<kActivation>(value);
+        values[v] = std::is_same_v<Result, uint8_t*> ? hn::MulAdd(value, k.factor, k.zero_point) : value;
       }
-    };
-    const float* sums = from;
-    const int64_t first = rows.first * sink.channels + c;
-    const int64_t end = first + rows.count * step;
-    if (const int64_t count = channels.end - c; count < kBlock) {
-      for (int64_t at = first; at != end; at += step, sums += from_stride) {
-        float last[kBlock];
-        store_block(sums, at, typed<Result>({sink.out->element, last}));
-        std::memcpy(address_of(out + at), last, count * bytes_of(sink.out->element));
-      }
-    } else {
-      for (int64_t at = first; at != end; at += step, sums += from_stride) store_block(sums, at, out + at);
+      store_panel(values, count, out + at);
     }
-  }
+  });
 }
 
 void store_byte_rows(const Sink& sink, Rows rows, Range channels, const float* from, int64_t from_stride) {

@@ -10,6 +10,7 @@
 
 #include <type_traits>
 
+#include "backends/cpu/plan.h"
 #include "backends/cpu/simd/block-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -61,11 +62,6 @@ HWY_INLINE Vec load(const uint8_t* from) {
   return hn::ConvertTo(Tag(), hn::PromoteTo(IntegerTag(), hn::LoadU(ByteTag(), from)));
 }
 
-/// For whole numbers that fit.
-HWY_INLINE void store(Vec value, int16_t* to) {
-  store_truncated(whole_numbers(value), HalfTag(), reinterpret_cast<uint16_t*>(to));
-}
-
 /// Calls `use` with a float* or a Bf16*.
 template <class Use>
 HWY_INLINE auto with_type_of(Pointer pointer, const Use& use) {
@@ -87,11 +83,6 @@ HWY_INLINE T* address_of(T* pointer) {
 }
 
 template <class P>
-HWY_INLINE void fetch(P line) {
-  __builtin_prefetch(address_of(line));
-}
-
-template <class P>
 HWY_INLINE P typed(Pointer pointer) {
   if constexpr (std::is_pointer_v<P>) {
     return pointer.as<std::remove_pointer_t<P>>();
@@ -108,6 +99,11 @@ HWY_INLINE P start_of(const Buffer* buffer) {
 /// Stores the first `count` lanes, or all if there are fewer.
 template <class T>
 HWY_INLINE void store_first(Vec value, int64_t count, T* to) {
+#if HWY_TARGET == HWY_AVX3
+  const auto first = hn::FirstN(Tag(), std::min<int64_t>(count, kLanes)).raw;
+  if constexpr (std::is_same_v<T, float>) return _mm512_mask_storeu_ps(to, first, value.raw);
+  if (rounds_natively()) return _mm256_mask_storeu_epi16(to, first, natively_rounded(value));
+#endif
   T all[kLanes];
   store(value, all);
   std::memcpy(to, all, std::min<int64_t>(count, kLanes) * sizeof(T));
@@ -116,6 +112,33 @@ HWY_INLINE void store_first(Vec value, int64_t count, T* to) {
 HWY_INLINE void store_first(Vec value, int64_t count, Pointer to) {
   if (to.element() == Element::BF16) return store_first(value, count, to.as<Bf16>());
   store_first(value, count, to.as<float>());
+}
+
+/// Calls `visit<kWidth>(c, count)` for the whole panels of kPanelVectors vectors among `channels`, and then
+/// for each vector that is left. The panel begins at channel c, and `count` channels remain from there.
+template <int kPanelVectors, class Visit>
+HWY_INLINE void for_each_panel(Range channels, const Visit& visit) {
+  int64_t c = channels.begin;
+  for (; c + kPanelVectors * kLanes <= channels.end; c += kPanelVectors * kLanes)
+    visit.template operator()<kPanelVectors>(c, channels.end - c);
+  for (; c < channels.end; c += kLanes) visit.template operator()<1>(c, channels.end - c);
+}
+
+/// Stores a row of such a panel.
+template <int kWidth, class P>
+HWY_INLINE void store_panel(const Vec (&values)[kWidth], int64_t count, P to) {
+  if (kWidth == 1 && count < kLanes) return store_first(values[0], count, to);
+  RESNET_UNROLLED
+  for (int v = 0; v < kWidth; ++v) store(values[v], to + v * kLanes);
+}
+
+/// Brings a row of such a panel into L2.
+template <int kWidth, class P>
+HWY_INLINE void fetch_panel(P row) {
+  constexpr int kValuesInLine =
+      kBlockBytes / (std::is_pointer_v<P> ? sizeof(std::remove_pointer_t<P>) : sizeof(float));
+  RESNET_UNROLLED
+  for (int i = 0; i < kWidth * kLanes; i += kValuesInLine) __builtin_prefetch(address_of(row + i), 0, 2);
 }
 
 /// Writes `count` values, where `vector_at(i)` gives those from i on. It may be asked for up to a block more.

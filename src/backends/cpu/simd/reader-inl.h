@@ -6,6 +6,8 @@
 #define RESNET_READER_INL_H
 #endif
 
+#include <utility>
+
 #include "backends/cpu/simd/elements-inl.h"
 #include "backends/cpu/simd/rows.h"
 #include "core/error.h"
@@ -13,17 +15,49 @@
 HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
 
-/// The processor's own prefetcher falls behind a loop that also computes, so each block that is read or
-/// written asks for its like in a later row. This is how many elements later that row begins.
-HWY_INLINE int64_t fetch_distance(Rows rows, Range channels, int64_t row_size) {
-  constexpr int32_t kElementsAhead = 1024;
-  const auto width = static_cast<int32_t>(channels.size());
-  return (kElementsAhead / std::max(width, 1) + 1) * rows.step * row_size;
+/// Rows are read and written down a panel of channels at a time, whose constants stay in registers. A row of
+/// it fills a cache line.
+inline constexpr int kPanelVectors = std::max(kVectors, 2);
+
+/// Among these, every panel begins at the start of a block.
+HWY_INLINE Range in_whole_blocks(Range channels) {
+  return {channels.begin, channels.begin + whole_blocks(channels.size())};
 }
+
+/// The processor's own prefetcher falls behind a loop that also computes, so each row of a panel asks for a
+/// like share of the rows that come next.
+class RowsAhead {
+ public:
+  HWY_INLINE RowsAhead(Rows rows, Range channels, int64_t row_size)
+      : channels_(channels), rows_(rows.count), row_step_(rows.step * row_size) {
+    constexpr int32_t kLeastElementsAhead = 1024;
+    const int64_t least_rows = kLeastElementsAhead / std::max(static_cast<int32_t>(channels.size()), 1) + 1;
+    first_ = rows.first * row_size + std::max(least_rows, rows.count) * row_step_;
+  }
+
+  struct Walk {
+    int64_t element, step;
+
+    HWY_INLINE int64_t next() { return std::exchange(element, element + step); }
+  };
+
+  /// For the panel of kWidth vectors at channel c. Memory is much faster in order, so whole rows are asked
+  /// for in order.
+  template <int kWidth>
+  HWY_INLINE Walk for_panel(int64_t c) const {
+    if (channels_.size() == row_step_) return {first_ + c * rows_, kWidth * kLanes};
+    return {first_ + c, row_step_};
+  }
+
+ private:
+  Range channels_;
+  int64_t rows_, row_step_, first_;
+};
 
 /// A Source's formula, with its pointers in registers.
 template <Source::Kind kKind, class T>
 struct Reader {
+  static constexpr bool kHasOther = kKind == Source::Kind::NormGrad;
   const T* x;
   const T* other;
   const float* coefficients;
@@ -31,7 +65,7 @@ struct Reader {
 
   explicit Reader(const Source& source)
       : x(source.x->data_as<T>()),
-        other(kKind == Source::Kind::NormGrad ? source.other->data_as<T>() : nullptr),
+        other(kHasOther ? source.other->data_as<T>() : nullptr),
         coefficients(kKind == Source::Kind::Plain ? nullptr : source.coefficients->data),
         stride(whole_blocks(source.channels)) {}
 
@@ -55,9 +89,6 @@ struct Reader {
   }
 };
 
-/// For a Quantized source.
-using LevelReader = Reader<Source::Kind::Affine, uint8_t>;
-
 /// Calls `use` with the Reader of `source`'s kind and type. That is not Activated or Quantized.
 template <class Use>
 HWY_INLINE void with_reader(const Source& source, const Use& use) {
@@ -74,23 +105,27 @@ HWY_INLINE void with_reader(const Source& source, const Use& use) {
   });
 }
 
-/// What an activation is applied to: x, or x * scale + shift.
-template <class P>
-struct PreActivation {
+/// A Source's x, or x * scale + shift, in the panel of kWidth vectors that begins at channel c.
+template <class P, int kWidth>
+struct AffinePanel {
   P x = {};
-  const float* scale = nullptr;
-  const float* shift = nullptr;
+  Vec scales[kWidth], shifts[kWidth];
 
-  explicit PreActivation(const Source& source) {
+  HWY_INLINE AffinePanel(const Source& source, int64_t c) {
     if (source) x = start_of<P>(source.x);
-    if (source.coefficients == nullptr) return;
-    scale = source.coefficients->data;
-    shift = scale + whole_blocks(source.channels);
+    const Buffer* coefficients = source.coefficients;
+    RESNET_UNROLLED
+    for (int v = 0; v < kWidth; ++v) {
+      const int64_t at = c + v * kLanes;
+      scales[v] = coefficients != nullptr ? load(coefficients->data + at) : splat(1);
+      shifts[v] =
+          coefficients != nullptr ? load(coefficients->data + whole_blocks(source.channels) + at) : zero();
+    }
   }
 
-  HWY_INLINE Vec at(int64_t row, int64_t c) const {
-    const Vec value = load(x + (row + c));
-    return scale == nullptr ? value : hn::MulAdd(value, load(scale + c), load(shift + c));
+  /// Vector `v` of the panel's row that begins at `element`.
+  HWY_INLINE Vec at(int64_t element, int v) const {
+    return hn::MulAdd(load(x + (element + v * kLanes)), scales[v], shifts[v]);
   }
 };
 
