@@ -86,16 +86,6 @@ float sum_of(const float* from, int64_t count) {
   return sum;
 }
 
-void keep_larger(const float* from, float tap, float* best, float* winners, int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Vec value = load(from + i);
-    const Vec held = load(best + i);
-    const auto stays = hn::Or(hn::Le(value, held), hn::IsNaN(held));
-    store(hn::IfThenElse(stays, held, value), best + i);
-    store(hn::IfThenElse(stays, load(winners + i), splat(tap)), winners + i);
-  }
-}
-
 void add_where_won(const float* from, const float* winners, float tap, float* to, int64_t count) {
   for (int64_t i = 0; i < count; i += kLanes) {
     const Vec won = hn::IfThenElseZero(hn::Eq(load(winners + i), splat(tap)), load(from + i));
@@ -112,7 +102,6 @@ namespace resnet::cpu {
 HWY_EXPORT(apply_elementwise);
 HWY_EXPORT(reduce_into);
 HWY_EXPORT(sum_of);
-HWY_EXPORT(keep_larger);
 HWY_EXPORT(add_where_won);
 
 void apply_elementwise(Op op, const float* a, const float* b, const float* c, float* to, int64_t count) {
@@ -124,10 +113,6 @@ void reduce_into(Op op, const float* from, float* to, int64_t count) {
 }
 
 float sum_of(const float* from, int64_t count) { return HWY_DYNAMIC_DISPATCH(sum_of)(from, count); }
-
-void keep_larger(const float* from, float tap, float* best, float* winners, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(keep_larger)(from, tap, best, winners, count);
-}
 
 void add_where_won(const float* from, const float* winners, float tap, float* to, int64_t count) {
   HWY_DYNAMIC_DISPATCH(add_where_won)(from, winners, tap, to, count);

@@ -16,10 +16,6 @@ void reduce_into(Op op, const float* from, float* to, int64_t count);
 /// The sum of at most a few thousand floats; add longer runs up in double.
 float sum_of(const float* from, int64_t count);
 
-/// Where `from` beats `best`, takes its value and notes `tap` in `winners`. NaN beats all but an earlier NaN.
-/// Writes whole blocks.
-void keep_larger(const float* from, float tap, float* best, float* winners, int64_t count);
-
 /// to[i] += from[i] where winners[i] is `tap`. Writes whole blocks.
 void add_where_won(const float* from, const float* winners, float tap, float* to, int64_t count);
 

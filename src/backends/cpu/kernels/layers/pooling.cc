@@ -1,15 +1,13 @@
-// Pooling, a line at a time. Scratch memory is line[image_width, channels], results[output_width, channels]
-// and, for a maximum, the winning taps in the results' shape.
-//   task: a run of output lines
-//     for each line, and each row of its windows
-//       load that row of the image
-//       for each tap across the window:  fold it into the results
-// The gradient has the same loops over lines of the image. A line's columns are held sorted by their
-// remainder over the stride, so that one tap of all the windows along it is one run of memory.
+// Pooling, a line at a time. A task takes a run of output lines, or for the gradient of the image's.
+// The gradient's scratch memory is line[image_width, channels], dy[output_width, channels] and, for a
+// maximum, the winning taps in dy's shape.
+//   for each line of the image, and each line of dy whose windows cover it
+//     for each tap across the window:  add dy to the line
+// A line's columns are held sorted by their remainder over the stride, so that one tap of all the windows
+// along it is one run of memory.
 #include "backends/cpu/kernels/layers/pooling.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "backends/cpu/kernels/row_steps.h"
 #include "backends/cpu/simd/arrays.h"
@@ -17,9 +15,9 @@
 namespace resnet::cpu {
 namespace {
 
-class LinePooling {
+class PoolGradient {
  public:
-  LinePooling(const Pooling& pooling, int64_t channels)
+  PoolGradient(const Pooling& pooling, int64_t channels)
       : w_(pooling.window),
         average_(pooling.average),
         winners_(pooling.winners),
@@ -27,34 +25,6 @@ class LinePooling {
         pixel_(whole_blocks(channels)) {}
 
   int64_t scratch() const { return (w_.image_width + 2 * w_.output_width()) * pixel_; }
-
-  void pool(const Source& x, int64_t image, int64_t y, Buffer* out, float* line) const {
-    const int64_t size = w_.output_width() * pixel_;
-    float* results = line + w_.image_width * pixel_;
-    float* taps = results + size;
-    const Range rows = window_at(y, w_.padding.top, w_.height, w_.image_height);
-    std::fill_n(results, size, average_ ? 0.0F : -INFINITY);
-    // A window that holds only minus infinity still has a first cell.
-    for (int64_t column = 0; winners_ != nullptr && column < w_.output_width(); ++column) {
-      std::fill_n(taps + column * pixel_, pixel_,
-                  tap_number(y, rows.begin, std::max<int64_t>(0, w_.padding.left - column * w_.stride)));
-    }
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      for_each_phase(image, row, line,
-                     [&](Rows pixels, float* at) { load_rows(x, pixels, {0, channels_}, at, pixel_); });
-      for_each_tap(line, [&](int64_t tap, int64_t first, int64_t count, const float* cells) {
-        if (winners_ == nullptr)
-          return reduce_into(average_ ? Op::ReduceSum : Op::ReduceMax, cells, results + first, count);
-        keep_larger(cells, tap_number(y, row, tap), results + first, taps + first, count);
-      });
-    }
-    if (average_) divide_by_cells(y, results);
-    finish_rows({.channels = channels_, .out = out}, 0, output_line(image, y), {0, channels_}, results,
-                pixel_);
-    if (winners_ == nullptr) return;
-    finish_rows({.channels = channels_, .out = winners_}, 0, output_line(image, y), {0, channels_}, taps,
-                pixel_);
-  }
 
   void spread(Buffer* dy, int64_t image, int64_t row, const Sink& dx, int64_t part, float* line) const {
     float* gradients = line + w_.image_width * pixel_;
@@ -81,11 +51,6 @@ class LinePooling {
   }
 
  private:
-  Range window_at(int64_t position, int64_t padding, int64_t window, int64_t size) const {
-    const int64_t begin = position * w_.stride - padding;
-    return {std::max<int64_t>(begin, 0), std::min(begin + window, size)};
-  }
-
   float tap_number(int64_t y, int64_t row, int64_t tap) const {
     return static_cast<float>((row + w_.padding.top - y * w_.stride) * w_.width + tap);
   }
@@ -126,10 +91,9 @@ class LinePooling {
   }
 
   void divide_by_cells(int64_t y, float* results) const {
-    const int64_t rows = window_at(y, w_.padding.top, w_.height, w_.image_height).size();
+    const int64_t rows = window_rows(w_, y).size();
     for (int64_t column = 0; column < w_.output_width(); ++column, results += pixel_) {
-      const auto cells =
-          static_cast<float>(rows * window_at(column, w_.padding.left, w_.width, w_.image_width).size());
+      const auto cells = static_cast<float>(rows * window_columns(w_, column).size());
       for (int64_t c = 0; c < pixel_; ++c) results[c] /= cells;
     }
   }
@@ -148,23 +112,19 @@ int64_t line_tasks(const Plan& plan, Range lines, const Buffer& result) {
 
 }  // namespace
 
-void add_pooling(Plan& plan, const Pooling& pooling, const Source& x, Buffer* y) {
-  const LinePooling kernel(pooling, x.channels);
-  const int64_t height = pooling.window.output_height();
-  const Range lines = {0, pooling.batch * height};
+void add_pooling(Plan& plan, const Pooling& pooling, const Source& given_x, Buffer* y) {
+  const bool is_readable = given_x.kind != Source::Kind::Activated;
+  const Source x = is_readable ? given_x : add_stored_copy(plan, given_x, y->element);
+  const Range lines = {0, pooling.batch * pooling.window.output_height()};
   const int64_t tasks = line_tasks(plan, lines, *y);
-  Step step = {.kernel = "pool", .writes = {y, pooling.winners}, .tasks = tasks, .scratch = kernel.scratch()};
+  Step step = {.kernel = "pool", .writes = {y, pooling.winners}, .tasks = tasks};
   declare(step, x);
-  step.run = [=](int64_t task, float* scratch) {
-    const Range own = lines.piece(task, tasks);
-    for (int64_t line = own.begin; line < own.end; ++line)
-      kernel.pool(x, line / height, line % height, y, scratch);
-  };
+  step.run = [=](int64_t task, float*) { pool_lines(pooling, x, lines.piece(task, tasks), y); };
   plan.add(std::move(step));
 }
 
 void add_pooling_gradient(Plan& plan, const Pooling& pooling, Buffer* dy, Sink& dx) {
-  const LinePooling kernel(pooling, dx.channels);
+  const PoolGradient kernel(pooling, dx.channels);
   const int64_t height = pooling.window.image_height;
   const Range lines = {0, pooling.batch * height};
   const int64_t tasks = line_tasks(plan, lines, *dx.out);
