@@ -18,9 +18,9 @@ constexpr int64_t skewed_stride(int64_t floats) { return (ceil_div(floats, kBloc
 
 inline constexpr int64_t kBlockBytes = kBlock * kFloatBytes;
 
-/// Memory that a program's steps read and write. Large bfloat16 activations are held as such, and levels as
-/// bytes. A graph's other values take four bytes each: I32 values are stored as they are, and the rest as
-/// floats.
+/// Memory that a program's steps read and write. Large bfloat16 activations are held as such, and levels and
+/// input images as bytes. A graph's other values take four bytes each: I32 values are stored as they are, and
+/// the rest as floats.
 struct Buffer {
   enum class Home {
     Arena,     ///< shared with other buffers and programs; lasts from its first use in a run to its last

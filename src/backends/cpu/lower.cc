@@ -88,7 +88,7 @@ class Lowering {
     const ValueId y = node.outputs[0];
     const auto x = [&](size_t i) { return values_.buffer(node.inputs[i]); };
     switch (node.op) {
-      case Op::Input: ports_.inputs[node.as<LeafAttrs>().name] = values_.define(y); return;
+      case Op::Input: ports_.inputs[node.as<LeafAttrs>().name] = values_.define_input(y); return;
       case Op::Variable:
         values_.define(y)->home = Buffer::Home::Variable;
         values_.buffer(y)->variable = node.as<LeafAttrs>().name;

@@ -1,5 +1,7 @@
 #include "backends/cpu/lower_quantized.h"
 
+#include <numeric>
+
 #include "backends/cpu/kernels/conv/quantized_conv.h"
 #include "backends/cpu/kernels/row_steps.h"
 
@@ -18,11 +20,21 @@ bool QuantizedLowering::lower(const Node& node) {
 void QuantizedLowering::lower_quantize(const Node& node) {
   const ValueId x = node.inputs[0];
   const ValueId result = node.outputs[0];
-  const int64_t channels = shape(x).back();
+  const Deferred* open = values_.open_kernel(x);
+  const bool joins = open != nullptr && !open->sink.mask;
+  int64_t channels = shape(x).back();
+  Deferred kernel;
+  if (joins || channels >= kBlock) {
+    kernel = values_.take_kernel(x, joins);
+  } else {
+    // A pixel of an image would fill little of a vector, so several make one row.
+    constexpr int64_t kMostPixelsInRow = 64;
+    channels *= std::gcd(element_count(shape(x)) / channels, kMostPixelsInRow);
+    const Source rows = {.channels = channels, .x = values_.stored(x)};
+    kernel.add = [this, rows](Sink& levels, Buffer*) { add_row_copy(plan_, rows, levels); };
+  }
   Buffer* coefficients = add_level_coefficients(
       plan_, Direction::ToLevels, channels, values_.buffer(node.inputs[1]), values_.buffer(node.inputs[2]));
-  const Deferred* open = values_.open_kernel(x);
-  Deferred kernel = values_.take_kernel(x, open != nullptr && !open->sink.mask);
   Buffer* bytes = bytes_[result] = plan_.allocate(element_count(shape(x)), Element::U8);
   kernel.sink.channels = channels;
   kernel.sink.quantization = coefficients;
@@ -31,8 +43,8 @@ void QuantizedLowering::lower_quantize(const Node& node) {
   kernel.add(kernel.sink, kernel.filter_scale);
   values_.defer(result, {.add = [=, &plan = plan_](Sink& floats, Buffer*) {
                   add_row_copy(plan,
-                               {Source::Kind::Quantized, channels, bytes, nullptr,
-                                add_level_coefficients(plan, Direction::FromLevels, channels)},
+                               {Source::Kind::Quantized, floats.channels, bytes, nullptr,
+                                add_level_coefficients(plan, Direction::FromLevels, floats.channels)},
                                floats);
                 }});
 }

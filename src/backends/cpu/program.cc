@@ -1,5 +1,6 @@
 #include "backends/cpu/program.h"
 
+#include <algorithm>
 #include <chrono>
 #include <set>
 
@@ -138,7 +139,13 @@ class CpuProgram : public Program {
       for (size_t index = 0; index < memory_.cache_steps; ++index) run_step(plan_.steps[index]);
       state_.caches[this] = cache;
     }
-    for (const auto& [name, buffer] : ports_.inputs) import_tensor(inputs.at(name), buffer->data);
+    for (const auto& [name, buffer] : ports_.inputs) {
+      if (buffer->element == Element::U8) {
+        std::ranges::copy(inputs.at(name).bytes(), buffer->data_as<std::byte>());
+      } else {
+        import_tensor(inputs.at(name), buffer->data);
+      }
+    }
   }
 
   void run_step(const Step& step) {

@@ -32,6 +32,11 @@ bool Values::is_alias(const Node& node) const {
   return node.as<CastAttrs>().dtype == DType::F32 || halves_.may_stay_unrounded(node.outputs[0]);
 }
 
+Buffer* Values::define_input(ValueId id) {
+  if (graph_.type(id).dtype != DType::U8 || size(id) == 1) return define(id);
+  return slot(id).bytes = plan_.allocate(size(id), Element::U8);
+}
+
 Buffer* Values::buffer(ValueId id) {
   Slot& value = slot(id);
   if (value.buffer == nullptr) value.element = Element::F32;
@@ -48,6 +53,8 @@ Buffer* Values::stored(ValueId id) {
   if (value.buffer != nullptr) return value.buffer;
   if (value.formula >= 0) {
     close_formula(value.formula);
+  } else if (value.bytes != nullptr) {
+    add_copy(plan_, value.bytes, define(id));
   } else {
     if (!value.deferred) defer(id, take_kernel(id, false));
     add_deferred(id);
@@ -117,7 +124,8 @@ void Values::add_elementwise(const Node& node) {
   const int64_t count = size(node.outputs[0]);
   // Storing one input may close the formula of another, so all storing comes first.
   for (ValueId input : node.inputs) {
-    if (open_formula_of(input, count) < 0) stored(input);
+    const bool is_read_as_bytes = slot(input).bytes != nullptr && size(input) == count;
+    if (!is_read_as_bytes && open_formula_of(input, count) < 0) stored(input);
   }
   int own = -1;
   for (ValueId input : node.inputs) {
@@ -153,8 +161,9 @@ void Values::close_formula(int index) {
     for (ValueId input : node->inputs) {
       const auto member = members.find(roots_[input]);
       if (member == members.end()) {
-        terms.push_back(
-            {.input = slot(input).buffer, .view = View::broadcast(graph_.type(input).shape, type.shape)});
+        const Slot& operand = slot(input);
+        terms.push_back({.input = operand.buffer != nullptr ? operand.buffer : operand.bytes,
+                         .view = View::broadcast(graph_.type(input).shape, type.shape)});
       }
       term.operands.push_back(member == members.end() ? static_cast<int>(terms.size()) - 1 : member->second);
       ++uses_inside[roots_[input]];

@@ -42,6 +42,8 @@ class Values {
   /// The same for a caller that can also write BF16.
   Buffer* define_stored(ValueId id) { return slot(id).buffer = plan_.allocate(size(id), slot(id).element); }
   void define(ValueId id, Buffer* buffer) { slot(id).buffer = buffer; }
+  /// The same for an input. Images stay bytes, which a formula can read as they are.
+  Buffer* define_input(ValueId id);
 
   /// The cheapest way to read the value as rows.
   Source source(ValueId id);
@@ -69,6 +71,7 @@ class Values {
     Element element = Element::F32;  // that its buffer is to have
     Buffer* buffer = nullptr;
     Buffer* floats = nullptr;  // a copy of a BF16 buffer
+    Buffer* bytes = nullptr;   // an input as it came, of which `buffer` is a copy
     Source lazy;
     std::optional<Deferred> deferred;
     int formula = -1;

@@ -47,6 +47,11 @@ void apply_exactly(const Term& term, const float* a, const float* b, float* to, 
   }
 }
 
+// A term that repeats within a block is gathered once for a task, and read from wherever a stretch begins.
+int64_t short_period(const Term& term) {
+  return term.view && term.view->period() <= kBlock ? term.view->period() : 0;
+}
+
 class Evaluation {
  public:
   Evaluation(const std::vector<Term>& terms, float* scratch) : terms_(terms), scratch_(scratch) {}
@@ -54,10 +59,8 @@ class Evaluation {
   void run(Range elements, int64_t task) {
     for (size_t t = 0; t < terms_.size(); ++t) {
       const Term& term = terms_[t];
-      if (term.view && term.view->is_one_element()) {
-        term.view->gather(term.input->at(0), {0, 1}, slot(t));
-        std::fill_n(slot(t), kStretch, slot(t)[0]);
-      }
+      if (const int64_t period = short_period(term))
+        term.view->gather(term.input->at(0), {0, std::min(kStretch, elements.size()) + period}, slot(t));
       if (term.sum != nullptr) total(t) = 0;
     }
     for (start_ = elements.begin; start_ < elements.end; start_ += kStretch) {
@@ -73,13 +76,14 @@ class Evaluation {
     }
   }
 
-  static constexpr int64_t kSlot = kStretch + kBlock;
+  static constexpr int64_t kSlot = kStretch + 2 * kBlock;
 
  private:
   float* slot(size_t t) const { return scratch_ + t * kSlot; }
-  double& total(size_t t) const { return *reinterpret_cast<double*>(slot(t) + kStretch); }
+  double& total(size_t t) const { return *reinterpret_cast<double*>(slot(t) + kStretch + kBlock); }
   const float* values(size_t t) const {
     const Term& term = terms_[t];
+    if (const int64_t period = short_period(term); period > 1) return slot(t) + start_ % period;
     const bool is_in_place = term.input != nullptr && !term.view && term.input->element == Element::F32;
     return is_in_place ? term.input->data + start_ : slot(t);
   }
@@ -97,7 +101,7 @@ class Evaluation {
       }
     } else if (!term.view) {
       as_floats(term.input->at(start_), count, slot(t));
-    } else if (!term.view->is_one_element()) {
+    } else if (short_period(term) == 0) {
       term.view->gather(term.input->at(0), {start_, start_ + count}, slot(t));
     }
     if (term.sum != nullptr) total(t) += sum_of(values(t), count);

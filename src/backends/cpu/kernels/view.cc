@@ -61,8 +61,7 @@ void View::for_each_run(Range elements, const Visit& visit) const {
 
 void View::gather(Pointer buffer, Range elements, float* to) const {
   // A value for each channel repeats, and three channels would make very short runs.
-  const bool repeats = rank_ == 2 && strides_[1] == 0;
-  const int64_t distinct = repeats ? std::min(sizes_[0], elements.size()) : elements.size();
+  const int64_t distinct = period() > 0 ? std::min(period(), elements.size()) : elements.size();
   const auto gather_from = [&](const auto* values) {
     for_each_run({elements.begin, elements.begin + distinct},
                  [=, stride = strides_[0]](int64_t done, int64_t place, int64_t count) {

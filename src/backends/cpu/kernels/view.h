@@ -14,7 +14,11 @@ class View {
   static View broadcast(const Shape& from, const Shape& to);
 
   bool is_identity() const { return first_ == 0 && rank_ == 1 && (strides_[0] == 1 || sizes_[0] == 1); }
-  bool is_one_element() const { return rank_ == 1 && strides_[0] == 0; }
+  /// After how many elements it repeats itself, as a value for each channel does. Otherwise 0.
+  int64_t period() const {
+    if (rank_ == 1 && strides_[0] == 0) return 1;
+    return rank_ == 2 && strides_[1] == 0 ? sizes_[0] : 0;
+  }
 
   /// From F32 or BF16.
   void gather(Pointer buffer, Range elements, float* to) const;

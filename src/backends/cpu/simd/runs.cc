@@ -10,9 +10,10 @@ HWY_BEFORE_NAMESPACE();
 namespace resnet::cpu::HWY_NAMESPACE {
 
 // Most runs are too short to pay for a call of memcpy.
+template <int64_t kMostAtOnce>
 void copy_bytes(const uint8_t* from, int64_t from_stride, int64_t rows, int64_t count, uint8_t* to,
                 int64_t to_stride) {
-  const hn::CappedTag<uint8_t, kBlockBytes> bytes;
+  const hn::CappedTag<uint8_t, kMostAtOnce> bytes;
   for (int64_t r = 0; r < rows; ++r, from += from_stride, to += to_stride) {
     for (int64_t i = 0; i < count; i += hn::MaxLanes(bytes))
       hn::StoreU(hn::LoadU(bytes, from + i), bytes, to + i);
@@ -31,8 +32,12 @@ void copy_runs(Pointer from, int64_t from_stride, int64_t rows, int64_t count, P
                int64_t to_stride) {
   if (from.element() == to.element()) {
     const int64_t size = bytes_of(to.element());
-    copy_bytes(from.as<uint8_t>(), from_stride * size, rows, count * size, to.as<uint8_t>(),
-               to_stride * size);
+    // A wider vector than a run needs would cross more cache lines.
+    constexpr int64_t kShortRun = kBlockBytes / 2;
+    const auto copy = count * size <= kShortRun ? copy_bytes<kShortRun> : copy_bytes<kBlockBytes>;
+    copy(from.as<uint8_t>(), from_stride * size, rows, count * size, to.as<uint8_t>(), to_stride * size);
+  } else if (from.element() == Element::U8) {
+    convert_runs(from.as<uint8_t>(), from_stride, rows, count, to.as<float>(), to_stride);
   } else if (to.element() == Element::F32) {
     convert_runs(from.as<Bf16>(), from_stride, rows, count, to.as<float>(), to_stride);
   } else {

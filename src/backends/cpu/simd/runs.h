@@ -7,7 +7,7 @@
 namespace resnet::cpu {
 
 /// Copies `rows` runs of `count` values, and up to a vector of junk after each. The two sides have one
-/// Element, or one is F32 and the other BF16.
+/// Element, or one is F32 and the other BF16, or U8 becomes F32.
 void copy_runs(Pointer from, int64_t from_stride, int64_t rows, int64_t count, Pointer to, int64_t to_stride);
 
 /// The same from floats to F32 or BF16, with no junk.
