@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "backends/cpu/everywhere.h"
+#include "backends/cpu/half_values.h"
 #include "backends/cpu/kernels/conv/winograd_conv.h"
-#include "backends/cpu/simd/target.h"
 #include "core/random.h"
 #include "graph/quantization.h"
 #include "resnet/activations.h"
@@ -80,8 +80,23 @@ TEST(QuantizedConv, IsExactWithTheLargestSums) {
   }
 }
 
+TEST(QuantizedConv, IsExactWithWinogradsTailsAndPadding) {
+  for (const ConvShape& s : {ConvShape{19, 34, 17, 3, 1}, {70, 32, 5, 3, 1}, {15, 136, 140, 3, 1}}) {
+    for (const Padding& padding : {Padding{1, 1, 1, 1}, {0, 2, 2, 0}}) {
+      Case c = {.batch = 2, .tolerance = 0};
+      WindowAttrs window = window_of(s);
+      window.padding = padding;
+      c.check({quantized_conv2d(c.uniform({kBatch, s.side, s.side, s.channels}, 0, 255, U8),
+                                c.uniform({s.channels}, 0, 255, U8), random_kernel(c, s, 127),
+                                c.uniform({s.filters}, 0.25, 0.25), window)});
+      EXPECT_TRUE(matches_everywhere(c)) << s.channels << " channels";
+      EXPECT_EQ(kernels_of(c).back(), "int8 conv 3x3, winograd 4");
+    }
+  }
+}
+
 TEST(QuantizedConv, IsExactWithWinogradsLargestSums) {
-  constexpr ConvShape kShape = {12, cpu::kMostWordChannels, 1, 3, 1};
+  constexpr ConvShape kShape = {20, cpu::kMostWordChannels, 1, 3, 1};
   for (const double weight : {0, 255}) {
     for (const double level : {0, 255}) {
       Case c = {.batch = 1, .tolerance = 0};
@@ -90,8 +105,37 @@ TEST(QuantizedConv, IsExactWithWinogradsLargestSums) {
           c.uniform({kShape.channels}, 255 - level, 255 - level, U8),
           c.uniform({3, 3, kShape.channels, 1}, weight, weight, U8), c.given({1}, {1}), window_of(kShape))});
       EXPECT_TRUE(matches_everywhere(c));
-      EXPECT_EQ(kernels_of(c).back().ends_with("winograd 2"), !cpu::has_vnni());
+      EXPECT_EQ(kernels_of(c).back(), "int8 conv 3x3, winograd 4");
     }
+  }
+}
+
+// A transformed level is largest where a tile is bright under just the positive coefficients, and those are
+// the product of a row's signs and a column's. Each image has one pair of such signs.
+TEST(QuantizedConv, IsExactWithWinogradsLargestLevels) {
+  constexpr int kSide = 6, kSigns = 1 << (kSide - 1), kChannels = 32;
+  std::vector<double> levels;
+  for (int image = 0; image < 2 * kSigns * kSigns; ++image) {
+    const int rows = image / kSigns, columns = image % kSigns;
+    for (int pixel = 0; pixel < kSide * kSide; ++pixel) {
+      const bool is_bright = (rows >> pixel / kSide & 1) != (columns >> pixel % kSide & 1);
+      levels.insert(levels.end(), kChannels, is_bright ? 255 : 0);
+    }
+  }
+  Case c = {.batch = 2 * kSigns * kSigns, .tolerance = 0};
+  c.check({quantized_conv2d(
+      c.given({kBatch, kSide, kSide, kChannels}, levels, U8), c.uniform({kChannels}, 0, 255, U8),
+      random_kernel(c, {kSide, kChannels, 1, 3, 1}, 127), c.given({1}, {1}), {3, 3, 1, {}, kSide, kSide})});
+  EXPECT_TRUE(matches_everywhere(c));
+  EXPECT_EQ(kernels_of(c).back(), "int8 conv 3x3, winograd 4");
+}
+
+TEST(QuantizedConv, FewChannelsAreQuantisedEachByItsOwnScale) {
+  for (const int side : {1, 7, 10, 24}) {
+    Case c = {.tolerance = 0};
+    const Value x = floor(c.normal({kBatch, side, side, 3}) * 40);
+    c.check({quantize(x, c.given({3}, {0.5, 2, 4}), c.given({3}, {128, 7, 200}, U8))});
+    EXPECT_TRUE(matches_everywhere(c)) << side;
   }
 }
 
@@ -158,6 +202,22 @@ TEST(QuantizedFusion, BatchNormJoinsTheConvolution) {
       batch_norm_inference(y, channel(-3, 3), channel(-3, 3), channel(-99, 99), channel(1e8, 2e8), 1e-3))});
   EXPECT_TRUE(matches_everywhere(c));
   EXPECT_EQ(kernels_of(c).back(), "int8 conv 3x3");
+}
+
+TEST(QuantizedFusion, SumsAreStoredInBfloat16OnlyBesideLayersOfThatType) {
+  for (const bool is_mixed : {false, true}) {
+    Case c;
+    QuantizedLayers layers = {c};
+    const Value sums = quantized_conv2d(layers.levels(layers.images()), layers.zero_point,
+                                        layers.stored(U8, {3, 3, 20, 20}, 100, 156), layers.scale,
+                                        window_of(QuantizedLayers::kShape));
+    const Value pooled = max_pool(relu(sums));
+    const Value residual = pooled + pooled;
+    c.check({is_mixed ? cast(residual, BF16) : residual, -residual});
+    const cpu::HalfValues halves(c.graph);
+    EXPECT_EQ(halves.element_of(pooled.id()), is_mixed ? cpu::Element::BF16 : cpu::Element::F32);
+    EXPECT_EQ(halves.element_of(residual.id()), cpu::Element::F32);
+  }
 }
 
 }  // namespace
