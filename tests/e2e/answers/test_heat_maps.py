@@ -23,7 +23,7 @@ def test_each_family_finds_the_patch_that_decides_the_class(resnet, tmp_path, na
     network = ["--resnet_size=18", "--width=0.25"] if name == "resnet18" else ["--model", name]
     flags = [
         *network,
-        "--train_steps=60",
+        "--train_steps=120",
         "--batch_size=16",
         "--min_crop_scale=1",
         "--mode=train",
