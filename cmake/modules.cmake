@@ -23,17 +23,21 @@ function(resnet_expose_folder target folder)
   target_include_directories(${target} PUBLIC ${root})
 endfunction()
 
-# resnet_module([HOT] [USES folder...] [LIBRARIES target...] [EXCLUDE regex])
-# Builds every .cc file below the calling folder as resnet_<folder name>. HOT folders touch pixels or
-# tensors and get -O2; the others get -O1, which compiles in about half the time.
+# resnet_module([HOT] [USES folder...] [LIBRARIES target...] [EXCLUDE glob...])
+# Builds every .cc file below the calling folder as resnet_<folder name>. EXCLUDE takes paths from that folder.
+# HOT folders touch pixels or tensors and get -O2; the others get -O1, which compiles in about half the time.
 function(resnet_module)
-  cmake_parse_arguments(PARSE_ARGV 0 ARG "HOT" "EXCLUDE" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 0 ARG "HOT" "" "USES;LIBRARIES;EXCLUDE")
   get_filename_component(name ${RESNET_FOLDER} NAME)
   set(target resnet_${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  if(ARG_EXCLUDE)
-    list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
-  endif()
+  foreach(pattern IN LISTS ARG_EXCLUDE)
+    file(GLOB excluded CONFIGURE_DEPENDS ${pattern})
+    if(NOT excluded)
+      message(FATAL_ERROR "src/${RESNET_FOLDER} has no ${pattern} to exclude")
+    endif()
+    list(REMOVE_ITEM sources ${excluded})
+  endforeach()
   add_library(${target} STATIC ${sources})
   resnet_expose_folder(${target} ${RESNET_FOLDER})
   foreach(folder IN LISTS ARG_USES)

@@ -1,7 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 resnet_module(USES core io cluster formats image graph nn data checkpoint tasks models runtime export settings report
   train inspect serve api
-  LIBRARIES CLI11::CLI11 EXCLUDE "/executable\\.cc$")
+  LIBRARIES CLI11::CLI11 EXCLUDE executable.cc)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS RESNET_VERSION="${PROJECT_VERSION}")
 
 # Runs in every build, and touches its file only when the commit has changed.

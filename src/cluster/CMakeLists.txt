@@ -19,6 +19,6 @@ if(RESNET_MPI)
   target_compile_definitions(resnet_cluster PRIVATE
     ${MPI_CXX_COMPILE_DEFINITIONS} RESNET_MPI_SONAME="${soname}" RESNET_MPI_FOLDER="${folder}")
 else()
-  resnet_module(USES core EXCLUDE "/mpi_[a-z]+\\.cc$")
+  resnet_module(USES core EXCLUDE mpi_*.cc)
 endif()
 target_compile_definitions(resnet_cluster PUBLIC RESNET_WITH_MPI=$<IF:$<BOOL:${RESNET_MPI}>,true,false>)
