@@ -163,6 +163,13 @@ TEST_P(Bfloat16Shape, GroupedAndDepthwiseConvolutionsAreExact) {
   EXPECT_TRUE(matches_everywhere(c));
 }
 
+TEST_P(Bfloat16Shape, WideGroupsAreExact) {
+  const int groups = between(2, 5), channels = between(9, 26), filters = between(9, 26);
+  check_convolution({kBatch, between(3, 9), between(3, 9), groups * channels},
+                    {3, 3, channels, groups * filters}, {between(1, 2), padding_below(3), groups});
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
 TEST_P(Bfloat16Shape, DepthwiseTilesAreExactAtTheImagesEdges) {
   const int taps = 3 + 2 * (GetParam() % 3), channels = between(2, 40);
   for (const int width : {between(taps, 9), between(10, 20), between(21, 45)}) {

@@ -88,6 +88,24 @@ TEST(CpuFusion, ActivationsAndGatesReachEveryKindOfReader) {
   }
 }
 
+TEST(CpuFusion, GroupsThatShareABlockAreSummedOnce) {
+  constexpr int kGroups = 7;
+  for (const int width : {3, 12, 24, 41}) {
+    for (const int stride : {1, 2}) {
+      Case c = {.tolerance = 2e-4};
+      Layers layers{c};
+      // So few pixels that the threads share out the filters.
+      const Value x = layers.weight(c.normal({kBatch, 5, 4, kGroups * width}));
+      const Value biased = layers.grouped(x, 1, kGroups) + layers.variable({kGroups * width});
+      const Value active = silu(layers.norm(layers.grouped(biased, 3, kGroups) + x, true));
+      c.check_with_gradients(layers.norm(layers.grouped(active, 3, kGroups, stride), true), layers.weights);
+      // Only the loss's gradient, which no convolution writes, needs a pass for its sums.
+      EXPECT_THAT(kernels_of(c), Contains("batch norm sums").Times(1));
+      EXPECT_TRUE(matches_everywhere(c)) << "width " << width << ", stride " << stride;
+    }
+  }
+}
+
 TEST(CpuFusion, TrainingBlocksStoreOnlyTheirSums) {
   Case c;
   Layers layers{c};

@@ -81,11 +81,12 @@ struct Rows {
 void load_rows(const Source& source, Rows rows, Range channels, Pointer to, int64_t row_stride,
                int64_t block_stride = kBlock);
 
-/// Passes results through `sink`. `from` holds the first of `channels`, which begin at a block's start.
+/// Passes results through `sink`. `from` holds the first of `channels`. A block is summed with its last
+/// channel, so if calls share one, they must come in order and from one task.
 void finish_rows(const Sink& sink, int64_t part, Rows rows, Range channels, const float* from,
                  int64_t from_stride);
 
-/// The last stage of `finish_rows` alone, over what `sink.out` already holds.
+/// The last stage of `finish_rows` alone, over what `sink.out` already holds, from a block's start.
 void sum_rows(const Sink& sink, int64_t part, Rows rows, Range channels);
 
 }  // namespace resnet::cpu

@@ -143,6 +143,13 @@ StoreRows store_rows_for(const Sink& sink) {
   });
 }
 
+// The blocks whose last channel is among `channels`.
+Range completed_blocks(const Sink& sink, Range channels) {
+  const auto start_of_block = [](int64_t channel) { return channel / kBlock * kBlock; };
+  const bool ends_row = channels.end == sink.channels;
+  return {start_of_block(channels.begin), ends_row ? channels.end : start_of_block(channels.end)};
+}
+
 void finish_rows(const Sink& sink, int64_t part, Rows rows, Range channels, const float* from,
                  int64_t from_stride) {
   const StoreRows store_strip = store_rows_for(sink);
@@ -157,7 +164,7 @@ void finish_rows(const Sink& sink, int64_t part, Rows rows, Range channels, cons
     for (int64_t c = 0; c < channels.size(); c += width) {
       const Range piece = Range{c, std::min(c + width, channels.size())}.shifted(channels.begin);
       store_strip(sink, some, piece, from + r * from_stride + c, from_stride);
-      HWY_NAMESPACE::sum_rows(sink, part, some, piece);
+      HWY_NAMESPACE::sum_rows(sink, part, some, completed_blocks(sink, piece));
     }
   }
 }

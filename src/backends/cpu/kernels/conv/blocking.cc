@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/conv/blocking.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/cpu/kernels/conv/patches.h"
 #include "backends/cpu/simd/whole_winograd.h"
@@ -69,19 +70,23 @@ DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
   const int64_t filters = whole_blocks(c.filters);
   int64_t depth = 1;
   for (const Correlation& phase : phases) depth = std::max(depth, kernel.lanes(phase.padded_depth()));
-  const auto bundles = static_cast<double>(std::ranges::count_if(phases, &Correlation::is_first_phase));
-  const auto most_tasks =
-      std::max<int64_t>(1, static_cast<int64_t>(c.flops() * kernel.cost * bundles / kLeastTaskFlops));
+  const int64_t bundles = std::ranges::count_if(phases, &Correlation::is_first_phase);
+  const double work = c.flops() * kernel.cost * static_cast<double>(bundles);
+  const auto most_tasks = std::max<int64_t>(1, static_cast<int64_t>(work / kLeastTaskFlops));
 
   DirectBlocking b;
+  // A cut has to begin a block of the output, and one of its bundle's weights.
+  if (bundles > 1 && c.filters != filters) b.filter_unit = std::lcm(kBlock, c.filters);
   const int64_t wanted_slabs = std::max<int64_t>(1, c.results() / direct_slab_rows(plan, depth, filters));
   b.result_parts = plan.tasks_for(wanted_slabs, ceil_div(wanted_slabs, most_tasks));
   b.slabs = round_up(wanted_slabs, b.result_parts);
   if (too_few_slabs(plan, b.slabs)) {
     // The threads share out the filters instead, so that each weight is fetched once.
     // In inference with few results, that fetching is most of the work.
-    const int64_t parts_for_weights = plan.caches_weights ? depth * filters / kLeastTaskElements : 0;
-    const int64_t most_parts = std::min(filters / kLeastPartFilters, std::max(most_tasks, parts_for_weights));
+    const int64_t all_filters = whole_blocks(bundles * c.filters);
+    const int64_t parts_for_weights = plan.caches_weights ? depth * all_filters / kLeastTaskElements : 0;
+    const int64_t most_parts = std::min(all_filters / std::max(kLeastPartFilters, b.filter_unit),
+                                        std::max(most_tasks, parts_for_weights));
     b.filter_parts = std::clamp<int64_t>(most_parts, 1, plan.threads);
     if (b.filter_parts == plan.threads) {
       b.slabs = ceil_div(c.results(), kRowsWhenSharingFilters);
@@ -98,7 +103,7 @@ DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
   // Listing the lines to fetch costs more than it saves while they are still in the threads' caches.
   const int64_t inputs = c.batch * c.height * c.width * c.channels;
   const int64_t outputs = c.batch * c.output_height * c.output_width * c.filters;
-  b.looks_ahead = bundles > 1 || kernel.lanes(inputs + outputs) > plan.threads * l2_floats(plan);
+  b.looks_ahead = bundles * kernel.lanes(inputs + outputs) > plan.threads * l2_floats(plan);
   return b;
 }
 

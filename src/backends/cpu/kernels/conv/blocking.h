@@ -10,10 +10,11 @@
 namespace resnet::cpu {
 
 struct DirectBlocking {
-  int64_t slabs = 1;         ///< runs of results whose patches are gathered together
-  int64_t result_parts = 1;  ///< runs of slabs; a task takes one
-  int64_t filter_parts = 1;  ///< ranges of filters; a task takes one
-  int64_t slab_rows = 0;     ///< the most results in a slab
+  int64_t slabs = 1;             ///< runs of results whose patches are gathered together
+  int64_t result_parts = 1;      ///< runs of slabs; a task takes one
+  int64_t filter_parts = 1;      ///< ranges of filters; a task takes one
+  int64_t filter_unit = kBlock;  ///< they are cut at multiples of it
+  int64_t slab_rows = 0;         ///< the most results in a slab
   int64_t chunk_filters = 0;
   int64_t slice_depth = 0;
   int64_t patch_stride = 0, sum_stride = 0;  ///< between the rows of a slab's patches, and of its sums

@@ -65,8 +65,8 @@ class DirectCorrelation {
 
   void run(const Source& x, const Sink& y, int64_t task, float* scratch) const {
     const int64_t part = task / blocking_.filter_parts;
-    const Range filters =
-        Range{0, y.channels}.piece(task % blocking_.filter_parts, blocking_.filter_parts, kBlock);
+    const Range filters = Range{0, y.channels}.piece(task % blocking_.filter_parts, blocking_.filter_parts,
+                                                     blocking_.filter_unit);
     const Range slabs = Range{0, blocking_.slabs}.piece(part, blocking_.result_parts);
     clear_sums(y, part, filters);
     for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {

@@ -1,9 +1,8 @@
-// Neighbouring groups are bundled until their channels and filters fill whole blocks. Each bundle is then an
-// ordinary convolution, whose kernel has the groups' kernels on its diagonal and zeros elsewhere.
+// Groups that are narrower than a block are bundled, as many as fit in one. Each bundle is then an ordinary
+// convolution, whose kernel has the groups' kernels on its diagonal and zeros elsewhere.
 #include "backends/cpu/kernels/conv/grouped_conv.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/cpu/kernels/conv/algorithm.h"
 #include "backends/cpu/kernels/conv/direct_conv.h"
@@ -21,7 +20,7 @@ std::vector<Bundle> bundles_of(Plan& plan, const Convolution& conv) {
   const int64_t groups = conv.window.groups;
   const int64_t channels = conv.channels / groups;
   const int64_t filters = conv.filters / groups;
-  const int64_t together = kBlock / std::gcd(kBlock, std::gcd(channels, filters));
+  const int64_t together = std::max<int64_t>(1, kBlock / std::min(channels, filters));
   std::vector<Bundle> bundles;
   for (int64_t first = 0; first < groups; first += together) {
     Convolution dense = conv;
@@ -69,6 +68,46 @@ Correlation forward_of(const Bundle& bundle) {
   return c;
 }
 
+// One step with the tasks of all. They take turns, since bundles read the same rows.
+Step side_by_side(std::vector<Step> steps) {
+  Step all = {.kernel = steps[0].kernel, .sweep = steps[0].sweep};
+  const int64_t count = std::ssize(steps);
+  for (const Step& step : steps) {
+    all.reads.insert(all.reads.end(), step.reads.begin(), step.reads.end());
+    all.writes.insert(all.writes.end(), step.writes.begin(), step.writes.end());
+    all.tasks = std::max(all.tasks, count * step.tasks);
+    all.scratch = std::max(all.scratch, step.scratch);
+    all.flops += step.flops;
+  }
+  std::ranges::sort(all.reads);
+  all.reads.erase(std::ranges::unique(all.reads).begin(), all.reads.end());
+  all.run = [steps = std::move(steps), count](int64_t task, float* scratch) {
+    const Step& step = steps[task % count];
+    if (task / count < step.tasks) step.run(task / count, scratch);
+  };
+  return all;
+}
+
+// One bundle has too little work for the threads, so the bundles' like steps, from `first` on, become one.
+void merge_like_steps(Plan& plan, int64_t first) {
+  std::vector<Step> added(plan.steps.begin() + first, plan.steps.end());
+  plan.steps.resize(first);
+  while (!added.empty()) {
+    const std::string kernel = added[0].kernel;
+    const auto like =
+        std::ranges::stable_partition(added, [&](const Step& step) { return step.kernel != kernel; });
+    plan.add(like.size() == 1 ? like[0] : side_by_side({like.begin(), like.end()}));
+    added.erase(like.begin(), like.end());
+  }
+}
+
+void add_sweeps(Plan& plan, const std::string& name, const Convolution& conv,
+                const std::vector<Correlation>& sweeps, const Source& x, Sink& y) {
+  const int64_t first_step = std::ssize(plan.steps);
+  add_direct_correlation(plan, name, micro_kernel_for(plan, conv.dtype), sweeps, x, y);
+  merge_like_steps(plan, first_step);
+}
+
 }  // namespace
 
 void add_grouped_convolution(Plan& plan, const std::string& name, const Convolution& conv, const Source& x,
@@ -77,7 +116,7 @@ void add_grouped_convolution(Plan& plan, const std::string& name, const Convolut
   for (const Bundle& bundle :
        add_bundled_kernels(plan, conv, add_scaled_filters(plan, conv, kernel, filter_scale)))
     sweeps.push_back(forward_of(bundle));
-  add_direct_correlation(plan, name, micro_kernel_for(plan, conv.dtype), sweeps, x, y);
+  add_sweeps(plan, name, conv, sweeps, x, y);
 }
 
 void add_grouped_input_gradient(Plan& plan, const std::string& name, const Convolution& conv,
@@ -90,18 +129,20 @@ void add_grouped_input_gradient(Plan& plan, const std::string& name, const Convo
       sweeps.push_back(phase);
     }
   }
-  add_direct_correlation(plan, name, micro_kernel_for(plan, conv.dtype), sweeps, dy, dx);
+  add_sweeps(plan, name, conv, sweeps, dy, dx);
 }
 
 void add_grouped_kernel_gradient(Plan& plan, const std::string& name, const Convolution& conv,
                                  const Source& dy, const Source& x, Buffer* dkernel) {
   const std::vector<Bundle> bundles = bundles_of(plan, conv);
   Step step = {.kernel = "conv kernel gradient total", .writes = {dkernel}, .tasks = std::ssize(bundles)};
+  const int64_t first_step = std::ssize(plan.steps);
   for (const Bundle& bundle : bundles) {
     add_direct_kernel_gradient(plan, name, micro_kernel_for(plan, conv.dtype), forward_of(bundle), dy, x,
                                bundle.kernel);
     step.reads.push_back(bundle.kernel);
   }
+  merge_like_steps(plan, first_step);
   step.run = [=](int64_t task, float*) {
     for_each_diagonal_run(conv, bundles[task], [&](int64_t grouped, int64_t bundled, int64_t count) {
       std::copy_n(bundles[task].kernel->data + bundled, count, dkernel->data + grouped);
