@@ -20,10 +20,20 @@ int64_t row_tasks(const Plan& plan, const Sink& sink) {
 
 int64_t strip_rows(int64_t channels) { return std::max(kLeastStripRows, kStripFloats / channels); }
 
+// A strip is walked by columns, so a tensor that comes from memory streams faster in short ones. Sums gain
+// more from long ones.
+int64_t strip_rows(const Sink& sink) {
+  constexpr int64_t kLeastStreamedBytes = 8 << 20;
+  constexpr int64_t kStreamedStripBytes = 2048;
+  if (sink.sums != Sink::Sums::None || sink.out->bytes() < kLeastStreamedBytes)
+    return strip_rows(sink.channels);
+  return ceil_div(kStreamedStripBytes, sink.channels * bytes_of(sink.out->element));
+}
+
 template <class Visit>
 void for_each_strip(const Sink& sink, int64_t part, const Visit& visit) {
   const Range rows = Range{0, sink.out->size / sink.channels}.piece(part, sink.parts);
-  const int64_t strip = strip_rows(sink.channels);
+  const int64_t strip = strip_rows(sink);
   clear_sums(sink, part, {0, sink.channels});
   for (int64_t row = rows.begin; row < rows.end; row += strip)
     visit(Rows{row, std::min(strip, rows.end - row)});
@@ -61,7 +71,7 @@ void add_row_copy(Plan& plan, const Source& source, Sink& sink) {
   const int64_t stride = whole_blocks(sink.channels);
   Step step = {.kernel = sink.quantization != nullptr ? "quantise" : "normalise, add, relu",
                .tasks = row_tasks(plan, sink),
-               .scratch = strip_rows(sink.channels) * stride};
+               .scratch = strip_rows(sink) * stride};
   declare(step, source);
   declare(plan, step, sink, step.tasks);
   if (std::ranges::count(step.reads, source.x) == 1) step.overwritable.push_back(source.x);
