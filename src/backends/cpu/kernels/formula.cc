@@ -59,7 +59,7 @@ class Evaluation {
   void run(Range elements, int64_t task) {
     for (size_t t = 0; t < terms_.size(); ++t) {
       const Term& term = terms_[t];
-      if (const int64_t period = short_period(term))
+      if (const int64_t period = short_period(term); term.view && period > 0)
         term.view->gather(term.input->at(0), {0, std::min(kStretch, elements.size()) + period}, slot(t));
       if (term.sum != nullptr) total(t) = 0;
     }
