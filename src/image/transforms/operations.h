@@ -5,7 +5,7 @@
 #include "core/function_ref.h"
 #include "image/image.h"
 
-/// The changes that augmentation policies choose among. Each gives what Pillow's does.
+/// The changes that augmentation policies choose among. Each gives what Pillow's does, up to 13.0.
 namespace resnet {
 
 struct Sampling {
