@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support.data import COLOURS, result, split_folders, write
+from support.data import COLOURS, TINY, result, split_folders, write
 from support.decisions import LABELS, SHORT, csv_rows, json_lines, leaves, overlapping_folders
 
 ODD_NAME = "=red, or 1"
@@ -19,7 +19,8 @@ def trained(resnet, tmp_path_factory):
         "train",
         "--data_dir",
         overlapping_folders(root / "data", colours),
-        *SHORT,
+        *TINY,
+        "--train_steps=160",
         "--model_dir",
         root / "run",
     )
@@ -87,11 +88,11 @@ def test_it_can_be_undone(resnet, weights, trained, run):
 def test_further_training_starts_without_it(resnet, weights, trained, run, tmp_path):
     resnet("calibrate", "--model_dir", run, "--unknown=0.05")
     plain = shutil.copytree(trained / "run", tmp_path / "plain")
-    assert "later steps will have none" in resnet("train", "--model_dir", run, "--train_steps=42").stderr
-    resnet("train", "--model_dir", plain, "--train_steps=42")
+    assert "later steps will have none" in resnet("train", "--model_dir", run, "--train_steps=162").stderr
+    resnet("train", "--model_dir", plain, "--train_steps=162")
     assert weights(run) == weights(plain)
     assert result(resnet("info", "--json", "--model_dir", run))["calibration"] is None
-    assert result(resnet("info", "--json", "--model_dir", run, "--checkpoint=40"))["calibration"]["unknown"]
+    assert result(resnet("info", "--json", "--model_dir", run, "--checkpoint=160"))["calibration"]["unknown"]
 
 
 @pytest.mark.parametrize(
