@@ -10,21 +10,20 @@ from support.patches import add_plain, misses, plant
 FAMILIES = ["resnet18", "test_vit", "test_convnext2", "test_efficientnet", "regnety_002", "resnet10t"]
 
 
-def noise(count, height, width, random):
-    return random.integers(90, 160, (count, height, width, 3))
+# On mid-grey noise, the ConvNeXt fits its training images and misses the patch in new ones.
+DARK = (20, 60)
 
 
-def dark_noise(count, random):
-    """Normalising takes away the mid grey of `noise`, and a layer norm magnifies what is left."""
-    return random.integers(20, 60, (count, 128, 128, 3))
+def noise(count, height, width, random, levels=(90, 160)):
+    return random.integers(*levels, (count, height, width, 3))
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_each_family_finds_the_patch_that_decides_the_class(resnet, tmp_path, name):
     random = np.random.default_rng(0)
-    plant(tmp_path / "data/train", dark_noise(160, random), 24, random)
-    add_plain(tmp_path / "data/train", dark_noise(80, random))
-    middles = plant(tmp_path / "new", dark_noise(20, random), 24, random)
+    plant(tmp_path / "data/train", noise(160, 128, 128, random, DARK), 24, random)
+    add_plain(tmp_path / "data/train", noise(80, 128, 128, random, DARK))
+    middles = plant(tmp_path / "new", noise(20, 128, 128, random, DARK), 24, random)
     network = ["--resnet_size=18", "--width=0.25"] if name == "resnet18" else ["--model", name]
     flags = [
         *network,
