@@ -108,6 +108,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<int64_t> log_steps;
   std::optional<int> iterations_per_loop;
   std::optional<bool> clean, allow_changes;
+  std::optional<bool> skip_device_check;
 
   // An export at the end
   std::optional<std::string> export_dir;
@@ -139,6 +140,7 @@ struct ExportConfig {
   std::optional<bool> test_input_size;  ///< as in `EvaluateConfig`
   std::optional<bool> int8;
   std::optional<std::string> data_dir;  ///< the images for `int8`; by default those of the model's run
+  std::optional<std::string> cache_dir;
 };
 
 }  // namespace resnet

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "resnet/error.h"
+#include "resnet/split.h"
 #include "resnet/tensor.h"
 
 /// Watching and stopping the library's work. The library prints nothing: what it has to say comes here.
@@ -58,6 +59,10 @@ struct Evaluation {
   bool synthetic = false;    ///< the images or the model's training data were random
   int64_t examples = 0;      ///< that were scored
   int64_t skipped = 0;       ///< further ones, which could not be decoded
+  int64_t leaked = 0;        ///< further ones, which were left out as copies of training images
+  Split split = Split::Validation;
+  /// These images helped to choose the model or its calibration, so the scores are a little high.
+  bool optimistic = false;
   /// Examples with a NaN or infinite logit. Each is a miss with no answer, and makes `loss` NaN.
   int64_t non_finite = 0;
   /// How many of the examples the model calls unknown, if it can. They are scored like the others.

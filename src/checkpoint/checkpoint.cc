@@ -25,6 +25,7 @@ constexpr int kFormatVersion = 4;
 constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
 constexpr const char* kCalibrationKey = "calibration";
+constexpr const char* kHubSourceKey = "hub_source";
 constexpr const char* kReferencesTensor = "/calibration/references";
 
 // CRC32C over the metadata and then the tensors, both in order of name.
@@ -98,6 +99,7 @@ Metadata encode_info(const CheckpointInfo& info) {
                        {"synthetic", fmt::to_string(info.synthetic)},
                        {"predict_takes_bytes", fmt::to_string(info.predict_takes_bytes)}};
   if (!info.calibration.is_empty()) metadata[kCalibrationKey] = serialize_calibration(info.calibration);
+  if (!info.hub_source.empty()) metadata[kHubSourceKey] = info.hub_source;
   return metadata;
 }
 
@@ -128,6 +130,7 @@ CheckpointInfo decode_info(const Metadata& metadata) {
       .synthetic = flag("synthetic"),
       .predict_takes_bytes = flag("predict_takes_bytes")};
   if (metadata.contains(kCalibrationKey)) info.calibration = parse_calibration(field(kCalibrationKey));
+  if (metadata.contains(kHubSourceKey)) info.hub_source = field(kHubSourceKey);
   return info;
 }
 

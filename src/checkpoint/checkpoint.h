@@ -24,6 +24,8 @@ struct CheckpointInfo {
   std::string model = "resnet";
   /// A built-in network's family and architecture, as JSON. Empty for a custom model.
   std::string architecture;
+  /// The hub's weights that it began from, as NAME@COMMIT. Empty if there were none.
+  std::string hub_source;
   std::vector<std::string> classes;
   /// From an image file to the input of `inference`, which applies the normalisation itself.
   Preprocessing preprocessing;

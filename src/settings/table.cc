@@ -24,6 +24,12 @@ const Names kRecipe = {"recipe", "fine_tune"};
 const Names kRecipeAndOptimizer = {"recipe", "fine_tune", "optimizer"};
 const Names kNetwork = {"pretrained", "model"};
 
+void add_cache_setting(SettingList& list, std::optional<std::string>& cache_dir) {
+  list.add("cache_dir", cache_dir,
+           "A local folder for all caches; by default $RESNET_CACHE_DIR, or ~/.cache/resnet.")
+      .path();
+}
+
 void add_bigtable_settings(SettingList& list, DataConfig& c) {
   const BigtableOptions usual;
   const auto add = [&](const char* name, std::optional<std::string>& field, const char* help) -> Setting& {
@@ -110,9 +116,7 @@ void add_file_settings(SettingList& list, DataConfig& c) {
       .prominent()
       .alias("num_parallel_calls")
       .alias("datasets_num_private_threads");
-  list.add("cache_dir", c.cache_dir,
-           "A local folder for all caches; by default $RESNET_CACHE_DIR, or ~/.cache/resnet.")
-      .path();
+  add_cache_setting(list, c.cache_dir);
   list.add("cache_gib", c.cache_gib, "The most that remote shards and rows may take there.")
       .range(1e-4, 1e6)
       .by_default(DataOptions().cache_gib)
@@ -594,6 +598,9 @@ void add_settings(SettingList& list, TrainConfig& c) {
   add_loop_settings(list, c);
   add_export_settings(list, c);
   add_device_settings(list, c);
+  list.add("skip_device_check", c.skip_device_check,
+           "Train on a GPU or TPU without first comparing its logits and gradients with the CPU's.")
+      .by_default(false);
 }
 
 void add_settings(SettingList& list, EvaluateConfig& c) {
@@ -634,6 +641,7 @@ void add_settings(SettingList& list, ExportConfig& c) {
            "own.")
       .path()
       .prominent();
+  add_cache_setting(list, c.cache_dir);
 }
 
 }  // namespace resnet
