@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tuple>
 #include <utility>
 
 #include "core/error.h"
@@ -36,6 +37,21 @@ void sync_folder(const std::string& folder) {
   if (descriptor < 0) return;
   fsync(descriptor);
   close(descriptor);
+}
+
+bool is_link(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::is_symlink(path, absent);
+}
+
+/// A private file must stay private when it is replaced. Not every user or file system can set these.
+void take_owner_and_mode(int descriptor, const std::string& replaced) {
+  struct stat status = {};
+  if (stat(replaced.c_str(), &status) != 0) return;
+  constexpr auto kSameOwner = static_cast<uid_t>(-1);
+  std::ignore = fchown(descriptor, kSameOwner, status.st_gid);
+  fchmod(descriptor, status.st_mode & ACCESSPERMS);
+  std::ignore = fchown(descriptor, status.st_uid, status.st_gid);
 }
 
 int64_t nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
@@ -214,6 +230,7 @@ void require_writable_folder(const std::string& folder) {
 
 AtomicWriter::AtomicWriter(std::string path) : path_(std::move(path)) {
   const bool remote = is_remote(path_);
+  if (!remote && is_link(path_) && is_file(path_)) path_ = canonical_path(path_);
   if (remote)
     replaced_generation_ = cloud::find_object(cloud::normalized(path_)).value_or(cloud::Object()).generation;
   folder_ = remote ? cache_folder(Cache::Uploads) : parent_path(path_);
@@ -261,6 +278,7 @@ void AtomicWriter::name_temporary() {
 
 void AtomicWriter::commit() {
   if (is_remote(path_)) return upload();
+  take_owner_and_mode(descriptor_, path_);
   if (fsync(descriptor_) != 0 && errno != EINVAL) fail_io(path_, "write");
   // A rename would replace a device or a pipe, such as /dev/null, with a plain file.
   if (is_pipe_or_device(path_))

@@ -92,7 +92,8 @@ void make_folders(const std::string& folder);
 /// Makes `folder` if need be, and throws unless a file can be written in it.
 void require_writable_folder(const std::string& folder);
 
-/// Writes a file that appears whole or not at all, even after a crash or a power cut.
+/// Writes a file that appears whole or not at all, even after a crash or a power cut. One that it replaces
+/// passes on its permissions, and a link stays a link.
 /// Until `commit`, the bytes are in a file without a name, which goes with the object or the process. Where
 /// the file system has no such files, it is a hidden one. That of a remote path is in the cache folder.
 class AtomicWriter {

@@ -2,12 +2,20 @@
 
 #include <fmt/core.h>
 
-#include "core/error.h"
-#include "io/file.h"
 #include "io/text.h"
 #include "report/style.h"
 
 namespace resnet {
+namespace {
+
+constexpr std::string_view kGeneratorTag = R"(<meta name="generator" content="resnet">)";
+
+bool is_our_page(const FileReader& file) {
+  constexpr size_t kHeadBytes = 512;
+  return first_bytes(file, kHeadBytes).find(kGeneratorTag) != std::string::npos;
+}
+
+}  // namespace
 
 std::string escape_html(std::string_view bytes) {
   std::string html;
@@ -31,16 +39,13 @@ std::string html_page(std::string_view title, std::string_view body) {
   return fmt::format(R"(<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1"><meta name="generator" content="resnet">
+<meta name="viewport" content="width=device-width, initial-scale=1">{}
 <title>{}</title><style>{}</style></head>
 <body>{}</body></html>
 )",
-                     escape_html(title), kReportStyle, body);
+                     kGeneratorTag, escape_html(title), kReportStyle, body);
 }
 
-void require_writable_report(const std::string& path) {
-  if (is_folder(path)) fail_usage("--report {} is a folder; name a file, such as report.html", path);
-  require_writable_folder(parent_path(path));
-}
+const OutputKind kReport = {"a report", is_our_page};
 
 }  // namespace resnet

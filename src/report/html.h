@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "io/output.h"
+
 namespace resnet {
 
 /// Any bytes as text that is safe between tags and in a quoted attribute.
@@ -16,7 +18,7 @@ std::string clipped_name(std::string_view name);
 /// A whole page, which can load nothing and run no script. `body` is HTML.
 std::string html_page(std::string_view title, std::string_view body);
 
-/// Throws unless --report can write there.
-void require_writable_report(const std::string& path);
+/// What `html_page` makes.
+extern const OutputKind kReport;
 
 }  // namespace resnet

@@ -30,15 +30,19 @@ std::string heading(const Report& report) {
   return html;
 }
 
+const char* caveat_of(const Metrics& metrics) {
+  if (metrics.split == Split::Train) return "The model was trained on them, so new images will score lower.";
+  if (metrics.optimistic) return "They helped to choose the model, so its scores on them are a little high.";
+  if (metrics.split == Split::Validation)
+    return "They are kept out of training, but any choice that you make by their score flatters it a little.";
+  return "Training did not use them, so expect about this score on new images from the same source.";
+}
+
 std::string meaning_of_score(const Report& report, const ScoreSheet& sheet) {
-  const char* caveat =
-      "Training did not use them, so expect about this score on new images from the same source.";
-  if (report.split == Split::Train) caveat = "The model was trained on them, so new images will score lower.";
-  if (report.split == Split::Validation)
-    caveat =
-        "They are kept out of training, but any choice that was made by their score flatters it a little.";
+  const Metrics& metrics = report.metrics;
   return fmt::format(R"(<p class="meaning">These scores are on the {} images of the {} split. {} {}</p>)",
-                     report.metrics.examples, name_of(report.split), caveat, escape_html(sheet.meaning));
+                     metrics.examples, name_of(metrics.split), caveat_of(metrics),
+                     escape_html(sheet.meaning));
 }
 
 std::string scores(const Report& report, const ScoreSheet& sheet) {

@@ -7,7 +7,6 @@
 
 #include "report/html.h"
 #include "report/pictures.h"
-#include "resnet/split.h"
 #include "tasks/metrics.h"
 
 namespace resnet {
@@ -35,7 +34,6 @@ struct Report {
   Curves curves;
   /// Called with the `example` of each of `metrics.mistakes`.
   std::function<ExamplePicture(int64_t example)> picture;
-  Split split = Split::Validation;  ///< that was scored
   std::vector<ExamplePicture> training_images;
 
   /// As HTML.

@@ -19,7 +19,7 @@ std::map<int64_t, std::string> heat_maps_of(const ReportSubject& subject, std::s
   std::map<int64_t, std::string> pictures;
   if (mistakes.empty()) return pictures;
   try {
-    Predictor predictor(subject.with_weights(), open_device({.device = "cpu"}), DType::F32);
+    Predictor predictor(subject.model, open_device({.device = "cpu"}), DType::F32);
     for (const Mistake& mistake : mistakes.first(std::min(mistakes.size(), kMostExplained))) {
       const int explained = mistake.predicted == Mistake::kNone ? mistake.label : mistake.predicted;
       const Example example = subject.examples.source->read(mistake.example);
@@ -45,6 +45,8 @@ Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
     facts.emplace_back("Training data", "synthetic: the scores mean nothing");
   if (metrics.skipped > 0)
     facts.emplace_back("Images that could not be decoded", std::to_string(metrics.skipped));
+  if (metrics.leaked > 0)
+    facts.emplace_back("Copies of training images left out", std::to_string(metrics.leaked));
   if (metrics.unknown) facts.emplace_back("Images called unknown", std::to_string(*metrics.unknown));
   return facts;
 }
@@ -66,7 +68,6 @@ std::string evaluation_report(const ReportSubject& subject, const Metrics& metri
                    .metrics = metrics,
                    .curves = subject.curves,
                    .picture = picture,
-                   .split = subject.split,
                    .training_images = subject.training_images};
   report.metrics.task = model.task;  // even if nothing was scored
   std::ranges::copy(subject.facts, std::back_inserter(report.facts));

@@ -8,11 +8,8 @@ namespace resnet {
 /// What a report is about, beside the scores.
 struct ReportSubject {
   std::string title;
-  const CheckpointInfo& model;
-  /// Asked only if there are mistakes to explain.
-  std::function<Checkpoint()> with_weights;
+  const Checkpoint& model;
   const DataSplit& examples;
-  Split split = Split::Validation;
   Curves curves;
   Facts facts;  ///< they follow those that the model tells
   std::vector<ExamplePicture> training_images;

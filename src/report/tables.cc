@@ -8,22 +8,29 @@
 #include "io/spreadsheet.h"
 
 namespace resnet {
+namespace {
 
-void require_room_for_table(const std::string& path, std::string_view headings) {
-  if (is_folder(path)) fail_usage("{} is a folder; name a file that ends in .csv", path);
-  require_writable_folder(parent_path(path));
-  if (!is_file(path)) return;
-  const FileReader file(path);
-  if (!headings.starts_with(file.read(0, std::min(file.size(), std::ssize(headings)))))
-    fail("{}: holds something else, which would be lost; name a new file", path);
+constexpr std::string_view kFirstHeadings = "file,label,answer,";
+constexpr std::string_view kCurveHeadings = "class,threshold,recall,precision,false_positive_rate\n";
+
+bool holds_predictions(const FileReader& file) {
+  return first_bytes(file, kFirstHeadings.size()) == kFirstHeadings;
 }
+bool holds_curves(const FileReader& file) {
+  return first_bytes(file, kCurveHeadings.size()) == kCurveHeadings;
+}
+
+}  // namespace
+
+const OutputKind kPredictionTable = {"a table of predictions", holds_predictions};
+const OutputKind kCurveTable = {"a table of curves", holds_curves};
 
 PredictionTable::PredictionTable(const std::string& path, const CheckpointInfo& model, const DataSplit& split)
     : model_(model),
       split_(split),
       task_(task_named(model.task)),
       format_(task_.answer_format(model.classes, /*top_k=*/0)),
-      writer_(path) {
+      writer_(path, kPredictionTable) {
   AnswerFormat::Texts headings = format_->detail_headings();
   if (model.calibration.unknown) headings.insert(headings.begin(), kUnknownOutput);
   cells_after_answer_ = headings.size();
@@ -68,7 +75,7 @@ void write_curve_table(const std::string& path, const Evaluation& evaluation) {
                           std::isnan(false_positive_rate) ? "" : fmt::to_string(false_positive_rate));
     }
   }
-  write_file(path, text);
+  write_output(path, kCurveTable, text);
 }
 
 }  // namespace resnet
