@@ -45,6 +45,7 @@ struct CheckResult {
   std::vector<ImageCounts> counts;  ///< for each class
   ImageCounts total;
   int64_t unlabelled = 0;  ///< further images, which are in no split
+  int64_t leaked = 0;      ///< validation and test images that no score counts, as copies of training images
   std::vector<Problem> problems;
   /// What `pretrained` has found. None of these is fatal.
   std::vector<SuspectImage> suspects;          ///< most doubtful first

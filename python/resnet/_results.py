@@ -42,6 +42,12 @@ class Evaluation:
     """How many images the model calls unknown, if it is calibrated for that."""
     dtype: str = "fp32"
     """The type that the network ran in."""
+    leaked: int = 0
+    """Further images, which were left out as copies of training images."""
+    scored_by: str = "validation"
+    """The split that was scored: "train", "validation" or "test"."""
+    optimistic: bool = False
+    """These images helped to choose the model or its calibration, so the scores are a little high."""
 
 
 def evaluation_from(fields: dict[str, Any]) -> Evaluation:

@@ -10,10 +10,9 @@ namespace {
 void require_sensible_report(const CheckConfig& config) {
   if (!config.report) return;
   if (!config.pretrained) fail_usage("--report shows what a network finds; name one with --pretrained");
-  // Else `--report photos/*.jpg` would overwrite a photo.
   if (!config.report->ends_with(".html"))
     fail_usage("--report takes the name of an .html file to write, not '{}'", *config.report);
-  require_writable_report(*config.report);
+  require_output(*config.report, kReport);
 }
 
 }  // namespace

@@ -16,6 +16,9 @@ struct BigtableOptions {
   std::string table = "imagenet";
   std::string train_prefix = "train_", eval_prefix = "validation_";
   std::string column_family = "tfexample", column_qualifier = "example";
+
+  /// The training prefix with "test" for "train". Empty if there is no such prefix apart from the other two.
+  std::string test_prefix() const;
 };
 
 /// An empty text is no more given than an absent one.
@@ -65,6 +68,8 @@ struct Dataset {
   DataSplit test;
   /// How many images were found without a label, and are in no split.
   int64_t unlabelled = 0;
+  /// What a run's result is of: the test split, if the validation split was held out in order to spare that.
+  Split result_split = Split::Validation;
 
   const DataSplit& operator[](Split split) const {
     if (split == Split::Train) return train;
@@ -81,27 +86,18 @@ struct StartingRecord {
   std::string fingerprint;
 };
 
+/// When a new run takes its validation images out of the training split, though the data offers others: a
+/// test split with no validation split beside it, or nothing but copies of training images.
+enum class HoldOut { OnRequest, UnlessBenchmark, Always };
+
 /// Recognises and opens the data, with a notice for each choice made and for what was passed over.
-/// Throws unless there are training examples and two classes. The validation split may be empty.
-Dataset open_training_data(const DataOptions& options, const StartingRecord& start = {});
+/// Throws unless there are training examples and two classes. The validation split may be empty. Neither it
+/// nor the test split has an image that is trained on.
+Dataset open_training_data(const DataOptions& options, const StartingRecord& start = {},
+                           HoldOut hold_out = HoldOut::OnRequest);
 
-struct ScoredModel {
-  std::vector<std::string> class_names;
-  /// That of the data that it was trained on, or empty. It tells whether an unsplit folder is new, and so
-  /// scored in full, or the training folder, of which only the hold-out counts.
-  std::string record;
-  /// Whether the options name the very places that its run did.
-  bool is_on_own_data = false;
-  /// Its run's `Dataset::fingerprint`, and the `unordered_fingerprint` of the validation split. Empty if
-  /// unknown.
-  std::string training_fingerprint, validation_fingerprint;
-};
-
-/// The examples to score a model on, never none, labelled by their place in its classes.
-DataSplit open_evaluation_data(const DataOptions& options, const ScoredModel& model, Split split);
-
-/// The same for the test split. Empty if the data has none apart from its validation split.
-DataSplit open_separate_test_data(const DataOptions& options, const ScoredModel& model);
+/// Null under --nouse_cache.
+std::shared_ptr<PixelCache> make_pixel_cache(const DataOptions& options);
 
 /// `split`, whose labels index `from`, with labels that index `to`. Classes match by name; by position only
 /// where one side has no names. Throws Error if a class that has examples is not in `to`.

@@ -3,29 +3,64 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/function_ref.h"
 #include "core/notice.h"
 
 namespace resnet {
 namespace {
 
-void report_shared(const DataSplit& split, Split which, const DataSplit& other, Split other_name) {
-  std::unordered_map<uint64_t, int64_t> places;
-  for (int64_t i = 0; i < std::ssize(split.keys); ++i) places.emplace(split.keys[i], i);
-  places.erase(0);
-  int64_t shared = 0;
-  std::string example;
-  for (int64_t i = 0; i < std::ssize(other.keys); ++i) {
+/// For each image of `split`, the place of the same file in `other`.
+std::vector<std::optional<int64_t>> twins_in(const DataSplit& other, const DataSplit& split) {
+  std::unordered_map<uint64_t, std::optional<int64_t>> places;
+  for (const uint64_t key : split.keys) places.try_emplace(key);
+  for (int64_t i = std::ssize(other.keys) - 1; i >= 0; --i) {
     const auto found = places.find(other.keys[i]);
-    if (found == places.end()) continue;
-    if (++shared == 1)
-      example = fmt::format("{} is the same file as {}", split.name(found->second), other.name(i));
-    places.erase(found);
+    if (found != places.end() && other.keys[i] != 0) found->second = i;
   }
+  std::vector<std::optional<int64_t>> twins;
+  twins.reserve(split.keys.size());
+  for (const uint64_t key : split.keys) twins.push_back(places.at(key));
+  return twins;
+}
+
+/// `reason` is given the first image that goes.
+void leave_out(DataSplit& split, const std::vector<bool>& goes,
+               FunctionRef<std::string(int64_t first)> reason) {
+  std::vector<int64_t> kept;
+  for (int64_t i = 0; i < std::ssize(goes); ++i) {
+    if (!goes[i]) kept.push_back(i);
+  }
+  const int64_t count = std::ssize(goes) - std::ssize(kept);
+  if (count == 0) return;
+  const int64_t first = std::find(goes.begin(), goes.end(), true) - goes.begin();
+  notice("{} of the {} {} images are left out, since {}", count, split.size(), name_of(split.role),
+         reason(first));
+  DataSplit rest = subset(split, kept);
+  rest.role = split.role;
+  rest.leaked = split.leaked + count;
+  split = std::move(rest);
+}
+
+void leave_out_twins(DataSplit& split, const DataSplit& train) {
+  const std::vector<std::optional<int64_t>> twins = twins_in(train, split);
+  std::vector<bool> has_twin(twins.size());
+  for (size_t i = 0; i < twins.size(); ++i) has_twin[i] = twins[i].has_value();
+  leave_out(split, has_twin, [&](int64_t first) {
+    return fmt::format(
+        "they are also in the train split: {} is the same file as {}. `resnet check` lists them all",
+        split.name(first), train.name(twins[first].value()));
+  });
+}
+
+void report_shared(const DataSplit& test, const DataSplit& validation) {
+  const std::vector<std::optional<int64_t>> twins = twins_in(validation, test);
+  const int64_t shared = std::ssize(twins) - std::ranges::count(twins, std::optional<int64_t>());
   if (shared == 0) return;
   warn(
-      "{} of the {} {} images are also in the {} split, which flatters their score: {}. `resnet check` lists "
-      "them all",
-      shared, split.size(), name_of(which), name_of(other_name), example);
+      "{} of the {} test images are also in the validation split, so a choice that is made by that one "
+      "flatters both. "
+      "`resnet check` lists them",
+      shared, test.size());
 }
 
 /// Whether a run of which only some keys are known was trained on a good part of `keys`.
@@ -52,10 +87,20 @@ void report_possibly_trained(const DataSplit& split, const TrainedImages& stage)
 
 }  // namespace
 
-void report_shared_files(const Dataset& dataset) {
-  report_shared(dataset.validation, Split::Validation, dataset.train, Split::Train);
-  report_shared(dataset.test, Split::Test, dataset.train, Split::Train);
-  report_shared(dataset.test, Split::Test, dataset.validation, Split::Validation);
+std::vector<uint64_t> copied_from_training(const Dataset& dataset) {
+  std::vector<uint64_t> keys;
+  for (const DataSplit* split : {&dataset.validation, &dataset.test}) {
+    for (const std::optional<int64_t> twin : twins_in(dataset.train, *split)) {
+      if (twin) keys.push_back(dataset.train.keys[*twin]);
+    }
+  }
+  return keys;
+}
+
+void leave_out_copies(Dataset& dataset) {
+  leave_out_twins(dataset.validation, dataset.train);
+  leave_out_twins(dataset.test, dataset.train);
+  report_shared(dataset.test, dataset.validation);
 }
 
 std::vector<bool> trained_earlier(const std::vector<uint64_t>& keys, const std::vector<TrainedImages>& runs) {
@@ -71,33 +116,20 @@ std::vector<bool> trained_earlier(const std::vector<uint64_t>& keys, const std::
   return trained;
 }
 
-DataSplit without_trained(const DataSplit& split, Split which, const std::vector<TrainedImages>& runs) {
-  const std::vector<bool> trained = trained_earlier(split.keys, runs);
-  std::vector<int64_t> kept;
-  for (int64_t i = 0; i < std::ssize(trained); ++i) {
-    if (!trained[i]) kept.push_back(i);
-  }
-  if (kept.size() == trained.size()) return split;
-  notice("{} of the {} {} images are left out, since the pretrained weights were trained on them",
-         trained.size() - kept.size(), split.size(), name_of(which));
-  return subset(split, kept);
+void leave_out_pretraining(DataSplit& split, const std::vector<TrainedImages>& runs) {
+  leave_out(split, trained_earlier(split.keys, runs),
+            [](int64_t /*first*/) { return std::string("the pretrained weights were trained on them"); });
 }
 
-void report_trained(const DataSplit& split, const Provenance& model) {
-  std::vector<TrainedImages> runs = model.earlier;
-  for (const TrainedImages& stage : model.own_stages()) {
+void leave_out_trained(DataSplit& split, const std::vector<TrainedImages>& stages, bool is_own_data) {
+  std::vector<TrainedImages> lists = stages;
+  for (TrainedImages& list : lists) list.complete |= is_own_data;
+  leave_out(split, trained_earlier(split.keys, lists), [&](int64_t first) {
+    return fmt::format("the model was trained on them, such as {}", split.name(first));
+  });
+  for (const TrainedImages& stage : stages) {
     if (stage.is_small_sample()) report_possibly_trained(split, stage);
-    runs.push_back(stage);
   }
-  const auto is_trained = [&](uint64_t key) {
-    return std::ranges::any_of(runs, [&](const TrainedImages& run) { return run.has(key); });
-  };
-  const auto first = std::ranges::find_if(split.keys, is_trained);
-  if (first == split.keys.end()) return;
-  notice(
-      "The model was trained on {}{} of these {} images, such as {}, so their score will flatter the model.",
-      std::ranges::all_of(runs, &TrainedImages::complete) ? "" : "at least ",
-      std::ranges::count_if(split.keys, is_trained), split.size(), split.name(first - split.keys.begin()));
 }
 
 }  // namespace resnet

@@ -3,21 +3,25 @@
 #include "data/dataset.h"
 #include "data/provenance.h"
 
-/// Images that a model would be both trained and scored on. They are known by their content keys.
+/// Images that a model would be both trained and scored on. They are known by their content keys. What is
+/// left out of a split is counted in its `leaked`, with a notice.
 namespace resnet {
 
-/// Posts a notice for each split that shares files with an earlier one.
-void report_shared_files(const Dataset& dataset);
+/// The keys of the validation and test images that are training images too, one for each such image.
+std::vector<uint64_t> copied_from_training(const Dataset& dataset);
+
+/// Leaves those out, and warns of images that the validation and test splits share.
+void leave_out_copies(Dataset& dataset);
 
 /// For each of `keys`, whether one of the runs was trained on it. Where a run's record is incomplete and
 /// these look like its images, any that it did not hold out is taken to be one.
 std::vector<bool> trained_earlier(const std::vector<uint64_t>& keys, const std::vector<TrainedImages>& runs);
 
-/// `split` without the images that the runs were trained on, with a notice if there are any.
-DataSplit without_trained(const DataSplit& split, Split which, const std::vector<TrainedImages>& runs);
+/// Leaves out what the runs behind a model's pretrained weights were trained on, by `trained_earlier`.
+void leave_out_pretraining(DataSplit& split, const std::vector<TrainedImages>& runs);
 
-/// Posts a notice if the model was trained on images that it is about to be scored on, or if its record is
-/// too short to tell.
-void report_trained(const DataSplit& split, const Provenance& model);
+/// Leaves out what a run's own `stages` were trained on, and says so if their records are too short to tell.
+/// In the run's own data, whose copies it found in training, only the listed images count.
+void leave_out_trained(DataSplit& split, const std::vector<TrainedImages>& stages, bool is_own_data);
 
 }  // namespace resnet

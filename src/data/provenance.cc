@@ -71,6 +71,7 @@ bool falls_in_hold_out(uint64_t key, double fraction) {
 std::vector<TrainedImages> Provenance::own_stages() const {
   std::vector<TrainedImages> stages = replaced;
   if (!trained.keys.empty()) stages.push_back(trained);
+  if (!copied.keys.empty()) stages.push_back(copied);
   return stages;
 }
 
@@ -80,6 +81,8 @@ std::string serialize_provenance(const Provenance& provenance) {
   if (provenance.label_offset) json["label_offset"] = *provenance.label_offset;
   json["validation_fraction"] = provenance.validation_fraction;
   json["trained"] = to_json(provenance.trained);
+  if (provenance.replaces_copies) json["replaces_copies"] = true;
+  if (!provenance.copied.keys.empty()) json["copied"] = to_json(provenance.copied);
   for (const TrainedImages& images : provenance.earlier) json["earlier"].push_back(to_json(images));
   for (const TrainedImages& images : provenance.replaced) json["replaced"].push_back(to_json(images));
   return json.dump();
@@ -92,7 +95,9 @@ Provenance parse_provenance(std::string_view text) {
     if (json.at("version") != 1) fail("the checkpoint describes its data in a newer form; use a newer build");
     upgrade_data_record(json);
     Provenance provenance = {.validation_fraction = json.at("validation_fraction").get<double>(),
+                             .replaces_copies = json.value("replaces_copies", false),
                              .trained = trained_images_from(json.at("trained"))};
+    if (json.contains("copied")) provenance.copied = trained_images_from(json["copied"]);
     if (json.contains("label_offset")) provenance.label_offset = json["label_offset"].get<int>();
     for (const Json& images : json.value("earlier", Json::array()))
       provenance.earlier.push_back(trained_images_from(images));

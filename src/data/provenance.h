@@ -43,13 +43,17 @@ struct Provenance {
   std::optional<int> label_offset;
   /// 0 if nothing was held out.
   double validation_fraction = 0;
+  /// The hold-out stands in for a validation split that had only copies of training images.
+  bool replaces_copies = false;
   TrainedImages trained;
+  /// Where `trained` is incomplete: those of its images that the other splits had too.
+  TrainedImages copied;
   /// Those of the runs whose weights this one began with.
   std::vector<TrainedImages> earlier;
   /// What this run had been trained on, each time that it went on with changed data.
   std::vector<TrainedImages> replaced;
 
-  /// `replaced` and `trained`.
+  /// `replaced`, `trained` and `copied`.
   std::vector<TrainedImages> own_stages() const;
 };
 

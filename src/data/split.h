@@ -60,6 +60,11 @@ struct DataSplit {
   /// them. Copies across splits, and what an earlier run was trained on, are found by these.
   std::vector<uint64_t> keys;
 
+  // What a score on these examples must say of them
+  Split role = Split::Validation;  ///< what the data calls them
+  int64_t leaked = 0;              ///< how many more were left out, as copies of training images
+  bool helped_choose = false;      ///< the model that is to be scored, or its calibration
+
   int64_t size() const { return targets.size(); }
   bool empty() const { return size() == 0; }
   std::string name(int64_t index) const { return source->name(index); }

@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include "data/classes.h"
+#include "data/leaks.h"
 #include "data/tools/audit.h"
 #include "inspect/audit/page.h"
-#include "io/file.h"
+#include "report/html.h"
 
 namespace resnet {
 namespace {
@@ -67,6 +68,7 @@ CheckResult check_data(const CheckConfig& config, const DataOptions& options, co
                         .counts = counts_by_class(data),
                         .total = {data.train.size(), data.validation.size(), data.test.size()},
                         .unlabelled = data.unlabelled,
+                        .leaked = std::ssize(copied_from_training(data)),
                         .problems = contents.problems};
   if (!config.pretrained) return result;
 
@@ -76,8 +78,8 @@ CheckResult check_data(const CheckConfig& config, const DataOptions& options, co
   for (const SimilarPair& pair : findings.near_duplicates)
     result.near_duplicates.push_back(as_problem(pair, findings));
   if (config.report)
-    write_file(*config.report,
-               findings_page(contents.origin, findings, data.class_names, {.range = options.pixel_range}));
+    write_output(*config.report, kReport,
+                 findings_page(contents.origin, findings, data.class_names, {.range = options.pixel_range}));
   return result;
 }
 

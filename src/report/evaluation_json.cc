@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "data/split.h"
 #include "runtime/precision.h"
 
 namespace resnet {
@@ -19,6 +20,9 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
   }
   json["examples"] = e.examples;
   json["skipped"] = e.skipped;
+  json["leaked"] = e.leaked;
+  json["scored_by"] = name_of(e.split);
+  json["optimistic"] = e.optimistic;
   for (const auto& [name, value, interval] : e.scores) {
     json[name] = value.value_or(NAN);
     if (interval) json[name + "_interval"] = *interval;

@@ -20,7 +20,9 @@ std::string describe(const Evaluation& e, const Criterion* criterion) {
   for (const auto& [name, value] : e.metrics) line += fmt::format(", {} {:.4g}", name, value);
   line += fmt::format(", loss {:.4g} on {} images", e.loss, e.examples);
   if (e.skipped > 0) line += fmt::format("; {} more could not be decoded", e.skipped);
+  if (e.leaked > 0) line += fmt::format("; {} more are copies of training images, and left out", e.leaked);
   if (e.non_finite > 0) line += fmt::format("; the answers for {} were not finite", e.non_finite);
+  if (e.optimistic) line += "; they helped to choose the model, so this is a little high";
   return line;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "io/file.h"
 #include "settings/options.h"
@@ -63,7 +64,8 @@ ModelData find_model_data(EvaluateConfig& config, const Checkpoint& model, const
            .record = model.data_record,
            .is_on_own_data = names_own_data(list, model),
            .training_fingerprint = progress_entry(model, "data_fingerprint"),
-           .validation_fingerprint = progress_entry(model, "validation_fingerprint")}};
+           .validation_fingerprint = progress_entry(model, kValidationFingerprintKey),
+           .deciding_splits = deciding_splits(model)}};
 }
 
 }  // namespace resnet

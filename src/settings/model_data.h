@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checkpoint/checkpoint.h"
-#include "data/dataset.h"
+#include "data/scored_data.h"
 #include "resnet/config.h"
 #include "runtime/host.h"
 
@@ -12,7 +12,7 @@ struct ModelData {
   DataOptions options;
   ScoredModel model;
 
-  DataSplit open(Split split) const { return open_evaluation_data(options, model, split); }
+  DataSplit open(std::optional<Split> split) const { return open_evaluation_data(options, model, split); }
 };
 
 /// If `config` names no data, it gets that of the model's run. Throws UsageError.

@@ -75,6 +75,7 @@ Recipe tpu_recipe() {
           .largest_micro_batch = 128,
           .lars_table = LarsTable::Tpu,
           .with_fast_lr = "dawnbench",
+          .trains_on_everything = true,
           .initialization = {.classifier = ClassifierInit::SmallNormal, .zero_gamma = true}};
 }
 
@@ -113,7 +114,8 @@ Recipe official_recipe(bool classifier_only) {
           .nominal_epochs = 90,
           .warmup_epochs = classifier_only ? 0.0 : 5.0,
           .decay_epochs = {30, 60, 80, 90},
-          .official_rounding = true};
+          .official_rounding = true,
+          .trains_on_everything = true};
 }
 
 Recipe cifar10_recipe() {
@@ -134,7 +136,8 @@ Recipe cifar10_recipe() {
           .input_style = InputStyle::Cifar10,
           .nominal_epochs = 182,
           .decay_epochs = {91, 136, 182},
-          .official_rounding = true};
+          .official_rounding = true,
+          .trains_on_everything = true};
 }
 
 // Keller Jordan's airbench (2024) with Muon.
@@ -153,7 +156,8 @@ Recipe speedrun_recipe() {
                        .learning_rate = kNormalizedMuonRate,
                        .tta = true},
           .input_style = InputStyle::Speedrun,
-          .largest_micro_batch = 250};
+          .largest_micro_batch = 250,
+          .trains_on_everything = true};
 }
 
 // That of ResNet50_Weights.IMAGENET1K_V2.

@@ -43,6 +43,8 @@ struct Recipe {
   std::string with_fast_lr;
   /// --mode eval scores every checkpoint from the oldest on, rather than the newest.
   bool scores_every_checkpoint = false;
+  /// It holds nothing out of the training split unasked, even where a test split must then do for validation.
+  bool trains_on_everything = false;
   bool needs_pretrained = false;
   /// The defaults are adapted to the pretrained weights and to the data: see train/config/fine_tuning.h.
   bool adapts_to_weights = false;

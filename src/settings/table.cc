@@ -96,7 +96,8 @@ void add_file_settings(SettingList& list, DataConfig& c) {
       .range(0, 1)
       .rerun(Requires);
   list.add("validation_fraction", c.validation_fraction,
-           "The share held out from data with no validation split; 0.1 if not given.")
+           "The share of the training images that is held out if the data has no validation split; 0.1 if "
+           "not given.")
       .range(0, 0.9)
       .rerun(Requires);
   list.add("num_label_classes", c.num_label_classes,
@@ -574,7 +575,8 @@ void add_model_settings(SettingList& list, std::optional<std::string>& model_dir
            "In place of --model_dir: a file or folder of weights, or a Hugging Face name.")
       .prominent();
   list.add("checkpoint", checkpoint,
-           "best, last or a step. By default, the weights whose score training printed last.")
+           "best, last or a step. By default the run's model: the one that `train` scored, or `calibrate` "
+           "changed, last.")
       .prominent();
   list.add("test_input_size", test_input_size,
            "Run timm's weights at the test_input_size and test_crop_pct of their config.");
@@ -607,7 +609,9 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
   add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
   add_data_settings(list, c);
   list.heading("Evaluation");
-  list.add("split", c.split, "The images to score: train, validation (if not given) or test.").prominent();
+  list.add("split", c.split,
+           "The images to score: train, validation or test. By default, those of `train`'s result.")
+      .prominent();
   list.add("report", c.report, "Write an HTML page with the confusion matrix and the worst mistakes.")
       .path()
       .prominent();

@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "core/context.h"
-#include "data/dataset.h"
 #include "data/provenance.h"
+#include "data/scored_data.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -63,7 +63,7 @@ TEST_F(SampledRecord, UnchangedDataRaisesNoDoubt) {
 TEST_F(SampledRecord, ACopyOfAnUnlistedImageIsFoundInTheTrainingSplit) {
   const auto [from, to] = unlisted_image();
   std::filesystem::copy(from, to);
-  EXPECT_THAT(notices_of_evaluation(), HasSubstr("was trained on 1 of these 11 images"));
+  EXPECT_THAT(notices_of_evaluation(), HasSubstr("1 of the 11 validation images are left out"));
 }
 
 TEST_F(SampledRecord, AnUnlistedImageThatChangedSidesIsNotScoredSilently) {

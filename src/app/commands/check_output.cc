@@ -89,6 +89,7 @@ OrderedJson check_json(const CheckResult& result) {
 
   OrderedJson json = json_of(result.total);
   json["unlabelled"] = result.unlabelled;
+  json["leaked"] = result.leaked;
   json["classes"] = result.classes;
   json["counts"] = by_class;
   json["problems"] = problems;

@@ -122,7 +122,8 @@ Contents read_cifar(const DataRequest& request, const std::string& folder, const
                       .class_names = cifar_classes(request.options, folder, layout),
                       .image_shape = kCifarShape},
           .origin = folder,
-          .validates_on_test = true};
+          .validates_on_test = true,
+          .is_benchmark = true};
 }
 
 bool holds_cifar_pickles(const std::string& folder) {

@@ -1,6 +1,7 @@
 #include "data/sources/contents.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "core/notice.h"
@@ -13,7 +14,7 @@ namespace {
 void note_unused_options(const DataRequest& request, const Contents& contents) {
   const DataConfig& config = request.options.config;
   if (config.validation_fraction.value_or(0) > 0 && contents.provenance.validation_fraction == 0 &&
-      !request.for_evaluation())
+      !contents.validates_on_test && !request.for_evaluation())
     notice(
         "--validation_fraction has no effect: it applies only to data with no validation "
         "split");
@@ -55,6 +56,9 @@ void add_problems(Contents& contents, const DataRequest& request, Split split,
 
 Contents open_contents(const DataRequest& request) {
   Contents contents = open_any_kind(request);
+  contents.dataset.train.role = Split::Train;
+  contents.dataset.validation.role = contents.validates_on_test ? Split::Test : Split::Validation;
+  contents.dataset.test.role = Split::Test;
   note_unused_options(request, contents);
   require_kind_of_task(contents, request.options.target_kind);
   const std::optional<int> expected = request.options.config.num_label_classes;
@@ -65,6 +69,11 @@ Contents open_contents(const DataRequest& request) {
         "data",
         contents.origin, names.size(), *expected);
   return contents;
+}
+
+void restore_test_split(Contents& contents) {
+  if (std::exchange(contents.validates_on_test, false))
+    contents.dataset.test = std::exchange(contents.dataset.validation, {});
 }
 
 void refuse_fatal_problems(const Contents& contents) {

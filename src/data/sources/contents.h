@@ -38,6 +38,8 @@ struct Contents {
   std::vector<Problem> problems;
   /// What the data calls its test split serves as the validation split, since it has no other.
   bool validates_on_test = false;
+  /// Its published scores come from training on the whole training split.
+  bool is_benchmark = false;
   bool has_list = false;
 };
 
@@ -46,6 +48,8 @@ void add_problems(Contents& contents, const DataRequest& request, Split split, s
 
 /// Recognises the data and opens it.
 Contents open_contents(const DataRequest& request);
+/// Where `validates_on_test`, makes that split the test split again, and leaves none for validation.
+void restore_test_split(Contents& contents);
 /// Throws the first fatal problem. If there is none, posts the others as notices.
 void refuse_fatal_problems(const Contents& contents);
 

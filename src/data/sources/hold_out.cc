@@ -1,11 +1,13 @@
 #include "data/sources/hold_out.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/leaks.h"
+#include "io/sha256.h"
 
 namespace resnet {
 namespace {
@@ -25,12 +27,62 @@ std::vector<bool> draw_hold_out(const std::vector<uint64_t>& keys, double fracti
   return held;
 }
 
+/// Images that are no files go by their place.
+std::vector<uint64_t> keys_or_places(const DataSplit& split) {
+  if (!split.keys.empty()) return split.keys;
+  std::vector<uint64_t> places(split.size());
+  std::iota(places.begin(), places.end(), 1);
+  return places;
+}
+
+void spare_last_of_each_class(const DataSplit& train, std::vector<bool>& held) {
+  std::set<int32_t> trained_classes;
+  for (int64_t i = 0; i < train.size(); ++i) {
+    if (!held[i]) trained_classes.insert(train.classes_of(i).begin(), train.classes_of(i).end());
+  }
+  const auto is_trained = [&](int32_t label) { return trained_classes.contains(label); };
+  for (int64_t i = 0; i < train.size(); ++i)
+    held[i] = held[i] && std::ranges::all_of(train.classes_of(i), is_trained);
+}
+
+DataSplit side_of(const DataSplit& whole, const std::vector<bool>& held, Split side) {
+  std::vector<int64_t> indices;
+  for (int64_t i = 0; i < whole.size(); ++i) {
+    if (held[i] == (side == Split::Validation)) indices.push_back(i);
+  }
+  DataSplit part = subset(whole, indices);
+  part.role = side;
+  if (part.keys.empty())
+    part.fingerprint = sha256(whole.fingerprint + part.fingerprint).substr(0, whole.fingerprint.size());
+  return part;
+}
+
 }  // namespace
+
+bool hold_out_instead(const DataRequest& request, double fraction, Contents& contents) {
+  Dataset& data = contents.dataset;
+  const std::vector<uint64_t> keys = keys_or_places(data.train);
+  std::vector<bool> trained = trained_earlier(data.train.keys, request.earlier);
+  trained.resize(keys.size());
+  for (; fraction > 0 && fraction < 1; fraction *= 2) {
+    std::vector<bool> held(keys.size());
+    for (size_t i = 0; i < keys.size(); ++i)
+      held[i] = keys[i] != 0 && !trained[i] && falls_in_hold_out(keys[i], fraction);
+    spare_last_of_each_class(data.train, held);
+    if (std::ranges::count(held, true) == 0) continue;
+    data.validation = side_of(data.train, held, Split::Validation);
+    data.train = side_of(data.train, held, Split::Train);
+    contents.provenance.validation_fraction = fraction;
+    notice("{}: {} of its {} training images are held out for validation (--validation_fraction {})",
+           contents.origin, data.validation.size(), keys.size(), fraction);
+    return true;
+  }
+  return false;
+}
 
 std::vector<bool> hold_out_for_training(const DataRequest& request, const std::vector<uint64_t>& keys,
                                         Contents& contents) {
-  constexpr double kDefaultFraction = 0.1;
-  const double fraction = request.options.config.validation_fraction.value_or(kDefaultFraction);
+  const double fraction = request.options.config.validation_fraction.value_or(kDefaultHoldOut);
   contents.provenance.validation_fraction = fraction;
   std::vector<bool> held = draw_hold_out(keys, fraction, request.earlier);
   if (fraction > 0)
@@ -52,17 +104,13 @@ std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::v
       is_training_data ? trained_on.validation_fraction : 0);
   std::vector<bool> chosen(keys.size(), true);
   if (fraction == 0) return chosen;
-  if (!seen.empty() && fraction > trained_on.validation_fraction)
-    notice("{}: the run held out only {}, so this hold-out has images that it was trained on", origin,
-           trained_on.validation_fraction);
   chosen = draw_hold_out(keys, fraction, request.earlier);
   const int64_t count = std::count(chosen.begin(), chosen.end(), true);
   if (count == 0)
     fail("{}: none of its {} images falls in the hold-out of {}; score other images", origin, keys.size(),
          fraction);
   notice(
-      "{}: scoring the {} of its {} images that are held out from training (--validation_fraction 0 scores "
-      "all)",
+      "{}: scoring the {} of its {} images that are held out from training (--split train scores the others)",
       origin, count, keys.size());
   return chosen;
 }

@@ -6,9 +6,16 @@
 /// that cannot be used, so each keeps its side however the data is packed.
 namespace resnet {
 
+inline constexpr double kDefaultHoldOut = 0.1;
+
 /// Which images are held out. Records their share in `contents`.
 std::vector<bool> hold_out_for_training(const DataRequest& request, const std::vector<uint64_t>& keys,
                                         Contents& contents);
+
+/// Moves about `fraction` of the training split into the validation split, in place of any other, and records
+/// the share. Where that would be no image, it takes a larger share; every class keeps some. Returns false,
+/// and changes nothing, if no image can be spared.
+bool hold_out_instead(const DataRequest& request, double fraction, Contents& contents);
 
 /// Which images it is fair to score: the run's hold-out if it trained on this data, and else all.
 std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::vector<uint64_t>& keys,

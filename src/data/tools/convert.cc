@@ -6,7 +6,6 @@
 #include "core/notice.h"
 #include "core/shape.h"
 #include "core/thread_pool.h"
-#include "data/leaks.h"
 #include "data/loader/sampler.h"
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/contents.h"
@@ -250,10 +249,14 @@ ConvertCounts convert_to_shards(Converter& converter, const Dataset& data, const
 ConvertCounts convert_to_table(Converter& converter, const Dataset& data, const BigtableOptions& options,
                                const std::string& plan, Group& group) {
   const bigtable::ExampleTable table(options);
+  const std::string test_prefix = options.test_prefix();
+  const auto has_rows = [&](const std::string& prefix) {
+    return !prefix.empty() && !table.list(prefix).empty();
+  };
   if (group.leads()) {
     const std::string state = table.conversion_state();
     if (!state.starts_with(plan) &&
-        (!table.list(options.train_prefix).empty() || !table.list(options.eval_prefix).empty()))
+        (has_rows(options.train_prefix) || has_rows(options.eval_prefix) || has_rows(test_prefix)))
       fail(
           "{}: has other rows under these prefixes, and nothing is overwritten; use another table or other "
           "prefixes",
@@ -262,7 +265,8 @@ ConvertCounts convert_to_table(Converter& converter, const Dataset& data, const 
   }
   group.meet();
   const ConvertCounts counts = {converter.write_rows(data.train, table, options.train_prefix),
-                                converter.write_rows(data.validation, table, options.eval_prefix)};
+                                converter.write_rows(data.validation, table, options.eval_prefix),
+                                data.test.empty() ? 0 : converter.write_rows(data.test, table, test_prefix)};
   if (group.leads()) table.set_conversion_state(plan + std::string(kConversionFinished));
   return counts;
 }
@@ -281,10 +285,11 @@ ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions
   Contents contents = open_contents({data_options});
   refuse_fatal_problems(contents);
   Dataset& data = contents.dataset;
-  report_shared_files(data);
-  if (to_table && !data.test.empty())
-    notice("The {} test images are left out: a table has no test split.", data.test.size());
-  if (to_table) data.test = {};
+  restore_test_split(contents);
+  if (to_table && !data.test.empty() && options.bigtable.test_prefix().empty())
+    fail_usage(
+        "the test split would have no place in the table; give a --bigtable_train_prefix with the word "
+        "'train'");
   const std::string plan =
       describe_plan(data, options, labels_text(data.class_names)) + std::string(kRulesLine);
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});

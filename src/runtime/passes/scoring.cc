@@ -40,6 +40,9 @@ Metrics SplitScorer::result() const {
   }
   metrics.task = model_.task;
   metrics.skipped = split_.size() - metrics.examples;
+  metrics.leaked = split_.leaked;
+  metrics.split = split_.role;
+  metrics.optimistic = split_.helped_choose;
   metrics.synthetic = trained_on_synthetic_data(model_);
   if (model_.calibration.unknown) metrics.unknown = unknown_;
   for (size_t index = 0; index < metrics.classes.size(); ++index)

@@ -127,6 +127,7 @@ void plan_classes(Plan& plan, const Origin& origin) {
   } else if (known != data.class_names) {
     data.train = relabel(std::move(data.train), data.class_names, known);
     data.validation = relabel(std::move(data.validation), data.class_names, known);
+    if (data.result_split == Split::Test) data.test = relabel(std::move(data.test), data.class_names, known);
     data.class_names = known;
   }
   // A softmax's logits can all be shifted alike, which makes them meaningless to a sigmoid.

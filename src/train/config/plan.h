@@ -13,6 +13,10 @@ struct Origin {
   enum class Kind { Scratch, Pretrained, Resumed };
   Kind kind = Kind::Scratch;
   Checkpoint checkpoint;
+  /// Of a resumed run: the step that has been its result or been calibrated since `checkpoint` was saved.
+  std::optional<int64_t> declared_model;
+  /// Of a resumed run: the settings that --allow_changes let through, in words.
+  std::string changes;
 
   /// The way out, for a message that refuses the checkpoint.
   const char* advice() const {

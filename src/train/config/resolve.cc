@@ -103,6 +103,8 @@ void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
       s.best_metric ? &plan.task->criterion_named(*s.best_metric) : &plan.task->usual_criterion();
   plan.ends_with_best = s.best_metric.has_value();
   const bool compares_steps = plan.ends_with_best || plan.falls_back || plan.stopping.patience > 0;
+  if (compares_steps || s.stop_threshold)
+    plan.info.chosen_on = unordered_fingerprint(plan.dataset.validation);
   plan.ends_with_views = s.tta.value_or(false) && !compares_steps && !plan.step.classifier_only;
   if (s.tta == true && !plan.ends_with_views) {
     plan.notes.emplace_back(

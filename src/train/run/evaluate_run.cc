@@ -28,6 +28,18 @@ std::string identity_of(const CheckpointInfo& model) {
          compute_type_name(model.scored_dtype);
 }
 
+void require_outputs(const EvaluateConfig& config) {
+  std::set<std::string> places;
+  for (const auto& [path, kind] : {std::pair(config.report, kReport),
+                                   {config.predictions, kPredictionTable},
+                                   {config.curves, kCurveTable}}) {
+    if (!path) continue;
+    require_output(*path, kind);
+    if (!places.insert(canonical_path(*path)).second)
+      fail_usage("two of --report, --predictions and --curves name one file, {}; give each its own", *path);
+  }
+}
+
 }  // namespace
 
 CheckpointScorer::CheckpointScorer(EvaluateConfig config, const Host& host)
@@ -40,15 +52,11 @@ CheckpointScorer::CheckpointScorer(EvaluateConfig config, const Host& host)
   const bool names_only_test =
       config_.test_csv && !config_.data_dir && !config_.train_csv && !config_.validation_csv;
   if (!config_.split && names_only_test) config_.split = Split::Test;
-  if (config_.report) require_writable_report(*config_.report);
-  if (config_.predictions) require_room_for_table(*config_.predictions, PredictionTable::kFirstHeadings);
-  if (config_.curves) require_room_for_table(*config_.curves, kCurveHeadings);
-  if (config_.curves && config_.curves == config_.predictions)
-    fail_usage("--curves and --predictions name one file; give each its own");
+  require_outputs(config_);
 }
 
 void CheckpointScorer::prepare(const Checkpoint& model) {
-  split_ = find_model_data(config_, model, host_).open(config_.split.value_or(Split::Validation));
+  split_ = find_model_data(config_, model, host_).open(config_.split);
   pass_.reset();
   backend_ = open_device(device_options(config_, host_));
   notice("Scoring {} at step {} on {} images, on {}.", describe_model(model), model.step, split_.size(),
@@ -65,14 +73,13 @@ void CheckpointScorer::write_report(const std::string& path, const Checkpoint& m
                                     const Metrics& metrics) const {
   Facts facts = {{"Data", describe_source(config_, config_.custom)}};
   if (config_.tta.value_or(false)) facts.emplace_back("Views", "the mean of several (--tta)");
-  write_file(path, evaluation_report({.title = model.path,
-                                      .model = model,
-                                      .with_weights = [&] { return model; },
-                                      .examples = split_,
-                                      .split = config_.split.value_or(Split::Validation),
-                                      .curves = decode_run_state(model).curves,
-                                      .facts = facts},
-                                     metrics));
+  write_output(path, kReport,
+               evaluation_report({.title = model.path,
+                                  .model = model,
+                                  .examples = split_,
+                                  .curves = decode_run_state(model).curves,
+                                  .facts = facts},
+                                 metrics));
 }
 
 Evaluation CheckpointScorer::score(Checkpoint& model) {

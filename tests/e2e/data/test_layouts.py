@@ -170,15 +170,6 @@ def test_a_test_list_beside_a_hold_out(resnet, tmp_path):
     assert result(resnet("eval", "--json", *run, "--test_csv", test_list))["examples"] == 3
 
 
-def test_a_test_split_that_validated_says_so(resnet, tmp_path):
-    split_folders(tmp_path / "data", "train", "test")
-    resnet(
-        "train", "--data_dir", tmp_path / "data", "--model_dir", tmp_path / "run", "--train_steps", 2, *TINY
-    )
-    done = resnet("eval", "--json", "--model_dir", tmp_path / "run", "--split", "test")
-    assert result(done)["examples"] == 9 and "chose its checkpoint" in done.stderr
-
-
 def test_a_conversion_keeps_the_test_split(resnet, tmp_path):
     class_folders(split_folders(tmp_path / "data") / "test", 2, first=200)
     resnet("convert", "--data_dir", tmp_path / "data", "--output_dir", tmp_path / "shards")

@@ -1,4 +1,4 @@
-"""No score comes from images that the model was trained on, unless it says so."""
+"""No score comes from images that the model was trained on."""
 
 import shutil
 
@@ -21,14 +21,47 @@ def scored(resnet, run):
 
 
 @pytest.mark.parametrize("converted", [False, True])
-def test_a_file_in_two_splits_is_named_before_training(resnet, train, tmp_path, converted):
+def counts(done):
+    return result(done)["examples"], result(done)["leaked"]
+
+
+@pytest.mark.parametrize("converted", [False, True])
+def test_copies_of_training_images_are_left_out_and_counted(resnet, train, tmp_path, converted):
     data = split_folders(tmp_path / "data")
-    shutil.copy(data / "train/red/0.jpg", data / "val/red/copy.jpg")
+    class_folders(data / "test", 2, first=200)
+    for copy in ("val/red/copy.jpg", "val/red/again.jpg", "test/red/copy.jpg"):
+        shutil.copy(data / "train/red/0.jpg", data / copy)
     if converted:
         resnet("convert", "--data_dir", data, "--output_dir", tmp_path / "shards")
-    said = train("run", data="shards" if converted else "data").stderr
-    assert said.index("1 of the 10 validation images are also in the train split") < said.index("Model:")
-    assert "trained on 1 of these 10 images" in resnet("eval", "--model_dir", tmp_path / "run").stderr
+    trained = train("run", data="shards" if converted else "data")
+    assert trained.stderr.index("2 of the 11 validation images are left out") < trained.stderr.index("Model:")
+    evaluate = ["eval", "--json", "--model_dir", tmp_path / "run"]
+    assert counts(trained) == counts(resnet(*evaluate)) == (9, 2)
+    assert counts(resnet(*evaluate, "--split", "test")) == (6, 1)
+    assert result(resnet("check", "--json", "--data_dir", data))["leaked"] == 3
+    assert "Copies of training images left out" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["val", "test"])
+def test_a_hold_out_stands_in_for_a_split_of_nothing_but_copies(resnet, train, tmp_path, name):
+    class_folders(tmp_path / "data/train", 40)
+    class_folders(tmp_path / "data" / name, 1)
+    trained = train("run", "--validation_fraction", 0.2)
+    examples, leaked = counts(trained)
+    assert examples > 10 and leaked == 3 and f"{120 - examples} training" in trained.stderr
+    again = resnet("eval", "--json", "--model_dir", tmp_path / "run")
+    assert counts(again) == counts(trained) and result(again)["loss"] == pytest.approx(
+        result(trained)["loss"]
+    )
+    assert counts(train("run", steps=4)) == counts(trained)
+
+
+def test_the_training_images_are_scored_only_on_request(resnet, train, tmp_path):
+    data = split_folders(tmp_path / "data")
+    train("run")
+    evaluate = ["eval", "--json", "--model_dir", tmp_path / "run", "--data_dir", data / "train"]
+    assert "was trained on all 24" in resnet(*evaluate, status=1).stderr
+    assert counts(resnet(*evaluate, "--split", "train", "--validation_fraction", 0)) == (24, 0)
 
 
 def test_copies_stay_on_one_side_of_a_hold_out(resnet, tmp_path):
@@ -80,11 +113,11 @@ def test_a_run_remembers_what_it_trained_on_before_its_data_changed(resnet, trai
     train("run")
     assert "has changed" not in resnet("eval", "--model_dir", tmp_path / "run").stderr
     (data / "train/red/0.jpg").rename(data / "val/red/moved.jpg")
-    assert "validation data has changed" in resnet("eval", "--model_dir", tmp_path / "run").stderr
-
-    assert "trained on 1 of these 10 images" in train("run", "--allow_changes", steps=4).stderr
-    said = resnet("eval", "--model_dir", tmp_path / "run").stderr
-    assert "trained on 1 of these 10 images" in said and "has changed" not in said
+    evaluate = ["eval", "--json", "--model_dir", tmp_path / "run"]
+    assert counts(resnet(*evaluate)) == (9, 1)
+    assert counts(train("run", "--allow_changes", steps=4)) == counts(resnet(*evaluate)) == (9, 1)
+    class_folders(data / "val", 1, first=300)
+    assert "validation data has changed" in resnet(*evaluate).stderr
     assert (
-        "1 of the 10 validation images are left out" in train("next", "--pretrained", tmp_path / "run").stderr
+        "1 of the 13 validation images are left out" in train("next", "--pretrained", tmp_path / "run").stderr
     )

@@ -46,16 +46,6 @@ std::vector<Shard> shards_of_rows(const bigtable::ExampleTable& examples, const 
   return shards;
 }
 
-/// The training prefix with "test" for "train". Empty if there is no such prefix apart from the other two.
-std::string test_prefix_of(const BigtableOptions& options) {
-  constexpr std::string_view kTrain = "train";
-  std::string prefix = options.train_prefix;
-  const size_t at = prefix.rfind(kTrain);
-  if (at == std::string::npos) return "";
-  prefix.replace(at, kTrain.size(), "test");
-  return prefix.starts_with(options.eval_prefix) || options.eval_prefix.starts_with(prefix) ? "" : prefix;
-}
-
 }  // namespace
 
 std::optional<Contents> open_bigtable(const DataRequest& request) {
@@ -72,7 +62,7 @@ std::optional<Contents> open_bigtable(const DataRequest& request) {
     if (needed && found.empty()) fail_no_rows(prefix);
     return found;
   };
-  const std::string test_prefix = test_prefix_of(options);
+  const std::string test_prefix = options.test_prefix();
   const auto test_shards = [&] {
     return test_prefix.empty() ? std::vector<Shard>() : shards(test_prefix, false);
   };
