@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "resnet/tensor.h"
@@ -31,6 +32,8 @@ struct Calibration {
   Thresholds thresholds;
   std::optional<UnknownRule> unknown;
   DType dtype = DType::F32;  ///< that the network ran in when these were fitted
+  /// A fingerprint of the images that they were fitted to.
+  std::string fitted_on;
 
   bool is_empty() const { return temperature == 1 && thresholds.empty() && !unknown; }
 };

@@ -26,6 +26,8 @@ constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
 constexpr const char* kCalibrationKey = "calibration";
 constexpr const char* kHubSourceKey = "hub_source";
+constexpr const char* kCalibratedOnKey = "calibrated_on";
+constexpr const char* kChosenOnKey = "chosen_on";
 constexpr const char* kReferencesTensor = "/calibration/references";
 
 // CRC32C over the metadata and then the tensors, both in order of name.
@@ -98,7 +100,11 @@ Metadata encode_info(const CheckpointInfo& info) {
                        {"quarter_turns", fmt::to_string(info.symmetries.quarter_turns)},
                        {"synthetic", fmt::to_string(info.synthetic)},
                        {"predict_takes_bytes", fmt::to_string(info.predict_takes_bytes)}};
-  if (!info.calibration.is_empty()) metadata[kCalibrationKey] = serialize_calibration(info.calibration);
+  if (!info.calibration.is_empty()) {
+    metadata[kCalibrationKey] = serialize_calibration(info.calibration);
+    metadata[kCalibratedOnKey] = info.calibration.fitted_on;
+  }
+  if (info.chosen_on) metadata[kChosenOnKey] = *info.chosen_on;
   if (!info.hub_source.empty()) metadata[kHubSourceKey] = info.hub_source;
   return metadata;
 }
@@ -129,7 +135,11 @@ CheckpointInfo decode_info(const Metadata& metadata) {
                      .quarter_turns = flag("quarter_turns")},
       .synthetic = flag("synthetic"),
       .predict_takes_bytes = flag("predict_takes_bytes")};
-  if (metadata.contains(kCalibrationKey)) info.calibration = parse_calibration(field(kCalibrationKey));
+  if (metadata.contains(kCalibrationKey)) {
+    info.calibration = parse_calibration(field(kCalibrationKey));
+    info.calibration.fitted_on = field(kCalibratedOnKey);
+  }
+  if (metadata.contains(kChosenOnKey)) info.chosen_on = field(kChosenOnKey);
   if (metadata.contains(kHubSourceKey)) info.hub_source = field(kHubSourceKey);
   return info;
 }
@@ -206,6 +216,18 @@ Checkpoint read_checkpoint(const std::string& path) {
   }
 }
 
+std::optional<CheckpointInfo> peek_at_checkpoint(const std::string& path) {
+  const std::optional<Metadata> metadata = read_safetensors_metadata(path);
+  if (!metadata || !metadata->contains(kVersionKey)) return std::nullopt;
+  try {
+    return decode_info(upgrade_checkpoint_metadata(*metadata));
+  } catch (const Error&) {
+    return std::nullopt;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
 bool is_checkpoint_file(const std::string& path) {
   return read_safetensors_metadata(path).value_or(Metadata()).contains(kVersionKey);
 }
@@ -246,6 +268,13 @@ void rewrite_checkpoint(const Checkpoint& checkpoint) {
     stored.push_back({name, {tensor.dtype(), tensor.shape()}});
   write_checkpoint(checkpoint.path, checkpoint, stored,
                    [&](const std::string& name) { return checkpoint.tensors.at(name); });
+}
+
+std::set<std::string> deciding_splits(const CheckpointInfo& model) {
+  std::set<std::string> fingerprints;
+  if (model.chosen_on) fingerprints.insert(*model.chosen_on);
+  if (!model.calibration.is_empty()) fingerprints.insert(model.calibration.fitted_on);
+  return fingerprints;
 }
 
 std::string weights_sha256(const Checkpoint& checkpoint) {

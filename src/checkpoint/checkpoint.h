@@ -40,6 +40,8 @@ struct CheckpointInfo {
   std::set<std::string> derived_settings;
   /// The trainer's own counters and facts about the data. Empty for imported weights.
   std::map<std::string, std::string> progress;
+  /// If scores had a say in which step became the model: the fingerprint of the images behind them.
+  std::optional<std::string> chosen_on;
   /// What the logits mean: see src/tasks.
   std::string task = kDefaultTask;
   /// Empty until `resnet calibrate` has run. `inference` is without it: see tasks/calibrated_graph.h.
@@ -71,6 +73,9 @@ class NewerFormat : public Error {
 /// Throws an Error that names the file if it is damaged, is no checkpoint, or needs a newer release.
 Checkpoint read_checkpoint(const std::string& path);
 
+/// What the header says, unchecked. Nothing if it cannot be read.
+std::optional<CheckpointInfo> peek_at_checkpoint(const std::string& path);
+
 /// True if the file has the header of one of our checkpoints, whatever follows it.
 bool is_checkpoint_file(const std::string& path);
 
@@ -86,6 +91,9 @@ void rewrite_checkpoint(const Checkpoint& checkpoint);
 /// SHA-256 in hex over the inference graph's variables in order of name: each one's name, a zero byte, and
 /// its little-endian elements.
 std::string weights_sha256(const Checkpoint& checkpoint);
+
+/// The fingerprints of the splits that helped to choose the model or its calibration, and so flatter it.
+std::set<std::string> deciding_splits(const CheckpointInfo& model);
 
 inline bool trained_on_synthetic_data(const CheckpointInfo& checkpoint) { return checkpoint.synthetic; }
 

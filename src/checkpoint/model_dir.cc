@@ -1,9 +1,12 @@
 #include "checkpoint/model_dir.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 #include <set>
 
+#include "checkpoint/run_record.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
@@ -32,49 +35,66 @@ std::optional<Checkpoint> read_if_present(const std::string& path) {
   }
 }
 
-[[noreturn]] void refuse_missing_step(const std::string& dir, int64_t step) {
-  std::string steps;
-  for (int64_t held : checkpoint_steps(dir)) steps += fmt::format("{}{}", steps.empty() ? "" : ", ", held);
-  fail("{}: has no checkpoint of step {}; give --checkpoint one of: {}", dir, step, steps);
+std::string choice_of_steps(const std::string& dir) {
+  return fmt::format("give --checkpoint one of: {}", fmt::join(checkpoint_steps(dir), ", "));
 }
 
-Checkpoint require_newest(const std::string& dir) {
-  std::optional<Checkpoint> newest = newest_checkpoint(dir);
-  if (!newest) {
-    fail("{}: {}; train a model there with `resnet train`, or check --model_dir", dir,
-         is_folder(dir) ? "holds no checkpoint" : "no such folder");
+/// Finds one of a folder's checkpoints, given the newest step.
+class Search {
+ public:
+  explicit Search(std::string dir) : dir_(std::move(dir)) {}
+
+  /// Nothing if a file that it needs is not there.
+  std::optional<Checkpoint> find(const std::string& which, int64_t newest) {
+    if (which.empty()) return model(newest);
+    if (which == "best") return best(newest);
+    return read(which == "last" ? newest : leading_step(which));
   }
-  return std::move(*newest);
-}
 
-Checkpoint best_checkpoint(const std::string& dir) {
-  for (int64_t missed = -1;;) {
-    Checkpoint newest = require_newest(dir);
-    if (!newest.progress.contains(kBestStepKey)) {
-      fail("{}: no checkpoint was scored in training, so none is the best; use --checkpoint last", dir);
+  int64_t last_sought() const { return last_sought_; }
+
+ private:
+  std::optional<Checkpoint> read(int64_t step) {
+    last_sought_ = step;
+    try {
+      return read_if_present(checkpoint_path(dir_, step));
+    } catch (const NewerFormat&) {
+      throw;
+    } catch (const IoError&) {
+      throw;
+    } catch (const Error& error) {
+      fail("{}. To take another, {}", error.what(), choice_of_steps(dir_));
     }
-    const int64_t step = leading_step(newest.progress[kBestStepKey]);
-    if (step == newest.step) return newest;
-    if (step == missed) refuse_missing_step(dir, step);
-    if (auto best = read_if_present(checkpoint_path(dir, step))) return std::move(*best);
-    missed = step;
   }
-}
 
-Checkpoint scored_checkpoint(const std::string& dir) {
-  Checkpoint newest = require_newest(dir);
-  const auto scored = newest.progress.find(kScoredStepKey);
-  if (scored == newest.progress.end() || leading_step(scored->second) == newest.step) return newest;
-  try {
-    Checkpoint chosen = read_checkpoint(checkpoint_path(dir, leading_step(scored->second)));
-    notice("Step {} is the one whose score training printed last; --checkpoint last takes step {}.",
-           chosen.step, newest.step);
-    return chosen;
-  } catch (const Error& error) {
-    notice("{}. Taking step {} instead.", error.what(), newest.step);
-    return newest;
+  std::optional<Checkpoint> model(int64_t newest) {
+    std::optional<int64_t> step = declared_model(dir_, newest);
+    if (!step) {
+      std::optional<Checkpoint> last = read(newest);
+      if (!last || model_named_by(*last) == newest) return last;
+      step = model_named_by(*last);
+    }
+    std::optional<Checkpoint> found = read(*step);
+    if (found && step != newest)
+      notice("Step {} is the run's model; --checkpoint last takes step {}.", *step, newest);
+    return found;
   }
-}
+
+  std::optional<Checkpoint> best(int64_t newest) {
+    std::optional<Checkpoint> found = read(newest);
+    if (!found) return std::nullopt;
+    if (!found->progress.contains(kBestStepKey))
+      fail("{}: no checkpoint was scored in training, so none is the best; use --checkpoint last", dir_);
+    const int64_t step = leading_step(found->progress.at(kBestStepKey));
+    const std::string judge = found->progress[kValidationFingerprintKey];
+    if (step != newest) found = read(step);
+    if (found) found->chosen_on = judge;
+    return found;
+  }
+
+  std::string dir_;
+  int64_t last_sought_ = -1;
+};
 
 }  // namespace
 
@@ -82,16 +102,26 @@ std::string checkpoint_path(const std::string& dir, int64_t step) {
   return join_path(dir, checkpoint_name(step));
 }
 
+std::optional<int64_t> step_of_checkpoint(const std::string& path) {
+  const std::string name = base_name(path);
+  if (!name.starts_with(kCheckpointPrefix)) return std::nullopt;
+  const int64_t step = leading_step(std::string_view(name).substr(kCheckpointPrefix.size()));
+  return step >= 0 && name == checkpoint_name(step) ? std::optional(step) : std::nullopt;
+}
+
 std::vector<int64_t> checkpoint_steps(const std::string& dir) {
   std::vector<int64_t> steps;
   if (!is_folder(dir)) return steps;
   for (const std::string& name : list_folder(dir)) {
-    if (!name.starts_with(kCheckpointPrefix)) continue;
-    const int64_t step = leading_step(std::string_view(name).substr(kCheckpointPrefix.size()));
-    if (step >= 0 && name == checkpoint_name(step)) steps.push_back(step);
+    if (const std::optional<int64_t> step = step_of_checkpoint(name)) steps.push_back(*step);
   }
   std::ranges::sort(steps);
   return steps;
+}
+
+int64_t model_named_by(const CheckpointInfo& checkpoint) {
+  const auto named = checkpoint.progress.find(kModelStepKey);
+  return named == checkpoint.progress.end() ? checkpoint.step : leading_step(named->second);
 }
 
 std::optional<Checkpoint> newest_checkpoint(const std::string& dir) {
@@ -128,11 +158,19 @@ Checkpoint open_checkpoint(const std::string& dir, const std::string& which) {
     if (!which.empty()) fail_usage("{} is one checkpoint; --checkpoint chooses among those of a folder", dir);
     return read_checkpoint(dir);
   }
-  if (which == "best") return best_checkpoint(dir);
-  if (!numbered) return which == "last" ? require_newest(dir) : scored_checkpoint(dir);
-  if (auto checkpoint = read_if_present(checkpoint_path(dir, step))) return std::move(*checkpoint);
-  if (checkpoint_steps(dir).empty()) return require_newest(dir);
-  refuse_missing_step(dir, step);
+  Search search(dir);
+  // A file that a running trainer has just rotated away has a successor, so the folder is listed again.
+  for (std::vector<int64_t> searched;;) {
+    const std::vector<int64_t> steps = checkpoint_steps(dir);
+    if (steps.empty()) {
+      fail("{}: {}; train a model there with `resnet train`, or check --model_dir", dir,
+           is_folder(dir) ? "holds no checkpoint" : "no such folder");
+    }
+    if (steps == searched)
+      fail("{}: has no checkpoint of step {}; {}", dir, search.last_sought(), choice_of_steps(dir));
+    if (std::optional<Checkpoint> found = search.find(which, steps.back())) return std::move(*found);
+    searched = steps;
+  }
 }
 
 }  // namespace resnet

@@ -3,41 +3,43 @@
 #include <algorithm>
 
 #include "checkpoint/model_dir.h"
+#include "checkpoint/run_record.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "formats/events.h"
+#include "io/output.h"
 #include "runtime/run_lock.h"
 #include "settings/config_file.h"
 
 namespace resnet {
 namespace {
 
-// A text file that we write, and the last line by which we know it again.
-struct OwnFile {
-  const char* name;
-  std::string_view signature;
-};
-constexpr OwnFile kSettingsFile = {"settings.yaml", kSettingsSignature};
-constexpr OwnFile kReportFile = {"report.html", "\n<!-- Written by resnet train. -->\n"};
+constexpr std::string_view kReportSignature = "\n<!-- Written by resnet train. -->\n";
 
-bool holds_own_results(const std::string& path) {
-  return is_file(path) && FileReader(path).size() < (1 << 26) && are_own_results(read_file(path));
+bool holds_settings(const FileReader& file) {
+  return last_bytes(file, kSettingsSignature.size()) == kSettingsSignature;
+}
+bool holds_report(const FileReader& file) {
+  return last_bytes(file, kReportSignature.size()) == kReportSignature;
+}
+bool holds_results(const FileReader& file) {
+  constexpr int64_t kMostBytes = 1 << 26;
+  return file.size() < kMostBytes && are_own_results(file.read(0, file.size()));
 }
 
-bool is_signed(const std::string& path, std::string_view signature) {
-  if (!is_file(path)) return false;
-  const FileReader file(path);
-  const int64_t length = std::ssize(signature);
-  return file.size() >= length && file.read(file.size() - length, length) == signature;
-}
+/// The text files that a trainer writes beside its checkpoints, each under the name of its kind.
+constexpr OutputKind kSettingsFile = {"settings.yaml", holds_settings};
+constexpr OutputKind kReportFile = {"report.html", holds_report};
+constexpr OutputKind kResults = {RunFolder::kResultsFile, holds_results};
 
-std::optional<std::string> write_own_file(const std::string& folder, const OwnFile& file, std::string text) {
-  std::string path = join_path(folder, file.name);
-  if (file_info(path) && !is_signed(path, file.signature)) {
+std::optional<std::string> write_own_file(const std::string& folder, const OutputKind& kind,
+                                          std::string_view text) {
+  std::string path = join_path(folder, kind.name);
+  if (!may_replace(path, kind)) {
     notice("{} is not ours, so it is left as it is; move it to get ours.", path);
     return std::nullopt;
   }
-  write_file(path, text.append(file.signature));
+  write_output(path, kind, text);
   return path;
 }
 
@@ -74,11 +76,11 @@ void RunFolder::claim() {
 void RunFolder::clean() const {
   // Oldest first, so that a run killed here finds its newest checkpoint or none.
   for (int64_t step : checkpoint_steps(path_)) remove_checkpoint(path_, step);
-  for (const OwnFile& file : {kSettingsFile, kReportFile}) {
-    if (const std::string path = join_path(path_, file.name); is_signed(path, file.signature))
-      remove_file(path);
+  forget_lost_steps(path_);
+  for (const OutputKind& kind : {kSettingsFile, kReportFile, kResults}) {
+    const std::string path = join_path(path_, kind.name);
+    if (is_file(path) && kind.is_of_kind(FileReader(path))) remove_file(path);
   }
-  if (const std::string path = join_path(path_, kResultsFile); holds_own_results(path)) remove_file(path);
   for (const char* folder : {".", kEvalEvents, kWatchEvents}) remove_events(join_path(path_, folder));
 }
 
@@ -91,6 +93,7 @@ void RunFolder::set_aside_after(int64_t step) const {
     rename_file(path, aside);
     notice("{} is now {}.", path, aside);
   }
+  forget_lost_steps(path_);
 }
 
 void RunFolder::rotate(int keep, const std::set<int64_t>& spared) const {
@@ -112,22 +115,16 @@ void RunFolder::require_held() const {
 
 bool RunFolder::write_results(const std::vector<ResultRow>& rows) const {
   require_in_place();
-  const std::string path = join_path(path_, kResultsFile);
-  if (file_info(path) && !holds_own_results(path)) {
-    notice("{} is not ours, so it is left as it is; move it to get ours.", path);
-    return false;
-  }
-  write_file(path, format_results(rows));
-  return true;
+  return write_own_file(path_, kResults, format_results(rows)).has_value();
 }
 
 void RunFolder::write_settings(const std::string& config) const {
-  write_own_file(path_, kSettingsFile, config);
+  write_own_file(path_, kSettingsFile, config + std::string(kSettingsSignature));
 }
 
 std::optional<std::string> RunFolder::write_report(const std::string& html) const {
   require_in_place();
-  return write_own_file(path_, kReportFile, html);
+  return write_own_file(path_, kReportFile, html + std::string(kReportSignature));
 }
 
 }  // namespace resnet

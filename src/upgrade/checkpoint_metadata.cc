@@ -70,9 +70,20 @@ void take_facts_from_settings(Metadata& metadata, const Json& settings) {
   if (is_serving_file) metadata["settings"] = "{}";
 }
 
+// A run's choices and its calibration went by its validation split, unless the user named other images.
+void name_deciding_splits(Metadata& metadata, const Json& settings) {
+  const std::string validation = parse_stored(metadata["progress"]).value("validation_fingerprint", "");
+  const bool compared_steps = settings.value("fallback", "") == "true" || settings.contains("best_metric") ||
+                              settings.contains("stop_threshold") ||
+                              settings.value("early_stopping_patience", "0") != "0";
+  if (compared_steps) metadata["chosen_on"] = validation;
+  if (metadata.contains("calibration")) metadata["calibrated_on"] = validation;
+}
+
 void upgrade_to_format_4(Metadata& metadata) {
   const Json settings = parse_stored(metadata["settings"]);
   take_facts_from_settings(metadata, settings);
+  name_deciding_splits(metadata, settings);
   metadata["preprocessing"] = upgrade_preprocessing(metadata["preprocessing"]);
   metadata["progress"] = upgrade_progress(metadata["progress"]);
   metadata.try_emplace("derived_settings", derived_settings_of_first_release(settings));
@@ -86,6 +97,14 @@ void upgrade_to_format_4(Metadata& metadata) {
 Metadata upgrade_checkpoint_metadata(Metadata metadata) {
   if (parse_integer(metadata["resnet_format_version"]) < 4) upgrade_to_format_4(metadata);
   return metadata;
+}
+
+std::set<int64_t> steps_kept_by_release(const Metadata& progress) {
+  std::set<int64_t> steps;
+  if (!progress.contains("kept_steps")) return steps;
+  for (const std::string& step : split_list(progress.at("kept_steps")))
+    steps.insert(parse_integer(step).value_or(-1));
+  return steps;
 }
 
 }  // namespace resnet

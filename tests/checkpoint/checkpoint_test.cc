@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "checkpoint/model_dir.h"
+#include "checkpoint/run_record.h"
 #include "formats/safetensors.h"
 #include "graph/serialize.h"
 #include "io/file.h"
@@ -88,13 +89,14 @@ TEST(Checkpoint, TheHashCoversTheWeightsAndNotTheOptimiser) {
   EXPECT_NE(hash(1, 2), hash(2, 2));
 }
 
-TEST(ModelDir, ADamagedNewestCheckpointGivesWayWithANotice) {
+TEST(ModelDir, ADamagedNewestCheckpointGivesWayOnlyForResuming) {
   const TempDir dir;
   save(dir, tiny_info(9));
   dir.write("model-10.safetensors", "cut");
   dir.write("model-011.safetensors", "not our name");
   const Notices notices;
-  EXPECT_EQ(open_checkpoint(dir.path()).step, 9);
+  EXPECT_THAT(error_of([&] { open_checkpoint(dir.path()); }), HasSubstr("--checkpoint one of: 9, 10"));
+  EXPECT_EQ(newest_checkpoint(dir.path()).value().step, 9);
   EXPECT_THAT(fmt::to_string(fmt::join(notices.lines(), "\n")),
               testing::AllOf(HasSubstr("model-10.safetensors"), HasSubstr("Falling back to step 9")));
   remove_file(checkpoint_path(dir.path(), 9));
@@ -113,13 +115,55 @@ TEST(ModelDir, TheNewestCheckpointPointsAtTheBestAndTheScored) {
   for (int64_t step : {2, 4}) save(dir, tiny_info(step));
   EXPECT_THAT(error_of([&] { open_checkpoint(dir.path(), "best"); }), HasSubstr("none is the best"));
   CheckpointInfo newest = tiny_info(10);
-  newest.progress = {{kBestStepKey, "2"}, {kScoredStepKey, "4"}};
+  newest.progress = {{kBestStepKey, "2"}, {kModelStepKey, "4"}};
   save(dir, newest);
   for (const auto& [which, step] : {std::pair("best", 2), {"", 4}, {"last", 10}, {"4", 4}}) {
     EXPECT_EQ(open_checkpoint(dir.path(), which).step, step) << which;
   }
   EXPECT_THAT(error_of([&] { open_checkpoint(dir.path(), "3"); }), HasSubstr("one of: 2, 4, 10"));
   EXPECT_THROW(open_checkpoint(dir.path(), "4x"), UsageError);
+}
+
+TEST(RunRecord, ADeclaredModelHoldsUntilALaterStepIsSavedAndIsKeptAfterThat) {
+  const TempDir dir;
+  for (int64_t step : {2, 4}) save(dir, tiny_info(step));
+  declare_model(dir.path(), 2);
+  EXPECT_EQ(open_checkpoint(dir.path()).step, 2);
+  save(dir, tiny_info(6));
+  EXPECT_EQ(open_checkpoint(dir.path()).step, 6);
+  declare_model(dir.path(), 6);
+  EXPECT_THAT(kept_steps(dir.path()), testing::ElementsAre(2, 6));
+}
+
+TEST(RunRecord, NoOtherStepStandsInForAModelThatIsGone) {
+  const TempDir dir;
+  for (int64_t step : {2, 4}) save(dir, tiny_info(step));
+  declare_model(dir.path(), 2);
+  remove_file(checkpoint_path(dir.path(), 2));
+  EXPECT_THAT(error_of([&] { open_checkpoint(dir.path()); }), HasSubstr("no checkpoint of step 2"));
+}
+
+TEST(RunRecord, ANewCheckpointDoesNotInheritWhatWasSaidOfALostOne) {
+  const TempDir dir;
+  for (int64_t step : {2, 4}) save(dir, tiny_info(step));
+  declare_model(dir.path(), 4);
+  declare_model(dir.path(), 2);
+  remove_file(checkpoint_path(dir.path(), 4));
+  forget_lost_steps(dir.path());
+  save(dir, tiny_info(4));
+  EXPECT_EQ(open_checkpoint(dir.path()).step, 4);
+  EXPECT_THAT(kept_steps(dir.path()), testing::ElementsAre(2));
+}
+
+TEST(RunRecord, WithoutOneTheHeadersTellWhatIsKept) {
+  const TempDir dir;
+  for (int64_t step : {0, 1, 3}) save(dir, tiny_info(step));
+  CheckpointInfo calibrated = tiny_info(2), fell_back = tiny_info(4), longer = tiny_info(5);
+  calibrated.calibration.temperature = 2;
+  fell_back.progress = {{kFinishedKey, "true"}, {kModelStepKey, "0"}};
+  longer.progress = {{"kept_steps", "3"}};
+  for (const CheckpointInfo& info : {calibrated, fell_back, longer}) save(dir, info);
+  EXPECT_THAT(kept_steps(dir.path()), testing::ElementsAre(0, 2, 3));
 }
 
 }  // namespace

@@ -2,43 +2,22 @@
 
 #include <algorithm>
 
-#include "checkpoint/model_dir.h"
-#include "checkpoint/serving_file.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/loader/subset.h"
 #include "graph/mixed_precision.h"
+#include "inspect/calibrate/held_checkpoint.h"
 #include "inspect/calibrate/temperature.h"
-#include "io/file.h"
 #include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
 #include "runtime/precision.h"
-#include "runtime/run_lock.h"
 #include "settings/model_data.h"
 #include "settings/options.h"
 #include "tasks/classes/thresholds.h"
 
 namespace resnet {
 namespace {
-
-/// A checkpoint that no trainer can replace while this lives.
-struct HeldCheckpoint {
-  HeldCheckpoint(const CalibrateConfig& config, const Monitor& monitor) {
-    const std::string path = config.model_dir.value();
-    if (!checkpoint_steps(path).empty()) lock = lock_run_folder(path);
-    model = open_model({.model_dir = path, .checkpoint = config.checkpoint}, monitor);
-    if (probe_of(model))
-      fail("{}: is an export, whose files must stay alike; calibrate its run, and export that again", path);
-    if (!is_file(model.path) || !is_checkpoint_file(model.path))
-      fail(
-          "{}: holds another program's weights; train on your data with --pretrained, and calibrate that run",
-          path);
-  }
-
-  std::optional<WriterLock> lock;
-  Checkpoint model;
-};
 
 /// The data is opened once for each split, and would say the same each time.
 Context without_repeats(Context context) {
@@ -128,6 +107,7 @@ class Calibrator {
     Metrics metrics = scorer.result();
     metrics.step = model_.step;
     metrics.dtype = model_.calibration.dtype;
+    metrics.optimistic |= unordered_fingerprint(split) == calibration.fitted_on && !calibration.is_empty();
     return static_cast<const Evaluation&>(metrics);
   }
 
@@ -175,8 +155,8 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   const Monitor monitor(host);
   const ContextScope scope(without_repeats(monitor.context(config.cache_dir)));
   require_one_source(config, config.custom);
-  HeldCheckpoint held(config, monitor);
-  Checkpoint& model = held.model;
+  HeldCheckpoint held(config.model_dir.value(), config.checkpoint, monitor);
+  Checkpoint& model = held.model();
   const Goals goals = goals_by_class(config, model);
   if (config.unknown) require_features(model, "--unknown");
   if (!model.calibration.is_empty())
@@ -185,7 +165,10 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   EvaluateConfig source = as_evaluation(config);
   const ModelData data = find_model_data(source, model, host);
   const DataSplit validation = data.open(Split::Validation);
-  const DataSplit test = open_separate_test_data(data.options, data.model);
+  const bool fits_to_test = validation.role == Split::Test;
+  if (fits_to_test)
+    notice("The model was trained on the whole training split, so it is calibrated on the test split.");
+  const DataSplit test = fits_to_test ? DataSplit() : open_any_test_data(data.options, data.model);
   const DataSplit train = config.unknown ? data.open(Split::Train) : DataSplit();
   Preprocessing preprocessing = model.preprocessing;
   if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
@@ -193,6 +176,7 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   model.calibration = {};  // first, so that the one being replaced has no say in the type
   model.calibration.dtype = choose_dtype(config.dtype, model, *backend);
+  model.calibration.fitted_on = unordered_fingerprint(validation);
   const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
   Calibrator calibrator(model, pass, preprocessing);
   if (config.unknown) calibrator.take_references(train);
@@ -208,17 +192,18 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   compare(Split::Validation, validation, validation_scores);
   if (!test.empty()) compare(Split::Test, test, test_scores);
   monitor.poll();
-  rewrite_checkpoint(model);
+  held.store();
+  held.make_runs_model();
   return result;
 }
 
 std::string remove_calibration(const CalibrateConfig& config, const Host& host) {
   const Monitor monitor(host);
   const ContextScope scope(monitor.context(config.cache_dir));
-  HeldCheckpoint held(config, monitor);
+  HeldCheckpoint held(config.model_dir.value(), config.checkpoint, monitor);
   monitor.poll();
-  if (!std::exchange(held.model.calibration, {}).is_empty()) rewrite_checkpoint(held.model);
-  return held.model.path;
+  if (!std::exchange(held.model().calibration, {}).is_empty()) held.store();
+  return held.model().path;
 }
 
 }  // namespace resnet

@@ -1,12 +1,22 @@
 #include "train/loop/loop.h"
 
 #include "checkpoint/model_dir.h"
+#include "core/error.h"
 #include "core/notice.h"
 #include "train/finetune/classifier_fit.h"
 #include "train/loop/start.h"
 #include "train/loop/stopping.h"
 
 namespace resnet {
+namespace {
+
+void require_finite(const Evaluation& scores) {
+  if (are_finite(scores)) return;
+  fail("after step {} the model's answers are not finite; start again with a lower --learning_rate",
+       scores.step);
+}
+
+}  // namespace
 
 // Compiling comes before loading: it refuses what cannot fit, and allocates little until the first run.
 TrainingLoop::TrainingLoop(const Plan& plan, Origin origin, Backend& backend, const RunFolder& folder,
@@ -17,23 +27,31 @@ TrainingLoop::TrainingLoop(const Plan& plan, Origin origin, Backend& backend, co
       monitor_(monitor),
       from_scratch_(origin.kind == Origin::Kind::Scratch),
       state_(starting_state(plan, origin)),
+      resumed_step_(origin.kind == Origin::Kind::Resumed ? state_.step : -1),
+      is_over_(is_over(state_, plan, origin)),
       programs_(plan, backend),
       stepper_(plan, programs_, state_, monitor),
-      validator_(plan, programs_, monitor),
-      saver_(plan, folder, backend, programs_, origin.kind == Origin::Kind::Resumed ? state_.step : -1) {
+      validator_(plan, programs_, backend, monitor),
+      saver_(plan, folder, backend, programs_, resumed_step_) {
   load_variables(backend, programs_.variables(), plan, origin);
 }
 
 std::optional<Metrics> TrainingLoop::run() {
   try {
     prepare();
-    train();
-    conclude();
+    if (!is_over_) {
+      train();
+      conclude();
+    }
   } catch (const Interrupted&) {
     save_unsaved_steps();
     throw;
   }
-  return scores_;
+  saver_.declare_result(model_step());
+  backend_.group().meet();
+  if (!plan_.evaluates) return std::nullopt;
+  explain_ending();
+  return score_model();
 }
 
 void TrainingLoop::train() {
@@ -57,9 +75,9 @@ void TrainingLoop::train() {
 void TrainingLoop::prepare() {
   saver_.open();
   backend_.group().meet();
-  const bool resumed = saver_.saved_step() >= 0;
-  if (resumed) continue_run(state_, plan_, folder_.path());
+  if (resumed_step_ >= 0) resume();
   const bool trains = has_steps_left(plan_.stopping, state_);
+  if (trains && !plan_.evaluates) state_.model_step = -1;
   if (trains && backend_.group().leads()) {
     const auto eval_folder =
         plan_.evaluates ? std::optional(join_path(folder_.path(), RunFolder::kEvalEvents)) : std::nullopt;
@@ -75,7 +93,7 @@ void TrainingLoop::prepare() {
   if (plan_.step.classifier_only) {
     FeatureMaker maker(backend_, plan_, monitor_);
     if (trains) stepper_.use_features(maker.for_training(plan_.dataset.train));
-    if (plan_.evaluates) validator_.use_features(maker.for_validation(plan_.dataset.validation));
+    if (plan_.evaluates) validator_.use_features(maker);
   } else if (plan_.fits_classifier_first) {
     fit_classifier(backend_, plan_, monitor_);
     restart_optimizer(backend_, programs_.variables(), plan_.seed);
@@ -83,17 +101,50 @@ void TrainingLoop::prepare() {
   }
 }
 
+void TrainingLoop::resume() {
+  const bool had_finished = state_.finished;
+  continue_run(state_, plan_);
+  if (!has_steps_left(plan_.stopping, state_)) return;
+  const std::string model = checkpoint_path(folder_.path(), model_step());
+  if (had_finished) {
+    saver_.declare_result(model_step());  // in case it was killed before it could
+    notice("{} is kept for good.", model);
+  }
+  const std::optional<CheckpointInfo> info = peek_at_checkpoint(model);
+  if (info && !info->calibration.is_empty())
+    notice("Step {} keeps its calibration, and later steps will have none.", info->step);
+}
+
 void TrainingLoop::conclude() {
   if (plan_.evaluates && state_.evaluated_step != state_.step) evaluate_and_save();
+  if (scores_ && !out_of_patience(plan_.stopping, state_)) require_finite(*scores_);
   // A hook may have spoken only after this step was saved, and whoever watches the run must learn of its end.
   if (saver_.saved_step() != state_.step || (stopped_by_hook_ && !state_.finished)) save();
   saver_.finish();
-  backend_.group().meet();
-  if (!plan_.evaluates) return;
-  if (leaves_best_step(plan_, state_)) return return_to_best();
+}
+
+void TrainingLoop::explain_ending() const {
+  if (leaves_best_step(plan_, state_) && model_step() == state_.best_step) return explain_return_to_best();
   if (reached_threshold(plan_.stopping, state_) && state_.step < plan_.total_steps)
     notice("Stopping early: top-1 has reached --stop_threshold.");
-  if (!scores_) scores_ = validator_.score(state_.step);
+}
+
+Metrics TrainingLoop::score_model() {
+  const int64_t step = model_step();
+  const Split split = plan_.dataset.result_split;
+  std::set<std::string> deciding = deciding_splits(plan_.info);
+  // An earlier checkpoint may have been calibrated, or have had other settings.
+  if (step != state_.step || step == resumed_step_) {
+    const Checkpoint stored = open_checkpoint(folder_.path(), std::to_string(step));
+    deciding.merge(deciding_splits(stored));
+    scores_ = validator_.score(stored, split);
+  } else if (!scores_ || split != Split::Validation) {
+    scores_ = validator_.score(step, split);
+  }
+  Metrics scores = std::move(scores_).value();
+  require_finite(scores);
+  scores.optimistic = deciding.contains(unordered_fingerprint(plan_.dataset[split]));
+  return scores;
 }
 
 bool TrainingLoop::evaluation_is_due() const {
@@ -115,9 +166,13 @@ StepBatch TrainingLoop::next_batch_or_save() {
   }
 }
 
-Metrics TrainingLoop::score_or_save() {
+void TrainingLoop::evaluate() {
   try {
-    return validator_.score(state_.step);
+    record_scores(state_, scores_.emplace(validator_.score(state_.step)), plan_);
+    // It is shown beside the result, so it must be of the same images.
+    if (const Split split = plan_.dataset.result_split;
+        state_.step == 0 && plan_.falls_back && split != Split::Validation)
+      state_.starting_headline = plan_.task->headline().of(validator_.score(0, split));
   } catch (const std::exception&) {
     save_unsaved_steps();
     throw;
@@ -131,14 +186,14 @@ void TrainingLoop::evaluate_and_save() {
   if (saver_.saved_step() != state_.step && saver_.seconds_since_save() > kSecondsWorthSaving) save();
   state_.train_seconds += timer_.take_seconds();
   timer_.pause();
-  const Metrics& scores = scores_.emplace(score_or_save());
+  evaluate();
   timer_.resume();
-  record_scores(state_, scores, plan_);
-  save();
+  const Metrics& scores = scores_.value();
+  if (are_finite(scores)) save();
   monitor_.tell(&Observer::on_evaluation, scores);
 }
 
-void TrainingLoop::return_to_best() {
+void TrainingLoop::explain_return_to_best() const {
   if (ends_below_start(plan_, state_)) {
     notice(
         "Training all layers ended at {}, worse than the {} that the classifier had alone. Step {} "
@@ -152,10 +207,6 @@ void TrainingLoop::return_to_best() {
     notice("Stopping early: {} evaluations have not beaten step {}, which is the model from here on.",
            state_.evaluations_since_best, state_.best_step);
   }
-  const Checkpoint best = read_checkpoint(checkpoint_path(folder_.path(), state_.best_step));
-  for (const Variable& variable : best.inference.variables())
-    backend_.set_variable(programs_.averages().model_name(variable.name), best.tensors.at(variable.name));
-  scores_ = validator_.score(best.step);
 }
 
 void TrainingLoop::save() {

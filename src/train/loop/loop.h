@@ -16,11 +16,12 @@ class TrainingLoop {
   /// The references must outlive the object.
   TrainingLoop(const Plan& plan, Origin origin, Backend& backend, const RunFolder& folder, Monitor& monitor);
 
-  /// Trains until the run ends, and leaves a checkpoint. Returns the scores of the model that it has left, if
+  /// Trains until the run ends, and declares its model. Returns that one's scores, if
   /// it evaluates. Throws Interrupted, also after saving. Call it once, when the folder has been claimed.
   std::optional<Metrics> run();
 
   const RunState& state() const { return state_; }
+  int64_t model_step() const { return state_.model_step >= 0 ? state_.model_step : state_.step; }
   /// Of the newest checkpoint, or -1.
   int64_t saved_step() const { return saver_.saved_step(); }
 
@@ -28,13 +29,16 @@ class TrainingLoop {
   void prepare();
   void train();
   void conclude();
+  Metrics score_model();
 
+  void resume();
   bool goes_on();
   StepBatch next_batch_or_save();
-  Metrics score_or_save();
+  void evaluate();
   bool evaluation_is_due() const;
   void evaluate_and_save();
-  void return_to_best();
+  void explain_ending() const;
+  void explain_return_to_best() const;
   void save();
   void save_unsaved_steps();
 
@@ -44,6 +48,8 @@ class TrainingLoop {
   Monitor& monitor_;
   const bool from_scratch_;
   RunState state_;
+  const int64_t resumed_step_;  ///< -1 for a new run
+  const bool is_over_;
   RunPrograms programs_;
   Stepper stepper_;
   Validator validator_;

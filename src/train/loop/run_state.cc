@@ -19,19 +19,20 @@ template <class State, class Visit>
 void for_each_field(State& s, const Visit& visit) {
   visit("examples_seen", s.examples_seen);
   visit("total_steps", s.total_steps);
-  visit("finished", s.finished);
+  visit(kFinishedKey, s.finished);
   visit("train_seconds", s.train_seconds);
   visit("learning_rate", s.learning_rate);
+  visit(kModelStepKey, s.model_step);
+  visit("pretrained_digest", s.pretrained_digest);
   visit("data_fingerprint", s.data_fingerprint);
   visit("data_examples", s.data_examples);
-  visit("validation_fingerprint", s.validation_fingerprint);
+  visit(kValidationFingerprintKey, s.validation_fingerprint);
   visit("window_steps", s.window_steps);
   visit("window_loss", s.window_loss);
   visit("window_accuracy", s.window_accuracy);
   visit("train_loss", s.train_loss);
   visit("evaluated_step", s.evaluated_step);
   visit("evaluated_top1", s.evaluated_headline);
-  visit(kScoredStepKey, s.scored_step);
   visit(kBestStepKey, s.best_step);
   visit("best_metric", s.best_metric);
   visit("evaluated_score", s.evaluated_score);
@@ -39,7 +40,6 @@ void for_each_field(State& s, const Visit& visit) {
   visit("best_loss", s.best_loss);
   visit("evaluations_since_best", s.evaluations_since_best);
   visit("results", s.results);
-  visit("kept_steps", s.kept_steps);
   visit("curve/train_loss", s.curves.train_loss);
   visit("curve/train_top1", s.curves.train_headline);
   visit("curve/validation_loss", s.curves.validation_loss);
@@ -91,7 +91,7 @@ void parse_field(std::string_view text, std::vector<T>& list) {
 std::map<std::string, std::string> encode(const RunState& state) {
   std::map<std::string, std::string> progress;
   for_each_field(state, [&](const char* key, const auto& value) { progress[key] = field_text(value); });
-  if (state.scored_step < 0) progress.erase(kScoredStepKey);
+  if (state.model_step < 0) progress.erase(kModelStepKey);
   if (state.best_step < 0) progress.erase(kBestStepKey);
   for_each_optional_field(state, [&](const char* key, const std::optional<double>& value) {
     if (value) progress[key] = field_text(*value);

@@ -20,6 +20,12 @@ struct RunState {
   double train_seconds = 0;  ///< steps and saves, without evaluations and starting up
   double learning_rate = 0;  ///< of the last step
 
+  /// The run's model: the last step with a sound score, or the one that the run returned to or was
+  /// calibrated. None means the newest.
+  int64_t model_step = -1;
+  /// The `weights_sha256` of the pretrained weights that it began from. Empty if that is not known.
+  std::string pretrained_digest;
+
   std::string data_fingerprint;
   int64_t data_examples = 0;
   /// Of the images behind the scores below. Empty if they are not known.
@@ -32,7 +38,6 @@ struct RunState {
 
   int64_t evaluated_step = -1;
   double evaluated_headline = 0;  ///< see `Task::headline`
-  int64_t scored_step = -1;       ///< whose score was printed last
   int64_t best_step = -1;
   /// The criterion, and its values.
   std::string best_metric;
@@ -41,8 +46,6 @@ struct RunState {
   int64_t evaluations_since_best = 0;
   std::optional<double> starting_headline, starting_score;  ///< at step 0, in a run that may fall back
 
-  /// The ends of runs that were later made longer. Rotation spares them.
-  std::vector<int64_t> kept_steps;
   Curves curves;
   std::vector<ResultRow> results;
 };

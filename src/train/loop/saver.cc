@@ -1,6 +1,7 @@
 #include "train/loop/saver.h"
 
 #include "checkpoint/model_dir.h"
+#include "checkpoint/run_record.h"
 #include "core/context.h"
 
 namespace resnet {
@@ -20,9 +21,10 @@ Saver::Saver(const Plan& plan, const RunFolder& folder, Backend& backend, RunPro
   }
 }
 
-void Saver::open() const {
+void Saver::open() {
   if (!backend_.group().leads()) return;
   folder_.set_aside_after(saved_step_);
+  kept_ = kept_steps(folder_.path());
   // With no rows yet, it must not empty what `eval --watch` has written.
   if (!file_info(join_path(folder_.path(), RunFolder::kResultsFile))) folder_.write_results({});
 }
@@ -37,6 +39,14 @@ void Saver::save(const RunState& state) {
   if (backend_.group().leads()) write(state);
   saved_step_ = state.step;
   saved_at_ = Clock::now();
+}
+
+void Saver::declare_result(int64_t step) {
+  if (!backend_.group().leads()) return;
+  finish();
+  folder_.require_held();
+  declare_model(folder_.path(), step);
+  kept_.insert(step);
 }
 
 CheckpointInfo Saver::describe_checkpoint(const RunState& state) const {
@@ -78,9 +88,10 @@ void Saver::finish() {
 
 void Saver::store(const CheckpointInfo& info, const RunState& state, const Fetch& fetch) {
   folder_.require_held();
-  write_checkpoint(checkpoint_path(folder_.path(), info.step), info, stored_, fetch);
-  std::set<int64_t> spared(state.kept_steps.begin(), state.kept_steps.end());
-  spared.insert({state.best_step, state.scored_step});
+  if (!kept_.contains(info.step))
+    write_checkpoint(checkpoint_path(folder_.path(), info.step), info, stored_, fetch);
+  std::set<int64_t> spared = kept_;
+  spared.insert({state.best_step, state.model_step});
   folder_.rotate(state.finished ? plan_.saving.keep_at_end : plan_.saving.keep, spared);
   if (!writes_results_ || results_written_ == state.results.size()) return;
   results_written_ = state.results.size();

@@ -18,15 +18,17 @@ class Saver {
         int64_t saved_step);
 
   /// Makes the folder ready, once it is claimed.
-  void open() const;
+  void open();
 
   int64_t saved_step() const { return saved_step_; }
   double seconds_since_save() const { return seconds_since(saved_at_); }
   /// By the plan's periods.
   bool is_due(int64_t step) const;
 
-  /// Waits for the save before it. No step may be pending.
+  /// Waits for the save before it. No step may be pending. A checkpoint that is kept for good stays as it is.
   void save(const RunState& state);
+  /// Makes a step that is saved the run's model, and keeps it for good.
+  void declare_result(int64_t step);
   /// Both throw the Error of a save that failed in the background; the first does not wait.
   void poll();
   void finish();
@@ -44,6 +46,7 @@ class Saver {
   std::vector<Variable> stored_;
   std::map<std::string, std::string> device_names_;
   int64_t saved_step_;
+  std::set<int64_t> kept_;
   Clock::time_point saved_at_ = Clock::now();
   bool writes_results_ = true;
   size_t results_written_ = 0;

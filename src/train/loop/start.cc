@@ -1,6 +1,5 @@
 #include "train/loop/start.h"
 
-#include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/loader/subset.h"
@@ -29,7 +28,7 @@ Tensor take_tensor(Origin& origin, const std::string& name, const Variable& vari
 
 /// Those of another criterion, or of other images, cannot be compared with the ones to come.
 void forget_scores(RunState& state) {
-  state.best_step = state.scored_step = state.evaluated_step = -1;
+  state.best_step = state.evaluated_step = -1;
   state.evaluations_since_best = 0;
   state.starting_score.reset();
 }
@@ -45,9 +44,51 @@ void follow_validation_data(RunState& state, const Plan& plan, const Origin& ori
         "back, pass --allow_changes to forget the earlier scores, or use a new --model_dir",
         origin.checkpoint.path);
   }
-  notice("The validation data has changed, so the best step is chosen anew from here on.");
+  const bool goes_on = state.step < plan.stopping.last_step;
+  notice("The validation data has changed, so {}.",
+         goes_on ? "the best step is chosen anew from here on" : "the run's model is scored anew");
   forget_scores(state);
   state.starting_headline.reset();
+}
+
+constexpr const char* kWayToGoOn =
+    "to go on with it, pass --allow_changes and a larger --train_epochs or --train_steps; or start again, "
+    "with "
+    "--clean or a new --model_dir";
+
+/// More images make as many epochs a few steps longer, but those would not even show each image once.
+bool ended_at_same_length(const RunState& state, const Plan& plan, const Origin& origin) {
+  const auto length_of = [](const CheckpointInfo& info) {
+    const auto epochs = info.settings.find("train_epochs");
+    return epochs != info.settings.end() ? std::optional(epochs->second) : std::nullopt;
+  };
+  const std::optional<std::string> epochs = length_of(plan.info);
+  return state.step >= state.total_steps && epochs && epochs == length_of(origin.checkpoint);
+}
+
+void follow_training_data(RunState& state, const Plan& plan, const Origin& origin) {
+  const Dataset& data = plan.dataset;
+  const std::string earlier = std::exchange(state.data_fingerprint, data.fingerprint);
+  const int64_t earlier_examples = std::exchange(state.data_examples, data.train.size());
+  if (origin.kind != Origin::Kind::Resumed || earlier == data.fingerprint) return;
+  const std::string change = fmt::format(
+      "{}: the training data has changed: it had {} images (fingerprint {:.12}), and now has {} ({:.12})",
+      origin.checkpoint.path, earlier_examples, earlier, data.train.size(), data.fingerprint);
+  if (state.step >= plan.stopping.last_step || ended_at_same_length(state, plan, origin))
+    fail("{}, but the run has ended; {}", change, kWayToGoOn);
+  if (!plan.allow_changes)
+    fail("{}; pass --allow_changes to go on with the new data, or use a new --model_dir", change);
+}
+
+void require_steps_for_changes(const RunState& state, const Plan& plan, const Origin& origin) {
+  if (origin.kind != Origin::Kind::Resumed || has_steps_left(plan.stopping, state)) return;
+  const bool has_new_data = decode_run_state(origin.checkpoint).data_fingerprint != plan.dataset.fingerprint;
+  if (!has_new_data && origin.changes.empty()) return;
+  const std::string change = has_new_data ? "the training data has changed" : origin.changes;
+  if (state.step >= plan.stopping.last_step)
+    fail("{}: {}, but the run has ended; {}", origin.checkpoint.path, change, kWayToGoOn);
+  fail("{}: {}, but the run has stopped early; to go on with it, raise --{}", origin.checkpoint.path, change,
+       early_stopping_flag(plan.stopping, state));
 }
 
 void restart_averages(Backend& backend, const Averages& averages) {
@@ -58,27 +99,26 @@ void restart_averages(Backend& backend, const Averages& averages) {
 }  // namespace
 
 RunState starting_state(const Plan& plan, const Origin& origin) {
-  const Dataset& data = plan.dataset;
   RunState state = {.total_steps = plan.total_steps};
+  if (origin.kind == Origin::Kind::Pretrained) state.pretrained_digest = weights_sha256(origin.checkpoint);
   if (origin.kind == Origin::Kind::Resumed) {
     state = decode_run_state(origin.checkpoint);
-    if (state.data_fingerprint != data.fingerprint && !plan.allow_changes) {
-      fail(
-          "{}: the training data has changed: it had {} images (fingerprint {:.12}), and now has {} "
-          "({:.12}); pass --allow_changes to go on with the new data, or use a new --model_dir",
-          origin.checkpoint.path, state.data_examples, state.data_fingerprint, data.train.size(),
-          data.fingerprint);
-    }
+    if (origin.declared_model) state.model_step = *origin.declared_model;
   }
+  follow_training_data(state, plan, origin);
   if (plan.evaluates) follow_validation_data(state, plan, origin);
   if (state.best_metric != plan.criterion->name) forget_scores(state);
   state.best_metric = plan.criterion->name;
-  state.data_fingerprint = data.fingerprint;
-  state.data_examples = data.train.size();
+  require_steps_for_changes(state, plan, origin);
   return state;
 }
 
-void continue_run(RunState& state, const Plan& plan, const std::string& model_dir) {
+bool is_over(const RunState& state, const Plan& plan, const Origin& origin) {
+  if (origin.kind != Origin::Kind::Resumed || has_steps_left(plan.stopping, state)) return false;
+  return origin.declared_model || decode_run_state(origin.checkpoint).evaluated_step == state.step;
+}
+
+void continue_run(RunState& state, const Plan& plan) {
   const int64_t earlier_length = std::exchange(state.total_steps, plan.total_steps);
   if (state.step >= plan.stopping.last_step) {
     return notice("Step {} is already reached, so there is nothing to train. To go on, {}.", state.step,
@@ -87,20 +127,14 @@ void continue_run(RunState& state, const Plan& plan, const std::string& model_di
   }
   if (stops_early(plan.stopping, state)) {
     return notice("The run stopped early at step {}, so there is nothing to train. To go on, raise --{}.",
-                  state.step,
-                  out_of_patience(plan.stopping, state) ? "early_stopping_patience" : "stop_threshold");
+                  state.step, early_stopping_flag(plan.stopping, state));
   }
   notice("Resuming from step {}.", state.step);
   if (earlier_length != plan.total_steps) {
     notice("The run now has {} steps rather than {}, which moves the learning rate from {:.4g} to {:.4g}.",
            plan.total_steps, earlier_length, state.learning_rate, plan.schedule.rate(state.step));
   }
-  if (state.finished) {
-    state.finished = false;
-    state.kept_steps.push_back(state.step);
-    notice("{} is kept for good.", checkpoint_path(model_dir, state.step));
-  }
-  if (!plan.evaluates) state.scored_step = -1;
+  state.finished = false;
 }
 
 void load_variables(Backend& backend, const std::vector<Variable>& variables, const Plan& plan,

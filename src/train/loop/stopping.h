@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "train/config/plan.h"
 #include "train/loop/run_state.h"
 
@@ -18,6 +20,11 @@ inline bool reached_threshold(const StopRules& rules, const RunState& state) {
 
 inline bool stops_early(const StopRules& rules, const RunState& state) {
   return out_of_patience(rules, state) || reached_threshold(rules, state);
+}
+
+/// Of a run that `stops_early`: the flag that ended it.
+inline const char* early_stopping_flag(const StopRules& rules, const RunState& state) {
+  return out_of_patience(rules, state) ? "early_stopping_patience" : "stop_threshold";
 }
 
 inline bool has_steps_left(const StopRules& rules, const RunState& state) {
@@ -40,10 +47,15 @@ inline bool leaves_best_step(const Plan& plan, const RunState& state) {
   return asked_for_best || out_of_patience(plan.stopping, state) || ends_below_start(plan, state);
 }
 
+/// A step whose scores are not can be neither the best nor the run's model.
+inline bool are_finite(const Evaluation& scores) {
+  return scores.non_finite == 0 && std::isfinite(scores.loss);
+}
+
 /// The better score wins, and between equal ones the lower loss.
 inline bool beats_best(const Criterion& criterion, const Evaluation& scores, const RunState& state) {
   const std::optional<double> score = criterion.of(scores);
-  if (scores.non_finite > 0 || !score) return false;
+  if (!are_finite(scores) || !score) return false;
   if (state.best_step < 0) return true;
   return *score != state.best_score ? criterion.prefers(*score, state.best_score)
                                     : scores.loss < state.best_loss;

@@ -19,36 +19,74 @@ void require_decodable(const DataSplit& split, const Preprocessing& preprocessin
   fail("none of the {} validation images can be decoded; repair them, or pass --mode train", split.size());
 }
 
-}  // namespace
-
-Validator::Validator(const Plan& plan, RunPrograms& programs, const Monitor& monitor)
-    : plan_(plan), programs_(programs), monitor_(monitor) {
-  if (plan.evaluates) require_decodable(plan.dataset.validation, plan.info.preprocessing);
+[[noreturn]] void refuse_criterion(const Criterion& criterion) {
+  fail("these validation images give no {}: it needs {}; choose another --best_metric", criterion.label,
+       criterion.needs);
 }
 
-Metrics Validator::score(int64_t step) const {
-  const DataSplit& split = plan_.dataset.validation;
+/// Whether there is such a score depends on the targets alone, so made-up logits tell before any training.
+void require_criterion_possible(const Plan& plan) {
+  if (plan.criterion->needs.empty()) return;
+  const DataSplit& split = plan.dataset.validation;
+  const Model no_custom_metrics;
+  SplitScorer scorer(split, plan.info, no_custom_metrics);
+  const std::vector<float> logits(plan.info.classes.size());
+  for (int64_t example = 0; example < split.size(); ++example) {
+    if (split.targets.has(example)) scorer.add(logits, example);
+  }
+  if (!plan.criterion->of(scorer.result())) refuse_criterion(*plan.criterion);
+}
+
+}  // namespace
+
+Validator::Validator(const Plan& plan, RunPrograms& programs, Backend& backend, const Monitor& monitor)
+    : plan_(plan), programs_(programs), backend_(backend), monitor_(monitor) {
+  if (!plan.evaluates) return;
+  require_decodable(plan.dataset.validation, plan.info.preprocessing);
+  require_criterion_possible(plan);
+}
+
+void Validator::use_features(FeatureMaker& maker) {
+  for (const Split split : std::set{Split::Validation, plan_.dataset.result_split})
+    features_.emplace(split, maker.for_validation(plan_.dataset[split]));
+}
+
+Metrics Validator::score(int64_t step, Split split) const {
   const PhasePrograms& programs = programs_.that_took(step);
   ForwardPass& pass = *programs.scorer();
-  if (plan_.ends_with_views && step == plan_.total_steps) pass.use_views(test_time_views(plan_.info));
-  const BatchSource batches =
-      features_ ? features_->single_pass(pass.batch_size()) : programs.validation_batches(split);
-  Metrics metrics = score_split(pass, batches, split, plan_.info, plan_.custom, monitor_);
+  const BatchSource batches = features_.empty() ? programs.validation_batches(plan_.dataset[split])
+                                                : features_.at(split).single_pass(pass.batch_size());
+  return score_pass(pass, batches, plan_.info, step, split);
+}
+
+Metrics Validator::score(const Checkpoint& stored, Split split) const {
+  const Averages& averages = programs_.averages();
+  for (const Variable& variable : stored.inference.variables())
+    backend_.set_variable(averages.model_name(variable.name), stored.tensors.at(variable.name));
+  const bool fits_our_programs = stored.calibration.is_empty() && stored.settings == plan_.info.settings;
+  if (fits_our_programs) return score(stored.step, split);
+  ForwardPass pass(backend_, averages.model_graph(scoring_graph(stored, stored.scored_dtype)), kScoresOutput,
+                   plan_.eval_batch_size);
+  const LoaderOptions loading = plan_.loading(stored.preprocessing, pass.batch_size(), backend_.group());
+  return score_pass(pass, single_pass(plan_.dataset[split], loading), stored, stored.step, split);
+}
+
+Metrics Validator::score_pass(ForwardPass& pass, const BatchSource& batches, const CheckpointInfo& model,
+                              int64_t step, Split split) const {
+  if (plan_.ends_with_views && step == plan_.total_steps) pass.use_views(test_time_views(model));
+  if (split == Split::Test)
+    notice("Scoring step {} on the test images, which have had no say in the run.", step);
+  Metrics metrics = score_split(pass, batches, plan_.dataset[split], model, plan_.custom, monitor_);
   metrics.step = step;
-  metrics.dtype = plan_.info.scored_dtype;
+  metrics.dtype = model.scored_dtype;
   notice("{}.", describe(metrics, plan_.criterion));
   return metrics;
 }
 
 void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) {
   const int64_t step = state.step;
-  if (scores.non_finite > 0 && step == plan.total_steps)
-    fail("after step {} the model's answers are not finite; start again with a lower --learning_rate", step);
   const std::optional<double> score = plan.criterion->of(scores);
-  if (!score && scores.non_finite == 0) {
-    fail("these validation images give no {}: it needs {}; choose another --best_metric",
-         plan.criterion->label, plan.criterion->needs);
-  }
+  if (!score && are_finite(scores)) refuse_criterion(*plan.criterion);
   // An evaluation out of turn, as when the run is stopped, does not try the patience.
   const bool in_turn = plan.evaluates_after(step);
   if (beats_best(*plan.criterion, scores, state)) {
@@ -67,7 +105,8 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
     state.starting_headline = headline;
     state.starting_score = score;
   }
-  state.scored_step = leaves_best_step(plan, state) ? state.best_step : step;
+  if (are_finite(scores)) state.model_step = step;
+  if (leaves_best_step(plan, state) && state.best_step >= 0) state.model_step = state.best_step;
   extend_curve(state.curves.validation_loss, step, scores.loss);
   extend_curve(state.curves.validation_headline, step, headline);
   state.results.push_back(

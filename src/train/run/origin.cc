@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "checkpoint/model_dir.h"
+#include "checkpoint/run_record.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "graph/quantization.h"
@@ -12,6 +13,7 @@
 #include "runtime/open_model.h"
 #include "settings/options.h"
 #include "settings/table.h"
+#include "train/loop/run_state.h"
 
 namespace resnet {
 namespace {
@@ -44,17 +46,37 @@ void require_one_rate(const TrainRequest& request) {
   fail_usage("give --learning_rate or --base_learning_rate, not both");
 }
 
-void take_over_run(TrainRequest& request, SettingList& list, const Checkpoint& checkpoint) {
+/// Weights on this machine are known by their content, which may have moved or been replaced.
+bool began_from(const std::string& pretrained, const Checkpoint& run, const Monitor& monitor) {
+  if (canonical_path(pretrained) == canonical_path(parent_path(run.path))) return true;
+  const auto stored = run.settings.find("pretrained");
+  if (stored == run.settings.end()) return false;
+  const std::string digest = decode_run_state(run).pretrained_digest;
+  if (digest.empty() || !file_info(pretrained))
+    return canonical_path(pretrained) == canonical_path(stored->second);
+  return weights_sha256(open_model({.pretrained = pretrained}, monitor)) == digest;
+}
+
+void require_same_start(const TrainConfig& config, const Checkpoint& run, const Monitor& monitor) {
+  if (!config.pretrained) return;
+  if (began_from(*config.pretrained, run, monitor))
+    return notice("{} exists, so the run resumes and --pretrained is not loaded.", run.path);
+  const auto stored = run.settings.find("pretrained");
+  fail(
+      "{}: holds a run that began from {}, and not from the weights that {} has now. Use a new --model_dir, "
+      "pass "
+      "--clean to delete that run and start again, or leave --pretrained out to resume it",
+      config.model_dir.value(), stored == run.settings.end() ? "random weights" : stored->second,
+      *config.pretrained);
+}
+
+/// Returns the changes to the run's settings, in words.
+std::string take_over_run(TrainRequest& request, SettingList& list, const Checkpoint& checkpoint) {
   TrainConfig& config = request.config;
-  if (config.pretrained)
-    notice("{} exists, so the run resumes and --pretrained is not loaded.", checkpoint.path);
-  if (!checkpoint.calibration.is_empty())
-    notice("Training scores step {} without its calibration, and later steps will have none.",
-           checkpoint.step);
   list["pretrained"].clear();
   const Inheritance inheritance = inherit(list, request.derived, stored_settings(checkpoint));
-  if (inheritance.changes.empty()) return;
-  const std::string changes = fmt::to_string(fmt::join(inheritance.changes, "; "));
+  if (inheritance.changes.empty()) return "";
+  std::string changes = fmt::to_string(fmt::join(inheritance.changes, "; "));
   if (!config.allow_changes.value_or(false)) {
     fail(
         "{}: holds a run with other settings: {}. Leave those flags out to resume, pass --allow_changes to "
@@ -63,6 +85,7 @@ void take_over_run(TrainRequest& request, SettingList& list, const Checkpoint& c
   }
   notice("Changed: {}.", changes);
   if (!inheritance.note.empty()) post_notice(inheritance.note);
+  return changes;
 }
 
 void require_spared_by_clean(const Checkpoint& pretrained, const std::string& folder) {
@@ -94,8 +117,10 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
   const std::string& folder = config.model_dir.value();
   const bool starts_again = config.clean.value_or(false);
   if (std::optional<Checkpoint> newest = starts_again ? std::nullopt : newest_checkpoint(folder)) {
-    take_over_run(request, list, *newest);
-    return {Origin::Kind::Resumed, std::move(*newest)};
+    require_same_start(config, *newest, monitor);
+    std::string changes = take_over_run(request, list, *newest);
+    const std::optional<int64_t> model = declared_model(folder, newest->step);
+    return {Origin::Kind::Resumed, std::move(*newest), model, std::move(changes)};
   }
   if (request.asks_for_auto_dtype) list["dtype"].mark_given();
   take_defaults(list, defaults_of(config, list, /*recorded=*/true));

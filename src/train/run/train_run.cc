@@ -59,6 +59,14 @@ void settle_dtype(TrainRequest& request, bool resumed, const Backend& backend) {
   dtype = choose_dtype(dtype, backend);
 }
 
+HoldOut hold_out_for(const TrainConfig& config) {
+  if (config.recipe && recipe_named(*config.recipe).trains_on_everything) return HoldOut::OnRequest;
+  const bool may_fall_back =
+      config.pretrained && !config.fine_tune.value_or(false) && config.fallback.value_or(true);
+  const bool compares_steps = may_fall_back || config.best_metric || config.early_stopping_patience > 0;
+  return compares_steps ? HoldOut::Always : HoldOut::UnlessBenchmark;
+}
+
 // Rank 0 indexes remote data first, so that the others find its index in the run's folder.
 Dataset open_data(const TrainConfig& config, const Origin& origin, Group& group) {
   DataOptions options = data_options(config, config.custom);
@@ -67,9 +75,10 @@ Dataset open_data(const TrainConfig& config, const Origin& origin, Group& group)
   options.writes_index = group.leads();
   group.require_agreement({{"whether the data is remote", options.is_remote() ? "yes" : "no"}});
   if (options.is_remote() && !group.leads()) group.meet();
-  Dataset dataset =
-      open_training_data(options, {origin.checkpoint.data_record, origin.kind == Origin::Kind::Resumed,
-                                   decode_run_state(origin.checkpoint).data_fingerprint});
+  Dataset dataset = open_training_data(options,
+                                       {origin.checkpoint.data_record, origin.kind == Origin::Kind::Resumed,
+                                        decode_run_state(origin.checkpoint).data_fingerprint},
+                                       hold_out_for(config));
   if (options.is_remote() && group.leads()) group.meet();
   group.require_agreement({{"the training data's fingerprint", dataset.fingerprint},
                            {"the validation data's fingerprint", dataset.validation.fingerprint}});
@@ -81,8 +90,11 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
   notice("Data: {}, {} training and {} validation images in {} classes.{}", data.kind, data.train.size(),
          data.validation.size(), data.class_names.size(),
          data.synthetic ? " It is synthetic: scores mean nothing." : "");
-  if (!data.test.empty())
+  if (data.result_split == Split::Test) {
+    notice("The {} test images give the result, and have no say in the run.", data.test.size());
+  } else if (!data.test.empty()) {
     notice("The {} test images are kept for `resnet eval --split test`.", data.test.size());
+  }
   const ImageShape shape = plan.phases[0].training.shape();
   const char* start = plan.new_classifier
                           ? " The body is pretrained, and the classifier new."
@@ -101,25 +113,25 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
 }
 
 /// What the report must say for its score to be read rightly.
-Facts facts_of_run(const TrainConfig& config, const Plan& plan, const RunState& state) {
+Facts facts_of_run(const TrainConfig& config, const Plan& plan, const RunState& state,
+                   const CheckpointInfo& model) {
   const Dataset& data = plan.dataset;
   Facts facts = {{"Data", fmt::format("{} ({}): {} training and {} validation images in {} classes",
                                       describe_source(config, config.custom), data.kind, data.train.size(),
                                       data.validation.size(), data.class_names.size())}};
-  if (plan.ends_with_views && state.step == plan.total_steps)
+  if (plan.ends_with_views && model.step == plan.total_steps)
     facts.emplace_back("Scored with",
                        "several views of each image, as by --tta; the earlier points have one");
-  if (state.starting_score)
-    facts.emplace_back("Classifier alone", plan.criterion->describe(*state.starting_score));
-  if (leaves_best_step(plan, state)) {
-    facts.emplace_back("Chosen by",
-                       fmt::format("the validation split, over the last step's {}. That split also "
-                                   "gives the scores below, so they are a little high",
-                                   plan.criterion->describe(state.evaluated_score)));
-  } else if (state.starting_score && state.step >= plan.total_steps) {
+  if (state.starting_headline)
+    facts.emplace_back("Classifier alone", plan.task->headline().describe(*state.starting_headline));
+  if (leaves_best_step(plan, state) && model.step == state.best_step) {
+    facts.emplace_back("Chosen by", fmt::format("the validation split, over the last step's {}",
+                                                plan.criterion->describe(state.evaluated_score)));
+  } else if (state.starting_score && model.step >= plan.total_steps) {
     facts.emplace_back("Chosen by",
                        "the validation split, on which the last step is no worse than the classifier alone");
   }
+  if (data.result_split != Split::Validation) facts.emplace_back("Curves", "of the validation split");
   return facts;
 }
 
@@ -156,7 +168,7 @@ class TrainingRun {
     } catch (const Interrupted&) {
       result.stopped = true;
     }
-    result.step = scores ? scores->step : loop.state().step;
+    result.step = result.stopped ? loop.state().step : loop.model_step();
     result.train_loss = loop.state().step == 0 ? NAN : loop.state().train_loss;
     result.classifier_top1 = plan.step.classifier_only && scores ? plan.task->headline().of(*scores)
                                                                  : loop.state().starting_headline;
@@ -199,18 +211,19 @@ class TrainingRun {
   void publish(TrainResult& result, const Plan& plan, const std::optional<Metrics>& scores,
                const RunState& state) {
     folder_.require_in_place();
+    const std::optional<ExportConfig> exported = export_config_of(config_);
+    if (!scores && !exported) return;
+    const Checkpoint model = read_checkpoint(result.checkpoint_path);
     if (scores) {
       const ReportSubject subject = {.title = folder_.path(),
-                                     .model = plan.info,
-                                     .with_weights = [&] { return read_checkpoint(result.checkpoint_path); },
-                                     .examples = plan.dataset.validation,
+                                     .model = model,
+                                     .examples = plan.dataset[plan.dataset.result_split],
                                      .curves = state.curves,
-                                     .facts = facts_of_run(config_, plan, state),
+                                     .facts = facts_of_run(config_, plan, state, model),
                                      .training_images = training_pictures(plan)};
       result.report_path = folder_.write_report(evaluation_report(subject, *scores)).value_or("");
     }
-    if (const auto exported = export_config_of(config_))
-      result.export_path = write_export(read_checkpoint(result.checkpoint_path), export_options(*exported));
+    if (exported) result.export_path = write_export(model, export_options(*exported));
   }
 
   const Clock::time_point began_ = Clock::now();

@@ -59,7 +59,7 @@ def test_a_full_run_starts_from_it_keeps_its_classifier_and_holds_what_is_frozen
 def test_a_checkpoint_wins_over_the_weights_and_resumes_exactly(tune, weights, tmp_path, flags):
     tune(*flags, "--train_steps", 8, model="whole")
     tune(*flags, "--train_steps", 8, "--max_train_steps", 3)
-    assert "--pretrained is not loaded" in tune(start="nowhere").stderr
+    assert "--pretrained is not loaded" in tune().stderr
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")
 
 
@@ -116,7 +116,7 @@ def test_a_finished_run_keeps_its_last_and_best_checkpoints_unless_asked(resnet,
     tune(*flags, "--max_train_steps", 5)
     assert steps("run") == {4, 5, best("run")}
     tune()
-    assert steps("run") == {8, best("run")}
+    assert steps("run") == {5, 8, best("run")}
     tune(*flags, "--keep_checkpoint_max", 3, model="more")
     assert steps("more") == {6, 7, 8, best("more")}
 
