@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -27,6 +28,8 @@ enum class Opcode : uint8_t {
   Int4 = 'J',
   Long1 = 0x8A,
   Long4 = 0x8B,
+  IntLine = 'I',
+  LongLine = 'L',
   Float = 'G',
   String1 = 'U',
   String4 = 'T',
@@ -112,6 +115,8 @@ class PickleMachine {
       case Opcode::Int4: add_signed(take(4)); break;
       case Opcode::Long1: add_signed(take(number(1))); break;
       case Opcode::Long4: add_signed(take(number(4))); break;
+      case Opcode::IntLine:
+      case Opcode::LongLine: add_decimal(line()); break;
       case Opcode::Float:
         take(sizeof(double));
         add({Kind::Other});
@@ -234,6 +239,14 @@ class PickleMachine {
     add_integer(static_cast<int64_t>(little_endian(widened)));
   }
 
+  /// Protocol 1 spells out True, False and large numbers.
+  void add_decimal(std::string_view digits) {
+    if (digits.ends_with('L')) digits.remove_suffix(1);
+    const std::optional<int64_t> value = parse_integer(digits);
+    if (!value) return add({Kind::Other});
+    add_integer(*value);
+  }
+
   void extend(Kind kind, const Items& items) {
     PickleObject& container = *top();
     const bool is_whole = kind == Kind::Sequence || items.size() % 2 == 0;
@@ -245,8 +258,9 @@ class PickleMachine {
 
   void add_global(std::string_view module, std::string_view name) {
     require_below(module.size() + name.size(), Pickle::kMaxNameBytes, "bytes in a function's name");
-    // Protocol 2 spells it as Python 2 did.
+    // Protocols 1 and 2 spell them as Python 2 did.
     if (module == "__builtin__") module = "builtins";
+    if (module == "copy_reg") module = "copyreg";
     add({.kind = Kind::Global, .text = fmt::format("{}.{}", module, name)});
   }
   void add_global_from_lines() {
@@ -260,7 +274,9 @@ class PickleMachine {
 
   /// From the function, its arguments, and perhaps keywords.
   void add_call(const Items& parts) {
-    const PickleObject& function = *parts[0];
+    // Protocol 1 makes an object through a helper, whose first argument is the class.
+    const bool is_helper = parts[0]->text == "copyreg._reconstructor" && !parts[1]->items.empty();
+    const PickleObject& function = is_helper ? *parts[1]->items.front() : *parts[0];
     check_(function.kind == Kind::Global ? function.text : "a class that it defines itself");
     add({.kind = Kind::Call, .function = &function, .argument = parts[1]});
   }

@@ -30,7 +30,7 @@ struct PickleObject {
   const PickleObject* argument = nullptr;
 };
 
-/// One of Python's binary pickles (protocols 2 to 5), as data. Nothing is imported or called.
+/// One of Python's binary pickles (protocols 1 to 5), as data. Nothing is imported or called.
 class Pickle {
  public:
   /// Is told the name of each function or class that Python would call, and may throw.

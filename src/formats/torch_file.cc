@@ -25,6 +25,9 @@ constexpr int64_t kExpansionAllowance = 1 << 20;
 
 constexpr std::string_view kZipSignature = "PK\3\4";
 constexpr char kPickleSignature = '\x80';
+/// The plain format's first pickle holds this number, which protocol 1 spells out.
+constexpr std::string_view kMagicNumber = "\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
+constexpr std::string_view kSpeltMagicNumber = "L119547037146038801333356L";
 constexpr std::string_view kTarSignature = "ustar";
 constexpr size_t kTarSignatureOffset = 257;
 
@@ -190,11 +193,11 @@ std::vector<TorchStorage> storages_in_order(const Pickle& contents, const Pickle
 /// A magic number, a version, facts about the machine, what was saved, and the keys of its storages.
 /// All machines write the values of this format in little-endian order.
 PlainHeader take_plain_header(std::string_view& bytes) {
-  constexpr std::string_view kMagicNumber = "\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
   const auto next = [&] { return Pickle(bytes, require_plain_data); };
   const std::string_view start = bytes;
   next();
-  if (start.substr(0, start.size() - bytes.size()).find(kMagicNumber) == std::string_view::npos)
+  const std::string_view first = start.substr(0, start.size() - bytes.size());
+  if (first.find(kMagicNumber) == std::string_view::npos && !first.starts_with(kSpeltMagicNumber))
     fail("is a pickle, but not one of torch.save; {}", kResave);
   next();
   next();
@@ -221,18 +224,22 @@ Tensors read_plain_format(const FileReader& file) {
   return collector.finish();
 }
 
+bool begins_like_pickle(std::string_view start) {
+  return start.starts_with(kPickleSignature) || start.starts_with(kSpeltMagicNumber);
+}
+
 }  // namespace
 
 bool begins_like_torch_file(std::string_view start) {
   const bool is_tar =
       start.size() > kTarSignatureOffset && start.substr(kTarSignatureOffset).starts_with(kTarSignature);
-  return start.starts_with(kZipSignature) || start.starts_with(kPickleSignature) || is_tar;
+  return start.starts_with(kZipSignature) || begins_like_pickle(start) || is_tar;
 }
 
 Tensors read_torch_file(const FileReader& file) {
-  const std::string start = file.read(0, std::min(file.size(), std::ssize(kZipSignature)));
-  if (start == kZipSignature) return read_zip_format(file);
-  if (start.starts_with(kPickleSignature)) return read_plain_format(file);
+  const std::string start = file.read(0, std::min(file.size(), std::ssize(kSpeltMagicNumber)));
+  if (start.starts_with(kZipSignature)) return read_zip_format(file);
+  if (begins_like_pickle(start)) return read_plain_format(file);
   fail(
       "{}: is in no format that torch.save has written since 2017. If it is a tar file of weights, unpack "
       "it; if it is older, {}",

@@ -53,7 +53,7 @@ def test_parameters_that_share_one_storage(torch, check, network, zipped):
 
 
 @both_formats
-@pytest.mark.parametrize("protocol", [2, 5])
+@pytest.mark.parametrize("protocol", [1, 2, 5])
 def test_a_checkpoint_with_all_the_state_of_training(torch, check, network, tmp_path, zipped, protocol):
     optimizer = torch.optim.AdamW(network.parameters())
     optimizer.step()

@@ -65,7 +65,7 @@ def test_the_shared_cases(resnet, shared_data, case):
 
 
 @both_formats
-@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize("protocol", [1, 2, 4, 5])
 def test_a_training_checkpoint_gives_its_weights(loads, encode, protocol):
     moments = {0: {"step": 3, "exp_avg": View.of(np.ones(3, np.int8))}}
     checkpoint = {
@@ -137,6 +137,11 @@ def test_a_folder_gives_its_one_file(resnet, expected, tmp_path):
     assert "holds 2 files of weights" in resnet("info", "--pretrained", tmp_path, status=1).stderr
     (tmp_path / "pytorch_model.bin").write_bytes(torch_zip(state_dict(WEIGHTS)))
     assert digest(resnet, tmp_path) == expected
+
+
+@both_formats
+def test_protocol_1_names_the_class_of_an_object_that_is_refused(refusal, encode):
+    assert "would call json.encoder.JSONEncoder" in refusal(encode({"note": json.JSONEncoder()}, 1))
 
 
 @pytest.mark.parametrize("encode", [torch_zip, torch_plain, pickle.dumps])
