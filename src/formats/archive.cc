@@ -123,6 +123,21 @@ bool begins_like_archive(const FileReader& file) {
   });
 }
 
+// libarchive does not show an entry's CRC, so this looks at the directory that ends the file.
+bool zip_lacks_crcs(const FileReader& file) {
+  constexpr std::string_view kRecordSignature = "PK\1\2";
+  constexpr size_t kCrcOffset = 16, kSizeOffset = 24, kFieldBytes = 4;
+  const int64_t tail_bytes = std::min(file.size(), kBlockBytes);
+  const std::string tail = file.read(file.size() - tail_bytes, tail_bytes);
+  const size_t record = tail.rfind(kRecordSignature);
+  if (record == std::string::npos || record + kSizeOffset + kFieldBytes > tail.size()) return false;
+  const auto is_zero = [&](size_t offset) {
+    return tail.substr(record + offset, kFieldBytes) == std::string(kFieldBytes, '\0');
+  };
+  // Zero is also the true CRC of an empty entry.
+  return is_zero(kCrcOffset) && !is_zero(kSizeOffset);
+}
+
 struct ArchiveReader::State {
   Input input;
   std::unique_ptr<archive, int (*)(archive*)> handle = {archive_read_new(), archive_read_free};
@@ -147,6 +162,7 @@ ArchiveReader::ArchiveReader(const FileReader& file, Mode mode)
     // By the directory at its end: read as a stream, a zip file that is cut short may pass for whole.
     archive_read_support_format_zip_seekable(handle);
   }
+  if (mode == Mode::IgnoreCrcs) archive_read_set_format_option(handle, "zip", "ignorecrc32", "1");
   archive_read_set_read_callback(handle, Input::read);
   archive_read_set_skip_callback(handle, Input::skip);
   archive_read_set_seek_callback(handle, Input::seek);

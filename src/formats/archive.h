@@ -18,6 +18,9 @@ bool has_archive_extension(std::string_view name);
 /// Whether the file begins as a zip, 7z or plain tar file does.
 bool begins_like_archive(const FileReader& file);
 
+/// Whether a zip file's last entry has a CRC of zero, as all have when its writer computed none.
+bool zip_lacks_crcs(const FileReader& file);
+
 struct ArchiveEntry {
   enum class Kind { File, Folder, SymbolicLink, HardLink, Other };
   Kind kind = Kind::File;
@@ -38,6 +41,7 @@ class ArchiveReader {
  public:
   enum class Mode {
     Entries,
+    IgnoreCrcs,  ///< the entries of a zip file whose writer left its CRCs out
     Decompress,  ///< the whole of a compressed file is one entry, named `kDecompressedName`
   };
   static constexpr std::string_view kDecompressedName = "data";

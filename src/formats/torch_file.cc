@@ -126,10 +126,16 @@ class TensorCollector {
 /// Every entry lies in one folder, which is named after the file.
 std::string name_in_folder(const ArchiveEntry& entry) { return entry.name.substr(entry.name.find('/') + 1); }
 
+/// torch.serialization.set_crc32_options(False) leaves the CRCs out, to save faster.
+ArchiveReader open_zip(const FileReader& file) {
+  using Mode = ArchiveReader::Mode;
+  return ArchiveReader(file, zip_lacks_crcs(file) ? Mode::IgnoreCrcs : Mode::Entries);
+}
+
 std::string pickle_in_zip(const FileReader& file) {
   constexpr int64_t kMaxWordBytes = 64;
   std::optional<std::string> pickle;
-  ArchiveReader archive(file);
+  ArchiveReader archive = open_zip(file);
   while (const std::optional<ArchiveEntry> entry = archive.next()) {
     const std::string name = name_in_folder(*entry);
     if (name == "constants.pkl")
@@ -157,7 +163,7 @@ Tensors read_zip_format(const FileReader& file) {
   std::string_view bytes = pickle;
   TensorCollector collector(
       file, blaming(file, [&] { return find_state_dict(Pickle(bytes, require_plain_data).root()); }));
-  ArchiveReader archive(file);
+  ArchiveReader archive = open_zip(file);
   while (const std::optional<ArchiveEntry> entry = archive.next()) {
     const std::string name = name_in_folder(*entry);
     if (!name.starts_with(kStorageFolder)) continue;

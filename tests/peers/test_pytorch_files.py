@@ -71,6 +71,11 @@ def test_a_checkpoint_with_all_the_state_of_training(torch, check, network, tmp_
     check(checkpoint, network.state_dict(), zipped, pickle_protocol=protocol)
 
 
+def test_a_file_saved_without_crcs(require, check, network):
+    with require("torch.utils.serialization.config").patch("save.compute_crc32", False):
+        check(network.state_dict(), network.state_dict())
+
+
 def test_timms_checkpoint_gives_what_timm_takes_from_it(resnet, torch, require, network, tmp_path):
     timm = require("timm")
     average = require("timm.utils").ModelEmaV3(network)

@@ -1,8 +1,11 @@
 """Weights as torch.save writes them: .pth, .pt, .bin and .ckpt."""
 
+import io
 import json
 import os
 import pickle
+import struct
+import zipfile
 from argparse import Namespace
 from collections import Counter, OrderedDict
 from pathlib import Path
@@ -95,6 +98,15 @@ def test_tensors_may_be_strided_views_of_one_storage(loads, encode):
         )
     storage.values = np.concatenate(pieces)
     loads(encode(views))
+
+
+def test_a_file_may_lack_its_crcs_but_not_fail_them(loads, refusal):
+    content = torch_zip(state_dict(WEIGHTS))
+    bias = WEIGHTS["fc.bias"].tobytes()
+    assert "CRC" in refusal(content.replace(bias, bias[::-1]))
+    for entry in zipfile.ZipFile(io.BytesIO(content)).infolist():
+        content = content.replace(struct.pack("<I", entry.CRC), bytes(4))
+    loads(content)
 
 
 def test_python_2_gave_an_ordered_dict_its_entries_as_pairs(loads):
