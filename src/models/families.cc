@@ -18,6 +18,19 @@ const Family& resnet_variant_family();
 const Family& speedrun_family();
 const Family& resnet_family();
 
+namespace {
+
+template <class Read>
+auto naming_the_file(const Checkpoint& checkpoint, const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    fail("{}: {}", checkpoint.path, error.what());
+  }
+}
+
+}  // namespace
+
 // ResNet comes last: it is the default, and refuses by name the weights that resemble its own.
 std::vector<const Family*> all_families() {
   return {&vit_family(),    &convnext_family(),       &efficientnet_family(),
@@ -48,11 +61,20 @@ ArchitecturePtr parse_architecture(std::string_view json) {
   }
 }
 
+ArchitecturePtr architecture_of(const Checkpoint& checkpoint) {
+  return naming_the_file(checkpoint, [&] { return parse_architecture(checkpoint.architecture); });
+}
+
 std::string describe_model(const CheckpointInfo& checkpoint) {
   const std::string network = checkpoint.architecture.empty()
                                   ? checkpoint.model
                                   : parse_architecture(checkpoint.architecture)->describe();
   return is_quantized(checkpoint.inference) ? network + " in int8" : network;
+}
+
+std::string describe_model(const Checkpoint& checkpoint) {
+  const CheckpointInfo& info = checkpoint;
+  return naming_the_file(checkpoint, [&] { return describe_model(info); });
 }
 
 std::vector<std::string> Architecture::parts(const Graph& inference) const {

@@ -149,8 +149,13 @@ ArchitecturePtr parse_architecture(std::string_view json);
 /// A user's model function, behind the same interface.
 ArchitecturePtr custom_architecture(const Model& model);
 
+struct Checkpoint;
 struct CheckpointInfo;
+/// That of a built-in network's checkpoint. Like `parse_architecture`, but its Error names the file.
+ArchitecturePtr architecture_of(const Checkpoint& checkpoint);
 /// For people, such as "ResNet-20 v1.5" or a custom model's name.
 std::string describe_model(const CheckpointInfo& checkpoint);
+/// The same, with the file's name in any Error.
+std::string describe_model(const Checkpoint& checkpoint);
 
 }  // namespace resnet

@@ -1,5 +1,6 @@
 #include "models/family.h"
 
+#include "checkpoint/checkpoint.h"
 #include "nn/network.h"
 #include "resnet/config.h"
 #include "support/errors.h"
@@ -28,6 +29,12 @@ TEST(Families, AnArchitectureSurvivesItsJsonAndTakesANewClassifier) {
   EXPECT_EQ(graph.variable_named("classifier/kernel").type.shape, (Shape{512, 3}));
   EXPECT_THAT(stored->parts(graph),
               testing::ElementsAre("stem", "stage1", "stage2", "stage3", "stage4", "classifier"));
+}
+
+TEST(Families, ADamagedArchitectureIsBlamedOnItsFile) {
+  const Checkpoint checkpoint = {{.architecture = R"({"family": "resnet"})"}, "run/model-3.safetensors"};
+  EXPECT_THAT(error_of([&] { architecture_of(checkpoint); }), testing::StartsWith(checkpoint.path));
+  EXPECT_THAT(error_of([&] { describe_model(checkpoint); }), testing::StartsWith(checkpoint.path));
 }
 
 }  // namespace

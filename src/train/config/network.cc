@@ -36,7 +36,7 @@ ArchitecturePtr inherited_architecture(TrainConfig& s, const Origin& origin) {
   const Checkpoint& from = origin.checkpoint;
   if (s.model && origin.kind == Origin::Kind::Pretrained)
     fail_usage("--model is for random weights, and --pretrained brings a network of its own; leave one out");
-  ArchitecturePtr held = parse_architecture(from.architecture);
+  ArchitecturePtr held = architecture_of(from);
   refuse_other_families(*held, s);
   const bool renamed = has_changed(settings_of(s)["model"], stored_settings(from));
   if (const auto name = renamed ? "model" : held->contradicting_setting(s)) {
