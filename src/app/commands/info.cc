@@ -52,6 +52,7 @@ OrderedJson model_json(const Checkpoint& model) {
           {"weights_sha256", weights_sha256(model)},
           {"model", describe_model(model)},
           {"path", model.path},
+          {"hub_source", model.hub_source.empty() ? OrderedJson() : OrderedJson(model.hub_source)},
           {"input_shape", {input.height, input.width, input.channels}},
           {"synthetic", trained_on_synthetic_data(model)},
           {"task", model.task},
@@ -74,6 +75,7 @@ void print_model(const Checkpoint& model, const std::string& model_dir) {
   const ImageShape input = model.preprocessing.shape();
   print_fact("Model", describe_model(model));
   print_fact("File", model.path);
+  if (!model.hub_source.empty()) print_fact("Hub source", model.hub_source);
   print_fact("Step", std::to_string(model.step));
   print_fact("Parameters", std::to_string(parameter_count(model.inference)));
   print_fact("Input", fmt::format("{} x {} x {}", input.height, input.width, input.channels));

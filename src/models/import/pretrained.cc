@@ -104,8 +104,11 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
         name, kHubWeights, kHubPickle);
   }
   hub.remember_revision();
-  if (is_checkpoint_file(*weights)) return read_checkpoint(*weights);
-  return import_torch(name, read_state_dict(*weights, format_of(*weights)), config);
+  Checkpoint checkpoint = is_checkpoint_file(*weights)
+                              ? read_checkpoint(*weights)
+                              : import_torch(name, read_state_dict(*weights, format_of(*weights)), config);
+  checkpoint.hub_source = hub.pinned_name();
+  return checkpoint;
 }
 
 /// A mistyped path should not be sent to the hub.

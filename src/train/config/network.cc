@@ -111,6 +111,7 @@ void plan_network(Plan& plan, TrainConfig& s, const Recipe& recipe, const Origin
                   plan.preprocessing.normalization};
   plan.info.model = program_name(s.custom);
   plan.info.architecture = architecture->to_json();
+  plan.info.hub_source = origin.checkpoint.hub_source;
   plan.info.preprocessing = plan.phases.back().evaluation;
   plan.info.inference = inference_graph(plan.network_for(plan.info.preprocessing));
   if (s.custom.function && origin.kind == Origin::Kind::Resumed && !plan.allow_changes)

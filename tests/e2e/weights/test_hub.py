@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from safetensors.numpy import save
+from support.data import split_folders
 from support.hub import NAME, WEIGHTS
 from support.torch_files import state_dict, torch_zip
 from support.torch_weights import made_up_weights, timm_config
@@ -74,11 +75,8 @@ def test_offline_it_asks_nobody(info, hub):
     assert not hub.api.requests
     online = info().stdout
     hub.api.requests.clear()
-    assert (
-        info(HF_HUB_OFFLINE="TRUE").stdout
-        == info(f"{NAME}@{hub.commit}").stdout.replace(f"@{hub.commit}", "")
-        == online
-    )
+    assert info(HF_HUB_OFFLINE="TRUE").stdout == online
+    assert json.loads(info(f"{NAME}@{hub.commit}").stdout) | {"path": NAME} == json.loads(online)
     assert not hub.api.requests
 
 
@@ -141,3 +139,17 @@ def test_a_commit_that_is_a_path_is_refused(info, hub):
     hub.commit = "../../../elsewhere"
     assert "without a commit and a checksum" in info(status=1).stderr
     assert not hub.cache.exists()
+
+
+def test_a_run_records_the_commit_that_it_began_from(resnet, info, hub, tmp_path):
+    pinned = f"{NAME}@{hub.commit}"
+    assert json.loads(info().stdout)["hub_source"] == pinned
+    assert json.loads(info(tmp_path / "served").stdout)["hub_source"] is None
+
+    run = ["--model_dir", tmp_path / "run"]
+    plan = ["--data_dir", split_folders(tmp_path / "data"), "--train_steps", 4, "--batch_size", 8]
+    resnet("train", "--pretrained", NAME, *run, *plan, "--max_train_steps", 2, env=hub.env)
+    hub.commit = "2" * 40
+    assert "Resuming from step 2" in resnet("train", *run, env=hub.env).stderr
+    assert json.loads(resnet("info", *run, "--json").stdout)["hub_source"] == pinned
+    assert pinned in resnet("info", *run).stdout
