@@ -152,6 +152,8 @@ std::optional<std::string> HubModel::fetch(const std::string& file) {
   return snapshot_path(file);
 }
 
+bool HubModel::is_cached() const { return is_folder(join_path(folder_, "snapshots")); }
+
 std::string HubModel::url(const std::string& file) const {
   return fmt::format("{}/{}/resolve/{}/{}", hub_endpoint(), repository_,
                      commit_.empty() ? revision_ : commit_, file);

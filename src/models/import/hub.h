@@ -27,6 +27,9 @@ class HubModel {
   /// an interrupted update leaves the older commit usable.
   void remember_revision() const;
 
+  /// Whether some revision of it has been fetched before.
+  bool is_cached() const;
+
   /// "owner/name@commit", once a file has been fetched.
   std::string pinned_name() const { return repository_ + "@" + commit_; }
 

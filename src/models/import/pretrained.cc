@@ -15,6 +15,8 @@
 namespace resnet {
 namespace {
 
+/// As timm spells it.
+constexpr std::string_view kHubPrefix = "hf-hub:";
 constexpr const char* kHubWeights = "model.safetensors";
 constexpr const char* kHubPickle = "pytorch_model.bin";
 
@@ -117,6 +119,14 @@ bool looks_like_a_file(std::string_view source) {
          source.find(".ckpt") != std::string_view::npos;
 }
 
+/// Nor should "runs/exp1" be, where there is a folder "runs", unless that name is known to be the hub's.
+void refuse_likely_path(const std::string& name) {
+  const std::string owner = name.substr(0, name.find('/'));
+  if (!file_info(owner) || HubModel(name, {}).is_cached()) return;
+  fail("{}: no such file or folder in '{}'; check the spelling, or for the Hugging Face model write {}{}",
+       name, owner, kHubPrefix, name);
+}
+
 }  // namespace
 
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher, InputSize size) {
@@ -129,7 +139,12 @@ Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& wat
   }
   if (is_folder(source)) return load_weights_folder(source, size);
   if (is_file(source)) return load_weights_file(source, size);
-  if (is_hub_name(source) && !looks_like_a_file(source)) return load_from_hub(source, watcher, size);
+  if (source.starts_with(kHubPrefix) && is_hub_name(source.substr(kHubPrefix.size())))
+    return load_from_hub(source.substr(kHubPrefix.size()), watcher, size);
+  if (is_hub_name(source) && !looks_like_a_file(source)) {
+    refuse_likely_path(source);
+    return load_from_hub(source, watcher, size);
+  }
   fail(
       "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
       "such as timm/resnet18.a1_in1k",

@@ -17,7 +17,8 @@ using DownloadWatcher = std::function<Progress(const std::string& name)>;
 ///  - a file of safetensors or torch.save in timm's, torchvision's or transformers' naming, or its folder;
 ///  - a TensorFlow checkpoint (its prefix, one of its files or its folder) or SavedModel;
 ///  - if no such path exists, a Hugging Face name such as "timm/resnet18.a1_in1k", with an optional
-///    "@revision", which is fetched into the hub's standard cache.
+///    "@revision", which is fetched into the hub's standard cache. If its owner is also a file or folder
+///    here, a name that is not in the cache needs the prefix "hf-hub:".
 /// Foreign weights come back under their family's names, with their architecture, class
 /// names, preprocessing and inference graph. Throws an Error that names what is missing or not implemented.
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {},

@@ -135,6 +135,15 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(info, hub):
     assert not hub.api.requests
 
 
+def test_a_name_inside_a_folder_that_exists_is_a_path_unless_it_says_otherwise(info, hub, tmp_path):
+    (tmp_path / "owner").mkdir()
+    for source in ("owner/exp1", "owner/exp1@best", NAME):
+        assert f"hf-hub:{source}" in info(source, status=1).stderr
+    assert not hub.api.requests
+    fetched = info(f"hf-hub:{NAME}").stdout
+    assert info().stdout == fetched
+
+
 def test_a_commit_that_is_a_path_is_refused(info, hub):
     hub.commit = "../../../elsewhere"
     assert "without a commit and a checksum" in info(status=1).stderr
