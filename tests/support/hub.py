@@ -62,7 +62,7 @@ class Hub:
             self.token and request.headers["Authorization"] != f"Bearer {self.token}"
         ):
             return 401, {"X-Error-Code": "RepoNotFound"}, b""
-        if revision not in ("main", self.commit):
+        if revision not in ("main", "refs%2Fpr%2F1", self.commit):
             return 404, {"X-Error-Code": "RevisionNotFound"}, b""
         headers = {"X-Repo-Commit": self.commit}
         if name not in self.files:

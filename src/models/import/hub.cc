@@ -13,6 +13,7 @@
 #include "io/file.h"
 #include "io/http.h"
 #include "io/text.h"
+#include "io/url.h"
 #include "io/writer_lock.h"
 
 namespace resnet {
@@ -60,6 +61,13 @@ bool is_plain_word(std::string_view text) {
          text.find_first_not_of(kAllowed) == std::string_view::npos;
 }
 
+/// A branch, a tag, a commit, or a reference such as "refs/pr/1".
+bool is_revision(std::string_view text) {
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return is_plain_word(text);
+  return is_plain_word(text.substr(0, slash)) && is_revision(text.substr(slash + 1));
+}
+
 bool is_digest(std::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
@@ -101,7 +109,7 @@ void link_to_blob(const std::string& link, const std::string& blob) {
 
 bool is_hub_name(std::string_view text) {
   const size_t at = text.find('@');
-  if (at != std::string_view::npos && !is_plain_word(text.substr(at + 1))) return false;
+  if (at != std::string_view::npos && !is_revision(text.substr(at + 1))) return false;
   text = text.substr(0, at);
   const size_t slash = text.find('/');
   return slash != std::string_view::npos && is_plain_word(text.substr(0, slash)) &&
@@ -156,7 +164,7 @@ bool HubModel::is_cached() const { return is_folder(join_path(folder_, "snapshot
 
 std::string HubModel::url(const std::string& file) const {
   return fmt::format("{}/{}/resolve/{}/{}", hub_endpoint(), repository_,
-                     commit_.empty() ? revision_ : commit_, file);
+                     commit_.empty() ? url_escaped(revision_) : commit_, file);
 }
 
 std::string HubModel::snapshot_path(const std::string& file) const {

@@ -162,3 +162,10 @@ def test_a_run_records_the_commit_that_it_began_from(resnet, info, hub, tmp_path
     assert "Resuming from step 2" in resnet("train", *run, env=hub.env).stderr
     assert json.loads(resnet("info", *run, "--json").stdout)["hub_source"] == pinned
     assert pinned in resnet("info", *run).stdout
+
+
+def test_a_revision_may_be_a_pull_request(info, hub):
+    online = info(f"{NAME}@refs/pr/1").stdout
+    assert (hub.cache / "models--owner--tiny/refs/refs/pr/1").read_text() == hub.commit
+    assert info(f"{NAME}@refs/pr/1", HF_HUB_OFFLINE="1").stdout == online
+    assert "no such file or folder" in info(f"{NAME}@refs/../main", status=1).stderr
