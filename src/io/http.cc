@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cmath>
@@ -11,6 +12,7 @@
 
 #include "core/environment.h"
 #include "core/error.h"
+#include "core/function_ref.h"
 #include "core/notice.h"
 #include "io/cache.h"
 #include "io/file.h"
@@ -23,6 +25,7 @@ namespace {
 
 constexpr int kAttempts = 4;
 constexpr int kMaxRedirects = 10;
+constexpr int kTooManyRequests = 429;
 
 /// Parts of `url`, joined. Empty if it is no URL.
 std::string url_parts(const std::string& url, std::initializer_list<CURLUPart> parts, unsigned flags) {
@@ -70,7 +73,8 @@ struct Exchange {
 
   bool worth_retrying() const {
     switch (code) {
-      case CURLE_OK: return response.status == 408 || response.status == 429 || response.status >= 500;
+      case CURLE_OK:
+        return response.status == 408 || response.status == kTooManyRequests || response.status >= 500;
       case CURLE_PARTIAL_FILE:
       case CURLE_OPERATION_TIMEDOUT:
       case CURLE_GOT_NOTHING:
@@ -100,7 +104,7 @@ size_t on_header(char* bytes, size_t, size_t size, void* target) {
   const std::string_view line(bytes, size);
   if (line.starts_with("HTTP/")) {  // a proxy's answer may have come first
     response = {.status = static_cast<int>(leading_number(line.substr(line.find(' ') + 1)))};
-  } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+  } else if (const size_t colon = line.find(':'); colon != std::string_view::npos && colon > 0) {
     response.headers[lower_ascii(line.substr(0, colon))] = trim(line.substr(colon + 1));
   }
   return size;
@@ -176,22 +180,48 @@ Exchange send(const std::string& url, const std::string& token, const BodySink* 
 }
 
 /// Redirects are followed here rather than by libcurl, so that where the token goes is plain to see.
-Exchange follow(const HttpRequest& request, const BodySink* sink, int64_t offset) {
+Exchange follow(const HttpRequest& request, const BodySink* sink, int64_t offset,
+                const std::string& final_header = {}) {
   if (printable(request.bearer_token) != request.bearer_token)
     fail("the access token for {} holds a control character; copy it again", shown_url(request.url));
   std::string url = request.url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     Exchange exchange = send(url, same_origin(url, request.url) ? request.bearer_token : "", sink, offset);
-    if (exchange.location.empty() || (sink == nullptr && !same_origin(exchange.location, url)))
-      return exchange;
+    if (exchange.location.empty() || exchange.response.headers.contains(final_header)) return exchange;
+    if (sink == nullptr && !same_origin(exchange.location, url)) return exchange;
     url = exchange.location;
   }
   throw HttpError(fmt::format("{}: redirects without end; check the address", shown_url(request.url)), 0);
 }
 
-void back_off(int attempt, const Exchange& exchange) {
-  const int64_t asked_ms = std::min<int64_t>(header_number(exchange.response, "retry-after"), 60) * 1000;
-  std::this_thread::sleep_for(std::chrono::milliseconds(std::max<int64_t>(asked_ms, 125 << attempt)));
+/// From a header such as `RateLimit: "api";r=0;t=55`: no request remains for 55 seconds. Else 0.
+int64_t seconds_until_quota(const HttpResponse& response) {
+  constexpr int64_t kLongestWindow = 300;  // the Hugging Face hub's
+  const auto found = response.headers.find("ratelimit");
+  if (response.status != kTooManyRequests || found == response.headers.end()) return 0;
+  std::string fields = found->second;
+  std::erase(fields, ' ');
+  constexpr std::string_view kNoneRemains = ";r=0;t=";
+  const size_t start = fields.find(kNoneRemains);
+  if (start == std::string::npos) return 0;
+  // The server has rounded it down.
+  return std::clamp<int64_t>(leading_number(fields.substr(start + kNoneRemains.size())), 0, kLongestWindow) +
+         1;
+}
+
+/// Waits before another attempt. `poll` is called meanwhile, and may throw.
+void back_off(const HttpRequest& request, int attempt, const Exchange& exchange, FunctionRef<void()> poll) {
+  constexpr std::chrono::milliseconds kTick(125);
+  constexpr int64_t kLongestRetryAfter = 60;
+  const int64_t retry_after =
+      std::clamp<int64_t>(header_number(exchange.response, "retry-after"), 0, kLongestRetryAfter);
+  const std::chrono::seconds asked(std::max(retry_after, seconds_until_quota(exchange.response)));
+  if (asked.count() > 0)
+    notice("{}: waiting {} s, as the server asks", shown_url(request.url), asked.count());
+  for (int64_t ticks = std::max<int64_t>(asked / kTick, 1 << attempt); ticks > 0; --ticks) {
+    poll();
+    std::this_thread::sleep_for(kTick);
+  }
 }
 
 [[noreturn]] void fail_exchange(const HttpRequest& request, const Exchange& exchange) {
@@ -241,7 +271,9 @@ void fetch(const HttpRequest& request, const std::string& partial, const Downloa
       attempt = 1;
     }
     if (!exchange.worth_retrying() || attempt == kAttempts) fail_exchange(request, exchange);
-    back_off(attempt, exchange);
+    back_off(request, attempt, exchange, [&] {
+      if (options.progress) options.progress(size_on_disk(partial), 0);
+    });
   }
 }
 
@@ -281,11 +313,14 @@ HttpAnswer http_call(const HttpCall& call) {
           unreachable || exchange.code == CURLE_SSL_CONNECT_ERROR || exchange.worth_retrying()};
 }
 
-HttpResponse http_head(const HttpRequest& request) {
+HttpResponse http_head(const HttpRequest& request, const HeadOptions& options) {
   for (int attempt = 1;; ++attempt) {
-    const Exchange exchange = follow(request, nullptr, 0);
-    if (exchange.worth_retrying() && attempt < kAttempts) {
-      back_off(attempt, exchange);
+    const Exchange exchange = follow(request, nullptr, 0, options.final_header);
+    const bool gives_up = exchange.response.status == kTooManyRequests && !options.waits_for_rate_limit;
+    if (exchange.worth_retrying() && attempt < kAttempts && !gives_up) {
+      back_off(request, attempt, exchange, [&] {
+        if (options.progress) options.progress(0, 0);
+      });
       continue;
     }
     if (exchange.code != CURLE_OK) fail_exchange(request, exchange);

@@ -10,7 +10,7 @@
 
 /// HTTP and HTTPS. Honours http_proxy, https_proxy, all_proxy and no_proxy, and takes certificates from
 /// CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE, SSL_CERT_FILE or SSL_CERT_DIR. Timeouts, cut connections, 408, 429
-/// and 5xx are retried a few times.
+/// and 5xx are retried a few times, after any wait that a Retry-After or RateLimit header asks for.
 namespace resnet {
 
 class HttpError : public Error {
@@ -34,9 +34,17 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  ///< by lower-case name
 };
 
+struct HeadOptions {
+  /// In lower case. A redirect that has this header is the answer, and is not followed.
+  std::string final_header;
+  /// If not, a 429 is the answer at once.
+  bool waits_for_rate_limit = true;
+  Progress progress;  ///< told of no bytes during a wait, so that it can end one
+};
+
 /// Asks for the headers alone, and gives them whatever the status. Follows redirects only within the host,
 /// so the answer may be a redirect. Throws HttpError if none comes.
-HttpResponse http_head(const HttpRequest& request);
+HttpResponse http_head(const HttpRequest& request, const HeadOptions& options = {});
 
 /// Any request, made once. No redirect is followed.
 struct HttpCall {

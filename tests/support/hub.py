@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 NAME = "owner/tiny"
@@ -46,7 +47,9 @@ class Hub:
         self.token = None  # required, if set
         self.corrupt = None  # the name of a file to damage on its way
         self.cut_at = None  # bytes of the weights after which the storage hangs up, and then refuses
+        self.limited_until = 0  # by time.monotonic(); until then the hub answers 429
         self.api, self.storage = Server(self.resolve), Server(self.download)
+        self.storage_url = self.storage.url  # where large files are redirected
         self.cache = home / "hub"
         self.env = {"HF_ENDPOINT": self.api.url, "HF_HOME": str(home), "no_proxy": "127.0.0.1"}
         self.env |= {"HF_HUB_CACHE": str(self.cache), "HF_TOKEN": "", "HF_HUB_OFFLINE": ""}
@@ -56,6 +59,10 @@ class Hub:
         return self.files[name][:-1] + b"?" if name == self.corrupt else self.files[name]
 
     def resolve(self, request):
+        if request.path.startswith("/blob"):
+            return self.download(request)
+        if (wait := self.limited_until - time.monotonic()) > 0:
+            return 429, {"RateLimit": f'"resolvers";r=0;t={int(wait)}'}, b""
         repository, _, rest = request.path[1:].partition("/resolve/")
         revision, _, name = rest.partition("/")
         if repository != self.name or (
@@ -74,7 +81,7 @@ class Hub:
         headers |= {"X-Linked-Etag": f'"{hashlib.sha256(data).hexdigest()}"', "X-Linked-Size": len(data)}
         return (
             302,
-            headers | {"ETag": '"of the redirect"', "Location": f"{self.storage.url}/blob?signed"},
+            headers | {"ETag": '"of the redirect"', "Location": f"{self.storage_url}/blob?signed"},
             b"",
         )
 

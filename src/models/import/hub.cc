@@ -22,6 +22,7 @@ namespace {
 constexpr size_t kSha1Digits = 40;
 constexpr size_t kSha256Digits = 64;
 constexpr int64_t kMaxOneLineFileBytes = 1 << 16;
+constexpr const char* kLinkedEtag = "x-linked-etag";
 
 bool environment_is_true(const char* name) {
   const std::string value = lower_ascii(environment(name));
@@ -89,7 +90,7 @@ std::string header_of(const HttpResponse& response, const std::string& name) {
 
 /// A large file is answered by a redirect, whose own ETag is not the file's.
 std::string file_etag(const HttpResponse& response) {
-  std::string etag = header_of(response, "x-linked-etag");
+  std::string etag = header_of(response, kLinkedEtag);
   if (etag.empty()) etag = header_of(response, "etag");
   if (etag.starts_with("W/")) etag.erase(0, 2);
   std::erase(etag, '"');
@@ -178,7 +179,10 @@ std::string HubModel::absence_path(const std::string& file) const {
 std::string HubModel::ref_path() const { return join_path(folder_, "refs/" + revision_); }
 
 std::optional<HubModel::RemoteFile> HubModel::look_up(const std::string& file) const {
-  const HttpResponse response = http_head({url(file), token_});
+  const bool cache_can_answer = commit_.empty() && is_file(ref_path());
+  const HttpResponse response = http_head(
+      {url(file), token_},
+      {.final_header = kLinkedEtag, .waits_for_rate_limit = !cache_can_answer, .progress = progress()});
   const int status = response.status;
   if (status == 404 && header_of(response, "x-error-code") == "RevisionNotFound") {
     fail("{}: has no revision '{}'; leave out the @ for the newest", repository_, revision_);
@@ -220,8 +224,7 @@ void HubModel::download_blob(const std::string& file, const std::string& etag) c
   if (is_file(blob) || is_file(snapshot_path(file))) return;
   make_folders(parent_path(blob));
   if (etag.size() == kSha256Digits) {
-    download_file({url(file), token_}, blob,
-                  {.sha256 = etag, .progress = watcher_ ? watcher_(repository_) : nullptr});
+    download_file({url(file), token_}, blob, {.sha256 = etag, .progress = progress()});
     return;
   }
   const std::string unverified = blob + ".unverified";

@@ -38,6 +38,7 @@ class HubModel {
     std::string commit;
     std::string etag;
   };
+  Progress progress() const { return watcher_ ? watcher_(repository_) : nullptr; }
   std::string url(const std::string& file) const;
   std::string snapshot_path(const std::string& file) const;
   std::string absence_path(const std::string& file) const;

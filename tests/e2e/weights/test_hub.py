@@ -1,6 +1,7 @@
 """Weights by Hugging Face name, from a hub on loopback."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -169,3 +170,18 @@ def test_a_revision_may_be_a_pull_request(info, hub):
     assert (hub.cache / "models--owner--tiny/refs/refs/pr/1").read_text() == hub.commit
     assert info(f"{NAME}@refs/pr/1", HF_HUB_OFFLINE="1").stdout == online
     assert "no such file or folder" in info(f"{NAME}@refs/../main", status=1).stderr
+
+
+def test_a_redirect_on_the_same_host_may_describe_the_file(info, hub):
+    hub.storage_url = hub.api.url
+    assert json.loads(info().stdout)["classes"] == 7
+
+
+def test_a_rate_limit_is_waited_out_unless_the_cache_can_answer(info, hub):
+    hub.limited_until = time.monotonic() + 4
+    first = info()
+    assert "as the server asks" in first.stderr
+
+    hub.limited_until = time.monotonic() + 300
+    hub.api.requests.clear()
+    assert info().stdout == first.stdout and len(hub.api.requests) == 1
