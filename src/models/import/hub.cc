@@ -106,6 +106,17 @@ void link_to_blob(const std::string& link, const std::string& blob) {
   if (error && !is_file(link)) rename_file(blob, link);
 }
 
+/// For what only later offline use needs, and so a read-only cache does without.
+void note_in_cache(const std::string& path, const std::string& text) {
+  try {
+    if (is_file(path) && read_file(path) == text) return;
+    make_folders(parent_path(path));
+    write_file(path, text);
+  } catch (const IoError&) {
+    return;
+  }
+}
+
 }  // namespace
 
 bool is_hub_name(std::string_view text) {
@@ -132,31 +143,35 @@ HubModel::HubModel(const std::string& name, DownloadWatcher watcher)
 }
 
 std::optional<std::string> HubModel::fetch(const std::string& file) {
+  const std::optional<std::string> path = fetch_if_available(file);
+  if (path || why_offline_.empty() || is_file(absence_path(file))) return path;
+  fail("{}: its {} is not in the cache {}, and was not downloaded: {}", repository_, file, cache_,
+       why_offline_);
+}
+
+std::optional<std::string> HubModel::fetch_if_available(const std::string& file) {
   if (!commit_.empty() && is_file(snapshot_path(file))) return snapshot_path(file);
+  if (commit_ == revision_ && is_file(absence_path(file))) return std::nullopt;
   if (!why_offline_.empty()) return from_cache(file);
   std::optional<RemoteFile> remote;
   try {
     remote = look_up(file);
   } catch (const HttpError& error) {
-    why_offline_ = error.what();
-    std::optional<std::string> cached = from_cache(file);
-    notice("{}: using the cached copy, since the hub did not serve it ({})", repository_, why_offline_);
-    return cached;
+    return fall_back_on_cache(file, error.what());
   }
   if (!remote) {
-    if (!commit_.empty() && !is_file(absence_path(file))) {
-      make_folders(parent_path(absence_path(file)));
-      write_file(absence_path(file), "");
-    }
+    if (!commit_.empty()) note_in_cache(absence_path(file), "");
     return std::nullopt;
   }
-  if (commit_.empty()) commit_ = remote->commit;
-  if (!is_file(snapshot_path(file))) {
-    const std::string locks = join_path(cache_, ".locks/" + base_name(folder_));
-    make_folders(locks);
-    const WriterLock lock = WriterLock::acquire(join_path(locks, remote->etag + ".lock"));
-    download_blob(file, remote->etag);
-    link_to_blob(snapshot_path(file), join_path(folder_, "blobs/" + remote->etag));
+  const bool is_first = commit_.empty();
+  if (is_first) commit_ = remote->commit;
+  try {
+    if (!is_file(snapshot_path(file))) add_to_snapshot(file, remote->etag);
+  } catch (const IoError& error) {
+    if (!is_first || !is_file(ref_path()))
+      fail("{}: cannot be downloaded ({}); set HF_HUB_CACHE to another folder", repository_, error.what());
+    commit_.clear();
+    return fall_back_on_cache(file, error.what());
   }
   return snapshot_path(file);
 }
@@ -213,10 +228,22 @@ std::optional<std::string> HubModel::from_cache(const std::string& file) {
     fail("{}: no such file or folder here, not in the Hugging Face cache {}, and not downloaded: {}",
          repository_, cache_, why_offline_);
   }
-  if (is_file(snapshot_path(file))) return snapshot_path(file);
-  if (is_file(absence_path(file))) return std::nullopt;
-  fail("{}: its {} is not in the cache {}, and was not downloaded: {}", repository_, file, cache_,
-       why_offline_);
+  return is_file(snapshot_path(file)) ? std::optional(snapshot_path(file)) : std::nullopt;
+}
+
+std::optional<std::string> HubModel::fall_back_on_cache(const std::string& file, const std::string& why) {
+  why_offline_ = why;
+  std::optional<std::string> cached = from_cache(file);
+  notice("{}: using the cached copy, since the hub's could not be fetched ({})", repository_, why);
+  return cached;
+}
+
+void HubModel::add_to_snapshot(const std::string& file, const std::string& etag) const {
+  const std::string locks = join_path(cache_, ".locks/" + base_name(folder_));
+  make_folders(locks);
+  const WriterLock lock = WriterLock::acquire(join_path(locks, etag + ".lock"));
+  download_blob(file, etag);
+  link_to_blob(snapshot_path(file), join_path(folder_, "blobs/" + etag));
 }
 
 void HubModel::download_blob(const std::string& file, const std::string& etag) const {
@@ -239,10 +266,7 @@ void HubModel::download_blob(const std::string& file, const std::string& etag) c
 }
 
 void HubModel::remember_revision() const {
-  if (commit_.empty() || commit_ == revision_) return;
-  if (is_file(ref_path()) && read_file(ref_path()) == commit_) return;
-  make_folders(parent_path(ref_path()));
-  write_file(ref_path(), commit_);
+  if (!commit_.empty() && commit_ != revision_) note_in_cache(ref_path(), commit_);
 }
 
 }  // namespace resnet

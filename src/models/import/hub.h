@@ -20,8 +20,12 @@ class HubModel {
   HubModel(const std::string& name, DownloadWatcher watcher);
 
   /// The file's path in the cache, fetched and verified if need be, or nothing if the model has no such file.
-  /// All files come from one commit. If the hub cannot be reached, the cache answers, with a notice.
+  /// All files come from one commit. If the hub cannot be reached, or a newer commit cannot be stored, the
+  /// cache answers, with a notice.
   std::optional<std::string> fetch(const std::string& file);
+  /// The same for a file that few models have. Offline, one of which the cache knows nothing counts as
+  /// absent.
+  std::optional<std::string> fetch_if_available(const std::string& file);
 
   /// Makes the fetched commit the one that offline use finds. Call it once all its files are there, so that
   /// an interrupted update leaves the older commit usable.
@@ -45,6 +49,8 @@ class HubModel {
   std::string ref_path() const;
   std::optional<RemoteFile> look_up(const std::string& file) const;
   std::optional<std::string> from_cache(const std::string& file);
+  std::optional<std::string> fall_back_on_cache(const std::string& file, const std::string& why);
+  void add_to_snapshot(const std::string& file, const std::string& etag) const;
   void download_blob(const std::string& file, const std::string& etag) const;
 
   std::string repository_, revision_, cache_, folder_, token_;

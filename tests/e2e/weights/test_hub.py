@@ -1,6 +1,8 @@
 """Weights by Hugging Face name, from a hub on loopback."""
 
 import json
+import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -185,3 +187,30 @@ def test_a_rate_limit_is_waited_out_unless_the_cache_can_answer(info, hub):
     hub.limited_until = time.monotonic() + 300
     hub.api.requests.clear()
     assert info().stdout == first.stdout and len(hub.api.requests) == 1
+
+
+def test_a_read_only_cache_gives_what_it_has(resnet, info, hub, tmp_path):
+    def read_only(status=0):
+        for folder in [hub.cache, *filter(os.path.isdir, hub.cache.rglob("*"))]:
+            folder.chmod(0o555)
+        # Without this capability, root obeys permissions too.
+        prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+        done = resnet("info", "--pretrained", NAME, "--json", env=hub.env, prefix=prefix, status=status)
+        for folder in [hub.cache, *filter(os.path.isdir, hub.cache.rglob("*"))]:
+            folder.chmod(0o755)
+        return done
+
+    hub.cache.mkdir(parents=True)
+    assert "set HF_HUB_CACHE" in read_only(status=1).stderr
+
+    del hub.files[WEIGHTS]
+    hub.files["pytorch_model.bin"] = torch_zip(state_dict(made_up_weights()))
+    fetched = info().stdout
+    for notes in (".no_exist", "refs"):
+        shutil.rmtree(hub.cache / "models--owner--tiny" / notes)
+    assert read_only().stdout == fetched
+
+    info()
+    hub.commit = "2" * 40
+    done = read_only()
+    assert done.stdout == fetched and "using the cached copy" in done.stderr
