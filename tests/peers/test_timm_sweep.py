@@ -104,6 +104,17 @@ def test_each_architecture_is_equal_or_refused(resnet, timm, peers, module, tota
     assert [name for name in verdicts if verdicts[name] == "WRONG"] == []
 
 
+@pytest.mark.parametrize("module", MODULES)
+def test_no_config_that_timm_writes_is_refused_for_more_than_its_name(resnet, timm, peers, module, tmp_path):
+    complaints = []
+    for name in names_in(timm, module):
+        if is_refused(resnet, name, tmp_path):
+            continue
+        timm.models._hub.save_config_for_hf(peers.empty_network(name), tmp_path / "config.json")
+        complaints.append(resnet("info", "--pretrained", tmp_path, status=1).stderr)
+    assert [text for text in complaints if "only 0 bytes" not in text] == []
+
+
 def test_most_of_those_swept_are_equal(totals):
     if not totals:
         pytest.skip("it follows the sweep")

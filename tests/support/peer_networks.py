@@ -151,12 +151,12 @@ def patch_size(name):
 
 
 class TimmNetwork:
-    """timm's network `name`, with random weights and images. `model_args` are also written in its config."""
+    """timm's network `name`, with random weights and images."""
 
     def __init__(self, name, size=None, images=2, classes=CLASSES, **model_args):
         patch = model_args.get("patch_size", patch_size(name))
         self.size = size or (PATCHES_ON_A_SIDE * patch if patch else CONVNET_SIZE)
-        self.name, self.model_args = name, model_args
+        self.name = name
         sized = {"img_size": self.size} if patch else {}
         model = empty_network(name, num_classes=classes, **sized, **model_args)
         self.statistics = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
@@ -165,15 +165,16 @@ class TimmNetwork:
         self.model = randomize(model, self.images, name)
 
     def save(self, folder, tensors=None, size=None):
-        """As the hub has it, but for preprocessing that leaves the pixels alone."""
-        folder.mkdir(exist_ok=True)
-        save_file(tensors or self.model.state_dict(), folder / "model.safetensors")
-        timm.models._hub.save_config_for_hf(self.model, folder / "config.json")
-        config = json.loads((folder / "config.json").read_text())
-        side = size or self.size
-        config["pretrained_cfg"] |= {"input_size": [3, side, side], "crop_pct": 1, "crop_mode": "center"}
-        config["model_args"] = self.model_args
-        (folder / "config.json").write_text(json.dumps(config))
+        """As timm writes it, with preprocessing that leaves the pixels alone. `size` is another to run at."""
+        unchanged = {"input_size": (3, self.size, self.size), "crop_pct": 1, "crop_mode": "center"}
+        timm.models.save_for_hf(self.model, folder, safe_serialization=True, data_config=unchanged)
+        if tensors:
+            save_file(tensors, folder / "model.safetensors")
+        if size:
+            config = json.loads((folder / "config.json").read_text())
+            config["pretrained_cfg"]["input_size"] = [3, size, size]
+            config["model_args"]["img_size"] = size
+            (folder / "config.json").write_text(json.dumps(config))
         return folder
 
 

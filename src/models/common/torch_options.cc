@@ -19,7 +19,7 @@ const Json& options_of(const TorchConfig& config) {
 
 bool changes_no_layer(std::string_view key) {
   const bool is_dropout = key.find("drop_") != std::string_view::npos && key.ends_with("_rate");
-  return is_dropout || key == "num_classes" || key == "in_chans";
+  return is_dropout || key == "num_classes" || key == "in_chans" || key == "img_size";
 }
 
 }  // namespace
@@ -79,6 +79,14 @@ std::string TorchOptions::global_pool(const std::string& usual) {
          config_.source, noted, config_.architecture, pool);
   }
   return pool;
+}
+
+void TorchOptions::require_average_pool() {
+  const std::string pool = global_pool("avg");
+  const bool is_average = pool == "avg" || pool == "fast" || pool == "fastavg";
+  // A body may have been saved without any, and then gets the usual one with its classifier.
+  const bool is_bare_body = pool.empty() && field_or(*config_.fields, "num_classes", Json()) == 0;
+  if (!is_average && !is_bare_body) refuse("global_pool");
 }
 
 void TorchOptions::refuse_unread(std::initializer_list<std::string_view> sizes) const {

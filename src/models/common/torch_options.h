@@ -30,6 +30,8 @@ class TorchOptions {
 
   /// timm's pooling, which is `usual` unless an option changes it.
   std::string global_pool(const std::string& usual);
+  /// For timm's convolutional networks: refuses any pooling but the mean.
+  void require_average_pool();
 
   /// Refuses any of timm's options that was not read, unless it is about training alone or is one of `sizes`,
   /// which the weights show.

@@ -4,7 +4,6 @@
 #include "models/convnet/layout_json.h"
 #include "models/convnet/network.h"
 #include "models/convnet/timm_weights.h"
-#include "models/import/foreign_model.h"
 #include "models/import/torch_config.h"
 #include "resnet/config.h"
 
@@ -67,8 +66,7 @@ bool LayoutFamily::recognizes(const TorchConfig& config) const {
 
 void LayoutFamily::take_options(Layout& layout, const TorchConfig& config) const {
   TorchOptions options(config);
-  const std::string pool = options.global_pool("avg");
-  if (pool != "avg") refuse_variant(config.source, fmt::format("timm's global_pool '{}'", pool));
+  options.require_average_pool();
   options.read("bn_eps", layout.epsilon);
   refuse_unread(options);
 }

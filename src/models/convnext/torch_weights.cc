@@ -17,7 +17,7 @@ std::optional<ConvNextShape> declared_by_timm(const TorchConfig& config) {
   std::optional<ConvNextShape> shape = convnext_named(config.architecture);
   if (!shape) return std::nullopt;
   TorchOptions options(config);
-  if (options.global_pool("avg") != "avg") options.refuse("global_pool");
+  options.require_average_pool();
   options.read("act_layer", shape->activation);
   options.read("norm_eps", shape->epsilon);
   shape->head_epsilon = shape->epsilon;

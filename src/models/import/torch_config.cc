@@ -93,11 +93,21 @@ Json at_test_size(const std::string& source, Json settings) {
   return settings;
 }
 
+/// Older releases of timm left the published size in the config of a network that was built for another.
+Json at_built_size(Json settings, const Json& json) {
+  const Json size = field_or(field_or(json, "model_args", Json()), "img_size", Json());
+  if (size.is_null() || !field_or(settings, "fixed_input_size", false)) return settings;
+  Json& input = settings.at("input_size");
+  input.at(1) = size.is_array() ? size.at(0) : size;
+  input.at(2) = size.is_array() ? size.at(1) : size;
+  return settings;
+}
+
 TorchConfig timm_config(const std::string& source, const std::string& path, const Json& json,
                         InputSize size) {
   TorchConfig config =
       recognized({TorchConfig::Library::Timm, source, json.at("architecture"), std::make_shared<Json>(json)});
-  const Json settings = field_or(json, "pretrained_cfg", json);
+  const Json settings = at_built_size(field_or(json, "pretrained_cfg", json), json);
   config.preprocessing =
       timm_pipeline(path, size == InputSize::Test ? at_test_size(source, settings) : settings);
   config.classes = timm_labels(json);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "models/common/torch_options.h"
 #include "models/import/foreign_model.h"
 #include "models/import/torch_config.h"
 #include "models/resnet/family.h"
@@ -33,14 +34,9 @@ std::optional<int> timm_depth(const std::string& name) {
 std::optional<DeclaredResNet> declared_by_timm(const TorchConfig& config) {
   const std::optional<int> depth = timm_depth(config.architecture);
   if (!depth) return std::nullopt;
-  const Json arguments = field_or(*config.fields, "model_args", Json::object());
-  for (const auto& [key, value] : arguments.items()) {
-    const bool harmless =
-        key.starts_with("drop_") || key == "num_classes" || key == "in_chans" || key == "zero_init_last";
-    if (!harmless) refuse_variant(config.source, fmt::format("timm's option {}={}", key, value.dump()));
-  }
-  const auto pool = field_or<std::string>(*config.fields, "global_pool", "avg");
-  if (pool != "avg") refuse_variant(config.source, fmt::format("timm's global_pool '{}'", pool));
+  TorchOptions options(config);
+  options.require_average_pool();
+  options.refuse_unread({"zero_init_last"});
   return DeclaredResNet{*depth};
 }
 

@@ -56,6 +56,12 @@ def test_basic_blocks(check_answers, tmp_path):
     check_answers(save_model(tmp_path / "my model", weights, timm_config()), weights)
 
 
+@pytest.mark.parametrize("pool", ["avg", "fast"])
+def test_timm_notes_the_usual_pooling_among_the_options(check_answers, tmp_path, pool):
+    weights, config = made_up_weights(), timm_config(global_pool=pool, model_args={"global_pool": pool})
+    check_answers(save_model(tmp_path / "m", weights, config), weights)
+
+
 def test_bottlenecks_in_half_precision_from_a_wrapped_module(check_answers, tmp_path):
     weights = {k: v.astype(np.float16) for k, v in made_up_weights(bottleneck=True).items()}
     stored = {
@@ -135,6 +141,7 @@ def test_weights_with_one_output_give_features_but_no_answer(resnet, tmp_path):
         (timm_config("resnet50_gn"), "'resnet50_gn' is not implemented"),
         (timm_config(model_args={"output_stride": 16}), "output_stride=16"),
         (timm_config(global_pool="max"), "global_pool 'max'"),
+        (timm_config(model_args={"global_pool": "max"}), 'global_pool="max"'),
         (timm_config("resnet34"), "has depth 18, but its config.json says 34"),
         (timm_config(label_names=["a", "b"]), "has 7 classes, but its config.json names 2"),
         (timm_config(pretrained_cfg={"input_size": [3, 10**9, 10**9]}), "out of range"),

@@ -94,3 +94,8 @@ def test_training_on_a_thousand_numbered_classes_keeps_the_classifier(resnet, go
     run = ["--model_dir", tmp_path / "run", "--train_steps", 1, "--batch_size", 4, "--mode", "train"]
     done = resnet("train", "--pretrained", goldfish_model, "--use_synthetic_data", *run)
     assert "keeps its classifier" in done.stderr
+
+
+def test_the_size_that_a_network_was_built_for_wins_over_a_stale_one(resnet, tmp_path):
+    config = with_settings(fixed_input_size=True) | {"model_args": {"img_size": 48}}
+    assert info(resnet, save_model(tmp_path, made_up_weights(), config))["input_shape"] == [48, 48, 3]
