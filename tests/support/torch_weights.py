@@ -1,6 +1,7 @@
 """Tiny ResNets in torchvision's naming, and what they compute, in NumPy alone."""
 
 import json
+import re
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,7 @@ from safetensors.numpy import save_file
 
 SIDE = 36
 MEAN, STD = [0.4, 0.5, 0.6], [0.3, 0.2, 0.25]
+PROCESSOR = {"size": {"shortest_edge": SIDE}, "crop_pct": 1, "image_mean": MEAN, "image_std": STD}
 
 
 def made_up_weights(blocks=(2, 2, 2, 2), bottleneck=False, classes=7, filters=4):
@@ -39,6 +41,23 @@ def made_up_weights(blocks=(2, 2, 2, 2), bottleneck=False, classes=7, filters=4)
     return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
+def in_transformers_naming(weights):
+    def rename(name):
+        name = re.sub(
+            r"^layer(\d)\.(\d)\.", lambda m: f"resnet.encoder.stages.{int(m[1]) - 1}.layers.{m[2]}.", name
+        )
+        name = re.sub(r"^(conv|bn)1", r"resnet.embedder.embedder.<\1>", name)
+        name = re.sub(r"(conv|bn)(\d)", lambda m: f"layer.{int(m[2]) - 1}.<{m[1]}>", name)
+        name = name.replace("downsample.0", "shortcut.<conv>").replace("downsample.1", "shortcut.<bn>")
+        return (
+            name.replace("<conv>", "convolution")
+            .replace("<bn>", "normalization")
+            .replace("fc.", "classifier.1.")
+        )
+
+    return {rename(name): value for name, value in weights.items()}
+
+
 def timm_config(architecture="resnet18", **fields):
     """An image of SIDE x SIDE pixels passes its preprocessing unchanged."""
     settings = {"input_size": [3, SIDE, SIDE], "crop_pct": 1.0, "mean": MEAN, "std": STD}
@@ -50,6 +69,14 @@ def save_model(folder, weights, config=None):
     save_file(weights, folder / "model.safetensors")
     if config is not None:
         (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def save_transformers_model(folder, weights, **fields):
+    """`made_up_weights` as transformers saves them, with the preprocessing of `timm_config`."""
+    config = {"model_type": "resnet", "layer_type": "basic", "depths": [2, 2, 2, 2], **fields}
+    save_model(folder, in_transformers_naming(weights), config)
+    (folder / "preprocessor_config.json").write_text(json.dumps(PROCESSOR))
     return folder
 
 

@@ -79,6 +79,7 @@ ResNetArchitecture resolve_architecture(const ArchitectureRequest& request) {
   }
   architecture.filters = static_cast<int>(filters);
   architecture.version = parse_resnet_version(request.resnet_version);
+  if (request.classes < 1) fail("the classifier has no outputs");
   architecture.classes = request.classes;
   validate(architecture);
   return architecture;
@@ -97,11 +98,10 @@ std::string_view name_of(ResNetArchitecture::Version version) {
 }
 
 void validate(const ResNetArchitecture& architecture) {
-  if (architecture.classes < 1) fail("the classifier has no outputs");
   const auto require = [](int count, int most, std::string_view what) {
     if (count < 1 || count > most) fail("a ResNet may have 1 to {} {}, not {}", most, what, count);
   };
-  require(architecture.classes, kMaxClasses, "classes");
+  if (architecture.classes != 0) require(architecture.classes, kMaxClasses, "classes");
   require(architecture.stages(), 4, "stages");
   for (int blocks : architecture.blocks) require(blocks, kMaxBlocksInStage, "blocks in a stage");
   require(architecture.filters, kMaxFilters, "filters in its stem");

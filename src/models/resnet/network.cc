@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "models/common/classifier.h"
 #include "nn/drop_block.h"
 #include "nn/stochastic_depth.h"
 #include "resnet/layers.h"
@@ -137,12 +138,7 @@ ModelOutputs build_resnet(const Scope& root, Value images, const ResNetArchitect
   for (int index = 0; index < architecture.stages(); ++index) {
     x = stage(root / numbered("stage", index), x, layers, index, dropping, stochastic_depth);
   }
-  const Value features = global_mean(x);
-  DenseLayer classifier = {.units = architecture.classes};
-  if (architecture.classifier_init == ClassifierInit::SmallNormal) {
-    classifier.initializer = {Initializer::Kind::Normal, 0.01};
-  }
-  return {.logits = dense(root / kClassifierScope, features, classifier), .features = features};
+  return classify(root, global_mean(x), architecture.classes, architecture.classifier_init);
 }
 
 ModelFunction resnet_function(const ResNetArchitecture& architecture, const DropBlockOptions& dropping,

@@ -79,6 +79,18 @@ constexpr TorchNaming kTransformersNaming = {"resnet.embedder.embedder.convoluti
                                              "shortcut.normalization",
                                              "classifier",
                                              0};
+/// transformers' ResNetModel, which has no classifier.
+constexpr TorchNaming kTransformersBodyNaming = {
+    "embedder.embedder.convolution",   "embedder.embedder.normalization", "encoder.stages.{}.layers.{}.",
+    kTransformersNaming.conv,          kTransformersNaming.norm,          kTransformersNaming.shortcut,
+    kTransformersNaming.shortcut_norm, kTransformersNaming.classifier,    kTransformersNaming.first_index};
+
+const TorchNaming& naming_of(const ForeignWeights& weights) {
+  for (const TorchNaming* naming : {&kTransformersNaming, &kTransformersBodyNaming}) {
+    if (weights.shapes.contains(naming->stem_conv + std::string(".weight"))) return *naming;
+  }
+  return kTorchvisionNaming;
+}
 
 /// Parts of tensor names that give a variant away.
 constexpr std::array<std::pair<const char*, const char*>, 6> kVariantMarks = {{
@@ -163,19 +175,16 @@ void refuse_other_shapes(const TorchWeights& weights) {
   if (!model.shapes.contains(weights.naming.stem_norm + std::string(".running_mean"))) {
     refuse_variant(model.path, "a ResNet with group norm, or with its batch norm folded away,");
   }
-  if (weights.weight(weights.naming.classifier, 2).empty()) {
-    refuse_variant(model.path,
-                   fmt::format("a ResNet without the classifier '{}.weight'", weights.naming.classifier));
-  }
 }
 
 ResNetArchitecture torch_architecture(const TorchWeights& weights,
                                       const std::optional<DeclaredResNet>& declared) {
   const bool is_paper = declared && declared->strides_on_first_conv;
+  const Shape classifier = weights.weight(weights.naming.classifier, 2);
   ResNetArchitecture architecture = {
       .bottleneck = !weights.kernel(0, 0, 2).empty(),
       .filters = clamped_size(weights.stem()[0]),
-      .classes = clamped_size(weights.weight(weights.naming.classifier, 2)[0]),
+      .classes = classifier.empty() ? 0 : clamped_size(classifier[0]),
       .version = is_paper ? ResNetArchitecture::Version::Paper : ResNetArchitecture::Version::V1_5,
       .projection = ResNetArchitecture::Projection::WhenResized,
       .pool_padding = ResNetArchitecture::PoolPadding::Symmetric,
@@ -197,8 +206,7 @@ ResNetArchitecture torch_architecture(const TorchWeights& weights,
 bool names_a_resnet(const TorchConfig& config) { return declared_resnet(config).has_value(); }
 
 std::optional<WeightMap> map_torch_resnet(const ForeignWeights& foreign, const TorchConfig& config) {
-  const bool transformers = foreign.shapes.contains(kTransformersNaming.stem_conv + std::string(".weight"));
-  const TorchWeights weights = {foreign, transformers ? kTransformersNaming : kTorchvisionNaming};
+  const TorchWeights weights = {foreign, naming_of(foreign)};
   refuse_marked_variants(foreign);
   if (weights.stem().empty() || weights.second_kernel().empty()) return std::nullopt;
   refuse_other_shapes(weights);

@@ -1,39 +1,19 @@
 """Weights from PyTorch's libraries, in local files."""
 
 import json
-import re
 
 import numpy as np
 import pytest
-from support.data import result, split_folders
 from support.torch_weights import (
-    MEAN,
-    SIDE,
-    STD,
+    PROCESSOR,
     forward,
+    in_transformers_naming,
     made_up_weights,
     probabilities_by_class,
     save_model,
     save_photo,
     timm_config,
 )
-
-
-def in_transformers_naming(weights):
-    def rename(name):
-        name = re.sub(
-            r"^layer(\d)\.(\d)\.", lambda m: f"resnet.encoder.stages.{int(m[1]) - 1}.layers.{m[2]}.", name
-        )
-        name = re.sub(r"^(conv|bn)1", r"resnet.embedder.embedder.<\1>", name)
-        name = re.sub(r"(conv|bn)(\d)", lambda m: f"layer.{int(m[2]) - 1}.<{m[1]}>", name)
-        name = name.replace("downsample.0", "shortcut.<conv>").replace("downsample.1", "shortcut.<bn>")
-        return (
-            name.replace("<conv>", "convolution")
-            .replace("<bn>", "normalization")
-            .replace("fc.", "classifier.1.")
-        )
-
-    return {rename(name): value for name, value in weights.items()}
 
 
 @pytest.fixture
@@ -83,8 +63,7 @@ def test_transformers_naming_and_config(resnet, check_answers, tmp_path, paper):
         "id2label": dict(enumerate(["crane", "b", "crane", "d", "e", "f", "g"])),
     }
     folder = save_model(tmp_path / "m", in_transformers_naming(weights), config)
-    processor = {"size": {"shortest_edge": SIDE}, "crop_pct": 1, "image_mean": MEAN, "image_std": STD}
-    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    (folder / "preprocessor_config.json").write_text(json.dumps(PROCESSOR))
     check_answers(folder, weights, strided_conv=1 if paper else 2)
     assert info(resnet, folder)["class_names"][:3] == ["crane", "b", "crane (2)"]
 
@@ -109,12 +88,12 @@ def zeros(*shape, dtype=np.float32):
         ({"conv1.weight": zeros(4, 3, 3, 3)}, "3x3 stem"),
         ({"conv1.weight": None}, "do not show which network"),
         ({"bn1.running_mean": None}, "group norm"),
-        ({"fc.weight": None}, "without the classifier"),
+        ({"fc.weight": None}, "an extra 'fc.bias'"),
         ({"layer4.1.bn2.bias": None}, "without 'layer4.1.bn2.bias'"),
         ({"layer3.0.conv1.bias": zeros(16)}, "an extra 'layer3.0.conv1.bias'"),
         ({"layer3.1.conv1.weight": zeros(16, 16, 5, 5)}, "'layer3.1.conv1.weight' of shape"),
         ({"fc.weight": zeros(7, 32, dtype=np.uint8)}, "quantised"),
-        ({"fc.weight": zeros(0, 32)}, "has no outputs"),
+        ({"fc.weight": zeros(0, 32)}, "an extra 'fc.bias'"),
         ({"fc.bias": zeros(7) + np.nan}, "'fc.bias' holds NaN"),
     ],
 )
@@ -122,17 +101,6 @@ def test_other_networks_are_refused_by_name(resnet, tmp_path, changes, named):
     weights = {k: v for k, v in {**made_up_weights(), **changes}.items() if v is not None}
     done = resnet("info", "--pretrained", save_model(tmp_path / "m", weights), status=1)
     assert named in done.stderr and str(tmp_path / "m") in done.stderr
-
-
-def test_weights_with_one_output_give_features_but_no_answer(resnet, tmp_path):
-    weights = made_up_weights() | {"fc.weight": zeros(1, 32), "fc.bias": zeros(1)}
-    start = ["--pretrained", save_model(tmp_path / "m", weights)]
-    data = split_folders(tmp_path / "data")
-    assert "has no classifier" in resnet("predict", *start, data, status=1).stderr
-    done = resnet(
-        "train", "--json", *start, "--fine_tune", "--data_dir", data, "--model_dir", tmp_path / "run"
-    )
-    assert result(done)["top1"] > 0.9
 
 
 @pytest.mark.parametrize(
