@@ -61,6 +61,8 @@ struct Checkpoint : CheckpointInfo {
   std::string path;
   /// Every variable of `inference`, and any state of training.
   TensorMap tensors;
+  /// For imported weights that have a head and yet no `classes`: the cause, for messages. It is not stored.
+  std::string why_no_classes;
 };
 
 /// The file is sound as far as this release can tell, but a later one wrote it.

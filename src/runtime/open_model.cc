@@ -35,10 +35,12 @@ Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
 
 void require_classifier(const Checkpoint& model) {
   if (!model.classes.empty()) return;
+  const std::string cause = model.why_no_classes.empty() ? "" : " to use, since " + model.why_no_classes;
   fail(
-      "{}: has no classifier; train one with `resnet train --pretrained ... --fine_tune`, and use that run. "
+      "{}: has no classifier{}; train one with `resnet train --pretrained ... --fine_tune`, and use that "
+      "run. "
       "`resnet predict --embeddings FILE.npy` stores its features",
-      model.path);
+      model.path, cause);
 }
 
 void require_features(const Checkpoint& model, std::string_view purpose) {

@@ -18,16 +18,20 @@
 namespace resnet {
 namespace {
 
+/// Empty if its outputs are classes, or it has none.
+std::string why_no_classes(const ForeignModel& model) {
+  // A softmax of one logit is always 1, and nothing tells whether a sigmoid or a plain number was meant.
+  if (model.why_no_classes.empty() && model.map.classes == 1 && model.task == kDefaultTask) {
+    return R"(it has one output, which may be a logit or a plain number (a logit needs "problem_type": )"
+           R"("multi_label_classification" in a config.json beside it))";
+  }
+  return model.why_no_classes;
+}
+
 /// Classes match by name, so each needs its own: ImageNet has two called "crane".
 std::vector<std::string> distinct_class_names(const ForeignModel& model) {
   const int count = model.map.classes;
   if (count == 0) return {};
-  // A softmax of one logit is always 1, and nothing tells whether a sigmoid or a plain number was meant.
-  if (count == 1) {
-    notice("{}: its classifier has one output of unknown meaning, so only its features are used.",
-           model.path);
-    return {};
-  }
   if (!model.classes.empty() && std::ssize(model.classes) != count) {
     fail("{}: has {} classes, but its config.json names {}; use the config that came with these weights",
          model.path, count, model.classes.size());
@@ -147,7 +151,13 @@ Checkpoint to_checkpoint(const ForeignModel& model) {
     if (needs_turning(model, variable)) tensor = from_torch_kernel(tensor);
     checkpoint.tensors[variable.name] = tensor.reshaped(variable.type.shape);
   }
-  checkpoint.classes = distinct_class_names(model);
+  checkpoint.why_no_classes = why_no_classes(model);
+  if (checkpoint.why_no_classes.empty()) {
+    checkpoint.classes = distinct_class_names(model);
+    checkpoint.task = model.task;
+  } else {
+    notice("{}: only its features are used, since {}", model.path, checkpoint.why_no_classes);
+  }
   return checkpoint;
 }
 

@@ -17,6 +17,9 @@ struct ForeignModel : ForeignWeights {
   int64_t step = 0;
   Preprocessing preprocessing;
   std::vector<std::string> classes;  ///< empty if it names none
+  std::string task = kDefaultTask;
+  /// If set, the outputs are not read as classes.
+  std::string why_no_classes;
   /// As it is stored. Asked once for each.
   std::function<Tensor(const std::string& name)> read;
   WeightMap map;

@@ -45,6 +45,17 @@ std::vector<std::string> config_labels(const Json& labels) {
   return names;
 }
 
+/// Any config may state it: transformers also saves timm's networks, and users write their own.
+ProblemType problem_type_of(const std::string& path, const Json& json) {
+  const auto stated = field_or<std::string>(json, "problem_type", "");
+  if (stated == "single_label_classification") return ProblemType::SingleLabel;
+  if (stated == "multi_label_classification") return ProblemType::MultiLabel;
+  if (stated == "regression") return ProblemType::Regression;
+  if (stated.empty()) return ProblemType::Unstated;
+  fail("{}: the problem_type '{}' is unknown; use single_label_classification or multi_label_classification",
+       path, printable(stated));
+}
+
 const Family* family_of(const TorchConfig& config) {
   for (const Family* family : all_families()) {
     if (family->recognizes(config)) return family;
@@ -81,6 +92,11 @@ bool has_imagenet_tag(const Json& json) {
   return words.ends_with("_in1k");
 }
 
+bool is_clip(const Json& json) {
+  const Json tag = field_or(field_or(json, "pretrained_cfg", json), "tag", Json());
+  return (json.at("architecture").dump() + tag.dump()).find("clip_") != std::string::npos;
+}
+
 Json at_test_size(const std::string& source, Json settings) {
   bool has_own = false;
   for (const std::string key : {"input_size", "crop_pct"}) {
@@ -112,12 +128,13 @@ TorchConfig timm_config(const std::string& source, const std::string& path, cons
       timm_pipeline(path, size == InputSize::Test ? at_test_size(source, settings) : settings);
   config.classes = timm_labels(json);
   config.has_imagenet_tag = has_imagenet_tag(json);
+  config.is_clip = is_clip(json);
   return config;
 }
 
 bool has_only_timm_keys(const Json& json) {
-  const std::set<std::string> keys = {"architecture", "num_classes", "num_features",
-                                      "global_pool",  "model_args",  "label_names"};
+  const std::set<std::string> keys = {"architecture", "num_classes", "num_features", "global_pool",
+                                      "model_args",   "label_names", "problem_type"};
   return std::ranges::all_of(json.get<Json::object_t>(),
                              [&](const auto& field) { return keys.contains(field.first); });
 }
@@ -150,6 +167,15 @@ TorchConfig transformers_config(const std::string& source, const Json& json, con
   return config;
 }
 
+TorchConfig library_config(const std::string& source, const std::string& path, const Json& json,
+                           const CompanionFiles& files, InputSize size) {
+  if (json.contains("architecture") && (json.contains("pretrained_cfg") || json.contains("input_size")))
+    return timm_config(source, path, json, size);
+  require_usual_size(source, size);
+  if (json.contains("model_type")) return transformers_config(source, json, files);
+  return field_or(json, "architecture", Json()).is_string() ? minimal_config(source, json) : TorchConfig();
+}
+
 }  // namespace
 
 void require_usual_size(const std::string& source, InputSize size) {
@@ -166,12 +192,9 @@ TorchConfig read_torch_config(const std::string& source, const CompanionFiles& f
     return {};
   }
   return with_config(*path, [&](const Json& json) {
-    if (json.contains("architecture") && (json.contains("pretrained_cfg") || json.contains("input_size"))) {
-      return timm_config(source, *path, json, size);
-    }
-    require_usual_size(source, size);
-    if (json.contains("model_type")) return transformers_config(source, json, files);
-    return field_or(json, "architecture", Json()).is_string() ? minimal_config(source, json) : TorchConfig();
+    TorchConfig config = library_config(source, *path, json, files, size);
+    config.problem_type = problem_type_of(*path, json);
+    return config;
   });
 }
 

@@ -13,6 +13,9 @@ namespace resnet {
 
 class Family;
 
+/// What a classifier's outputs mean, in the terms of transformers' "problem_type".
+enum class ProblemType { Unstated, SingleLabel, MultiLabel, Regression };
+
 /// What timm's or transformers' files say that the weights cannot.
 struct TorchConfig {
   enum class Library { None, Timm, Transformers };
@@ -24,6 +27,8 @@ struct TorchConfig {
   std::optional<Preprocessing> preprocessing;
   std::vector<std::string> classes;  ///< empty if it names none
   bool has_imagenet_tag = false;     ///< timm's tag says that its last training was on ImageNet-1k
+  bool is_clip = false;              ///< timm's name or tag says that it began as CLIP's image tower
+  ProblemType problem_type = ProblemType::Unstated;
 };
 
 /// Many of timm's models score higher on larger images than they were trained on, and their configs say so.

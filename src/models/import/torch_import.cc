@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
 #include "core/error.h"
 #include "core/notice.h"
 #include "formats/imagenet_classes.h"
@@ -13,6 +17,7 @@ namespace resnet {
 namespace {
 
 constexpr int kUsualSide = 224;
+constexpr const char* kMultilabelTask = "multilabel";
 
 WeightMap map_weights(const ForeignWeights& weights, const TorchConfig& config) {
   for (const Family* family : all_families()) {
@@ -42,6 +47,33 @@ std::vector<std::string> class_names(const TorchConfig& config, int count) {
   return names;
 }
 
+/// Whether each output has a sigmoid of its own.
+bool is_multilabel(const TorchConfig& config, const PlainWeights& weights, int outputs) {
+  if (outputs == 0) return false;
+  if (config.problem_type != ProblemType::Unstated) return config.problem_type == ProblemType::MultiLabel;
+  // As in transformers' pipeline. Its loss notes "regression" in the config where that is what it trained.
+  const bool is_transformers = config.fields && config.fields->contains("model_type");
+  return weights.has_binary_loss || (is_transformers && outputs == 1);
+}
+
+/// timm keeps CLIP's projection where a classifier would be. Fine-tuning replaces it, but keeps the name.
+bool ends_in_clip_projection(const TorchConfig& config, int outputs) {
+  constexpr std::array kEmbeddingWidths = {512, 640, 768, 1024, 1280};
+  return config.is_clip && config.classes.empty() && std::ranges::count(kEmbeddingWidths, outputs) > 0;
+}
+
+/// Empty if the outputs are classes.
+std::string why_no_classes(const TorchConfig& config, int outputs) {
+  if (outputs > 0 && config.problem_type == ProblemType::Regression)
+    return "its problem_type is regression, so its outputs are plain numbers";
+  if (ends_in_clip_projection(config, outputs)) {
+    return fmt::format(
+        R"(its {} outputs are CLIP's embedding (if they are classes, give their "label_names" in its config.json))",
+        outputs);
+  }
+  return {};
+}
+
 /// The names of timm's transformers end in their size, as "vit_base_patch16_384" does.
 int side_in_name(const std::string& architecture) {
   constexpr int64_t kSmallest = 100, kLargest = 999;
@@ -54,15 +86,17 @@ int side_in_name(const std::string& architecture) {
 }  // namespace
 
 Checkpoint import_torch(const std::string& source, TensorMap tensors, const TorchConfig& config) {
-  tensors = with_plain_names(source, std::move(tensors), config);
+  PlainWeights weights = with_plain_names(source, std::move(tensors), config);
   ForeignModel model = {{source}, /*has_torch_layout=*/true};
-  for (const auto& [name, tensor] : tensors) model.shapes[name] = tensor.shape();
+  for (const auto& [name, tensor] : weights.tensors) model.shapes[name] = tensor.shape();
   model.preprocessing = config.preprocessing.value_or(
       timm_preprocessing(side_in_name(config.architecture), 0.875, Filter::Bilinear));
   model.map = map_weights(model, config);
   model.classes = class_names(config, model.map.classes);
+  if (is_multilabel(config, weights, model.map.classes)) model.task = kMultilabelTask;
+  model.why_no_classes = why_no_classes(config, model.map.classes);
   // Each tensor is given up as it is read, so that the weights are never held twice.
-  model.read = [&](const std::string& name) { return tensors.extract(name).mapped(); };
+  model.read = [&](const std::string& name) { return weights.tensors.extract(name).mapped(); };
   Checkpoint checkpoint = to_checkpoint(model);
   if (!config.preprocessing) {
     notice(

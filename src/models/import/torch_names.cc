@@ -1,5 +1,6 @@
 #include "models/import/torch_names.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "core/notice.h"
@@ -85,12 +86,15 @@ void unwrap_classifier(const std::string& source, TensorMap& tensors, const std:
 
 }  // namespace
 
-TensorMap with_plain_names(const std::string& source, TensorMap tensors, const TorchConfig& config) {
+PlainWeights with_plain_names(const std::string& source, TensorMap tensors, const TorchConfig& config) {
+  const bool has_binary_loss = std::ranges::any_of(tensors, [](const auto& entry) {
+    return is_weight_of_loss(entry.first) && entry.first.ends_with(".pos_weight");
+  });
   drop_training_state(source, tensors);
   tensors = without_wrappers(std::move(tensors));
   for (const char* module : {"fc", "head", "head.fc", "classifier"})
     unwrap_classifier(source, tensors, module, config);
-  return tensors;
+  return {std::move(tensors), has_binary_loss};
 }
 
 }  // namespace resnet

@@ -60,3 +60,63 @@ def test_a_resnet_may_have_no_classifier(gives_features_alone, can_be_trained, t
     config = timm_config(num_classes=0, model_args={"global_pool": ""})
     gives_features_alone(save_model(tmp_path / "timm", BODY, config))
     can_be_trained(tmp_path / "timm")
+
+
+@pytest.fixture
+def gives_sigmoids(resnet, photo, features):
+    def check(source, weights):
+        done = resnet("predict", "--pretrained", source, "--json", "--top_k", 7, photo)
+        logits = weights["fc.weight"] @ features + weights["fc.bias"]
+        np.testing.assert_allclose(
+            probabilities_by_class(done.stdout)[0], 1 / (1 + np.exp(-logits)), rtol=1e-4
+        )
+
+    return check
+
+
+MULTI_LABEL = {"problem_type": "multi_label_classification"}
+ONE_OUTPUT = BODY | {name: WEIGHTS[name][:1] for name in ("fc.weight", "fc.bias")}
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, ONE_OUTPUT])
+def test_any_config_may_say_that_each_label_has_a_sigmoid(gives_sigmoids, tmp_path, weights):
+    gives_sigmoids(save_transformers_model(tmp_path / "transformers", weights, **MULTI_LABEL), weights)
+    gives_sigmoids(save_model(tmp_path / "timm", weights, timm_config(**MULTI_LABEL)), weights)
+
+
+def test_a_saved_binary_loss_says_so_too(gives_sigmoids, tmp_path):
+    saved = WEIGHTS | {"criterion.pos_weight": np.ones(7, np.float32)}
+    gives_sigmoids(save_model(tmp_path / "m", saved, timm_config()), WEIGHTS)
+
+
+def test_one_output_of_transformers_has_a_sigmoid_also_when_exported(resnet, gives_sigmoids, tmp_path):
+    folder = save_transformers_model(tmp_path / "m", ONE_OUTPUT, id2label={"0": "cracked"})
+    gives_sigmoids(folder, ONE_OUTPUT)
+    resnet("export", "--pretrained", folder, "--export_dir", tmp_path / "export")
+    gives_sigmoids(tmp_path / "export", ONE_OUTPUT)
+
+
+def test_one_output_of_unknown_meaning_is_no_answer(gives_features_alone, can_be_trained, tmp_path):
+    assert "one output" in gives_features_alone(save_model(tmp_path / "m", ONE_OUTPUT, timm_config()))
+    can_be_trained(tmp_path / "m")
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, ONE_OUTPUT])
+def test_a_regressions_outputs_are_no_classes(gives_features_alone, tmp_path, weights):
+    folder = save_transformers_model(tmp_path / "m", weights, problem_type="regression")
+    assert "regression" in gives_features_alone(folder)
+
+
+def test_an_unknown_problem_type_is_refused(resnet, tmp_path):
+    folder = save_transformers_model(tmp_path, WEIGHTS, problem_type="ordinal")
+    assert "problem_type 'ordinal'" in resnet("info", "--pretrained", folder, status=1).stderr
+
+
+def test_clips_embedding_is_no_classes(resnet, gives_features_alone, tmp_path):
+    config = timm_config()
+    config["pretrained_cfg"]["tag"] = "clip_laion2b"
+    assert "CLIP" in gives_features_alone(
+        save_model(tmp_path / "tower", made_up_weights(classes=512), config)
+    )
+    fine_tuned = save_model(tmp_path / "fine-tuned", WEIGHTS, config)
+    assert json.loads(resnet("info", "--pretrained", fine_tuned, "--json").stdout)["classes"] == 7
