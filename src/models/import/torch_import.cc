@@ -63,7 +63,11 @@ bool ends_in_clip_projection(const TorchConfig& config, int outputs) {
 }
 
 /// Empty if the outputs are classes.
-std::string why_no_classes(const TorchConfig& config, int outputs) {
+std::string why_no_classes(const TorchConfig& config, const PlainWeights& weights, int outputs) {
+  if (!weights.unknown_head.empty()) {
+    return fmt::format("the file does not record what lies between its body and its head's layers '{:.200}'",
+                       printable(fmt::to_string(fmt::join(weights.unknown_head, "', '"))));
+  }
   if (outputs > 0 && config.problem_type == ProblemType::Regression)
     return "its problem_type is regression, so its outputs are plain numbers";
   if (ends_in_clip_projection(config, outputs)) {
@@ -94,7 +98,7 @@ Checkpoint import_torch(const std::string& source, TensorMap tensors, const Torc
   model.map = map_weights(model, config);
   model.classes = class_names(config, model.map.classes);
   if (is_multilabel(config, weights, model.map.classes)) model.task = kMultilabelTask;
-  model.why_no_classes = why_no_classes(config, model.map.classes);
+  model.why_no_classes = why_no_classes(config, weights, model.map.classes);
   // Each tensor is given up as it is read, so that the weights are never held twice.
   model.read = [&](const std::string& name) { return weights.tensors.extract(name).mapped(); };
   Checkpoint checkpoint = to_checkpoint(model);

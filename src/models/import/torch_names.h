@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "graph/graph.h"
@@ -11,11 +12,14 @@ struct PlainWeights {
   TensorMap tensors;
   /// A BCEWithLogitsLoss was saved beside the network, so each output has a sigmoid.
   bool has_binary_loss = false;
+  /// The modules of a head that was left out, since the file does not say what lies between them.
+  std::set<std::string> unknown_head;
 };
 
 /// A state dictionary under the names that the network itself gives: without counters and a loss's class
-/// weights, without the prefixes of wrappers such as DataParallel and Lightning, and with a classifier that
-/// was inside a Sequential under its plain name. Gives notice of what it has to assume.
+/// weights, and without the prefixes of wrappers such as DataParallel, Lightning and "backbone". A head of
+/// one linear layer takes the classifier's name, and any other is left out. Gives notice of what it has to
+/// assume.
 PlainWeights with_plain_names(const std::string& source, TensorMap tensors, const TorchConfig& config);
 
 }  // namespace resnet

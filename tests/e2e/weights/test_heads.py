@@ -120,3 +120,34 @@ def test_clips_embedding_is_no_classes(resnet, gives_features_alone, tmp_path):
     )
     fine_tuned = save_model(tmp_path / "fine-tuned", WEIGHTS, config)
     assert json.loads(resnet("info", "--pretrained", fine_tuned, "--json").stdout)["classes"] == 7
+
+
+def linear(name, outputs=32, inputs=32):
+    return {
+        f"{name}.weight": np.ones((outputs, inputs), np.float32),
+        f"{name}.bias": np.ones(outputs, np.float32),
+    }
+
+
+def inside(module, weights):
+    return {f"{module}.{name}": value for name, value in weights.items()}
+
+
+@pytest.mark.parametrize(
+    "weights, layers",
+    [
+        (BODY | linear("fc.2", 7), "'fc.2'"),
+        (BODY | linear("fc.hidden") | linear("fc.out", 7), "'fc.hidden', 'fc.out'"),
+        (inside("backbone", BODY) | linear("fc1") | linear("fc2", 7), "'fc1', 'fc2'"),
+        (inside("backbone", WEIGHTS) | linear("classifier", 2, 7), "'classifier'"),
+        (inside("encoder", BODY) | linear("projector"), "'projector'"),
+    ],
+)
+def test_a_head_that_the_file_does_not_settle_is_left_out(gives_features_alone, tmp_path, weights, layers):
+    assert layers in gives_features_alone(save_model(tmp_path / "m", weights, timm_config()))
+
+
+def test_the_body_under_a_head_of_two_layers_can_be_trained(gives_features_alone, can_be_trained, tmp_path):
+    folder = save_model(tmp_path / "m", BODY | linear("fc.0") | linear("fc.3", 7), timm_config())
+    assert "'fc.0', 'fc.3'" in gives_features_alone(folder)
+    can_be_trained(folder)

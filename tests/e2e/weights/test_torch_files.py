@@ -125,7 +125,7 @@ def test_any_key_will_do_unless_there_are_several(loads, refusal):
     assert "each of 'student', 'teacher'" in refusal(torch_zip(saved))
 
 
-def test_beside_the_network_only_the_loss_may_have_tensors(loads, refusal):
+def test_beside_the_network_only_a_loss_or_a_head_may_have_tensors(loads, refusal):
     network, three = state_dict(WEIGHTS, "model."), View.of(np.ones(3, np.float32))
     assert "belongs to the loss" in loads(torch_zip({"state_dict": network | {"criterion.weight": three}}))
     assert "'mean'" in refusal(torch_zip({"state_dict": network | {"mean": three}}))
@@ -135,11 +135,24 @@ def with_head(module):
     return state_dict({name.replace("fc.", module + "."): value for name, value in WEIGHTS.items()})
 
 
-def test_a_classifier_in_a_sequential_is_taken_only_alone_and_aloud(loads, refusal):
+def test_a_classifier_in_a_sequential_is_taken_aloud(loads):
     assert "'fc.1' is taken for the whole classifier" in loads(torch_zip(with_head("fc.1")))
-    assert "fc" in refusal(torch_zip(with_head("fc.2")))
-    hidden = {"fc.0.weight": View.of(np.ones((32, 32), np.float32))}
-    assert "fc" in refusal(torch_zip(with_head("fc.1") | hidden))
+
+
+@pytest.mark.parametrize(
+    "body, head",
+    [
+        ("backbone", "head.fc"),
+        ("encoder", "fc"),
+        ("module.encoder", "module.classifier.1"),
+        ("backbone.model", "head"),
+    ],
+)
+def test_the_body_may_be_a_module_beside_its_classifier(loads, body, head):
+    def renamed(name):
+        return head + name.removeprefix("fc") if name.startswith("fc.") else f"{body}.{name}"
+
+    loads(torch_zip(state_dict({renamed(name): value for name, value in WEIGHTS.items()})))
 
 
 def test_a_folder_gives_its_one_file(resnet, expected, tmp_path):
