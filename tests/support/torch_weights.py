@@ -92,7 +92,7 @@ def windows(x, size, stride):
     return np.lib.stride_tricks.sliding_window_view(padded, (size, size), (0, 1))[::stride, ::stride]
 
 
-def forward(weights, pixels, strided_conv=1):
+def forward(weights, pixels, strided_conv=1, mean=MEAN, std=STD):
     """The features and probabilities of one image. `strided_conv` counts along a block's main path."""
 
     def conv_norm(x, conv, norm, stride):
@@ -101,7 +101,7 @@ def forward(weights, pixels, strided_conv=1):
         x = (x - weights[f"{norm}.running_mean"]) / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
         return x * weights[f"{norm}.weight"] + weights[f"{norm}.bias"]
 
-    x = conv_norm((pixels / 255 - MEAN) / STD, "conv1", "bn1", 2).clip(0)
+    x = conv_norm((pixels / 255 - mean) / std, "conv1", "bn1", 2).clip(0)
     x = windows(x, 3, 2).max((3, 4))
     for at in sorted(name.removesuffix("conv1.weight") for name in weights if ".conv1." in name):
         stride = 2 if at.endswith(".0.") and not at.startswith("layer1") else 1

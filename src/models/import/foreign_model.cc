@@ -161,6 +161,14 @@ Checkpoint to_checkpoint(const ForeignModel& model) {
   return checkpoint;
 }
 
+int64_t torch_input_channels(const ForeignModel& model) {
+  const Graph graph = foreign_graph(model);
+  const auto first = std::ranges::find(graph.variables(), Role::Kernel, &Variable::role);
+  if (first == graph.variables().end()) return 0;
+  const auto stored = model.shapes.find(model.map.names_for(*first).at(0));
+  return stored != model.shapes.end() && stored->second.size() > 1 ? stored->second[1] : 0;
+}
+
 void refuse_variant(const std::string& path, const std::string& variant) {
   fail(
       "{}: {} is not implemented; use a network that the manual lists, such as facebook/dinov2-small or "

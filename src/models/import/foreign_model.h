@@ -29,6 +29,9 @@ struct ForeignModel : ForeignWeights {
 /// of its shape, with finite values, and none is left over.
 Checkpoint to_checkpoint(const ForeignModel& model);
 
+/// The channels that the first kernel of PyTorch's weights takes; 0 if there is no such tensor.
+int64_t torch_input_channels(const ForeignModel& model);
+
 /// A size from a file as an int. One too large stays too large for `validate`.
 inline int clamped_size(int64_t size) { return static_cast<int>(std::min<int64_t>(size, 1 << 30)); }
 

@@ -12,6 +12,7 @@
 #include "io/text.h"
 #include "models/import/foreign_model.h"
 #include "models/import/torch_names.h"
+#include "models/import/torch_preprocessing.h"
 
 namespace resnet {
 namespace {
@@ -63,13 +64,19 @@ bool ends_in_clip_projection(const TorchConfig& config, int outputs) {
 }
 
 /// Empty if the outputs are classes.
-std::string why_no_classes(const TorchConfig& config, const PlainWeights& weights, int outputs) {
+std::string why_no_classes(const ForeignModel& model, const TorchConfig& config,
+                           const PlainWeights& weights) {
+  const int outputs = model.map.classes;
   if (!weights.unknown_head.empty()) {
     return fmt::format("the file does not record what lies between its body and its head's layers '{:.200}'",
                        printable(fmt::to_string(fmt::join(weights.unknown_head, "', '"))));
   }
   if (outputs > 0 && config.problem_type == ProblemType::Regression)
     return "its problem_type is regression, so its outputs are plain numbers";
+  if (outputs > 0 && !config.preprocessing && model.preprocessing.channels == 1) {
+    return R"(it takes one channel, for which there is no usual preprocessing (a config.json beside it can give )"
+           R"(the "input_size", "mean" and "std" in "pretrained_cfg"))";
+  }
   if (ends_in_clip_projection(config, outputs)) {
     return fmt::format(
         R"(its {} outputs are CLIP's embedding (if they are classes, give their "label_names" in its config.json))",
@@ -96,9 +103,13 @@ Checkpoint import_torch(const std::string& source, TensorMap tensors, const Torc
   model.preprocessing = config.preprocessing.value_or(
       timm_preprocessing(side_in_name(config.architecture), 0.875, Filter::Bilinear));
   model.map = map_weights(model, config);
+  const int64_t channels = torch_input_channels(model);
+  // Any other number is refused with the kernel's shape.
+  if (channels == 1 || channels == 3)
+    model.preprocessing = with_channels(model.preprocessing, static_cast<int>(channels));
   model.classes = class_names(config, model.map.classes);
   if (is_multilabel(config, weights, model.map.classes)) model.task = kMultilabelTask;
-  model.why_no_classes = why_no_classes(config, weights, model.map.classes);
+  model.why_no_classes = why_no_classes(model, config, weights);
   // Each tensor is given up as it is read, so that the weights are never held twice.
   model.read = [&](const std::string& name) { return weights.tensors.extract(name).mapped(); };
   Checkpoint checkpoint = to_checkpoint(model);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "core/error.h"
 #include "models/import/foreign_model.h"
@@ -30,6 +31,11 @@ double checked_crop_fraction(const std::string& path, const Json& settings) {
   if (!(fraction >= 0.1 && fraction <= 1))
     fail("{}: a crop_pct of {} is out of range (0.1 to 1)", path, fraction);
   return fraction;
+}
+
+/// One number stands for all channels.
+std::vector<double> channel_values(const Json& values) {
+  return values.is_number() ? std::vector{values.get<double>()} : values.get<std::vector<double>>();
 }
 
 /// From statistics of pixels between 0 and 1.
@@ -173,7 +179,8 @@ Preprocessing timm_pipeline(const std::string& path, const Json& settings) {
       timm_preprocessing(height, fraction, filter == "bicubic" ? Filter::Bicubic : Filter::Bilinear);
   if (mode == "squash") preprocessing.steps = timm_squash(height, width, fraction);
   if (settings.contains("mean"))
-    set_normalization(preprocessing, path, settings.at("mean"), settings.at("std"));
+    set_normalization(preprocessing, path, channel_values(settings.at("mean")),
+                      channel_values(settings.at("std")));
   return preprocessing;
 }
 
@@ -190,10 +197,20 @@ Preprocessing transformers_pipeline(const std::string& path, const Json& process
   preprocessing.steps = name == "ConvNext" ? convnext_steps(path, settings, preprocessing.filter)
                                            : generic_steps(path, settings);
   if (field_or(settings, "do_normalize", true)) {
-    set_normalization(preprocessing, path, settings.at("image_mean"), settings.at("image_std"));
+    set_normalization(preprocessing, path, channel_values(settings.at("image_mean")),
+                      channel_values(settings.at("image_std")));
   } else {
     set_normalization(preprocessing, path, {0, 0, 0}, {1, 1, 1});
   }
+  return preprocessing;
+}
+
+Preprocessing with_channels(Preprocessing preprocessing, int channels) {
+  if (channels == preprocessing.channels) return preprocessing;
+  for (std::vector<double>* values :
+       {&preprocessing.normalization.mean, &preprocessing.normalization.deviation})
+    values->assign(channels, std::reduce(values->begin(), values->end()) / preprocessing.channels);
+  preprocessing.channels = channels;
   return preprocessing;
 }
 

@@ -16,4 +16,8 @@ Preprocessing timm_pipeline(const std::string& path, const Json& settings);
 Preprocessing transformers_pipeline(const std::string& path, const Json& processor,
                                     const std::string& model_type);
 
+/// For a network that takes one channel or three, whatever its config gave statistics for. As in timm, three
+/// are averaged, and one is repeated.
+Preprocessing with_channels(Preprocessing preprocessing, int channels);
+
 }  // namespace resnet

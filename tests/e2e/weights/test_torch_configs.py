@@ -1,9 +1,22 @@
-"""What timm's config.json says beyond the weights: class names and image sizes."""
+"""What timm's config.json says beyond the weights: class names and preprocessing."""
 
 import json
 
+import numpy as np
 import pytest
-from support.torch_weights import SIDE, forward, made_up_weights, save_model, save_photo, timm_config
+from PIL import Image
+from support.data import split_folders
+from support.torch_weights import (
+    MEAN,
+    SIDE,
+    STD,
+    forward,
+    made_up_weights,
+    probabilities_by_class,
+    save_model,
+    save_photo,
+    timm_config,
+)
 
 
 def info(resnet, source, *flags):
@@ -99,3 +112,43 @@ def test_training_on_a_thousand_numbered_classes_keeps_the_classifier(resnet, go
 def test_the_size_that_a_network_was_built_for_wins_over_a_stale_one(resnet, tmp_path):
     config = with_settings(fixed_input_size=True) | {"model_args": {"img_size": 48}}
     assert info(resnet, save_model(tmp_path, made_up_weights(), config))["input_shape"] == [48, 48, 3]
+
+
+def with_channels(count):
+    weights = made_up_weights()
+    return weights | {"conv1.weight": weights["conv1.weight"][:, :count].copy()}
+
+
+@pytest.mark.parametrize(
+    "channels, settings, mean, std",
+    [
+        (1, {"input_size": [1, SIDE, SIDE], "mean": [0.3], "std": [0.2]}, 0.3, 0.2),
+        (1, {}, np.mean(MEAN), np.mean(STD)),
+        (3, {"mean": 0.3, "std": 0.2}, 0.3, 0.2),
+    ],
+)
+def test_the_weights_say_how_many_channels_there_are(resnet, tmp_path, channels, settings, mean, std):
+    folder = save_model(tmp_path / "m", with_channels(channels), with_settings(**settings))
+    grey = save_photo(tmp_path / "photo.png")[..., :1]
+    Image.fromarray(grey[..., 0]).save(tmp_path / "photo.png")
+    done = resnet("predict", "--pretrained", folder, "--json", "--top_k", 7, tmp_path / "photo.png")
+    expected = forward(with_channels(channels), grey.repeat(channels, 2), mean=mean, std=std)[1]
+    np.testing.assert_allclose(probabilities_by_class(done.stdout)[0], expected, rtol=1e-4)
+
+
+def test_one_channel_without_a_config_trains_but_does_not_answer(resnet, tmp_path):
+    start = ["--pretrained", save_model(tmp_path / "m", with_channels(1))]
+    data = split_folders(tmp_path / "data")
+    assert "one channel" in resnet("predict", *start, data, status=1).stderr
+    resnet(
+        "train",
+        *start,
+        "--fine_tune",
+        "--image_size",
+        32,
+        "--data_dir",
+        data,
+        "--model_dir",
+        tmp_path / "run",
+    )
+    assert info(resnet, tmp_path / "run")["input_shape"] == [32, 32, 1]
