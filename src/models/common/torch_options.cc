@@ -102,7 +102,8 @@ void TorchOptions::refuse(const std::string& key) const {
 
 void require_config(const std::string& path, std::string_view what, std::string_view example) {
   fail(R"({}: holds {}, whose weights do not show all that it computes; put the config.json that came with )"
-       R"(them beside the file, or one that gives timm's name, such as {{"architecture": "{}"}})",
+       R"(them beside the file, or one with timm's name and preprocessing, such as {{"architecture": "{}", )"
+       R"("pretrained_cfg": {{...}}}})",
        path, what, example);
 }
 

@@ -94,8 +94,10 @@ Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
 Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher, InputSize size) {
   HubModel hub(name, watcher);
   // The config comes first, so that a variant is refused before its weights are fetched.
-  const TorchConfig config =
-      read_torch_config(name, [&](const std::string& file) { return hub.fetch(file); }, size);
+  const auto files = [&](const std::string& file) {
+    return file == kProcessorConfig ? hub.fetch_if_available(file) : hub.fetch(file);
+  };
+  const TorchConfig config = read_torch_config(name, files, size);
   std::optional<std::string> weights = hub.fetch(kHubWeights);
   if (!weights) weights = hub.fetch(kHubPickle);
   if (!weights) {

@@ -119,11 +119,25 @@ Json at_built_size(Json settings, const Json& json) {
   return settings;
 }
 
+/// Only torchvision's networks have a usual preprocessing. Others' weights differ in it from tag to tag.
+void require_preprocessing(const TorchConfig& config, const Json& settings) {
+  const std::set<std::string> torchvisions = {
+      "resnet18",        "resnet34",         "resnet50",         "resnet101",       "resnet152",
+      "resnext50_32x4d", "resnext101_32x8d", "resnext101_64x4d", "wide_resnet50_2", "wide_resnet101_2"};
+  if (torchvisions.contains(config.architecture)) return;
+  if (settings.contains("input_size") && settings.contains("mean")) return;
+  fail(
+      R"({}: its config.json does not say how images were prepared for this {}; give the "input_size", "mean", )"
+      R"("std", "crop_pct" and "interpolation" in "pretrained_cfg", as timm.models.save_for_hf does)",
+      config.source, config.architecture);
+}
+
 TorchConfig timm_config(const std::string& source, const std::string& path, const Json& json,
                         InputSize size) {
   TorchConfig config =
       recognized({TorchConfig::Library::Timm, source, json.at("architecture"), std::make_shared<Json>(json)});
   const Json settings = at_built_size(field_or(json, "pretrained_cfg", json), json);
+  require_preprocessing(config, settings);
   config.preprocessing =
       timm_pipeline(path, size == InputSize::Test ? at_test_size(source, settings) : settings);
   config.classes = timm_labels(json);
@@ -152,18 +166,37 @@ TorchConfig minimal_config(const std::string& source, Json json) {
   if (!is_timms && family_of(config) == nullptr) return {};
   config.classes = timm_labels(json);
   config.has_imagenet_tag = has_imagenet_tag(json);
-  return recognized(config);
+  config = recognized(std::move(config));
+  require_preprocessing(config, Json());
+  return config;
+}
+
+/// Like transformers, it prefers the image processor inside processor_config.json.
+Preprocessing read_image_processor(const TorchConfig& config, const CompanionFiles& files) {
+  const auto pipeline = [&](const std::string& path, const Json& processor) {
+    return transformers_pipeline(path, processor, config.architecture);
+  };
+  if (const auto path = files(kProcessorConfig)) {
+    const auto nested = with_config(*path, [&](const Json& json) -> std::optional<Preprocessing> {
+      if (!json.contains("image_processor")) return std::nullopt;
+      return pipeline(*path, json.at("image_processor"));
+    });
+    if (nested) return *nested;
+  }
+  if (const auto path = files("preprocessor_config.json"))
+    return with_config(*path, [&](const Json& json) { return pipeline(*path, json); });
+  fail(
+      "{}: has no preprocessor_config.json, which says how images are prepared; copy it from the model that "
+      "this "
+      "was trained from, or call save_pretrained on the image processor too",
+      config.source);
 }
 
 TorchConfig transformers_config(const std::string& source, const Json& json, const CompanionFiles& files) {
   TorchConfig config = recognized(
       {TorchConfig::Library::Transformers, source, json.at("model_type"), std::make_shared<Json>(json)});
   config.classes = config_labels(field_or(json, "id2label", Json()));
-  if (const auto path = files("preprocessor_config.json")) {
-    config.preprocessing = with_config(*path, [&](const Json& processor) {
-      return transformers_pipeline(*path, processor, config.architecture);
-    });
-  }
+  config.preprocessing = read_image_processor(config, files);
   return config;
 }
 

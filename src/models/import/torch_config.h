@@ -39,8 +39,11 @@ void require_usual_size(const std::string& source, InputSize size);
 /// The path of a file that comes with the weights, or nothing if there is none.
 using CompanionFiles = std::function<std::optional<std::string>(const std::string& name)>;
 
-/// Reads config.json and, for transformers, preprocessor_config.json. Both may be absent. A config.json
-/// of {"architecture": NAME} alone is timm's, without preprocessing.
+/// Few models have this file, and caches were filled before it was looked for.
+inline constexpr const char* kProcessorConfig = "processor_config.json";
+
+/// Reads config.json, which may be absent, and for transformers the image processor's config. A config.json
+/// of {"architecture": NAME} alone is timm's. Only torchvision's networks may go without preprocessing.
 /// Throws an Error that names `source` or the file if they describe what we do not implement.
 TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files, InputSize size);
 

@@ -17,7 +17,6 @@
 namespace resnet {
 namespace {
 
-constexpr int kUsualSide = 224;
 constexpr const char* kMultilabelTask = "multilabel";
 
 WeightMap map_weights(const ForeignWeights& weights, const TorchConfig& config) {
@@ -85,23 +84,13 @@ std::string why_no_classes(const ForeignModel& model, const TorchConfig& config,
   return {};
 }
 
-/// The names of timm's transformers end in their size, as "vit_base_patch16_384" does.
-int side_in_name(const std::string& architecture) {
-  constexpr int64_t kSmallest = 100, kLargest = 999;
-  const int64_t side = parse_integer(architecture.substr(architecture.rfind('_') + 1)).value_or(0);
-  const bool is_side =
-      architecture.find("_patch") != std::string::npos && side >= kSmallest && side <= kLargest;
-  return is_side ? static_cast<int>(side) : kUsualSide;
-}
-
 }  // namespace
 
 Checkpoint import_torch(const std::string& source, TensorMap tensors, const TorchConfig& config) {
   PlainWeights weights = with_plain_names(source, std::move(tensors), config);
   ForeignModel model = {{source}, /*has_torch_layout=*/true};
   for (const auto& [name, tensor] : weights.tensors) model.shapes[name] = tensor.shape();
-  model.preprocessing = config.preprocessing.value_or(
-      timm_preprocessing(side_in_name(config.architecture), 0.875, Filter::Bilinear));
+  model.preprocessing = config.preprocessing.value_or(torchvision_preprocessing());
   model.map = map_weights(model, config);
   const int64_t channels = torch_input_channels(model);
   // Any other number is refused with the kernel's shape.

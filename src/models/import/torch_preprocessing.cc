@@ -161,6 +161,11 @@ void refuse_other_processing(const std::string& path, const Json& settings) {
 
 }  // namespace
 
+Preprocessing torchvision_preprocessing() {
+  constexpr int kSide = 224;
+  return timm_preprocessing(kSide, kUsualCropFraction, Filter::Bilinear);
+}
+
 Preprocessing timm_pipeline(const std::string& path, const Json& settings) {
   const Json size = field_or(settings, "input_size", Json{3, 224, 224});
   const int height = checked_side(path, size.at(1));

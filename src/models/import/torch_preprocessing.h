@@ -9,6 +9,9 @@
 /// one that we cannot apply exactly.
 namespace resnet {
 
+/// That of torchvision's ResNets, which nearly all who fine-tune them keep.
+Preprocessing torchvision_preprocessing();
+
 /// From timm's pretrained_cfg.
 Preprocessing timm_pipeline(const std::string& path, const Json& settings);
 

@@ -210,6 +210,12 @@ std::optional<WeightMap> map_torch_resnet(const ForeignWeights& foreign, const T
   refuse_marked_variants(foreign);
   if (weights.stem().empty() || weights.second_kernel().empty()) return std::nullopt;
   refuse_other_shapes(weights);
+  if (&weights.naming != &kTorchvisionNaming && config.library == TorchConfig::Library::None) {
+    fail(
+        "{}: holds a ResNet of transformers, whose weights show neither where it strides nor how images are "
+        "prepared; put the config.json and preprocessor_config.json that came with them beside the file",
+        foreign.path);
+  }
   const ResNetArchitecture architecture = torch_architecture(weights, declared_resnet(config));
   const auto names_for = [modules = torch_modules(weights.naming, architecture)](const Variable& variable) {
     return std::vector{modules.at(variable.name.substr(0, variable.name.rfind('/'))) +

@@ -11,7 +11,7 @@ from safetensors.numpy import save
 from support.data import split_folders
 from support.hub import NAME, WEIGHTS
 from support.torch_files import state_dict, torch_zip
-from support.torch_weights import made_up_weights, timm_config
+from support.torch_weights import made_up_weights, save_transformers_model, timm_config
 
 
 @pytest.fixture
@@ -214,3 +214,11 @@ def test_a_read_only_cache_gives_what_it_has(resnet, info, hub, tmp_path):
     hub.commit = "2" * 40
     done = read_only()
     assert done.stdout == fetched and "using the cached copy" in done.stderr
+
+
+def test_offline_a_cache_need_not_know_of_files_that_few_models_have(info, hub, tmp_path):
+    folder = save_transformers_model(tmp_path / "m", made_up_weights())
+    hub.files = {path.name: path.read_bytes() for path in folder.iterdir()}
+    online = info().stdout
+    shutil.rmtree(hub.cache / "models--owner--tiny/.no_exist")
+    assert info(HF_HUB_OFFLINE="1").stdout == online

@@ -1,4 +1,4 @@
-"""What timm's config.json says beyond the weights: class names and preprocessing."""
+"""What a config says beyond the weights: class names and preprocessing."""
 
 import json
 
@@ -8,13 +8,16 @@ from PIL import Image
 from support.data import split_folders
 from support.torch_weights import (
     MEAN,
+    PROCESSOR,
     SIDE,
     STD,
     forward,
+    in_transformers_naming,
     made_up_weights,
     probabilities_by_class,
     save_model,
     save_photo,
+    save_transformers_model,
     timm_config,
 )
 
@@ -152,3 +155,30 @@ def test_one_channel_without_a_config_trains_but_does_not_answer(resnet, tmp_pat
         tmp_path / "run",
     )
     assert info(resnet, tmp_path / "run")["input_shape"] == [32, 32, 1]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"architecture": "vit_small_patch16_224"},
+        {"architecture": "tf_efficientnetv2_s.in21k_ft_in1k"},
+        {"architecture": "resnet26", "pretrained_cfg": {"input_size": [3, 224, 224]}},
+    ],
+)
+def test_preprocessing_is_assumed_only_for_torchvisions_networks(resnet, tmp_path, config):
+    folder = save_model(tmp_path, made_up_weights(bottleneck=True), config)
+    assert "how images were prepared" in resnet("info", "--pretrained", folder, status=1).stderr
+
+
+def test_a_model_of_transformers_needs_its_image_processor(resnet, tmp_path):
+    folder = save_transformers_model(tmp_path / "m", made_up_weights())
+    (folder / "processor_config.json").write_text(json.dumps({"processor_class": "ViTProcessor"}))
+    assert info(resnet, folder)["input_shape"] == [SIDE, SIDE, 3]
+    (folder / "processor_config.json").write_text(json.dumps({"image_processor": PROCESSOR | {"size": 48}}))
+    assert info(resnet, folder)["input_shape"] == [48, 48, 3]
+
+    for name in ("processor_config.json", "preprocessor_config.json"):
+        (folder / name).unlink()
+    bare = save_model(tmp_path / "bare", in_transformers_naming(made_up_weights()))
+    for source in (folder, bare):
+        assert "preprocessor_config.json" in resnet("info", "--pretrained", source, status=1).stderr
