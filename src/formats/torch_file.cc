@@ -16,8 +16,6 @@
 namespace resnet {
 namespace {
 
-using Tensors = std::map<std::string, Tensor>;
-
 constexpr int64_t kMaxPickleBytes = 32 << 20;
 /// Views can repeat their elements, and a zip file can be compressed.
 constexpr int64_t kMaxExpansion = 4;
@@ -78,7 +76,8 @@ Tensor gathered(const Tensor& storage, const TorchView& view) {
 class TensorCollector {
  public:
   /// Checks all sizes before anything is allocated.
-  TensorCollector(const FileReader& file, StateDict state) : file_(file), views_(std::move(state.tensors)) {
+  TensorCollector(const FileReader& file, StateDict state)
+      : file_(file), views_(std::move(state.tensors)), collected_{.classes = std::move(state.classes)} {
     int64_t tensor_bytes = 0, storage_bytes = 0;
     for (const auto& [name, view] : views_) {
       std::vector<std::string>& names = waiting_[view.storage.key];
@@ -106,21 +105,22 @@ class TensorCollector {
     const TorchStorage& described = views_.at(waiting.mapped().front()).storage;
     Tensor storage(described.dtype.value(), {described.elements});
     fill(storage.bytes());
-    for (const std::string& name : waiting.mapped()) tensors_[name] = gathered(storage, views_.at(name));
+    for (const std::string& name : waiting.mapped())
+      collected_.tensors[name] = gathered(storage, views_.at(name));
   }
 
-  Tensors finish() {
+  TorchFile finish() {
     if (!waiting_.empty())
       fail_damaged(file_,
                    fmt::format("it lacks the values of '{}'", printable(waiting_.begin()->second.front())));
-    return std::move(tensors_);
+    return std::move(collected_);
   }
 
  private:
   const FileReader& file_;
   std::map<std::string, TorchView> views_;
   std::map<std::string, std::vector<std::string>> waiting_;  ///< the tensors' names, by their storage's key
-  Tensors tensors_;
+  TorchFile collected_;
 };
 
 /// Every entry lies in one folder, which is named after the file.
@@ -157,7 +157,7 @@ void read_entry(const FileReader& file, ArchiveReader& archive, std::span<std::b
   if (!room.empty()) fail_damaged(file, "a storage is shorter than its pickle says");
 }
 
-Tensors read_zip_format(const FileReader& file) {
+TorchFile read_zip_format(const FileReader& file) {
   constexpr std::string_view kStorageFolder = "data/";
   const std::string pickle = pickle_in_zip(file);
   std::string_view bytes = pickle;
@@ -211,7 +211,7 @@ PlainHeader take_plain_header(std::string_view& bytes) {
   return {find_state_dict(contents.root()), storages_in_order(contents, next().root())};
 }
 
-Tensors read_plain_format(const FileReader& file) {
+TorchFile read_plain_format(const FileReader& file) {
   const std::string start = file.read(0, std::min(file.size(), kMaxPickleBytes));
   std::string_view rest = start;
   PlainHeader header = blaming(file, [&] { return take_plain_header(rest); });
@@ -242,7 +242,7 @@ bool begins_like_torch_file(std::string_view start) {
   return start.starts_with(kZipSignature) || begins_like_pickle(start) || is_tar;
 }
 
-Tensors read_torch_file(const FileReader& file) {
+TorchFile read_torch_file(const FileReader& file) {
   const std::string start = file.read(0, std::min(file.size(), std::ssize(kSpeltMagicNumber)));
   if (start.starts_with(kZipSignature)) return read_zip_format(file);
   if (begins_like_pickle(start)) return read_plain_format(file);

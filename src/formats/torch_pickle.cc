@@ -184,6 +184,21 @@ std::vector<std::string> keys_of_weights(const Entries& checkpoint) {
   return keys;
 }
 
+/// Takes torchvision's "class_to_idx" out of a checkpoint. Empty unless it gives each index one name.
+std::vector<std::string> take_classes(Entries& checkpoint) {
+  const auto node = checkpoint.extract("class_to_idx");
+  if (!node) return {};
+  const Entries indices = entries_of(*node.mapped());
+  std::vector<std::string> names(indices.size());
+  for (const auto& [name, index] : indices) {
+    const bool fits =
+        index->kind == Kind::Integer && index->integer >= 0 && index->integer < std::ssize(names);
+    if (!fits || !names[index->integer].empty()) return {};
+    names[index->integer] = name;
+  }
+  return names;
+}
+
 [[noreturn]] void fail_without_weights(const Entries& entries) {
   const auto other =
       std::ranges::find_if(entries, [](const auto& entry) { return !is_tensor(*entry.second); });
@@ -256,7 +271,10 @@ TorchStorage parse_storage(const PickleObject& reference) {
 StateDict find_state_dict(const PickleObject& root) {
   StateDict found;
   Entries entries = entries_of(root);
-  for (int depth = 0; !is_state_dict(entries); ++depth) {
+  for (int depth = 0;; ++depth) {
+    if (std::vector<std::string> classes = take_classes(entries); !classes.empty())
+      found.classes = std::move(classes);
+    if (is_state_dict(entries)) break;
     const std::vector<std::string> keys = keys_of_weights(entries);
     if (keys.empty() || depth == kMaxWrappers) fail_without_weights(entries);
     if (keys.size() > 1) found.choices = keys;

@@ -33,6 +33,8 @@ struct StateDict {
   std::map<std::string, TorchView> tensors;
   /// If the checkpoint had several, their keys. The first was taken.
   std::vector<std::string> choices;
+  /// From a "class_to_idx" in the checkpoint, by index. Empty if it has none.
+  std::vector<std::string> classes;
 };
 
 /// For `Pickle`: throws unless the call makes a tensor, a container or a plain value such as a path.

@@ -330,7 +330,8 @@ void fuzz_torch(std::string_view bytes) {
   const auto ranges = [&](int64_t offset, std::span<std::byte> out) {
     std::ranges::copy(std::as_bytes(std::span(bytes)).subspan(offset, out.size()), out.begin());
   };
-  for (const auto& [name, tensor] : read_torch_file(FileReader("m.pth", std::ssize(bytes), ranges))) {
+  const TorchFile file = read_torch_file(FileReader("m.pth", std::ssize(bytes), ranges));
+  for (const auto& [name, tensor] : file.tensors) {
     if (tensor.size() > 0) tensor.at(tensor.size() - 1);
   }
 }

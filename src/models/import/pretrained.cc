@@ -58,8 +58,9 @@ WeightsFormat format_of(const std::string& path) {
                                                                : WeightsFormat::Safetensors;
 }
 
-TensorMap read_state_dict(const std::string& path, WeightsFormat format) {
-  return format == WeightsFormat::Torch ? read_torch_file(FileReader(path)) : read_safetensors(path).tensors;
+TorchFile read_state_dict(const std::string& path, WeightsFormat format) {
+  if (format == WeightsFormat::Torch) return read_torch_file(FileReader(path));
+  return {read_safetensors(path).tensors};
 }
 
 Checkpoint load_weights_file(const std::string& path, InputSize size) {

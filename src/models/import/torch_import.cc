@@ -38,9 +38,21 @@ WeightMap map_weights(const ForeignWeights& weights, const TorchConfig& config) 
       weights.path, first);
 }
 
-/// Empty if the classes have only numbers.
-std::vector<std::string> class_names(const TorchConfig& config, int count) {
-  if (!config.classes.empty() || !config.has_imagenet_tag) return config.classes;
+/// Empty if the classes have only numbers. `saved` are those in the file of weights.
+std::vector<std::string> class_names(const std::string& source, const TorchConfig& config,
+                                     const std::vector<std::string>& saved, int count) {
+  if (config.classes != saved && std::ranges::is_permutation(config.classes, saved)) {
+    fail("{}: its class_to_idx and its config.json have the classes in different orders; correct the config",
+         source);
+  }
+  if (!config.classes.empty()) return config.classes;
+  if (std::ssize(saved) == count) return saved;
+  if (!saved.empty() && count > 1) {
+    notice("{}: its class_to_idx names {} classes, but it has {}, so they are numbered", source, saved.size(),
+           count);
+    return {};
+  }
+  if (!config.has_imagenet_tag) return {};
   std::vector<std::string> names = imagenet_names();
   if (std::ssize(names) != count) return {};
   notice("{}: by its tag it was trained on ImageNet-1k, so its classes take those names", config.source);
@@ -57,9 +69,10 @@ bool is_multilabel(const TorchConfig& config, const PlainWeights& weights, int o
 }
 
 /// timm keeps CLIP's projection where a classifier would be. Fine-tuning replaces it, but keeps the name.
-bool ends_in_clip_projection(const TorchConfig& config, int outputs) {
+bool ends_in_clip_projection(const ForeignModel& model, const TorchConfig& config) {
   constexpr std::array kEmbeddingWidths = {512, 640, 768, 1024, 1280};
-  return config.is_clip && config.classes.empty() && std::ranges::count(kEmbeddingWidths, outputs) > 0;
+  return config.is_clip && model.classes.empty() &&
+         std::ranges::count(kEmbeddingWidths, model.map.classes) > 0;
 }
 
 /// Empty if the outputs are classes.
@@ -76,7 +89,7 @@ std::string why_no_classes(const ForeignModel& model, const TorchConfig& config,
     return R"(it takes one channel, for which there is no usual preprocessing (a config.json beside it can give )"
            R"(the "input_size", "mean" and "std" in "pretrained_cfg"))";
   }
-  if (ends_in_clip_projection(config, outputs)) {
+  if (ends_in_clip_projection(model, config)) {
     return fmt::format(
         R"(its {} outputs are CLIP's embedding (if they are classes, give their "label_names" in its config.json))",
         outputs);
@@ -86,8 +99,8 @@ std::string why_no_classes(const ForeignModel& model, const TorchConfig& config,
 
 }  // namespace
 
-Checkpoint import_torch(const std::string& source, TensorMap tensors, const TorchConfig& config) {
-  PlainWeights weights = with_plain_names(source, std::move(tensors), config);
+Checkpoint import_torch(const std::string& source, TorchFile file, const TorchConfig& config) {
+  PlainWeights weights = with_plain_names(source, std::move(file.tensors), config);
   ForeignModel model = {{source}, /*has_torch_layout=*/true};
   for (const auto& [name, tensor] : weights.tensors) model.shapes[name] = tensor.shape();
   model.preprocessing = config.preprocessing.value_or(torchvision_preprocessing());
@@ -96,7 +109,7 @@ Checkpoint import_torch(const std::string& source, TensorMap tensors, const Torc
   // Any other number is refused with the kernel's shape.
   if (channels == 1 || channels == 3)
     model.preprocessing = with_channels(model.preprocessing, static_cast<int>(channels));
-  model.classes = class_names(config, model.map.classes);
+  model.classes = class_names(source, config, file.classes, model.map.classes);
   if (is_multilabel(config, weights, model.map.classes)) model.task = kMultilabelTask;
   model.why_no_classes = why_no_classes(model, config, weights);
   // Each tensor is given up as it is read, so that the weights are never held twice.

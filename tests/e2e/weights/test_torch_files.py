@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from support.containers import tar_bytes, zip_bytes
 from support.torch_files import Call, Global, Storage, View, state_dict, torch_plain, torch_zip
-from support.torch_weights import made_up_weights, probabilities_by_class, save_model
+from support.torch_weights import made_up_weights, probabilities_by_class, save_model, timm_config
 
 WEIGHTS = made_up_weights()
 OTHER_WEIGHTS = {name: value + 1 for name, value in WEIGHTS.items()}
@@ -153,6 +153,24 @@ def test_the_body_may_be_a_module_beside_its_classifier(loads, body, head):
         return head + name.removeprefix("fc") if name.startswith("fc.") else f"{body}.{name}"
 
     loads(torch_zip(state_dict({renamed(name): value for name, value in WEIGHTS.items()})))
+
+
+def test_class_to_idx_names_the_classes(resnet, refusal, tmp_path):
+    def names_of(saved):
+        (tmp_path / "m.pth").write_bytes(torch_zip(saved))
+        return json.loads(resnet("info", "--json", "--pretrained", tmp_path / "m.pth").stdout)["class_names"]
+
+    names = ["1", "10", "2", "daisy", "rosé", "b", "a"]
+    classes = {"class_to_idx": {name: names.index(name) for name in sorted(names)}}
+    checkpoint = {"state_dict": state_dict(WEIGHTS)}
+    assert names_of(checkpoint | classes) == names_of(state_dict(WEIGHTS) | classes) == names
+    for unfit in ({"a": 0, "b": 1}, dict.fromkeys(names, 0), dict.fromkeys(names, -1), None):
+        assert names_of(checkpoint | {"class_to_idx": unfit}) == list("0123456")
+
+    (tmp_path / "config.json").write_text(json.dumps(timm_config(label_names=list("ABCDEFG"))))
+    assert names_of(checkpoint | classes) == list("ABCDEFG")
+    (tmp_path / "config.json").write_text(json.dumps(timm_config(label_names=sorted(names))))
+    assert "different orders" in refusal(torch_zip(checkpoint | classes))
 
 
 def test_a_folder_gives_its_one_file(resnet, expected, tmp_path):
