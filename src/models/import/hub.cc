@@ -143,8 +143,13 @@ HubModel::HubModel(const std::string& name, DownloadWatcher watcher)
 }
 
 std::optional<std::string> HubModel::fetch(const std::string& file) {
-  const std::optional<std::string> path = fetch_if_available(file);
-  if (path || why_offline_.empty() || is_file(absence_path(file))) return path;
+  std::optional<std::string> path = fetch_if_available(file);
+  if (!path) require_known(file);
+  return path;
+}
+
+void HubModel::require_known(const std::string& file) const {
+  if (why_offline_.empty() || is_file(absence_path(file))) return;
   fail("{}: its {} is not in the cache {}, and was not downloaded: {}", repository_, file, cache_,
        why_offline_);
 }

@@ -26,6 +26,8 @@ class HubModel {
   /// The same for a file that few models have. Offline, one of which the cache knows nothing counts as
   /// absent.
   std::optional<std::string> fetch_if_available(const std::string& file);
+  /// For a file that was not available: throws if that is only because the hub was not asked.
+  void require_known(const std::string& file) const;
 
   /// Makes the fetched commit the one that offline use finds. Call it once all its files are there, so that
   /// an interrupted update leaves the older commit usable.

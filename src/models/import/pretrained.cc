@@ -4,12 +4,11 @@
 
 #include "checkpoint/model_dir.h"
 #include "core/error.h"
-#include "formats/safetensors.h"
 #include "formats/tensor_bundle.h"
-#include "formats/torch_file.h"
 #include "io/file.h"
 #include "models/import/hub.h"
 #include "models/import/torch_import.h"
+#include "models/import/weights_files.h"
 #include "models/resnet/tensorflow_import.h"
 
 namespace resnet {
@@ -17,54 +16,24 @@ namespace {
 
 /// As timm spells it.
 constexpr std::string_view kHubPrefix = "hf-hub:";
-constexpr const char* kHubWeights = "model.safetensors";
-constexpr const char* kHubPickle = "pytorch_model.bin";
 
-bool is_safetensors_name(std::string_view name) { return name.ends_with(".safetensors"); }
-
-/// Not any .bin, since transformers keeps other things under that ending.
-bool is_pickle_name(std::string_view name) {
-  return name.ends_with(".pth") || name.ends_with(".pt") || name.ends_with(".pth.tar") ||
-         name.ends_with(".ckpt") || name.ends_with(kHubPickle);
-}
-
-/// The hub's usual file alone if the folder has it, and else all of its kind.
-std::vector<std::string> weights_in(const std::string& folder, const char* usual,
-                                    bool (*is_of_kind)(std::string_view)) {
-  if (is_file(join_path(folder, usual))) return {usual};
+std::vector<std::string> files_in(const std::string& folder, bool (*is_of_kind)(std::string_view)) {
   std::vector<std::string> names = list_folder(folder);
   std::erase_if(names, [&](const std::string& name) { return name.starts_with('.') || !is_of_kind(name); });
   return names;
 }
 
-std::vector<std::string> safetensors_in(const std::string& folder) {
-  return weights_in(folder, kHubWeights, is_safetensors_name);
-}
-
-enum class WeightsFormat { Safetensors, Torch };
-
-/// By a file's first bytes. Says what it is if it is neither.
-WeightsFormat format_of(const std::string& path) {
-  constexpr int64_t kTellingBytes = 512;
-  const FileReader file(path);
-  const std::string start = file.read(0, std::min(file.size(), kTellingBytes));
-  if (start.size() > 8 && start[8] == '{') return WeightsFormat::Safetensors;
-  if (start.starts_with("version https://git-lfs"))
-    fail("{}: is a Git LFS pointer; run `git lfs pull` to get the weights", path);
-  if (start.starts_with("\x89HDF") || path.ends_with(".keras") || path.ends_with(".onnx")) {
-    fail("{}: Keras and ONNX files are not read; use PyTorch's weights or a TensorFlow 1 checkpoint", path);
+/// The usual file alone if the folder has it, and else all of its kind. Safetensors come before pickles.
+std::vector<std::string> weights_in(const std::string& folder) {
+  const std::vector<std::string> safetensors = files_in(folder, is_safetensors_name);
+  for (const std::string name : kUsualWeights) {
+    const bool is_of_kind = safetensors.empty() || name.find(".safetensors") != std::string::npos;
+    if (is_of_kind && is_file(join_path(folder, name))) return {name};
   }
-  return begins_like_torch_file(start) || is_pickle_name(path) ? WeightsFormat::Torch
-                                                               : WeightsFormat::Safetensors;
-}
-
-TorchFile read_state_dict(const std::string& path, WeightsFormat format) {
-  if (format == WeightsFormat::Torch) return read_torch_file(FileReader(path));
-  return {read_safetensors(path).tensors};
+  return safetensors.empty() ? files_in(folder, is_pickle_name) : safetensors;
 }
 
 Checkpoint load_weights_file(const std::string& path, InputSize size) {
-  const WeightsFormat format = format_of(path);
   if (is_checkpoint_file(path)) {
     require_usual_size(path, size);
     return read_checkpoint(path);
@@ -74,44 +43,46 @@ Checkpoint load_weights_file(const std::string& path, InputSize size) {
     return is_file(companion) ? std::optional(companion) : std::nullopt;
   };
   const TorchConfig config = read_torch_config(path, beside, size);
-  return import_torch(path, read_state_dict(path, format), config);
+  return import_torch(path, read_weights(whole_of_shard(path), beside), config);
 }
 
 Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
-  std::vector<std::string> names = safetensors_in(folder);
-  if (names.empty()) names = weights_in(folder, kHubPickle, is_pickle_name);
+  const std::vector<std::string> names = weights_in(folder);
   if (names.size() == 1) return load_weights_file(join_path(folder, names[0]), size);
   if (names.size() > 1) {
-    fail("{}: holds {} files of weights; name one, such as {} (weights split over several are not read)",
+    fail("{}: holds {} files of weights; name one, such as {}, or if they are shards, add their index",
          folder, names.size(), join_path(folder, names[0]));
   }
   fail(
       "{}: holds no weights: no checkpoint of ours, safetensors or PyTorch file, TensorFlow checkpoint or "
-      "SavedModel "
-      "variables",
+      "SavedModel variables",
       folder);
+}
+
+std::string fetch_weights(HubModel& hub, const std::string& name) {
+  for (const char* file : kUsualWeights) {
+    if (const std::optional<std::string> path = hub.fetch_if_available(file)) return *path;
+  }
+  for (const char* file : kUsualWeights) hub.require_known(file);
+  fail(
+      "{}: no such file or folder here, and the Hugging Face hub has no model.safetensors or "
+      "pytorch_model.bin "
+      "under that name; check the spelling",
+      name);
 }
 
 Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher, InputSize size) {
   HubModel hub(name, watcher);
-  // The config comes first, so that a variant is refused before its weights are fetched.
   const auto files = [&](const std::string& file) {
     return file == kProcessorConfig ? hub.fetch_if_available(file) : hub.fetch(file);
   };
+  // The config comes first, so that a variant is refused before its weights are fetched.
   const TorchConfig config = read_torch_config(name, files, size);
-  std::optional<std::string> weights = hub.fetch(kHubWeights);
-  if (!weights) weights = hub.fetch(kHubPickle);
-  if (!weights) {
-    fail(
-        "{}: no such file or folder here, and the Hugging Face hub has no {} or {} under that name; check "
-        "the "
-        "spelling",
-        name, kHubWeights, kHubPickle);
-  }
+  const std::string weights = fetch_weights(hub, name);
+  Checkpoint checkpoint = is_checkpoint_file(weights)
+                              ? read_checkpoint(weights)
+                              : import_torch(name, read_weights(weights, files), config);
   hub.remember_revision();
-  Checkpoint checkpoint = is_checkpoint_file(*weights)
-                              ? read_checkpoint(*weights)
-                              : import_torch(name, read_state_dict(*weights, format_of(*weights)), config);
   checkpoint.hub_source = hub.pinned_name();
   return checkpoint;
 }
@@ -135,7 +106,8 @@ void refuse_likely_path(const std::string& name) {
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher, InputSize size) {
   if (source.empty()) fail_usage("--pretrained is empty; give a path or a Hugging Face name");
   if (!checkpoint_steps(source).empty()) return open_checkpoint(source);
-  if (is_folder(source) && !safetensors_in(source).empty()) return load_weights_folder(source, size);
+  if (is_folder(source) && !files_in(source, is_safetensors_name).empty())
+    return load_weights_folder(source, size);
   if (const auto bundle = find_tensor_bundle(source)) {
     require_usual_size(source, size);
     return import_tensorflow(*bundle);
@@ -158,9 +130,9 @@ bool holds_foreign_weights(const std::string& path) {
   if (!checkpoint_steps(path).empty()) return false;
   if (find_tensor_bundle(path)) return true;
   if (!is_folder(path)) return is_file(path) && !is_checkpoint_file(path);
-  return std::ranges::any_of(safetensors_in(path), [&](const std::string& name) {
-    return !is_checkpoint_file(join_path(path, name));
-  });
+  if (files_in(path, is_safetensors_name).empty()) return false;
+  return std::ranges::any_of(
+      weights_in(path), [&](const std::string& name) { return !is_checkpoint_file(join_path(path, name)); });
 }
 
 }  // namespace resnet

@@ -14,7 +14,8 @@ using DownloadWatcher = std::function<Progress(const std::string& name)>;
 
 /// Loads a model that can be evaluated as it is, whoever trained it. `source` is one of:
 ///  - a checkpoint of ours, or a model_dir of them;
-///  - a file of safetensors or torch.save in timm's, torchvision's or transformers' naming, or its folder;
+///  - a file of safetensors or torch.save in timm's, torchvision's or transformers' naming, an index of
+///    such shards, or their folder;
 ///  - a TensorFlow checkpoint (its prefix, one of its files or its folder) or SavedModel;
 ///  - if no such path exists, a Hugging Face name such as "timm/resnet18.a1_in1k", with an optional
 ///    "@revision", which is fetched into the hub's standard cache. If its owner is also a file or folder

@@ -231,4 +231,9 @@ TorchConfig read_torch_config(const std::string& source, const CompanionFiles& f
   });
 }
 
+std::map<std::string, std::string> read_shard_index(const std::string& path) {
+  using Index = std::map<std::string, std::string>;
+  return with_config(path, [](const Json& json) { return json.at("weight_map").get<Index>(); });
+}
+
 }  // namespace resnet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -46,6 +47,9 @@ inline constexpr const char* kProcessorConfig = "processor_config.json";
 /// of {"architecture": NAME} alone is timm's. Only torchvision's networks may go without preprocessing.
 /// Throws an Error that names `source` or the file if they describe what we do not implement.
 TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files, InputSize size);
+
+/// From an index such as model.safetensors.index.json: the name of the file beside it that has each tensor.
+std::map<std::string, std::string> read_shard_index(const std::string& path);
 
 /// A field of a config. Both libraries write null for one that is not set.
 template <class T, class Object>
