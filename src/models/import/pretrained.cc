@@ -16,6 +16,8 @@ namespace {
 
 /// As timm spells it.
 constexpr std::string_view kHubPrefix = "hf-hub:";
+/// Where this is, transformers applies an adapter, even to whole weights beside it.
+constexpr const char* kAdapterConfig = "adapter_config.json";
 
 std::vector<std::string> files_in(const std::string& folder, bool (*is_of_kind)(std::string_view)) {
   std::vector<std::string> names = list_folder(folder);
@@ -33,7 +35,16 @@ std::vector<std::string> weights_in(const std::string& folder) {
   return safetensors.empty() ? files_in(folder, is_pickle_name) : safetensors;
 }
 
+[[noreturn]] void refuse_adapter(const std::string& source) {
+  fail(
+      "{}: holds an adapter of PEFT, such as LoRA, and adapters are not applied; merge it into its base "
+      "model with "
+      "merge_and_unload(), and save that with its image processor in a folder of its own",
+      source);
+}
+
 Checkpoint load_weights_file(const std::string& path, InputSize size) {
+  if (base_name(path).starts_with("adapter_model.")) refuse_adapter(path);
   if (is_checkpoint_file(path)) {
     require_usual_size(path, size);
     return read_checkpoint(path);
@@ -47,6 +58,7 @@ Checkpoint load_weights_file(const std::string& path, InputSize size) {
 }
 
 Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
+  if (is_file(join_path(folder, kAdapterConfig))) refuse_adapter(folder);
   const std::vector<std::string> names = weights_in(folder);
   if (names.size() == 1) return load_weights_file(join_path(folder, names[0]), size);
   if (names.size() > 1) {
@@ -78,6 +90,8 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   };
   // The config comes first, so that a variant is refused before its weights are fetched.
   const TorchConfig config = read_torch_config(name, files, size);
+  const bool may_be_adapter = config.library != TorchConfig::Library::Timm;
+  if (may_be_adapter && hub.fetch_if_available(kAdapterConfig)) refuse_adapter(name);
   const std::string weights = fetch_weights(hub, name);
   Checkpoint checkpoint = is_checkpoint_file(weights)
                               ? read_checkpoint(weights)

@@ -6,7 +6,7 @@ import pytest
 from safetensors.numpy import save
 from support.hub import NAME
 from support.torch_files import state_dict, torch_zip
-from support.torch_weights import made_up_weights, timm_config
+from support.torch_weights import made_up_weights, save_transformers_model, timm_config
 
 WEIGHTS = made_up_weights()
 FORMATS = {"model.safetensors": save, "pytorch_model.bin": lambda part: torch_zip(state_dict(part))}
@@ -62,3 +62,15 @@ def test_shards_load_by_their_folder_their_index_any_of_them_or_the_hub(resnet, 
 def test_shards_must_be_those_of_their_index(resnet, tmp_path, listed, cause):
     folder = written(tmp_path / "m", sharded(listed=listed))
     assert cause in resnet("info", "--pretrained", folder, status=1).stderr
+
+
+def test_an_adapter_is_refused_with_the_way_to_merge_it(resnet, hub, tmp_path):
+    adapter = {
+        "adapter_config.json": b"{}",
+        "adapter_model.safetensors": save({"lora_A": WEIGHTS["fc.bias"]}),
+    }
+    alone = written(tmp_path / "alone", adapter)
+    with_base = save_transformers_model(written(tmp_path / "with base", adapter), WEIGHTS)
+    hub.files = adapter
+    for source in (alone, alone / "adapter_model.safetensors", with_base, NAME):
+        assert "merge_and_unload" in resnet("info", "--pretrained", source, env=hub.env, status=1).stderr
