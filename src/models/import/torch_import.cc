@@ -85,6 +85,12 @@ std::string why_no_classes(const ForeignModel& model, const TorchConfig& config,
   }
   if (outputs > 0 && config.problem_type == ProblemType::Regression)
     return "its problem_type is regression, so its outputs are plain numbers";
+  const bool is_stated = config.problem_type != ProblemType::Unstated || model.task == kMultilabelTask;
+  if (weights.may_end_in_activation && !is_stated) {
+    return R"(its classifier is first in a Sequential, which may end in a softmax or a sigmoid (say which in a )"
+           R"(config.json beside it, with the "problem_type" "single_label_classification" or )"
+           R"("multi_label_classification"))";
+  }
   if (outputs > 0 && !config.preprocessing && model.preprocessing.channels == 1) {
     return R"(it takes one channel, for which there is no usual preprocessing (a config.json beside it can give )"
            R"(the "input_size", "mean" and "std" in "pretrained_cfg"))";

@@ -172,6 +172,7 @@ void attach_head(const std::string& source, const Head& head, const TorchConfig&
   }
   for (const auto& [name, tensor] : head.tensors)
     weights.tensors[head.classifier + name.substr(layer->size())] = tensor;
+  weights.may_end_in_activation = layer->ends_with(".0");
   // There the model type says what the layers are.
   if (config.library == TorchConfig::Library::Transformers) return;
   notice(

@@ -12,6 +12,8 @@ struct PlainWeights {
   TensorMap tensors;
   /// A BCEWithLogitsLoss was saved beside the network, so each output has a sigmoid.
   bool has_binary_loss = false;
+  /// The classifier came first in a Sequential, where a softmax or a sigmoid may have followed it.
+  bool may_end_in_activation = false;
   /// The modules of a head that was left out, since the file does not say what lies between them.
   std::set<std::string> unknown_head;
 };

@@ -151,3 +151,11 @@ def test_the_body_under_a_head_of_two_layers_can_be_trained(gives_features_alone
     folder = save_model(tmp_path / "m", BODY | linear("fc.0") | linear("fc.3", 7), timm_config())
     assert "'fc.0', 'fc.3'" in gives_features_alone(folder)
     can_be_trained(folder)
+
+
+def test_a_config_must_say_what_follows_a_classifier_in_a_sequential(
+    gives_features_alone, gives_sigmoids, tmp_path
+):
+    weights = {name.replace("fc.", "fc.0."): value for name, value in WEIGHTS.items()}
+    assert "problem_type" in gives_features_alone(save_model(tmp_path / "m", weights, timm_config()))
+    gives_sigmoids(save_model(tmp_path / "m", weights, timm_config(**MULTI_LABEL)), WEIGHTS)
