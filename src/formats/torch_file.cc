@@ -77,7 +77,9 @@ class TensorCollector {
  public:
   /// Checks all sizes before anything is allocated.
   TensorCollector(const FileReader& file, StateDict state)
-      : file_(file), views_(std::move(state.tensors)), collected_{.classes = std::move(state.classes)} {
+      : file_(file),
+        views_(std::move(state.tensors)),
+        collected_{.classes = std::move(state.classes), .architecture = std::move(state.architecture)} {
     int64_t tensor_bytes = 0, storage_bytes = 0;
     for (const auto& [name, view] : views_) {
       std::vector<std::string>& names = waiting_[view.storage.key];

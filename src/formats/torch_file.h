@@ -17,6 +17,8 @@ struct TorchFile {
   std::map<std::string, Tensor> tensors;
   /// From a "class_to_idx" that was saved beside them, by index. Empty if there is none.
   std::vector<std::string> classes;
+  /// From an "arch" there, as timm's and PyTorch's training scripts save it. Likewise.
+  std::string architecture;
 };
 
 /// The state dictionary in a file of torch.save, be it all of the file or part of a training checkpoint.

@@ -275,6 +275,7 @@ StateDict find_state_dict(const PickleObject& root) {
     if (std::vector<std::string> classes = take_classes(entries); !classes.empty())
       found.classes = std::move(classes);
     if (is_state_dict(entries)) break;
+    if (entries.contains("arch")) found.architecture = entries.at("arch")->text;
     const std::vector<std::string> keys = keys_of_weights(entries);
     if (keys.empty() || depth == kMaxWrappers) fail_without_weights(entries);
     if (keys.size() > 1) found.choices = keys;

@@ -35,6 +35,8 @@ struct StateDict {
   std::vector<std::string> choices;
   /// From a "class_to_idx" in the checkpoint, by index. Empty if it has none.
   std::vector<std::string> classes;
+  /// The checkpoint's "arch". Empty if it has none.
+  std::string architecture;
 };
 
 /// For `Pickle`: throws unless the call makes a tensor, a container or a plain value such as a path.

@@ -120,11 +120,15 @@ Json at_built_size(Json settings, const Json& json) {
 }
 
 /// Only torchvision's networks have a usual preprocessing. Others' weights differ in it from tag to tag.
-void require_preprocessing(const TorchConfig& config, const Json& settings) {
-  const std::set<std::string> torchvisions = {
+bool is_torchvisions(const std::string& architecture) {
+  const std::set<std::string> names = {
       "resnet18",        "resnet34",         "resnet50",         "resnet101",       "resnet152",
       "resnext50_32x4d", "resnext101_32x8d", "resnext101_64x4d", "wide_resnet50_2", "wide_resnet101_2"};
-  if (torchvisions.contains(config.architecture)) return;
+  return names.contains(architecture);
+}
+
+void require_preprocessing(const TorchConfig& config, const Json& settings) {
+  if (is_torchvisions(config.architecture)) return;
   if (settings.contains("input_size") && settings.contains("mean")) return;
   fail(
       R"({}: its config.json does not say how images were prepared for this {}; give the "input_size", "mean", )"
@@ -229,6 +233,12 @@ TorchConfig read_torch_config(const std::string& source, const CompanionFiles& f
     config.problem_type = problem_type_of(*path, json);
     return config;
   });
+}
+
+bool needs_config(const std::string& architecture) {
+  const TorchConfig named = {TorchConfig::Library::Timm, architecture, architecture,
+                             std::make_shared<Json>(Json::object())};
+  return !is_torchvisions(architecture) && family_of(named) != nullptr;
 }
 
 std::map<std::string, std::string> read_shard_index(const std::string& path) {

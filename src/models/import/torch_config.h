@@ -48,6 +48,9 @@ inline constexpr const char* kProcessorConfig = "processor_config.json";
 /// Throws an Error that names `source` or the file if they describe what we do not implement.
 TorchConfig read_torch_config(const std::string& source, const CompanionFiles& files, InputSize size);
 
+/// Whether that is timm's name of a network that we run, but only with a config.json.
+bool needs_config(const std::string& architecture);
+
 /// From an index such as model.safetensors.index.json: the name of the file beside it that has each tensor.
 std::map<std::string, std::string> read_shard_index(const std::string& path);
 

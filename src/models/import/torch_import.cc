@@ -10,6 +10,7 @@
 #include "core/notice.h"
 #include "formats/imagenet_classes.h"
 #include "io/text.h"
+#include "models/common/torch_options.h"
 #include "models/import/foreign_model.h"
 #include "models/import/torch_names.h"
 #include "models/import/torch_preprocessing.h"
@@ -106,6 +107,9 @@ std::string why_no_classes(const ForeignModel& model, const TorchConfig& config,
 }  // namespace
 
 Checkpoint import_torch(const std::string& source, TorchFile file, const TorchConfig& config) {
+  // Some, such as resnetblur50, have a plain ResNet's tensors, and would be taken for one.
+  if (config.library == TorchConfig::Library::None && needs_config(file.architecture))
+    require_config(source, "timm's " + file.architecture, file.architecture);
   PlainWeights weights = with_plain_names(source, std::move(file.tensors), config);
   ForeignModel model = {{source}, /*has_torch_layout=*/true};
   for (const auto& [name, tensor] : weights.tensors) model.shapes[name] = tensor.shape();

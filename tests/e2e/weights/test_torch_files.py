@@ -173,6 +173,13 @@ def test_class_to_idx_names_the_classes(resnet, refusal, tmp_path):
     assert "different orders" in refusal(torch_zip(checkpoint | classes))
 
 
+def test_a_checkpoint_that_names_a_lookalike_is_not_taken_for_a_plain_resnet(loads, refusal):
+    checkpoint = {"state_dict": state_dict(WEIGHTS)}
+    for name in ("resnet18", "my net", 18):
+        loads(torch_zip(checkpoint | {"arch": name}))
+    assert '"architecture": "resnetblur18"' in refusal(torch_zip(checkpoint | {"arch": "resnetblur18"}))
+
+
 def test_a_folder_gives_its_one_file(resnet, expected, tmp_path):
     (tmp_path / "epoch=3.ckpt").write_bytes(torch_zip({"state_dict": state_dict(WEIGHTS)}))
     assert digest(resnet, tmp_path) == expected
