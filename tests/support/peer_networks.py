@@ -173,7 +173,8 @@ class TimmNetwork:
         if size:
             config = json.loads((folder / "config.json").read_text())
             config["pretrained_cfg"]["input_size"] = [3, size, size]
-            config["model_args"]["img_size"] = size
+            if "img_size" in config["model_args"]:
+                config["model_args"]["img_size"] = size
             (folder / "config.json").write_text(json.dumps(config))
         return folder
 
