@@ -133,3 +133,11 @@ def test_a_backbone_under_a_classifier_of_the_users(resnet, torch, peers, tmp_pa
     folder = network.save(tmp_path / "m", whole.state_dict())
     theirs = features, head(torch.tensor(features)).numpy()
     assert peers.gap_on_pixels(resnet, folder, network.pixels, theirs) < TOLERANCE
+
+
+def test_a_resnets_children_in_a_sequential(resnet, torch, peers, tmp_path):
+    network = peers.TimmNetwork("resnet18")
+    body = torch.nn.Sequential(*list(network.model.children())[:-1])
+    folder = network.save(tmp_path / "m", body.state_dict())
+    theirs = body(network.images).numpy(), None
+    assert peers.gap_on_pixels(resnet, folder, network.pixels, theirs) < TOLERANCE

@@ -98,6 +98,23 @@ struct Head {
   std::string classifier;
 };
 
+/// nn.Sequential(*list(resnet.children())[:-1]), the usual way to drop a classifier, numbers the modules.
+TensorMap with_resnets_children_named(TensorMap tensors) {
+  if (!tensors.contains("1.running_mean") || !tensors.contains("4.0.conv1.weight")) return tensors;
+  const std::map<std::string, std::string> children = {{"0", "conv1"},  {"1", "bn1"},    {"4", "layer1"},
+                                                       {"5", "layer2"}, {"6", "layer3"}, {"7", "layer4"}};
+  TensorMap named;
+  for (const auto& [name, tensor] : tensors) {
+    const auto child = children.find(outermost_module(name));
+    named[child == children.end() ? name : child->second + name.substr(child->first.size())] = tensor;
+  }
+  return named;
+}
+
+TensorMap as_network(TensorMap tensors) {
+  return with_resnets_children_named(without_wrappers(std::move(tensors)));
+}
+
 std::optional<std::string> module_of_body(const TensorMap& tensors) {
   // transformers' own networks have an "encoder" too, after these.
   if (has_module(tensors, "embeddings") || has_module(tensors, "embedder")) return std::nullopt;
@@ -131,7 +148,7 @@ Head take_wrappers_head(const std::string& source, TensorMap& tensors) {
         "the state_dict without it",
         source, printable(name), *body);
   }
-  tensors = without_wrappers(std::move(tensors));
+  tensors = as_network(std::move(tensors));
   return {std::move(head), classifier_of(tensors)};
 }
 
@@ -189,7 +206,7 @@ PlainWeights with_plain_names(const std::string& source, TensorMap tensors, cons
     return is_weight_of_loss(entry.first) && entry.first.ends_with(".pos_weight");
   });
   drop_training_state(source, tensors);
-  weights.tensors = without_wrappers(std::move(tensors));
+  weights.tensors = as_network(std::move(tensors));
   const Head outer = take_wrappers_head(source, weights.tensors);
   const Head inner = take_replaced_classifier(weights.tensors);
   attach_head(source, inner, config, weights);

@@ -155,6 +155,16 @@ def test_the_body_may_be_a_module_beside_its_classifier(loads, body, head):
     loads(torch_zip(state_dict({renamed(name): value for name, value in WEIGHTS.items()})))
 
 
+def test_a_resnets_children_may_be_numbered_by_a_sequential(loads):
+    children = ["conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3", "layer4"]
+
+    def renamed(name):
+        child, rest = name.split(".", 1)
+        return name if child == "fc" else f"backbone.{children.index(child)}.{rest}"
+
+    loads(torch_zip(state_dict({renamed(name): value for name, value in WEIGHTS.items()})))
+
+
 def test_class_to_idx_names_the_classes(resnet, refusal, tmp_path):
     def names_of(saved):
         (tmp_path / "m.pth").write_bytes(torch_zip(saved))
