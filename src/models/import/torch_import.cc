@@ -34,8 +34,8 @@ WeightMap map_weights(const ForeignWeights& weights, const TorchConfig& config) 
   }
   fail(
       "{}: its tensors (the first is '{}') do not show which network they are of; if it is one that the "
-      "manual "
-      "lists, name it as timm does in a config.json beside the file: {{\"architecture\": \"NAME\"}}",
+      "manual lists, give timm's name and preprocessing in a config.json beside the file: "
+      "{{\"architecture\": \"NAME\", \"pretrained_cfg\": {{...}}}}",
       weights.path, first);
 }
 

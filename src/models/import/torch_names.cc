@@ -144,8 +144,7 @@ Head take_wrappers_head(const std::string& source, TensorMap& tensors) {
     if (is_among(kClassifierModules, module) || is_among(kOtherHeadModules, module)) continue;
     fail(
         "{}: has '{}' beside the network in '{}', which may change that network's input; if it does not, "
-        "save "
-        "the state_dict without it",
+        "save the state_dict without it",
         source, printable(name), *body);
   }
   tensors = as_network(std::move(tensors));
