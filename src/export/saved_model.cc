@@ -14,7 +14,7 @@ namespace resnet {
 namespace {
 
 using tf::Output;
-using Outputs = std::vector<Output>;
+using tf::Outputs;
 
 // That of TensorFlow 1.15, which has all the operators used, though not yet grouped convolution on a CPU.
 constexpr int kGraphVersion = 134;

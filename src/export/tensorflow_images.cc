@@ -126,7 +126,7 @@ class ImageSteps {
 // TensorFlow decodes one file at a time, so the steps are a function that is mapped over the list.
 Output add_preprocessing(Graph& graph, const Output& files, const Preprocessing& preprocessing) {
   const Attribute function =
-      define_image_function(graph, kFunctionName, [&](NodeWriter& nodes, const Output& file) {
+      define_file_function(graph, kFunctionName, [&](NodeWriter& nodes, const Output& file) {
         return ImageSteps(nodes, add_decoding(graph, nodes, file, preprocessing), preprocessing).result();
       });
   const auto [height, width, channels] = preprocessing.shape();
@@ -135,8 +135,8 @@ Output add_preprocessing(Graph& graph, const Output& files, const Preprocessing&
   return NodeWriter(*graph.mutable_nodes(), false)
       .raw("MapDefun", {files},
            {{"f", function},
-            {"Targuments", list_of_type(kString)},
-            {"output_types", list_of_type(kFloat)},
+            {"Targuments", list_of_types({kString})},
+            {"output_types", list_of_types({kFloat})},
             {"output_shapes", shapes}},
            kFloat);
 }

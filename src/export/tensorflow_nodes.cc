@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "io/text.h"
 
 namespace resnet::tf {
@@ -22,22 +24,23 @@ struct AttributeSetter {
 
 // Inside a function, a tensor is named by what its operator calls that result.
 std::string_view result_name(const std::string& op) {
-  static const std::map<std::string, std::string_view> kNames = {{"AddV2", "z"},
-                                                                 {"Sub", "z"},
-                                                                 {"Mul", "z"},
-                                                                 {"RealDiv", "z"},
-                                                                 {"Maximum", "z"},
-                                                                 {"Minimum", "z"},
-                                                                 {"Cast", "y"},
-                                                                 {"Floor", "y"},
-                                                                 {"Round", "y"},
-                                                                 {"Neg", "y"},
-                                                                 {"DecodeJpeg", "image"},
-                                                                 {"DecodePng", "image"},
-                                                                 {"ResizeBilinear", "resized_images"},
-                                                                 {"ResizeBicubic", "resized_images"},
-                                                                 {"ScaleAndTranslate", "resized_images"}};
-  return kNames.contains(op) ? kNames.at(op) : "output";
+  static const std::map<std::string_view, std::set<std::string>> kOperatorsByResult = {
+      {"z",
+       {"AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "Less", "Equal", "LogicalAnd", "LogicalOr"}},
+      {"y", {"Cast", "Floor", "Round", "Neg", "LogicalNot", "Transpose"}},
+      {"image", {"DecodeJpeg", "DecodePng"}},
+      {"image_shape", {"ExtractJpegShape"}},
+      {"values", {"StringSplitV2"}},
+      {"resized_images", {"ResizeBilinear", "ResizeBicubic", "ScaleAndTranslate"}}};
+  for (const auto& [result, operators] : kOperatorsByResult) {
+    if (operators.contains(op)) return result;
+  }
+  return "output";
+}
+
+void declare(Function::Header::Argument& argument, const std::string& name, DataType type) {
+  argument.set_name(name);
+  argument.set_type(type);
 }
 
 }  // namespace
@@ -91,6 +94,15 @@ Output NodeWriter::constant(const resnet::Tensor& tensor) {
   return constant(std::move(value));
 }
 
+Output NodeWriter::bytes(std::string_view value) {
+  Attribute attribute;
+  Tensor& stored = *attribute.mutable_tensor();
+  stored.set_dtype(kString);
+  set_shape(*stored.mutable_shape(), {});
+  stored.add_strings(std::string(value));
+  return constant(std::move(attribute));
+}
+
 Output NodeWriter::texts(const std::vector<std::string>& values) {
   Attribute value;
   Tensor& stored = *value.mutable_tensor();
@@ -117,10 +129,76 @@ Output NodeWriter::paddings(const resnet::Shape& before, const resnet::Shape& af
   return constant(resnet::Tensor(DType::I32, {std::ssize(before), 2}, pairs));
 }
 
+Output NodeWriter::checked(const Output& x, const Output& condition, std::string_view message) {
+  raw("Assert", {condition, bytes(message)}, {{"T", list_of_types({kString})}}, kBool);
+  const Output after_assertion = {"^" + nodes_.rbegin()->name()};
+  return op("Identity", {x, after_assertion});
+}
+
 Attribute shape_attribute(const resnet::Shape& shape) {
   Attribute attribute;
   set_shape(*attribute.mutable_shape(), shape);
   return attribute;
+}
+
+Attribute list_of_types(const std::vector<DataType>& types) {
+  Attribute attribute;
+  for (const DataType type : types) attribute.mutable_list()->add_types(type);
+  return attribute;
+}
+
+Attribute define_function(Graph& graph, const std::string& name, const std::vector<DataType>& argument_types,
+                          const std::function<Outputs(NodeWriter& nodes, const Outputs& arguments)>& body) {
+  Function& function = *graph.mutable_library()->add_functions();
+  Function::Header& header = *function.mutable_header();
+  header.set_name(name);
+  Outputs arguments;
+  for (const DataType type : argument_types) {
+    arguments.push_back({fmt::format("argument_{}", arguments.size()), type});
+    declare(*header.add_inputs(), arguments.back().name, type);
+  }
+  NodeWriter nodes(*function.mutable_nodes(), true);
+  for (const Output& value : body(nodes, arguments)) {
+    const std::string key = fmt::format("result_{}", function.results_size());
+    declare(*header.add_outputs(), key, value.dtype);
+    Function::Result& result = *function.add_results();
+    result.set_key(key);
+    result.set_value(value.name);
+  }
+  Attribute attribute;
+  attribute.mutable_function()->set_name(name);
+  return attribute;
+}
+
+Attribute define_file_function(Graph& graph, const std::string& name, const OfFile& body) {
+  return define_function(graph, name, {kString}, [&](NodeWriter& nodes, const Outputs& arguments) {
+    return Outputs{body(nodes, arguments[0])};
+  });
+}
+
+OfFile branch(Graph& graph, const std::string& name, const OfFile& test, const OfFile& passing,
+              const OfFile& other) {
+  DataType type = kFloat;
+  const OfFile noting_type = [&](NodeWriter& nodes, const Output& file) {
+    Output result = passing(nodes, file);
+    type = result.dtype;
+    return result;
+  };
+  const Attribute if_passing = define_file_function(graph, name + "_if", noting_type);
+  const Attributes attributes = {{"then_branch", if_passing},
+                                 {"else_branch", define_file_function(graph, name + "_else", other)},
+                                 {"Tcond", kBool},
+                                 {"Tin", list_of_types({kString})},
+                                 {"Tout", list_of_types({type})}};
+  return [=](NodeWriter& nodes, const Output& file) {
+    return nodes.raw("StatelessIf", {test(nodes, file), file}, attributes, type);
+  };
+}
+
+OfFile matches(const std::string& pattern) {
+  return [pattern](NodeWriter& nodes, const Output& file) {
+    return nodes.raw("StaticRegexFullMatch", {file}, {{"pattern", pattern}}, kBool);
+  };
 }
 
 }  // namespace resnet::tf
