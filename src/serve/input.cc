@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/shape.h"
+#include "serve/pixel_scale.h"
 #include "serve/refusal.h"
 
 namespace resnet::serve {
@@ -50,6 +51,7 @@ std::vector<Tensor> split_numbers(std::span<float> numbers, InputKind kind,
                                   const Preprocessing& preprocessing) {
   if (!std::ranges::all_of(numbers, [](float value) { return std::isfinite(value); }))
     refuse(Code::InvalidArgument, "the input holds NaN or an infinite value");
+  require_right_scale(numbers, kind, preprocessing);
   const ImageShape shape = preprocessing.shape();
   const auto& [mean, deviation, per_image] = preprocessing.normalization;
   if (kind == InputKind::Normalized && !mean.empty()) {
@@ -61,28 +63,6 @@ std::vector<Tensor> split_numbers(std::span<float> numbers, InputKind kind,
     std::copy_n(first, shape.values(),
                 images.emplace_back(DType::F32, Shape{shape.values()}).values<float>().begin());
   return images;
-}
-
-std::string_view doubt_about_scale(const std::vector<Tensor>& images, InputKind kind,
-                                   const Preprocessing& preprocessing) {
-  constexpr float kWhite = 255;
-  constexpr float kLargestNormalized = 5;
-  // Standardising each image undoes any scale.
-  if (preprocessing.normalization.per_image) return {};
-  for (const Tensor& image : images) {
-    const auto [least, greatest] = std::ranges::minmax(image.values<float>());
-    if (kind == InputKind::Normalized) {
-      if (greatest > 1.25F * kWhite)
-        return "the key 'input' takes normalised pixels, but these are too large; send pixels from 0 to 255 "
-               "as 'images'";
-    } else if (least < 0 && greatest <= kLargestNormalized) {
-      return "the pixels seem normalised, but the model takes 0 to 255; send normalised ones under the key "
-             "'input'";
-    } else if (greatest > 0 && greatest <= 1) {
-      return "the pixels run from 0 to 1, but the model takes 0 to 255 and sees black; multiply them by 255";
-    }
-  }
-  return {};
 }
 
 }  // namespace resnet::serve

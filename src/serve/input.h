@@ -19,13 +19,8 @@ InputKind kind_of(const PredictInput& input, const Signature& signature);
 /// Also checks the shape.
 int64_t count_images(const PredictInput& input, InputKind kind, const ImageShape& image);
 
-/// Float32 images from 0 to 255. It changes `numbers`.
+/// Float32 images from 0 to 255. It changes `numbers`, and refuses those that are on another scale.
 std::vector<Tensor> split_numbers(std::span<float> numbers, InputKind kind,
                                   const Preprocessing& preprocessing);
-
-/// Why the numbers behind `images`, which `split_numbers` gave, seem to be on another scale. Empty if they
-/// do not.
-std::string_view doubt_about_scale(const std::vector<Tensor>& images, InputKind kind,
-                                   const Preprocessing& preprocessing);
 
 }  // namespace resnet::serve

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/dtype.h"
-#include "core/notice.h"
 #include "io/sha256.h"
 #include "io/text.h"
 #include "serve/refusal.h"
@@ -167,8 +166,6 @@ Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput
   const bool files = kind == InputKind::ImageBytes;
   const std::vector<Tensor> images = files ? decode_all(input.files, preprocessing, deadline)
                                            : split_numbers(input.numbers, kind, preprocessing);
-  if (!files) result.warning = doubt_about_scale(images, kind, preprocessing);
-  if (!result.warning.empty()) log_once(result.warning);
   const Task& task = servable->task();
   const Thresholds& thresholds = servable->model().calibration.thresholds;
   for (const Servable::Output& output : servable->run(images, deadline)) {
@@ -181,11 +178,6 @@ Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput
     }
   }
   return result;
-}
-
-void Service::log_once(std::string_view warning) {
-  const std::scoped_lock lock(mutex_);
-  if (logged_.insert(warning).second) warn("A client's answers are probably wrong: {}.", warning);
 }
 
 }  // namespace resnet::serve

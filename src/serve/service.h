@@ -22,7 +22,6 @@ struct Predictions {
   std::shared_ptr<const Servable> servable;
   const Signature* signature = nullptr;
   std::vector<ImagePrediction> images;
-  std::string_view warning;  ///< empty unless the input seems to be on the wrong scale
 };
 
 /// What the server does, whatever the protocol. Safe from any thread. Its calls throw Refusal.
@@ -54,7 +53,6 @@ class Service {
   std::vector<Tensor> decode_all(const std::vector<std::string>& files, const Preprocessing& preprocessing,
                                  Deadline deadline);
   Predictions run(const std::shared_ptr<Servable>& servable, PredictInput input, Deadline deadline);
-  void log_once(std::string_view warning);
 
   const Options& options_;
   Telemetry telemetry_;
@@ -62,8 +60,6 @@ class Service {
   Budget queue_, pixels_;
   std::promise<void> loading_ended_;
   const std::shared_future<void> loading_end_ = loading_ended_.get_future();
-  std::mutex mutex_;
-  std::set<std::string_view> logged_;
 };
 
 }  // namespace resnet::serve

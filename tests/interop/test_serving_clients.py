@@ -83,6 +83,9 @@ def test_grpc_predicts_what_rest_does(require, serve, photos):
     for value, options in [
         ([b"text"], {}),
         ([1, 2], {}),
+        (pixels / 255, {"key": "images"}),
+        (pixels / 255, {"key": "images", "signature_name": "pixels"}),
+        (pixels, {"key": "input", "signature_name": "predict"}),
         (files, {"key": "x"}),
         (files, {"output_filter": ["x"]}),
     ]:

@@ -123,7 +123,7 @@ void fill_outputs(const Predictions& predictions, const wire::PredictRequest& re
 
 }  // namespace
 
-CallReply call_predict(Service& service, std::string request, Deadline deadline) {
+std::string call_predict(Service& service, std::string request, Deadline deadline) {
   const auto asked = take_message<wire::PredictRequest>(request);
   const ModelSpec spec = spec_of(asked.model_spec());
   const Predictions predictions = service.predict(spec, input_of(asked, service.options().limits), deadline);
@@ -134,10 +134,10 @@ CallReply call_predict(Service& service, std::string request, Deadline deadline)
   }
   describe(spec.name, *predictions.servable, *response.mutable_model_spec());
   response.mutable_model_spec()->set_signature_name(predictions.signature->name);
-  return {response.SerializeAsString(), predictions.warning};
+  return response.SerializeAsString();
 }
 
-CallReply call_get_model_metadata(Service& service, std::string request, Deadline /*deadline*/) {
+std::string call_get_model_metadata(Service& service, std::string request, Deadline /*deadline*/) {
   const auto asked = take_message<wire::GetModelMetadataRequest>(request);
   const auto& fields = asked.metadata_field();
   if (fields.empty() || std::count(fields.begin(), fields.end(), "signature_def") != fields.size())
@@ -150,10 +150,10 @@ CallReply call_get_model_metadata(Service& service, std::string request, Deadlin
   entry.mutable_value()->set_type_url("type.googleapis.com/tensorflow.serving.SignatureDefMap");
   for (const Signature& signature : servable->signatures())
     describe_signature(signature, *entry.mutable_value()->mutable_value()->add_signatures());
-  return {response.SerializeAsString()};
+  return response.SerializeAsString();
 }
 
-CallReply call_get_model_status(Service& service, std::string request, Deadline /*deadline*/) {
+std::string call_get_model_status(Service& service, std::string request, Deadline /*deadline*/) {
   constexpr int kOk = 0, kUnknown = 2;
   const auto asked = take_message<wire::GetModelStatusRequest>(request);
   wire::GetModelStatusResponse response;
@@ -164,7 +164,7 @@ CallReply call_get_model_status(Service& service, std::string request, Deadline 
     version.mutable_status()->set_error_code(status.error.empty() ? kOk : kUnknown);
     version.mutable_status()->set_error_message(to_utf8(status.error));
   }
-  return {response.SerializeAsString()};
+  return response.SerializeAsString();
 }
 
 }  // namespace resnet::serve

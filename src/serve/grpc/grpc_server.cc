@@ -22,7 +22,7 @@
 namespace resnet::serve {
 namespace {
 
-using Call = CallReply (*)(Service& service, std::string request, Deadline deadline);
+using Call = std::string (*)(Service& service, std::string request, Deadline deadline);
 
 constexpr std::pair<const char*, Call> kMethods[] = {
     {"/tensorflow.serving.PredictionService/Predict", call_predict},
@@ -79,9 +79,8 @@ class Methods : public grpc::Service {
       service_.authorize(authorization_of(context));
       const GrpcConnections::Call in_hand(connections_, context.peer());
       Budget::Share share(inflated_);
-      const CallReply reply = call(service_, inflated(bytes_of(request), share), deadline_of(context));
-      if (!reply.warning.empty()) context.AddTrailingMetadata("warning", std::string(reply.warning));
-      const grpc::Slice slice(reply.message);
+      const std::string reply = call(service_, inflated(bytes_of(request), share), deadline_of(context));
+      const grpc::Slice slice(reply);
       response = grpc::ByteBuffer(&slice, 1);
     } catch (const Refusal& refusal) {
       status = {static_cast<grpc::StatusCode>(refusal.code()), to_utf8(refusal.what())};

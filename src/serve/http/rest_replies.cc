@@ -41,11 +41,6 @@ OrderedJson top_labels(const Servable& servable, const ImagePrediction& image, i
   return reply;
 }
 
-std::string line_with_warning(Reply reply, const Predictions& predictions) {
-  if (!predictions.warning.empty()) reply["warning"] = predictions.warning;
-  return line_of(reply);
-}
-
 Reply tensor_info(const SignaturePort& port) {
   static const std::map<tf::DataType, std::string_view> kTypes = {{tf::kFloat, "DT_FLOAT"},
                                                                   {tf::kBool, "DT_BOOL"},
@@ -107,7 +102,7 @@ std::string rows_reply(const Predictions& predictions) {
     for (const SignatureOutput& output : predictions.signature->outputs)
       reply["predictions"][image][output.key] = output_of(predictions, output.source, image);
   }
-  return line_with_warning(std::move(reply), predictions);
+  return line_of(reply);
 }
 
 std::string columns_reply(const Predictions& predictions) {
@@ -116,7 +111,7 @@ std::string columns_reply(const Predictions& predictions) {
     for (size_t image = 0; image < predictions.images.size(); ++image)
       reply["outputs"][output.key][image] = output_of(predictions, output.source, image);
   }
-  return line_with_warning(std::move(reply), predictions);
+  return line_of(reply);
 }
 
 std::string top_labels_reply(const Predictions& predictions, int top_k) {
