@@ -1,3 +1,5 @@
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -21,7 +23,12 @@
 namespace resnet {
 namespace {
 
-void add_server_flags(Flags& flags, serve::Options& o, std::string& token_file) {
+struct TokenFlags {
+  std::string file;
+  bool allowed_without_tls = false;
+};
+
+void add_server_flags(Flags& flags, serve::Options& o, TokenFlags& token) {
   flags.heading("Server");
   flags
       .add("model_base_path", o.model_base_path,
@@ -34,12 +41,14 @@ void add_server_flags(Flags& flags, serve::Options& o, std::string& token_file) 
       .prominent();
   flags.add("port", o.port, "For gRPC; 0 turns it off.").range(0, 65535).prominent();
   flags.add("host", o.host, "The address to listen on; 0.0.0.0 admits other machines.").prominent();
-  flags.add("token_file", token_file, "A file with the bearer token that clients must send.")
+  flags.add("token_file", token.file, "A file with the bearer token that clients must send.")
       .path()
       .prominent();
   flags.add("tls_certificate_file", o.tls_certificate_file, "A PEM certificate chain, for TLS on both ports.")
       .path();
   flags.add("tls_key_file", o.tls_key_file, "Its PEM key.").path();
+  flags.add("allow_token_without_tls", token.allowed_without_tls,
+            "Let other machines send the token in the clear, as a proxy that ends TLS does.");
   flags
       .add("max_batch_size", o.batching.max_batch_size,
            "The most images that run at once; by default 16 on a processor, and 32 on each GPU or TPU.")
@@ -94,6 +103,25 @@ std::string read_token(const std::string& path) {
   return token;
 }
 
+bool is_loopback(const std::string& host) {
+  in_addr address = {};
+  if (inet_pton(AF_INET, host.c_str(), &address) == 1)
+    return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  return host == "::1" || host == "localhost";
+}
+
+void require_tls_for_token(const serve::Options& options) {
+  if (is_loopback(options.host) || !options.tls_key_file.empty()) return;
+  const bool rest_is_plain = options.rest_api_port != 0;
+  const bool grpc_is_plain = options.port != 0 && !options.grpc.tls;
+  if (!rest_is_plain && !grpc_is_plain) return;
+  fail_usage(
+      "--token_file on {} without TLS lets anyone on the network read the token; give "
+      "--tls_certificate_file and --tls_key_file, or --allow_token_without_tls if the network is private or "
+      "a proxy ends TLS",
+      options.host);
+}
+
 void validate_options(Flags& flags, serve::Options& options) {
   if (options.model_base_path.empty() && options.model_config_file.empty())
     fail_usage("--model_base_path is required: the --export_dir of `resnet export`");
@@ -119,10 +147,9 @@ void validate_options(Flags& flags, serve::Options& options) {
 
 void announce(const serve::Options& options, const std::string& model_name) {
   const bool tls = !options.tls_key_file.empty();
-  const bool local = options.host.starts_with("127.") || options.host == "::1" || options.host == "localhost";
   const bool knows_clients =
       options.rest_api_port == 0 && options.grpc.tls && options.grpc.tls->verifies_clients;
-  if (!local && options.token.empty() && !knows_clients)
+  if (!is_loopback(options.host) && options.token.empty() && !knows_clients)
     notice("Anyone who reaches {} may use the model; see --token_file.", options.host);
   if (options.port != 0) notice("gRPC is at {}.", options.address(options.port));
   if (!options.grpc.socket_path.empty()) notice("gRPC is at unix:{}.", options.grpc.socket_path);
@@ -139,11 +166,11 @@ void announce(const serve::Options& options, const std::string& model_name) {
 int run_serve(Invocation& invocation) {
   Flags& flags = invocation.flags;
   serve::Options options;
-  std::string token_file;
+  TokenFlags token;
   DeviceConfig config;
   DeviceFlags device;
   ServingFlags tensorflow;
-  add_server_flags(flags, options, token_file);
+  add_server_flags(flags, options, token);
   add_limit_flags(flags, options.limits);
   add_device_settings(flags, config);
   device.add_to(flags);
@@ -158,7 +185,10 @@ int run_serve(Invocation& invocation) {
   validate_options(flags, options);
   device.apply(config);
   options.device = device_options(config, invocation.host());
-  if (!token_file.empty()) options.token = read_token(token_file);
+  if (!token.file.empty()) {
+    if (!token.allowed_without_tls) require_tls_for_token(options);
+    options.token = read_token(token.file);
+  }
 
   Signals signals;
   const auto ready = [&](const std::string& model_name) {

@@ -104,16 +104,41 @@ def test_an_image_may_come_compressed_in_a_form_or_as_a_data_uri(serve, photos):
     assert [row["labels"] for row in result(several)["predictions"]] == [[label] for label in LABELS]
 
 
-def test_pixels_on_the_wrong_scale_get_a_warning(serve, photos):
-    server, pixels = serve(), np.array([Image.open(photos[0])])
-    for key, values, sign in [
-        ("images", pixels / 255, "from 0 to 1"),
+def test_pixels_on_the_wrong_scale_are_refused(serve, photos):
+    server, pixels = serve(), np.array(Image.open(photos[0]), float)
+    good = {"images": pixels, "input": (pixels - MEAN) / DEVIATION}
+    for key, values, way_out in [
+        ("images", pixels / 255, "from 0 to 1 by 255"),
+        ("images", pixels // 100 / 255, "from 0 to 1 by 255"),
         ("images", (pixels - MEAN) / DEVIATION, "seem normalised"),
-        ("input", pixels, "too large"),
-    ] * 2:
-        assert sign in server.predict({"inputs": {key: values.tolist()}})[1]["warning"]
-        assert server.messages.count(sign) == 1
-    assert "warning" not in server.predict({"inputs": (0 * pixels).tolist()})[1]
+        ("images", (200 + pixels // 5 - MEAN) / DEVIATION, "seem normalised"),
+        ("images", pixels / 127.5 - 1, "seem normalised"),
+        ("images", pixels - MEAN, "subtract no mean"),
+        ("images", pixels * 16, "scale them"),
+        ("input", pixels, "under the key 'images'"),
+        ("input", pixels / 255, "under the key 'images'"),
+    ]:
+        batch = [good[key].tolist(), values.tolist()]
+        for signature in ("serving_default", "pixels" if key == "images" else "predict"):
+            for body in ({"inputs": {key: batch}}, {"instances": [{key: image} for image in batch]}):
+                status, reply = server.predict(body | {"signature_name": signature})
+                assert status == 400 and "image 2 of 2" in reply["error"] and way_out in reply["error"]
+
+
+def test_dark_and_overshooting_pixels_are_taken(serve, photos):
+    server, pixels = serve(), np.array([Image.open(photos[0])], float)
+    for values in (
+        0 * pixels,
+        pixels // 128,
+        pixels // 64,
+        pixels / 64,
+        pixels * 1.2 - 20,
+        130 + pixels // 6,
+    ):
+        status, reply = server.predict({"inputs": values.tolist()})
+        assert (status, list(reply)) == (200, ["outputs"]), reply
+        assert server.predict({"inputs": {"input": ((values - MEAN) / DEVIATION).tolist()}})[0] == 200
+    assert server.predict({"inputs": {"input": (0 * pixels).tolist()}})[0] == 200
 
 
 @pytest.mark.parametrize(
@@ -137,8 +162,10 @@ def test_a_shared_case_gets_the_reply_of_its_twin(resnet, serve, shared_data, ex
     server = serve("--model_config_file", "models.config", base=None, cwd=tmp_path)
     status, reply = server.request(case["path"], (folder / case["body"]).read_bytes(), case["headers"])
     twin = server.request(case["twin"]["path"], (folder / case["twin"]["body"]).read_bytes())[1]
-    assert status == 200
-    assert "0 to 255" in reply["warning"] if name == "pixels_0_to_1" else reply == twin
+    if name == "pixels_0_to_1":
+        assert status == 400 and "0 to 255" in reply["error"]
+    else:
+        assert (status, reply) == (200, twin)
 
 
 def test_status_metadata_and_versions(serve, exported, photos):
@@ -227,6 +254,20 @@ def test_a_token_guards_all_but_the_page_and_the_health_check(serve, photos, tmp
     paths = ["/", "/healthz", "/metrics", "/v1/models/default"]
     assert [server.request(path)[0] for path in paths] == [200, 200, 401, 401]
     assert "s3cret" not in server.messages
+
+
+def test_a_token_on_a_public_address_needs_tls_or_a_flag(resnet, exported, certificate, tmp_path):
+    def refusal(*flags):
+        # The token's file is absent, so that no port ever opens.
+        token = ["--token_file", tmp_path / "absent"]
+        return resnet("serve", "--model_base_path", exported / "export", *token, *flags, status=None).stderr
+
+    for flags in (["--host", "0.0.0.0"], ["--host", "::"], ["--host", "0.0.0.0", "--rest_api_port", 0]):
+        assert "--allow_token_without_tls" in refusal(*flags)
+        assert "absent" in refusal(*flags, "--allow_token_without_tls")
+        assert "absent" in refusal(*flags, *certificate)
+    for host in ("127.0.0.2", "::1", "localhost"):
+        assert "absent" in refusal("--host", host)
 
 
 def test_tls(serve, certificate, photos):
