@@ -2,7 +2,14 @@
 
 import pytest
 from support.data import COLOURS, write
-from support.decisions import CALIBRATED_EXPORT, SHORT, STRIPES, overlapping_folders
+from support.decisions import (
+    CALIBRATED_EXPORT,
+    SHORT,
+    STRIPES,
+    overlapping_folders,
+    overruled_photo,
+    strict_run,
+)
 from support.torch_weights import made_up_weights, save_model, timm_config
 
 CLASS = "<img src=x onerror=document.title='run'>\"&amp;"
@@ -69,4 +76,22 @@ def test_the_servers_page_tells_what_is_present_and_unknown(browser, serve, tmp_
     reply = server.predict(STRIPES)[1]
     assert shown == [
         "✓ " * present + label for label, present in zip(reply["labels"], reply["present"], strict=True)
+    ]
+
+
+def test_the_servers_page_shows_the_decision_first_with_its_threshold(resnet, browser, serve, tmp_path):
+    run = strict_run(resnet, tmp_path)
+    resnet("export", "--model_dir", run, "--export_dir", tmp_path / "export")
+    server, row = serve(base=tmp_path / "export"), overruled_photo(resnet, run)
+    browser.get(f"http://127.0.0.1:{server.rest_port}/")
+    browser.find_element("id", "file").send_keys(row["file"])
+    server.wait_until(lambda: "by version" in browser.find_element("id", "message").text)
+    probability, threshold = (
+        resnet("predict", "--model_dir", run, row["file"]).stdout.splitlines()[1].split()[2:4]
+    )
+    lines = browser.find_element("tag name", "body").text.splitlines()
+    after_message = lines.index(browser.find_element("id", "message").text) + 1
+    assert lines[after_message : after_message + 2] == [
+        "Decision: defective",
+        f"defective, at {probability}, reaches its threshold of {threshold}.",
     ]

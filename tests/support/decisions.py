@@ -50,6 +50,20 @@ def json_lines(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def strict_run(resnet, root):
+    """A run that calls nearly every defective part so, at the cost of many functional ones."""
+    overlapping_folders(root / "data", {"defective": (150, 100, 100), "functional": (100, 140, 100)})
+    resnet("train", "--data_dir", root / "data", *SHORT, "--model_dir", root / "run")
+    resnet("calibrate", "--model_dir", root / "run", "--recall=defective=0.97")
+    return root / "run"
+
+
+def overruled_photo(resnet, run):
+    """The line of `predict --json` for a photo that `strict_run` calls defective against the odds."""
+    rows = json_lines(resnet("predict", "--json", "--model_dir", run, run.parent / "data/val"))
+    return next(row for row in rows if row["labels"][0] == "defective" and row["probabilities"][0] < 0.5)
+
+
 def csv_rows(path):
     with path.open(newline="") as stream:
         return list(csv.DictReader(stream))

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
 
@@ -31,6 +32,47 @@ std::string capitalized(std::string text) {
   return text;
 }
 
+/// The images that a class had wrong before the thresholds, and has wrong now.
+struct Cost {
+  std::string name;
+  int64_t images = 0, before = 0, after = 0;
+
+  double rise() const { return fraction(after - before, images); }
+};
+
+/// With one label, another class's threshold takes a class's images.
+Cost lost_images(const ClassScore& before, const ClassScore& after) {
+  return {after.name, after.examples, before.examples - before.correct, after.examples - after.correct};
+}
+
+/// With several, a label's own threshold gives it to images that lack it.
+Cost false_alarms(const ClassScore& before, const ClassScore& after, int64_t examples) {
+  return {after.name, examples - after.examples, before.predicted - before.correct,
+          after.predicted - after.correct};
+}
+
+void print_costs(const Evaluation& before, const Evaluation& after) {
+  const bool has_several_labels = task_named(after.task).target_kind() == TargetKind::ClassSet;
+  std::vector<Cost> costs;
+  for (size_t index = 0; index < after.classes.size(); ++index) {
+    const ClassScore &then = before.classes[index], &now = after.classes[index];
+    const Cost cost = has_several_labels ? false_alarms(then, now, after.examples) : lost_images(then, now);
+    if (cost.after > cost.before) costs.push_back(cost);
+  }
+  std::ranges::stable_sort(costs, std::greater(), &Cost::rise);
+  if (costs.empty())
+    print_line(has_several_labels ? "  No label is given to more images that lack it."
+                                  : "  No class loses images.");
+  for (const auto& [name, images, wrong_before, wrong_now] : costs) {
+    const std::string what =
+        has_several_labels
+            ? fmt::format("of the {} images without '{}' are now given it", images, name)
+            : fmt::format("of the {} images of '{}' are now taken for another class", images, name);
+    print_line(printable(fmt::format("  Cost: {} {}, up from {:.1f}%.", share_text(wrong_now, images), what,
+                                     100 * fraction(wrong_before, images))));
+  }
+}
+
 void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) {
   const auto& [split, before, after] = scores;
   print_line(fmt::format("\nOn the {} {} images{}:", after.examples, name_of(split),
@@ -54,6 +96,7 @@ void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) 
                            share_text(score.correct, score.examples),
                            share_text(score.correct, score.predicted), printable(score.name)));
   }
+  print_costs(before, after);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ PredictionFormat::PredictionFormat(Kind kind, const CheckpointInfo& model, std::
     : kind_(kind),
       knows_unknown_(model.calibration.unknown.has_value()),
       labels_(std::move(labels)),
-      format_(task_named(model.task).answer_format(labels_, top_k)),
+      format_(answer_format_of(model, labels_, top_k)),
       csv_headings_(format_->csv_headings()) {
   if (knows_unknown_) csv_headings_.emplace_back(kUnknownOutput);
   file_width_ = kFileHeading.size();

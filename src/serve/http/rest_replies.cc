@@ -4,6 +4,7 @@
 
 #include "io/json.h"
 #include "io/text.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet::serve {
 namespace {
@@ -35,7 +36,7 @@ Reply output_of(const Predictions& predictions, const TaskOutput& output, size_t
 OrderedJson top_labels(const Servable& servable, const ImagePrediction& image, int top_k) {
   OrderedJson reply;
   const Decision decision = {image.logits, servable.decide(image.logits, top_k)};
-  servable.task().answer_format(servable.model().classes, top_k)->add_fields(reply, decision);
+  answer_format_of(servable.model(), servable.model().classes, top_k)->add_fields(reply, decision);
   if (servable.model().calibration.unknown) reply[kUnknownOutput] = image.unknown;
   reply["version"] = std::to_string(servable.version());
   return reply;

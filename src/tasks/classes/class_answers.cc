@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "io/json.h"
@@ -19,13 +20,27 @@ std::vector<int32_t> present_in(const Decision& decision) {
   return classes;
 }
 
+/// Of a percentage, so that two digits show how far each threshold is from 0% and 100%.
+int decimals_for(const Thresholds& thresholds) {
+  constexpr int kMostDecimals = 6;
+  int decimals = 1;
+  for (const Threshold& threshold : thresholds) {
+    const double margin = 100.0 * std::min(threshold.probability, 1 - threshold.probability);
+    while (decimals < kMostDecimals && margin * std::pow(10, decimals) < 10) ++decimals;
+  }
+  return decimals;
+}
+
 class ClassAnswers : public AnswerFormat {
  public:
-  ClassAnswers(const ClassTask& task, const std::vector<std::string>& names, int top_k, Presence presence)
+  ClassAnswers(const ClassTask& task, const std::vector<std::string>& names, int top_k, Presence presence,
+               const Thresholds& thresholds)
       : task_(task),
         names_(names),
         top_k_(std::min(top_k, static_cast<int>(names.size()))),
-        shows_presence_(presence == Presence::Shown) {}
+        shows_presence_(presence == Presence::Shown),
+        thresholds_(thresholds),
+        decimals_(decimals_for(thresholds)) {}
 
   void add_fields(OrderedJson& json, const Decision& decision) const override {
     for (const auto& [index, probability, present] : decision.ranked) {
@@ -33,18 +48,21 @@ class ClassAnswers : public AnswerFormat {
       json[kLabelsOutput].push_back(names_[index]);
       json[kProbabilitiesOutput].push_back(shortest_double(probability));
       if (shows_presence_) json["present"].push_back(present);
+      if (thresholds_.empty()) continue;
+      const std::optional<float> threshold = threshold_of(index);
+      json["thresholds"].push_back(threshold ? OrderedJson(shortest_double(*threshold)) : OrderedJson());
     }
   }
 
-  std::string table_heading() const override { return "PROBABILITY  LABEL"; }
+  std::string table_heading() const override {
+    if (thresholds_.empty()) return "PROBABILITY  LABEL";
+    return fmt::format(kDecisionRow, "DECISION", "PROBABILITY", "THRESHOLD", "LABEL");
+  }
 
   Texts table_lines(const Decision& decision) const override {
     Texts lines;
-    for (const auto& [index, probability, present] : decision.ranked) {
-      const char* mark = present ? "yes  " : "no   ";
-      lines.push_back(
-          fmt::format("{:10.1f}%  {}{}", 100 * probability, shows_presence_ ? mark : "", names_[index]));
-    }
+    for (const RankedClass& each : decision.ranked)
+      lines.push_back(thresholds_.empty() ? plain_line(each) : decision_line(each));
     return lines;
   }
 
@@ -89,6 +107,27 @@ class ClassAnswers : public AnswerFormat {
   }
 
  private:
+  static constexpr const char* kDecisionRow = "{:8}  {:>11}  {:>10}  {}";
+
+  std::optional<float> threshold_of(int index) const {
+    const auto found = std::ranges::find(thresholds_, index, &Threshold::index);
+    return found != thresholds_.end() ? std::optional(found->probability) : std::nullopt;
+  }
+
+  std::string percentage(float share) const { return fmt::format("{:.{}f}%", 100.0 * share, decimals_); }
+
+  std::string plain_line(const RankedClass& each) const {
+    const char* mark = each.present ? "yes  " : "no   ";
+    return fmt::format("{:>11}  {}{}", percentage(each.probability), shows_presence_ ? mark : "",
+                       names_[each.index]);
+  }
+
+  std::string decision_line(const RankedClass& each) const {
+    const std::optional<float> threshold = threshold_of(each.index);
+    return fmt::format(kDecisionRow, each.present ? "yes" : "no", percentage(each.probability),
+                       threshold ? percentage(*threshold) : "-", names_[each.index]);
+  }
+
   std::string names_cell(std::span<const int32_t> classes) const {
     std::vector<std::string_view> names;
     for (const int32_t index : classes) names.emplace_back(names_[index]);
@@ -99,14 +138,16 @@ class ClassAnswers : public AnswerFormat {
   const std::vector<std::string>& names_;
   int top_k_;
   bool shows_presence_;
+  Thresholds thresholds_;
+  int decimals_;
 };
 
 }  // namespace
 
 std::unique_ptr<AnswerFormat> class_answer_format(const ClassTask& task,
                                                   const std::vector<std::string>& names, int top_k,
-                                                  Presence presence) {
-  return std::make_unique<ClassAnswers>(task, names, top_k, presence);
+                                                  Presence presence, const Thresholds& thresholds) {
+  return std::make_unique<ClassAnswers>(task, names, top_k, presence, thresholds);
 }
 
 }  // namespace resnet

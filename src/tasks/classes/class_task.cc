@@ -25,6 +25,14 @@ const ClassTask& with_classes(const Task& task, std::string_view purpose) {
   return *class_task;
 }
 
+std::unique_ptr<AnswerFormat> answer_format_of(const CheckpointInfo& model,
+                                               const std::vector<std::string>& names, int top_k) {
+  const Task& task = task_named(model.task);
+  const Thresholds& thresholds = model.calibration.thresholds;
+  if (thresholds.empty()) return task.answer_format(names, top_k);
+  return with_classes(task, "a threshold").decision_format(names, top_k, thresholds);
+}
+
 std::vector<RankedClass> ranked(std::vector<RankedClass> classes, std::span<const float> logits, int top_k) {
   const int64_t present = std::ranges::count_if(classes, &RankedClass::present);
   const int64_t kept = std::clamp<int64_t>(top_k, present, std::ssize(classes));

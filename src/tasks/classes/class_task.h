@@ -23,12 +23,20 @@ class ClassTask : public Task {
   /// Throws Error if the examples allow no thresholds that meet `goals`.
   virtual Thresholds thresholds_for(const Goals& goals, const ScoredExamples& examples) const = 0;
 
+  /// `answer_format`, which also shows the decision and the thresholds that it was made by.
+  virtual std::unique_ptr<AnswerFormat> decision_format(const std::vector<std::string>& names, int top_k,
+                                                        const Thresholds& thresholds) const = 0;
+
   /// What tells the file of this class's heat map from the image's others, if it can have any.
   virtual std::string heat_map_suffix(int index) const = 0;
 };
 
 /// Throws a UsageError, which names `purpose`, if the task has no classes.
 const ClassTask& with_classes(const Task& task, std::string_view purpose);
+
+/// How the model's answers are shown: with its thresholds, if it has any. `names` must outlive it.
+std::unique_ptr<AnswerFormat> answer_format_of(const CheckpointInfo& model,
+                                               const std::vector<std::string>& names, int top_k);
 
 /// `Task::decide`, for classes of which it is settled whether they are present.
 std::vector<RankedClass> ranked(std::vector<RankedClass> classes, std::span<const float> logits, int top_k);

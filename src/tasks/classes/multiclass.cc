@@ -203,6 +203,11 @@ class Multiclass : public ClassTask {
     return class_answer_format(*this, names, top_k, Presence::Implied);
   }
 
+  std::unique_ptr<AnswerFormat> decision_format(const std::vector<std::string>& names, int top_k,
+                                                const Thresholds& thresholds) const override {
+    return class_answer_format(*this, names, top_k, Presence::Implied, thresholds);
+  }
+
   void require_possible(const Goals& goals, size_t classes) const override {
     if (goals.size() == classes)
       fail_usage(

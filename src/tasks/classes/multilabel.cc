@@ -266,6 +266,14 @@ class Multilabel : public ClassTask {
     return class_answer_format(*this, names, top_k, Presence::Shown);
   }
 
+  std::unique_ptr<AnswerFormat> decision_format(const std::vector<std::string>& names, int top_k,
+                                                const Thresholds& thresholds) const override {
+    Thresholds of_all;
+    for (const float least : threshold_of_each(thresholds, std::ssize(names)))
+      of_all.push_back({static_cast<int>(of_all.size()), least});
+    return class_answer_format(*this, names, top_k, Presence::Shown, of_all);
+  }
+
   Thresholds thresholds_for(const Goals& goals, const ScoredExamples& examples) const override {
     return fit_thresholds(with_other_labels(goals, examples), examples, Claims::Independent);
   }
