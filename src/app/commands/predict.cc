@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
-#include <set>
 
 #include "app/cli/console_observer.h"
 #include "app/commands/commands.h"
@@ -97,16 +96,18 @@ void check_order(const std::string& path, const std::vector<std::string>& labels
     return names;
   };
   const std::vector<std::string> given = plain(labels), own = plain(classes);
-  const std::multiset<std::string> own_names(own.begin(), own.end());
-  const bool same_names = own_names == std::multiset<std::string>(given.begin(), given.end());
+  const bool same_names = std::ranges::is_permutation(given, own);
   for (size_t place = 0; place < given.size(); ++place) {
-    if (given[place] == own[place] || !own_names.contains(given[place])) continue;
-    const std::string clash =
-        fmt::format("{}: gives the model's class '{}' the name '{}', which is another of its classes", path,
-                    classes[place], labels[place]);
-    if (same_names)
-      fail("{}; leave --labels_file out, or put the names in the order of `resnet info`", clash);
-    return warn("{}; check the order against `resnet info`.", clash);
+    const auto owner = std::ranges::find(own, given[place]);
+    if (given[place] == own[place] || owner == own.end()) continue;
+    // Two classes may share a name, and classes that are numbered from 0 may be shown from 1.
+    const bool is_shared = given[owner - own.begin()] == given[place];
+    const bool is_renumbered = !same_names && parse_integer(given[place]).has_value();
+    if (is_shared || is_renumbered) continue;
+    fail(
+        "{}: gives the model's class '{}' the name '{}', which is another of its classes; leave "
+        "--labels_file out, or put the names in the order of `resnet info`",
+        path, classes[place], labels[place]);
   }
 }
 
@@ -143,21 +144,35 @@ class EmbeddingsFile {
   std::vector<float> missing_;
 };
 
-/// Prints each file's row, and returns how many failed.
-int64_t classify(const std::vector<std::string>& files, const PredictFlags& options, Predictor& predictor,
-                 const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings) {
+/// How many files got no answer, and how many an answer but no heat map.
+struct Failures {
+  int64_t answers = 0, heat_maps = 0;
+};
+
+/// Prints each file's row. No file's failure ends the others.
+Failures classify(const std::vector<std::string>& files, const PredictFlags& options, Predictor& predictor,
+                  const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings) {
   std::optional<HeatMapFolder> heat_maps;
   if (!options.heatmaps.empty()) heat_maps.emplace(options.heatmaps, files, predictor);
   std::optional<ProgressBar> bar;
   if (isatty(STDOUT_FILENO) == 0)
     bar.emplace("Predicting", "images", std::ssize(files));  // else the rows show it
-  int64_t failed = 0;
+  Failures failed;
+  const auto save_heat_maps = [&](const std::string& file,
+                                  const Answer& answer) -> std::vector<SavedHeatMap> {
+    if (!heat_maps || !answer.error.empty()) return {};
+    try {
+      return heat_maps->save(file, answer);
+    } catch (const Error& error) {
+      warn("{}: has no heat map: {}", file, error.what());
+      ++failed.heat_maps;
+      return {};
+    }
+  };
   const auto print = [&](int64_t index, const Answer& answer) {
     if (index == 0 && !format.header().empty()) print_line(format.header());
-    std::vector<SavedHeatMap> saved;
-    if (heat_maps && answer.error.empty()) saved = heat_maps->save(files[index], answer);
-    print_line(format.row(files[index], answer, saved));
-    failed += !answer.error.empty();
+    print_line(format.row(files[index], answer, save_heat_maps(files[index], answer)));
+    failed.answers += !answer.error.empty();
     if (embeddings) embeddings->add(answer);
     if (bar) bar->update(index + 1);
   };
@@ -204,9 +219,12 @@ int run_predict(Invocation& invocation) {
     make_folders(parent_path(options.embeddings));
     embeddings.emplace(options.embeddings, std::ssize(files), predictor.feature_count());
   }
-  const int64_t failed = classify(files, options, predictor, format, embeddings);
+  const Failures failed = classify(files, options, predictor, format, embeddings);
   if (embeddings) embeddings->commit();
-  if (failed > 0) fail("{} of {} files could not be classified; their rows say why", failed, files.size());
+  if (failed.answers > 0)
+    fail("{} of {} files could not be classified; their rows say why", failed.answers, files.size());
+  if (failed.heat_maps > 0)
+    fail("{} of {} files have no heat map; the warnings above say why", failed.heat_maps, files.size());
   return 0;
 }
 

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "io/file.h"
+#include "io/sha256.h"
 #include "runtime/evidence.h"
 #include "runtime/heat_maps.h"
 
@@ -14,6 +16,17 @@ namespace {
 /// Without dots, which could lead out of the folder. A link keeps its own name.
 std::string full_path(const std::string& file) {
   return join_path(canonical_path(parent_path(file)), base_name(file));
+}
+
+/// `name` and `suffix`. If no file system takes so long a name, a digest stands in for the end of `name`.
+std::string fitting_name(const std::string& name, const std::string& suffix) {
+  constexpr size_t kDigestLength = 16;
+  if (name.size() + suffix.size() <= NAME_MAX) return name + suffix;
+  const std::string end = '-' + sha256(name).substr(0, kDigestLength) + suffix;
+  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
+  size_t kept = NAME_MAX - end.size();
+  while (kept > 0 && continues_character(name[kept])) --kept;
+  return name.substr(0, kept) + end;
 }
 
 }  // namespace
@@ -33,14 +46,14 @@ HeatMapFolder::HeatMapFolder(std::string path, const std::vector<std::string>& f
 std::vector<SavedHeatMap> HeatMapFolder::save(const std::string& file, const Answer& answer) const {
   constexpr int kLongestSide = 2048;
   const Example example = {.file = read_file(file)};
-  const std::string stem = path_ + '/' + full_path(file).substr(common_length_);
-  make_folders(parent_path(stem));
+  const std::string folder = parent_path(path_ + '/' + full_path(file).substr(common_length_));
+  make_folders(folder);
   std::vector<SavedHeatMap> saved;
   for (const RankedClass& ranked : answer.ranked) {
     if (!ranked.present && !saved.empty()) break;
     const HeatMap map = make_heat_map(predictor_, example, ranked.index, kLongestSide);
-    const std::string suffix = task_.heat_map_suffix(ranked.index);
-    saved.push_back({ranked.index, fmt::format("{}.heatmap{}.jpg", stem, suffix), map.evidence});
+    const std::string suffix = fmt::format(".heatmap{}.jpg", task_.heat_map_suffix(ranked.index));
+    saved.push_back({ranked.index, join_path(folder, fitting_name(base_name(file), suffix)), map.evidence});
     write_file(saved.back().path, map.jpeg);
   }
   return saved;

@@ -1,5 +1,7 @@
 """`predict --heatmaps`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -118,3 +120,29 @@ def test_each_of_several_labels_has_its_own(resnet, xla, tmp_path):
         "5.png.heatmap-2.jpg",
     ]
     np.testing.assert_allclose(ours["heatmaps"][0]["evidence"], theirs["heatmaps"][0]["evidence"], atol=1e-5)
+
+
+def test_names_of_any_length_get_their_own_heat_maps(resnet, exported, tmp_path):
+    photo = (exported / "data/val/blue/100.jpg").read_bytes()
+    names = ["a" * 239 + ".jpg", "a" * 250 + "1.jpg", "a" * 250 + "2.jpg", "a" + "ż" * 125 + ".jpg", "z.jpg"]
+    files = [write(tmp_path / "new" / name, photo) for name in names]
+    done = resnet(
+        "predict", "--json", "--model_dir", exported / "run", "--heatmaps", tmp_path / "maps", *files
+    )
+    paths = [Path(row["heatmaps"][0]["file"]) for row in json_lines(done)]
+    assert sorted(paths) == sorted((tmp_path / "maps").iterdir())
+    assert [paths[0].name, paths[-1].name] == [f"{name}.heatmap.jpg" for name in (names[0], names[-1])]
+
+
+def test_a_heat_map_that_cannot_be_written_ends_no_other(resnet, exported, tmp_path):
+    photo = (exported / "data/val/blue/100.jpg").read_bytes()
+    files = [write(tmp_path / "new" / name, photo) for name in ("a/1.jpg", "b.jpg", "c.jpg")]
+    write(tmp_path / "maps/a", b"no folder")
+    (tmp_path / "maps/b.jpg.heatmap.jpg").mkdir()
+    outputs = ["--heatmaps", tmp_path / "maps", "--embeddings", tmp_path / "e.npy"]
+    done = resnet("predict", "--json", "--model_dir", exported / "run", *outputs, *files, status=1)
+    assert [(row["labels"][0], "heatmaps" in row) for row in json_lines(done)] == [("blue", False)] * 2 + [
+        ("blue", True)
+    ]
+    assert "a/1.jpg: has no heat map" in done.stderr and "2 of 3 files" in done.stderr
+    assert len(np.load(tmp_path / "e.npy")) == 3

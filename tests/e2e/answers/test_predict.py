@@ -115,7 +115,9 @@ def test_the_models_own_names_in_another_order_are_refused(resnet, exported, tmp
     labels.write_text('<b>"rosé"\nGreen\nblue\n')
     assert "class 'blue' the name 'Green'" in resnet(*flags, status=1).stderr
     labels.write_text("rose\ngreen\nbleu\n")
-    assert "check the order" in resnet(*flags).stderr
+    assert "class 'blue' the name 'green'" in resnet(*flags, status=1).stderr
+    labels.write_text("rose\ngreen\ngreen\n")
+    assert "order" not in resnet(*flags).stderr
     labels.write_text("rose\nBlue\nvert\n")
     assert "order" not in resnet(*flags).stderr
 
