@@ -7,6 +7,7 @@
 #include "data/class_spelling.h"
 #include "data/classes.h"
 #include "data/leaks.h"
+#include "data/public_record.h"
 #include "data/sources/contents.h"
 #include "data/sources/hold_out.h"
 
@@ -43,6 +44,14 @@ void complete_from_data(Provenance& record, const DataOptions& options, const Sc
   }
 }
 
+/// An export lists no training images, so the data's own training split stands in for them. A user who states
+/// a hold-out has said which images are new.
+void presume_training_split(Provenance& record, const DataOptions& options) {
+  if (!are_withheld(record.trained) || options.config.validation_fraction || options.is_remote()) return;
+  const std::optional<Dataset> data = reopen_quietly(options, record, /*validation_fraction=*/0, {});
+  if (data) record.replaced.push_back(TrainedImages::of(data->train.keys, /*held_out=*/0));
+}
+
 DataSplit with_classes_of(const ScoredModel& model, DataSplit split, const std::vector<std::string>& found) {
   return relabel(std::move(split), found, spelled_as_in(found, model.class_names));
 }
@@ -53,6 +62,7 @@ class HeldOutData {
   HeldOutData(const DataOptions& options, const ScoredModel& model)
       : options_(options), model_(model), record_(parse_provenance(model.record)) {
     complete_from_data(record_, options, model);
+    presume_training_split(record_, options);
   }
 
   /// Without `was_asked_for`, a test split that has no validation split beside it comes before a hold-out.

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/leaks.h"
+#include "data/public_record.h"
 #include "io/sha256.h"
 
 namespace resnet {
@@ -57,6 +58,18 @@ DataSplit side_of(const DataSplit& whole, const std::vector<bool>& held, Split s
   return part;
 }
 
+/// An export cannot know its training images again, so the user must say which images are fair to score.
+void require_stated_hold_out(std::optional<double> fraction, double held_out, const std::string& origin) {
+  if (fraction && *fraction <= held_out) return;
+  fail(
+      "{}: has no validation split, and an export does not list the images that it was trained on, so these "
+      "may be among them; give its run as --model_dir, or pass --validation_fraction 0 if all are new to "
+      "it{}",
+      origin,
+      held_out > 0 ? fmt::format(", or --validation_fraction {} for those that its run held out", held_out)
+                   : "");
+}
+
 }  // namespace
 
 bool hold_out_instead(const DataRequest& request, double fraction, Contents& contents) {
@@ -94,6 +107,8 @@ std::vector<bool> hold_out_for_training(const DataRequest& request, const std::v
 std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::vector<uint64_t>& keys,
                                         const std::string& origin) {
   const Provenance trained_on = request.trained_on.value_or(Provenance{});
+  if (are_withheld(trained_on.trained))
+    require_stated_hold_out(request.options.config.validation_fraction, trained_on.trained.held_out, origin);
   const std::span<const uint64_t> sample = trained_on.trained.sample();
   std::set<uint64_t> seen;
   for (const uint64_t key : keys) {

@@ -8,6 +8,7 @@
 #include "data/loader/subset.h"
 #include "graph/mixed_precision.h"
 #include "inspect/calibrate/held_checkpoint.h"
+#include "inspect/calibrate/prototypes.h"
 #include "inspect/calibrate/temperature.h"
 #include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
@@ -62,18 +63,14 @@ class Calibrator {
       : model_(model), task_(task_of(model)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
 
   void take_references(const DataSplit& train) {
-    constexpr int64_t kUsualReferences = 2000, kNeighbours = 3;
+    constexpr int64_t kUsualImages = 2000;
     const int64_t classes = std::ssize(model_.classes);
     const DataSplit sample =
-        stratified_sample(train, std::max(kUsualReferences, kNeighbours * classes), classes, /*seed=*/0);
+        stratified_sample(train, std::max(kUsualImages, kImagesPerPrototype * classes), classes, /*seed=*/0);
     const Graph network = with_mixed_precision(model_.inference, model_.calibration.dtype);
     Matrix features = pass_.run(network, kFeaturesOutput, sample, preprocessing_, "Computing features").rows;
-    Tensor references(DType::F32, {features.rows(), features.columns()});
-    for (int64_t row = 0; row < features.rows(); ++row) {
-      scale_to_unit_length(features[row]);
-      std::ranges::copy(features[row], references.values<float>().begin() + row * features.columns());
-    }
-    model_.calibration.unknown = {references, static_cast<int>(std::min(kNeighbours, features.rows()))};
+    for (int64_t row = 0; row < features.rows(); ++row) scale_to_unit_length(features[row]);
+    model_.calibration.unknown = {.references = prototypes_of(features), .neighbours = 1};
   }
 
   /// Call it before `fit`, so that the logits are the model's own.

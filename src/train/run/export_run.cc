@@ -1,6 +1,8 @@
 #include "train/run/export_run.h"
 
+#include "core/error.h"
 #include "core/notice.h"
+#include "data/public_record.h"
 #include "models/family.h"
 #include "runtime/open_model.h"
 #include "runtime/predictor.h"
@@ -9,10 +11,24 @@
 #include "train/run/int8_export.h"
 
 namespace resnet {
+namespace {
+
+// A rule that averages over several neighbours holds the features of single images, each of which would
+// match its photo exactly.
+void require_anonymous_references(const Checkpoint& model) {
+  const std::optional<UnknownRule>& rule = model.calibration.unknown;
+  if (!rule || rule->neighbours == 1) return;
+  fail(
+      "{}: its rule for unknown images holds the features of single training images, by which an export "
+      "would give them away; repeat `resnet calibrate --unknown` on its run, and export that",
+      model.path);
+}
+
+}  // namespace
 
 ExportResult run_export(ExportConfig config, const Host& host) {
   const Monitor monitor(host);
-  const ContextScope scope(monitor.context());
+  const ContextScope scope(monitor.context(config.cache_dir));
   SettingList list = settings_of(config);
   list.validate();
   list.fill_defaults();
@@ -21,6 +37,7 @@ ExportResult run_export(ExportConfig config, const Host& host) {
   const Checkpoint model =
       open_model({config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, monitor);
   require_classifier(model);
+  require_anonymous_references(model);
   monitor.poll_alone();
   notice("Exporting {} at step {}.", describe_model(model), model.step);
   if (!config.int8.value()) return {write_export(model, options)};
@@ -29,17 +46,16 @@ ExportResult run_export(ExportConfig config, const Host& host) {
   return {write_export(quantized, options), report};
 }
 
-std::string write_export(const Checkpoint& model, const ExportOptions& options) {
+std::string write_export(const Checkpoint& trained, const ExportOptions& options) {
+  require_anonymous_references(trained);
+  Checkpoint model = trained;
+  model.data_record = public_record(trained.data_record);
   const Probe probe = Predictor(model, open_device({.device = "cpu"}), DType::F32).make_probe();
   std::string folder = export_model(model, probe, options);
   const PixelRules& rules = model.preprocessing.pixel_rules;
-  if (options.saved_model) {
+  if (options.saved_model)
     notice(
-        "The SavedModel uses TensorFlow's decoder, which ignores EXIF orientation, converts CMYK in its own "
-        "way, and reads only JPEG, PNG and GIF: no HEIC or TIFF.{} `resnet serve` reads photos as training "
-        "did.",
-        rules.on_white ? " It puts a transparent PNG on white, but not a GIF." : "");
-  }
+        "The SavedModel takes JPEG, PNG and opaque GIF files. `resnet serve` takes all that training does.");
   if (rules.range) {
     notice(
         "The pixel range of {} to {} is applied to image files. Inputs that take numbers, as ONNX's does, "

@@ -15,8 +15,9 @@ struct ExportResult {
 /// What `export_model` and `resnet export` do. Throws Interrupted.
 ExportResult run_export(ExportConfig config, const Host& host);
 
-/// Writes a new version, with its probe, and returns its folder.
-std::string write_export(const Checkpoint& model, const ExportOptions& options);
+/// Writes a new version, with its probe and without what would identify a training image, and returns its
+/// folder.
+std::string write_export(const Checkpoint& trained, const ExportOptions& options);
 
 /// The export that a run asks for, of no model yet. Nothing if it asks for none.
 std::optional<ExportConfig> export_config_of(const TrainConfig& config);

@@ -21,7 +21,7 @@ def test_the_version_is_the_time_or_one_above_the_highest(export, tmp_path):
     first = Path(result(done)["path"])
     assert before <= int(first.name) <= time.time()
     assert {path.name for path in first.iterdir()} == {"saved_model.pb", "model.onnx", "model.safetensors"}
-    assert all(word in done.stderr for word in ("EXIF", "CMYK", "HEIC"))
+    assert all(word in done.stderr for word in ("JPEG", "PNG", "opaque GIF"))
     (tmp_path / "export/0099999999999").mkdir()
     write(tmp_path / "export/100000000000", b"a file of the user's")
     second = Path(result(export("--format", "onnx"))["path"])
