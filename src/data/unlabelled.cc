@@ -1,8 +1,10 @@
 #include "data/unlabelled.h"
 
 #include "core/error.h"
+#include "data/cache/unpacked.h"
 #include "data/sources/contents.h"
 #include "data/sources/files/file_facts.h"
+#include "formats/archive.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -27,8 +29,10 @@ Dataset open_images(const DataOptions& options) {
     refuse_fatal_problems(contents);
     return std::move(contents.dataset);
   } catch (const Error&) {
+    std::string folder = options.data_dir;
+    if (has_archive_extension(folder) && is_file(folder)) folder = unpacked_folder(folder);
     std::vector<std::string> paths;
-    if (!options.data_dir.empty() && is_folder(options.data_dir)) paths = find_images({options.data_dir});
+    if (!folder.empty() && is_folder(folder)) paths = find_images({folder});
     if (paths.empty()) throw;
     Targets all_alike = Targets::of_classes(std::vector<int32_t>(paths.size()));
     return {.train = {std::make_shared<LooseFiles>(std::move(paths)), std::move(all_alike)}};

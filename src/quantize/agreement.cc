@@ -23,8 +23,12 @@ int64_t count_changes(const CheckpointInfo& model, const Matrix& exact, const Ma
 
 }  // namespace
 
-int64_t count_same_answers(const CheckpointInfo& model, const Matrix& exact, const Matrix& rounded) {
-  return exact.rows() - count_changes(model, exact, rounded, 1);
+std::vector<bool> same_answers(const CheckpointInfo& model, const Matrix& exact, const Matrix& rounded) {
+  const Task& task = task_named(model.task);
+  std::vector<bool> is_same(exact.rows());
+  for (int64_t row = 0; row < exact.rows(); ++row)
+    is_same[row] = task.same_answer(rounded[row], exact[row], model.calibration.thresholds);
+  return is_same;
 }
 
 double expected_disagreement(const CheckpointInfo& model, const Matrix& exact, const Matrix& rounded) {

@@ -6,8 +6,8 @@
 /// How far a quantised model's logits, a row for each image, stray from the float model's.
 namespace resnet {
 
-/// The images that get the same answer, under the model's task and thresholds.
-int64_t count_same_answers(const CheckpointInfo& model, const Matrix& exact, const Matrix& rounded);
+/// Whether each image gets the same answer, under the model's task and thresholds.
+std::vector<bool> same_answers(const CheckpointInfo& model, const Matrix& exact, const Matrix& rounded);
 
 /// The share of answers that errors of this size change. A few hundred images show too few changes to count,
 /// so it counts those of errors that are several times larger, in both directions, and scales that down.

@@ -21,26 +21,43 @@ using Layers = std::span<const QuantizedLayer>;
 class Trials {
  public:
   Trials(const Checkpoint& model, Backend& backend, const OnProgress& on_progress)
-      : model_(model), backend_(backend), on_progress_(on_progress) {}
+      : model_(model), backend_(backend), on_progress_(on_progress) {
+    for (const Variable& variable : model.inference.variables())
+      backend.set_variable(variable.name, model.tensors.at(variable.name));
+  }
 
   Matrix logits(Layers layers, Images images, std::string_view activity) {
+    return output(kLogitsOutput, std::ssize(model_.classes), layers, images, activity);
+  }
+
+  /// Whether each image is called unknown. None is, if the model has no rule for that.
+  std::vector<bool> unknown(Layers layers, Images images) {
+    std::vector<bool> verdicts(images.size());
+    const std::optional<UnknownRule>& rule = model_.calibration.unknown;
+    if (!rule) return verdicts;
+    const Matrix familiarity = output(kFamiliarityOutput, 1, layers, images, "Checking for unknown images");
+    for (int64_t i = 0; i < familiarity.rows(); ++i) verdicts[i] = rule->rejects(familiarity[i][0]);
+    return verdicts;
+  }
+
+ private:
+  Matrix output(const char* name, int64_t width, Layers layers, Images images, std::string_view activity) {
     const Checkpoint quantized = with_quantized_layers(model_, layers);
-    const Graph graph = only_output(as_single_replica(calibrated_graph(quantized)), kLogitsOutput);
+    const Graph graph = only_output(as_single_replica(calibrated_graph(quantized)), name);
     for (const Variable& variable : graph.variables()) {
       if (loaded_.insert(variable.name).second)
         backend_.set_variable(variable.name, quantized.tensors.at(variable.name));
     }
     const std::unique_ptr<Program> program = backend_.compile(graph, 1);
-    Matrix rows(std::ssize(images), std::ssize(model_.classes), "the logits");
+    Matrix rows(std::ssize(images), width, "the model's outputs");
     for (int64_t i = 0; i < rows.rows(); ++i) {
-      const Tensor row = program->run({{kImagesInput, images[i]}}).at(kLogitsOutput);
+      const Tensor row = program->run({{kImagesInput, images[i]}}).at(name);
       std::ranges::copy(row.values<float>(), rows[i].begin());
       on_progress_(activity, i + 1, rows.rows());
     }
     return rows;
   }
 
- private:
   const Checkpoint& model_;
   Backend& backend_;
   const OnProgress& on_progress_;
@@ -102,26 +119,39 @@ size_t choose_float_layers(const Checkpoint& model, std::vector<QuantizedLayer>&
   return kept;
 }
 
+QuantizationReport check(const Checkpoint& model, Layers chosen, Trials& trials, Images images) {
+  const Matrix exact = trials.logits({}, images, "Running in float");
+  const Matrix rounded = trials.logits(chosen, images, "Checking");
+  const std::vector<bool> exact_unknown = trials.unknown({}, images);
+  const std::vector<bool> rounded_unknown = trials.unknown(chosen, images);
+  const std::vector<bool> is_same = same_answers(model, exact, rounded);
+  QuantizationReport report = {.checked = exact.rows(), .int8_layers = std::ssize(chosen)};
+  for (int64_t i = 0; i < exact.rows(); ++i) {
+    if (is_same[i] && rounded_unknown[i] == exact_unknown[i]) ++report.agreed;
+  }
+  report.lost_class = find_lost_class(answered_classes(model, exact), answered_classes(model, rounded));
+  return report;
+}
+
 }  // namespace
+
+std::vector<AnsweredClasses> float_answers(const Checkpoint& model, Images images, Backend& backend,
+                                           const OnProgress& on_progress) {
+  return answered_classes(model,
+                          Trials(model, backend, on_progress).logits({}, images, "Classifying the sample"));
+}
 
 Quantization quantize_model(const Checkpoint& model, const QuantizationImages& images, Backend& backend,
                             const OnProgress& on_progress) {
   const std::vector<QuantizableLayer> found = quantizable_layers(model.inference);
   if (found.empty()) fail("{}: has no layer that gains from int8; export it without --int8", model.path);
-  for (const Variable& variable : model.inference.variables())
-    backend.set_variable(variable.name, model.tensors.at(variable.name));
+  Trials trials(model, backend, on_progress);
   std::vector<QuantizedLayer> layers =
       calibrate_layers(model.inference, found, backend, images.calibration, on_progress);
 
-  Trials trials(model, backend, on_progress);
   const size_t kept = choose_float_layers(model, layers, trials, images.tuning);
   const Layers chosen = Layers(layers).subspan(kept);
-  const Matrix exact = trials.logits({}, images.check, "Running in float");
-  const Matrix rounded = trials.logits(chosen, images.check, "Checking");
-
-  QuantizationReport report = {.checked = exact.rows(),
-                               .agreed = count_same_answers(model, exact, rounded),
-                               .int8_layers = std::ssize(chosen)};
+  QuantizationReport report = check(model, chosen, trials, images.check);
   for (const QuantizedLayer& layer : Layers(layers).first(kept)) report.float_layers.push_back(layer.name);
   return {with_quantized_layers(model, chosen), std::move(report)};
 }

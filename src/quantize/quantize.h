@@ -2,6 +2,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "quantize/calibration.h"
+#include "quantize/coverage.h"
 
 namespace resnet {
 
@@ -14,9 +15,10 @@ struct QuantizationImages {
 
 struct QuantizationReport {
   int64_t checked = 0;
-  int64_t agreed = 0;  ///< of those images, with the float model's answer
+  int64_t agreed = 0;  ///< of those images, with the float model's answer, and its verdict on unknown images
   int64_t int8_layers = 0;
   std::vector<std::string> float_layers;  ///< those that were too sensitive, the most first
+  std::optional<LostClass> lost_class;
 
   double agreement() const { return static_cast<double>(agreed) / static_cast<double>(checked); }
 };
@@ -25,6 +27,10 @@ struct Quantization {
   Checkpoint model;
   QuantizationReport report;
 };
+
+/// What the float model answers for each of `images`.
+std::vector<AnsweredClasses> float_answers(const Checkpoint& model, Images images, Backend& backend,
+                                           const OnProgress& on_progress);
 
 /// Quantises as many layers as leave the answers nearly the same. Throws Error if the model has none to
 /// quantise.

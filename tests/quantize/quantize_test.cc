@@ -90,10 +90,30 @@ TEST(Agreement, FollowsTheTaskAndItsThresholds) {
   exact[0][0] = 1, rounded[0][0] = 0.6F;
   exact[1][0] = 3, rounded[1][0] = 3;
   exact[1][1] = -0.1F, rounded[1][1] = 0.1F;
-  EXPECT_EQ(count_same_answers({}, exact, rounded), 2);
-  EXPECT_EQ(count_same_answers({.task = "multilabel"}, exact, rounded), 1);
-  EXPECT_EQ(count_same_answers({.calibration = {.thresholds = {{1, 0.3F}}}}, exact, rounded), 1);
+  EXPECT_THAT(same_answers({}, exact, rounded), testing::ElementsAre(true, true));
+  EXPECT_THAT(same_answers({.task = "multilabel"}, exact, rounded), testing::ElementsAre(true, false));
+  EXPECT_THAT(same_answers({.calibration = {.thresholds = {{1, 0.3F}}}}, exact, rounded),
+              testing::ElementsAre(false, true));
   EXPECT_EQ(expected_disagreement({}, exact, rounded), 1.0 / 32);  // one of 2 rows, one way of 2, at 8 times
+}
+
+TEST(Coverage, AClassIsReachedIfSomeImagesGetItAndOthersDoNot) {
+  const std::vector<AnsweredClasses> answers = {{0, 2}, {0}, {0, 2, 5}};
+  EXPECT_THAT(classes_reached(answers), testing::ElementsAre(2, 5));
+}
+
+TEST(Coverage, TakesMostOfAFewClassesAndTenOfMany) {
+  for (const auto& [classes, needed] : {std::pair(2, 2), {3, 2}, {10, 6}, {1000, 10}})
+    EXPECT_EQ(classes_to_reach({.classes = std::vector<std::string>(classes)}), needed);
+}
+
+TEST(Coverage, FindsARareClassThatRoundingLoses) {
+  std::vector<AnsweredClasses> exact(200, {0}), rounded(200, {0});
+  exact[0] = exact[1] = exact[2] = rounded[0] = {1};
+  EXPECT_FALSE(find_lost_class(exact, rounded));
+  exact[3] = {1};
+  const LostClass lost = find_lost_class(exact, rounded).value();
+  EXPECT_EQ(std::tuple(lost.index, lost.images, lost.kept), std::tuple(1, 4, 1));
 }
 
 // With `offset`, the second layer reads a faint signal on top of a large one, which levels cannot hold.
@@ -128,6 +148,18 @@ TEST(QuantizeModel, KeepsASensitiveLayerInFloat) {
   EXPECT_GE(report.agreement(), 0.97);
   EXPECT_TRUE(model.tensors.contains("second/kernel"));
   EXPECT_FALSE(model.tensors.contains("first/kernel"));
+}
+
+TEST(QuantizeModel, AnImageThatBecomesUnknownDisagrees) {
+  Checkpoint model = three_layers(0);
+  Graph& graph = model.inference;
+  const Value logits = graph.value(graph.outputs().at(kLogitsOutput));
+  graph.set_output(kFeaturesOutput, logits);
+  const int64_t agreed_without_rule = quantized(model).report.agreed;
+  // Half of the images lie on each side of this limit.
+  model.calibration.unknown = {.references = Tensor(DType::F32, {1, 4}, {1, 0, 0, 0}),
+                               .least_familiarity = 0};
+  EXPECT_LT(quantized(model).report.agreed, agreed_without_rule);
 }
 
 TEST(QuantizeModel, RepeatsExactly) {

@@ -2,78 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <numeric>
-
 #include "core/error.h"
 #include "core/notice.h"
-#include "core/random.h"
-#include "data/loader/loader.h"
-#include "data/unlabelled.h"
 #include "graph/quantization.h"
 #include "runtime/device.h"
 #include "settings/model_data.h"
 #include "tasks/metrics.h"
+#include "train/run/int8_sample.h"
 
 namespace resnet {
 namespace {
 
-constexpr int64_t kFewestImages = 20;  // for each of the three uses
-constexpr int64_t kMostCalibrationImages = 128, kMostTuningImages = 128, kMostCheckImages = 400;
 constexpr double kGoodAgreement = 0.98, kLeastAgreement = 0.95;
-
-// Up to `count` of the split's usable images, in random order.
-std::vector<Tensor> load_sample(const DataSplit& split, int64_t count, const Preprocessing& preprocessing,
-                                const Monitor& monitor) {
-  if (split.empty()) return {};
-  std::vector<int64_t> order(split.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [](int64_t index) { return mix_bits(index + 1); });
-  order.resize(std::min(count, split.size()));
-
-  std::vector<Tensor> images;
-  const BatchSource batches = single_pass(subset(split, order), {preprocessing});
-  while (const std::optional<Batch> batch = batches()) {
-    monitor.poll_alone();
-    if (batch->indices[0] != Batch::kNoExample) images.push_back(batch->images.clone());
-  }
-  return images;
-}
-
-std::vector<Tensor> take_last(std::vector<Tensor>& images, int64_t count) {
-  std::vector<Tensor> taken(images.end() - count, images.end());
-  images.resize(images.size() - taken.size());
-  return taken;
-}
-
-// A model is surer of the images that it was trained on, so it is judged on validation images if there are
-// enough.
-QuantizationImages sample_images(const DataOptions& options, const Preprocessing& preprocessing,
-                                 const Monitor& monitor) {
-  const Dataset data = open_images(options);
-  const auto load = [&](const DataSplit& split, int64_t count) {
-    return load_sample(split, count, preprocessing, monitor);
-  };
-  QuantizationImages images;
-  if (data.train.size() >= kFewestImages && data.validation.size() >= 3 * kFewestImages) {
-    images.calibration = load(data.train, kMostCalibrationImages);
-    images.check = load(data.validation, kMostTuningImages + kMostCheckImages);
-  } else {
-    images.check = load(concatenation({data.train, data.validation}),
-                        kMostCalibrationImages + kMostTuningImages + kMostCheckImages);
-    images.calibration =
-        take_last(images.check, std::min(std::ssize(images.check) / 3, kMostCalibrationImages));
-  }
-  const int64_t third = std::max(std::ssize(images.check) / 3, kFewestImages);
-  images.tuning = take_last(images.check, std::min({third, kMostTuningImages, std::ssize(images.check)}));
-  if (std::min(std::ssize(images.calibration), std::ssize(images.check)) < kFewestImages) {
-    fail(
-        "{}: has too few usable images; --int8 needs at least {}, to calibrate on some and check on others. "
-        "They need no labels",
-        options.data_dir.empty() ? "the data" : options.data_dir, 3 * kFewestImages);
-  }
-  return images;
-}
 
 void judge(const QuantizationReport& report, const Checkpoint& model) {
   const auto [low, high] = wilson_interval(report.agreed, report.checked);
@@ -85,6 +25,12 @@ void judge(const QuantizationReport& report, const Checkpoint& model) {
         "{}: in int8 it {}, and an export needs {:.0f}%. Nothing was written; give more images that are like "
         "those it will see, or export without --int8",
         model.path, agreement, 100 * kLeastAgreement);
+  }
+  if (const std::optional<LostClass>& lost = report.lost_class) {
+    fail(
+        "{}: in int8 it answers '{}' for only {} of the {} images for which the float model does. Nothing "
+        "was written; give more images of that class, or export without --int8",
+        model.path, model.classes[lost->index], lost->kept, lost->images);
   }
   if (!report.float_layers.empty())
     notice("These sensitive layers stay in float: {}.", fmt::join(report.float_layers, ", "));
@@ -106,13 +52,16 @@ Quantization quantize_for_export(const Checkpoint& model, const ExportConfig& co
   EvaluateConfig source;
   source.data_dir = config.data_dir;
   const DataOptions options = find_model_data(source, model, host).options;
-  const QuantizationImages images = sample_images(options, model.preprocessing, monitor);
-
-  notice("Calibrating for int8 on {} images.", images.calibration.size());
-  const auto on_progress = [&](std::string_view activity, int64_t done, int64_t total) {
+  const OnProgress on_progress = [&](std::string_view activity, int64_t done, int64_t total) {
     monitor.poll_alone();
     monitor.progress({activity, done, total});
   };
+  const auto answers_for = [&](Images images) {
+    return float_answers(model, images, *open_device({.device = "cpu"}), on_progress);
+  };
+  const QuantizationImages images = sample_for_int8(options, model, answers_for, monitor);
+
+  notice("Calibrating for int8 on {} images.", images.calibration.size());
   Quantization result = quantize_model(model, images, *open_device({.device = "cpu"}), on_progress);
   judge(result.report, model);
   return result;

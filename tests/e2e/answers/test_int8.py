@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 from safetensors.numpy import load_file
-from support.data import TINY, class_folders, encoded, result, write
-from support.decisions import json_lines
+from support.data import COLOURS, TINY, class_folders, encoded, photo, result, write
+from support.decisions import SHORT, json_lines, leaves
 from support.serving import b64
 from support.torch_weights import probabilities_by_class
 
@@ -111,6 +111,72 @@ def test_poor_agreement_is_refused(resnet, export, tmp_path):
     resnet("calibrate", *run, "--recall", "a=0.5")
     assert "an export needs 95%" in export(model=tmp_path / "run", status=1).stderr
     assert not list(tmp_path.glob("export/*"))
+
+
+def test_copies_and_blank_images_do_not_count(export, photos, tmp_path):
+    originals = sorted(photos.iterdir())[::30]
+    for number in range(90):
+        write(tmp_path / f"black/{number}.png", encoded(Image.new("RGB", (30 + number, 30)), "PNG"))
+        colour = np.add(list(COLOURS.values())[number % 3], number // 3)
+        write(tmp_path / f"plain/{number}.png", encoded(Image.new("RGB", (24, 20), tuple(colour)), "PNG"))
+        write(tmp_path / f"copies/{number}.jpg", originals[number % 3].read_bytes() + bytes(number))
+    for folder, count in {"black": 0, "plain": 0, "copies": 3}.items():
+        assert f"has {count} usable images" in export("--data_dir", tmp_path / folder, status=1).stderr
+    assert not list(tmp_path.glob("export/*"))
+    shutil.copytree(photos, tmp_path / "copies/others")
+    assert "of 40 other images" in export("--data_dir", tmp_path / "copies").stderr
+
+
+def test_a_sample_must_reach_the_models_classes(export, tmp_path):
+    random = np.random.default_rng(0)
+    for number in range(60):
+        write(
+            tmp_path / f"dark/{number}.png",
+            encoded(Image.fromarray(random.integers(0, 4, (20, 24, 3), np.uint8)), "PNG"),
+        )
+        write(tmp_path / f"blue/{number}.jpg", encoded(photo(COLOURS["blue"], number)))
+    for folder in ("dark", "blue"):
+        assert "needs 2 of the 3" in export("--data_dir", tmp_path / folder, status=1).stderr
+    for number in range(2):
+        assert "'green'" in export("--data_dir", tmp_path / "blue", status=1).stderr
+        write(tmp_path / f"blue/green{number}.jpg", encoded(photo(COLOURS["green"], number)))
+    assert not list(tmp_path.glob("export/*"))
+    export("--data_dir", tmp_path / "blue")
+
+
+def test_a_rare_class_of_labelled_data_is_in_the_sample(resnet, export, tmp_path):
+    common, rare = ({name: COLOURS[name]} for name in ("green", "red"))
+    class_folders(tmp_path / "data", 20, colours=common | rare)
+    resnet("train", "--data_dir", tmp_path / "data", "--model_dir", tmp_path / "run", *SHORT)
+    class_folders(tmp_path / "many", 4000, colours=common)
+    class_folders(tmp_path / "many", 2, colours=rare)
+    assert "on 128 images" in export("--data_dir", tmp_path / "many", model=tmp_path / "run").stderr
+
+
+def test_with_several_labels_each_must_come_and_go(resnet, export, tmp_path):
+    rows = leaves(tmp_path / "data", spread=0)
+    resnet(
+        "train", "--data_dir", tmp_path / "data", "--task=multilabel", "--model_dir", tmp_path / "run", *SHORT
+    )
+    for number in range(60):
+        write(tmp_path / f"all three/{number}.jpg", encoded(photo((180, 180, 180), number)))
+    assert (
+        "reach too few"
+        in export("--data_dir", tmp_path / "all three", model=tmp_path / "run", status=1).stderr
+    )
+    assert f"on {sum(split == 'train' for *_, split in rows)} images" in export(model=tmp_path / "run").stderr
+
+
+def test_an_archive_is_unpacked_in_the_cache_dir(export, photos, tmp_path):
+    archive = shutil.make_archive(tmp_path / "photos", "zip", photos)
+    export(
+        "--data_dir",
+        archive,
+        "--cache_dir",
+        tmp_path / "cache",
+        env={"RESNET_CACHE_DIR": str(tmp_path / "usual")},
+    )
+    assert len(list(tmp_path.glob("cache/**/*.jpg"))) == 90 and not (tmp_path / "usual").exists()
 
 
 def test_what_cannot_be_done_is_refused_with_the_way_out(resnet, exported, export, int8, photos, tmp_path):
