@@ -15,6 +15,7 @@
 #include "core/random.h"
 #include "io/descriptor.h"
 #include "io/file.h"
+#include "io/sha256.h"
 
 namespace resnet {
 namespace {
@@ -75,13 +76,14 @@ int64_t bytes_on_disk(const std::string& path) {
   return bytes;
 }
 
-/// The least recently used first.
-std::vector<Entry> entries_of(const CacheUsage& cache) {
+/// Those whose names begin with `prefix`, the least recently used first.
+std::vector<Entry> entries_of(const CacheUsage& cache, std::string_view prefix = {}) {
   const std::string folder = join_path(cache_root(), cache.name);
   if (!is_folder(folder)) return {};
   std::map<std::string, Entry> by_name;
   for (const std::string& file : list_folder(folder)) {
     if (file == "lock") continue;  // a writer may hold it
+    if (!file.starts_with(prefix)) continue;
     const std::string name = file.substr(0, file.find('.', 1));
     const std::string path = join_path(folder, file);
     Entry& entry = by_name.try_emplace(name, Entry{name}).first->second;
@@ -119,6 +121,11 @@ void shrink(const CacheUsage& cache, int64_t most_bytes) {
     if (bytes <= most_bytes && most_bytes > 0) return;
     if (remove_unless_in_use(cache, entry)) bytes -= entry.bytes;
   }
+}
+
+/// What the names of the entries for all versions of a file begin with.
+std::string prefix_for_file(const std::string& source) {
+  return sha256(canonical_path(source)).substr(0, 16);
 }
 
 const CacheUsage& row_of(Cache cache) { return kCaches[static_cast<int>(cache)]; }
@@ -160,6 +167,20 @@ std::string use_cache_entry(Cache cache, std::string_view name) {
   }
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
   return path;
+}
+
+std::string use_cache_entry_for_file(Cache cache, const std::string& source) {
+  const uint64_t version = file_info(source).value_or(FileInfo{}).version;
+  return use_cache_entry(cache, fmt::format("{}-{:016x}", prefix_for_file(source), version));
+}
+
+void remove_unused_versions(Cache cache, const std::string& source) {
+  try {
+    for (const Entry& entry : entries_of(row_of(cache), prefix_for_file(source)))
+      remove_unless_in_use(row_of(cache), entry);
+  } catch (const IoError& error) {
+    notice("An older copy of {} stays in the cache: {}", source, error.what());
+  }
 }
 
 void trim_cache(Cache cache) {

@@ -30,6 +30,12 @@ std::string cache_folder(Cache cache);
 /// this process lives.
 std::string use_cache_entry(Cache cache, std::string_view name);
 
+/// The same for a copy of the file `source` as it is now. Each version of the file has an entry of its own.
+std::string use_cache_entry_for_file(Cache cache, const std::string& source);
+
+/// Removes the entries for those versions of `source` that nobody is using.
+void remove_unused_versions(Cache cache, const std::string& source);
+
 /// For after an entry was added. Removes those least recently used, until the cache is within
 /// $RESNET_CACHE_LIMIT_GIB or holds only entries in use.
 void trim_cache(Cache cache);

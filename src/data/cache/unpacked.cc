@@ -1,13 +1,10 @@
 #include "data/cache/unpacked.h"
 
-#include <fmt/core.h>
-
 #include <filesystem>
 
 #include "formats/unpack.h"
 #include "io/cache.h"
 #include "io/descriptor.h"
-#include "io/sha256.h"
 #include "io/writer_lock.h"
 
 namespace resnet {
@@ -25,13 +22,13 @@ void sync_disk_of(const std::string& folder) {
 }
 
 std::string cached_copy(const std::string& path, Cache cache, ArchiveReader::Mode mode) {
-  const std::string home = use_cache_entry(cache, sha256(canonical_path(path)).substr(0, 16));
-  const uint64_t version = file_info(path).value_or(FileInfo{}).version;
-  std::string copy = join_path(home, fmt::format("{:016x}", version));
+  const std::string home = use_cache_entry_for_file(cache, path);
+  std::string copy = join_path(home, "files");
   if (is_folder(copy)) return copy;
   const WriterLock lock = WriterLock::acquire(home + ".lock");
   if (is_folder(copy)) return copy;
-  remove_folder(home);  // with older versions, and what a killed process left
+  remove_unused_versions(cache, path);
+  remove_folder(home);  // what a killed process left
   const std::string unfinished = join_path(home, "unfinished");
   try {
     make_folders(unfinished);

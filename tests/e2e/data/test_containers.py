@@ -114,6 +114,33 @@ def test_an_archive_is_unpacked_once_and_a_new_version_replaces_the_copy(check, 
     assert len(list(cache.glob("archives/*/*"))) == 1
 
 
+@pytest.mark.parametrize("kind", ["archive", "compressed TFRecords", "compressed WebDataset"])
+def test_a_copy_stays_under_its_trainer_when_the_file_is_touched(check, start, cache, photos, tmp_path, kind):
+    name, content, copies = {
+        "archive": ("a.zip", zip_bytes(photos), "archives/*/*"),
+        "compressed TFRecords": ("train-0", gzip.compress(b"".join(records([1, 2, 3] * 4))), "unpacked/*/*"),
+        "compressed WebDataset": (
+            "train-0.tar.gz",
+            gzip.compress(tar_bytes(samples(30))),
+            "decompressed/*/*",
+        ),
+    }[kind]
+    file = write(tmp_path / "data" / name, content)
+    data = file if kind == "archive" else file.parent
+    run = ["--model_dir", tmp_path / "run", *TINY, "--train_steps", 10**6, "--mode", "train"]
+    training = start("train", "--data_dir", data, *run)
+    assert any(line.startswith("Recipe") for line in training.stderr)
+    (in_use,) = cache.glob(copies)
+    file.touch()
+    check(data)
+    assert in_use.exists() and training.poll() is None
+    training.kill()
+    training.wait()
+    file.touch()
+    check(data)
+    assert len(list(cache.glob(copies))) == 1
+
+
 def test_cifar_and_shards_are_found_in_wrapping_folders(check, tmp_path):
     cifar = files_of(cifar10_folder(tmp_path / "cifar"), "a/b/")
     assert result(check(write(tmp_path / "c.tar", tar_bytes({**cifar, "a/README": b""}))))["train"] == 100

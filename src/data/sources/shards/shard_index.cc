@@ -60,14 +60,14 @@ std::string first_header(const std::string& path) {
 std::string unpacked_path(const std::string& path) {
   const std::string start = first_header(path);
   if (record_length(start) || !looks_compressed(start)) return path;  // a record, too, may begin as gzip does
-  const std::string folder = use_cache_entry(Cache::Unpacked, sha256(canonical_path(path)).substr(0, 32));
-  const std::string name = fmt::format("{:016x}", file_info(path).value_or(FileInfo{}).version);
-  std::string copy = join_path(folder, name);
+  const std::string folder = use_cache_entry_for_file(Cache::Unpacked, path);
+  std::string copy = join_path(folder, "records");
   if (is_file(copy)) return copy;
   make_folders(folder);
   const WriterLock lock = WriterLock::acquire(folder + ".lock");
   if (is_file(copy)) return copy;
-  for (const std::string& stale : list_folder(folder)) remove_file(join_path(folder, stale));
+  remove_unused_versions(Cache::Unpacked, path);
+  for (const std::string& unfinished : list_folder(folder)) remove_file(join_path(folder, unfinished));
   AtomicWriter writer(copy);
   inflate_file(path, [&](std::string_view piece) { writer.write(piece); });
   writer.commit();
