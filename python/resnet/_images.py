@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
@@ -15,8 +16,19 @@ OneImage = Path | InMemory
 
 BATCH_RANK = 4
 CHANNEL_COUNTS = (1, 3, 4)
-PNG_MODES = {"1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B"}
-TIFF_MODES = {"F", "I"}
+PNG_MODES = {"1", "L", "LA", "P", "RGB", "RGBA"}
+# Their samples may have more than 8 bits. Pillow narrows or rescales those, and forgets which value is white.
+DEEP_FORMATS = ("PNG", "PPM", "TIFF")
+TWELVE_BIT_WHITE = 4095
+
+
+class NeedsRange(bytes):
+    """A file that only a model with a pixel_range takes."""
+
+    cause = (
+        "its 16-bit values are all below 4096, and the model has no pixel_range to say which is white; "
+        "pass the image's file, or scale it to uint8"
+    )
 
 
 def each_image(images: OneImage | Iterable[OneImage]) -> Iterable[OneImage]:
@@ -47,6 +59,77 @@ def _image_of(array: np.ndarray[Any, Any]) -> Image.Image:
     return Image.fromarray(array)
 
 
+def _source_of(image: Image.Image) -> bytes | None:
+    """The file that Pillow opened, if it can still be read."""
+    # Pillow lets go of `fp` once it has the pixels, but keeps the stream of a format that has frames.
+    for name in ("fp", "_fp"):
+        with suppress(AttributeError, OSError, ValueError):
+            stream = getattr(image, name)
+            position = stream.tell()
+            stream.seek(0)
+            content: bytes = stream.read()
+            stream.seek(position)
+            return content
+    with suppress(OSError), open(getattr(image, "filename", ""), "rb") as file:
+        return file.read()
+    return None
+
+
+def _appearance(image: Image.Image) -> tuple[object, ...]:
+    upright = ImageOps.exif_transpose(image)
+    return (
+        upright.mode,
+        upright.size,
+        upright.tobytes(),
+        upright.getpalette(),
+        upright.info.get("transparency"),
+    )
+
+
+def _unchanged_source(image: Image.Image) -> bytes | None:
+    """The file that `image` came from, if that may say more than the image, and still shows the same."""
+    source = _source_of(image) if image.format in DEEP_FORMATS else None
+    if source is None:
+        return None
+    with suppress(OSError), Image.open(io.BytesIO(source)) as original:
+        if _appearance(original) == _appearance(image):
+            return source
+    return None
+
+
+def _saved(image: Image.Image, format: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def _sixteen_bit_file(samples: np.ndarray[Any, Any]) -> bytes:
+    # Their own file may have said that white is 4095. As 16 bits they would be black. As floats, they come
+    # out the same under a model's range, and are refused if it has none.
+    if 1 < samples.max() <= TWELVE_BIT_WHITE:
+        return NeedsRange(_saved(Image.fromarray(samples.astype(np.float32)), "TIFF", compression="raw"))
+    return _saved(Image.fromarray(samples), "PNG", compress_level=0)
+
+
+def _lossless_file(image: Image.Image) -> bytes:
+    if image.mode in PNG_MODES:
+        return _saved(image, "PNG", compress_level=0, icc_profile=None)
+    if image.mode == "F":
+        return _saved(image, "TIFF", compression="raw")
+    if image.mode.startswith("I;16"):
+        return _sixteen_bit_file(np.asarray(image).astype(np.uint16))
+    if image.mode == "I":
+        raise UsageError(
+            "a PIL image of mode I does not say which value is white, unless it is as its file has it; "
+            "pass the file, or an array of uint16 from 0 to 65535"
+        )
+    try:
+        colours = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    except ValueError as error:
+        raise UsageError(f"a PIL image of mode {image.mode} cannot be read: {error}; pass RGB") from None
+    return _lossless_file(colours)
+
+
 def file_content(image: InMemory) -> bytes:
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
@@ -56,14 +139,4 @@ def file_content(image: InMemory) -> bytes:
         raise UsageError(
             f"predict takes paths, bytes, PIL images and NumPy arrays, not {type(image).__name__}"
         )
-    upright = ImageOps.exif_transpose(image)
-    file = io.BytesIO()
-    if upright.mode in TIFF_MODES:
-        upright.save(file, "TIFF", compression="raw")
-    elif upright.mode in PNG_MODES:
-        upright.save(file, "PNG", compress_level=0, icc_profile=None)
-    elif upright.mode.startswith("I;16"):
-        return file_content(np.asarray(upright, np.uint16))
-    else:
-        return file_content(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
-    return file.getvalue()
+    return _unchanged_source(image) or _lossless_file(ImageOps.exif_transpose(image))

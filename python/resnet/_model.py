@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._images import OneImage, each_image, file_content
+from ._images import NeedsRange, OneImage, each_image, file_content
 from ._keywords import lists_keywords, spell_one, spelt
 from ._progress import Display, run_watched
 from .errors import Error, UsageError
@@ -142,6 +142,8 @@ class Model:
                     batch, outputs, strict=True
                 ):
                     file = os.fsdecode(content) if is_path else None
+                    if cause and isinstance(content, NeedsRange):
+                        cause = content.cause
                     error = f"{file or f'image {len(answers)}'}: {cause}" if cause else None
                     if error and errors == "raise":
                         raise Error(f'{error}. Pass errors="keep" to go on with the other images')

@@ -1,8 +1,12 @@
 """Shows the library's messages and progress, and lets Ctrl-C stop its work."""
 
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from types import FrameType
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -69,19 +73,53 @@ def _follow(future: Future[Result], call: _native.Call, display: Display) -> Non
         display.show_progress(*call.progress())
 
 
+@contextmanager
+def _ctrl_c_stops(call: _native.Call) -> Iterator[None]:
+    """Ctrl-C, however often it comes, only asks the call to stop. Its exception is raised on leaving."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    interrupts: list[BaseException] = []
+
+    def defer(number: int, frame: FrameType | None) -> None:
+        try:
+            handler(number, frame)
+        except BaseException as interrupt:
+            interrupts.append(interrupt)
+            call.request_stop()
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield
+    finally:
+        # A handler may have put another in its own place.
+        if signal.getsignal(signal.SIGINT) is defer:
+            signal.signal(signal.SIGINT, handler)
+        if interrupts:
+            raise interrupts[0]
+
+
+def _stop(future: Future[Result], call: _native.Call) -> None:
+    """Returns only once the work has ended, whatever the handlers of other signals raise meanwhile."""
+    while not future.done():
+        with suppress(BaseException):
+            call.request_stop()
+            wait([future])
+
+
 def run_watched(work: Callable[[_native.Call], Result], progress: bool) -> Result:
     """Runs `work` on another thread, because Python handles signals only while its main thread is free.
 
     Whatever interrupts the wait is raised again once the work has stopped and saved.
     """
     call = _native.Call()
-    with Display(progress) as display, ThreadPoolExecutor(1, "resnet") as worker:
+    with _ctrl_c_stops(call), Display(progress) as display, ThreadPoolExecutor(1, "resnet") as worker:
+        future = worker.submit(work, call)
         try:
-            future = worker.submit(work, call)
             _follow(future, call, display)
         except BaseException:
-            call.request_stop()
-            worker.shutdown()
+            _stop(future, call)
             display.show_messages(call)
             raise
     return future.result()

@@ -12,16 +12,19 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
-from support.data import TINY, TINY_KEYWORDS
+from support.data import TINY, TINY_KEYWORDS, encoded, write
 from support.decisions import CALIBRATED_EXPORT, STRIPES, leaves
+from support.pictures import as_twelve_bits, png16, stripe_folders, tiff
 from support.torch_weights import save_model, timm_config
 
 ORIENTATION_TAG, TURNED_LEFT = 0x0112, 6
+PHOTOMETRIC_TAG, MAX_SAMPLE_VALUE_TAG = 262, 281
 BF16_IS_FAST = {"RESNET_CPU_BF16": "on"}
 
 
@@ -150,6 +153,63 @@ def test_every_form_of_an_image_gets_the_files_answer(model, noise, tmp_path, mo
     assert model.predict(path)[0].file == str(path)
 
 
+@pytest.fixture(scope="module")
+def twelve_bit_model(package, tmp_path_factory):
+    root = tmp_path_factory.mktemp("twelve_bits")
+    folders = {"data_dir": stripe_folders(root / "data", as_twelve_bits), "model_dir": root / "run"}
+    package.train(pixel_range=[4095], train_steps=6, **folders, **TINY_KEYWORDS)
+    return package.load(root / "run")
+
+
+def deep_files():
+    values = np.random.default_rng(0).integers(0, 4096, (20, 24, 3))
+    grey = values[..., :1]
+    return {
+        "16-bit PGM": b"P5 24 20 65535\n" + (grey * 16).astype(">u2").tobytes(),
+        "12-bit PGM": b"P5 24 20 4095\n" + grey.astype(">u2").tobytes(),
+        "12-bit PPM": b"P6 24 20 65535\n" + values.astype(">u2").tobytes(),
+        "grey PNG": png16(grey),
+        "colour PNG": png16(values),
+        "TIFF that names its white": tiff(grey.astype("u2"), tags={MAX_SAMPLE_VALUE_TAG: [4095]}),
+        "inverted TIFF": tiff(grey.astype("u2"), tags={PHOTOMETRIC_TAG: [0]}),
+        "big-endian TIFF": tiff((grey * 16).astype("u2"), order=">"),
+        "signed TIFF": tiff((grey * 16 - 32768).astype("i2")),
+        "32-bit TIFF": tiff((grey << 19).astype("i4")),
+        "float TIFF": tiff((grey / 4095).astype("f4")),
+    }
+
+
+@pytest.mark.parametrize("name", deep_files())
+def test_a_deep_pil_image_gets_its_files_answer(model, twelve_bit_model, tmp_path, name):
+    path = write(tmp_path / "image", deep_files()[name])
+    for each in (model, twelve_bit_model):
+        loaded = Image.open(path)
+        loaded.load()
+        forms = [Image.open(path), Image.open(io.BytesIO(path.read_bytes())), loaded]
+        assert [probabilities(each.predict(form)) for form in forms] == [
+            probabilities(each.predict(path))
+        ] * 3
+
+
+def test_a_pil_image_that_was_changed_or_is_a_later_page_is_not_its_file(model, noise, tmp_path):
+    first, second = Image.fromarray(noise[..., :3]), Image.fromarray(noise[..., 1:] // 2)
+    path = write(tmp_path / "pages.tif", encoded(first, "TIFF", save_all=True, append_images=[second]))
+    painted, turned_to = Image.open(path), Image.open(path)
+    painted.paste(second)
+    turned_to.seek(1)
+    assert probabilities(model.predict([painted, turned_to])) == probabilities(model.predict([second] * 2))
+
+
+def test_twelve_bits_in_memory_need_a_model_that_knows_their_white(package, model, twelve_bit_model):
+    file = deep_files()["TIFF that names its white"]
+    samples = np.asarray(Image.open(io.BytesIO(file)))
+    expected = probabilities(twelve_bit_model.predict(file))
+    for form in (samples, Image.fromarray(samples)):
+        assert probabilities(twelve_bit_model.predict(form)) == expected
+        with pytest.raises(package.Error, match="the model has no pixel_range"):
+            model.predict(form)
+
+
 @pytest.mark.parametrize("mode", ["RGB", "CMYK"])
 def test_a_pil_photo_is_turned_upright_as_its_file_is(model, noise, tmp_path, mode):
     exif = Image.Exif()
@@ -166,6 +226,8 @@ def test_a_pil_photo_is_turned_upright_as_its_file_is(model, noise, tmp_path, mo
     [
         (np.zeros((8, 8, 3), np.float32), "which value is white"),
         (np.zeros((8, 8, 3), np.int64), "which value is white"),
+        (Image.new("I", (8, 8), 30000), "which value is white"),
+        (Image.new("La", (8, 8)), "mode La"),
         (np.zeros((3, 8, 8), np.uint8), "channels last"),
         (np.zeros((0, 8, 3), np.uint8), "is no image"),
         (io.BytesIO(b"abc"), "no open file"),
@@ -279,6 +341,51 @@ def test_ctrl_c_saves_and_the_same_call_resumes_exactly(package, resnet, exporte
     whole = ["--data_dir", exported / "data", "--model_dir", tmp_path / "whole", "--train_steps", steps]
     resnet("train", *whole, *TINY)
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_no_further_interrupt_returns_before_the_work_has_ended(package, number):
+    """The work stands for a slow save: it goes on until the third signal has been handled."""
+    handled, saved = threading.Semaphore(0), threading.Event()
+
+    def interrupt(*_):
+        handled.release()
+        raise KeyboardInterrupt
+
+    def work(_call):
+        for _ in range(3):
+            time.sleep(0.1)  # for the caller to be waiting again
+            signal.pthread_kill(threading.main_thread().ident, number)
+            handled.acquire()
+        time.sleep(0.1)
+        saved.set()
+
+    usual = signal.signal(number, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            package._progress.run_watched(work, progress=False)
+        assert saved.is_set()
+        assert signal.getsignal(number) is interrupt
+    finally:
+        saved.wait()
+        signal.signal(number, usual)
+
+
+def test_ctrl_c_again_and_again_still_saves(package, exported, tmp_path):
+    process = subprocess.Popen(
+        [sys.executable, "-c", training_script(exported, tmp_path / "run", 10**6)],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not list(tmp_path.glob("run/events*")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    while process.poll() is None:
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.001)
+    stopped_at = int(re.search(r"Stopped at step (\d+)", process.communicate()[1])[1])
+    assert stopped_at == 0 or (tmp_path / f"run/model-{stopped_at}.safetensors").exists()
 
 
 def test_a_terminal_gets_a_bar(package, exported, tmp_path):
