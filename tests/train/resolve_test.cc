@@ -190,6 +190,25 @@ TEST(Resolve, ATransformersTokensAndScoresCountTowardsTheMicroBatch) {
   EXPECT_EQ(micro_batch(512, {.is_accelerator = true}), 16);
 }
 
+TEST(Resolve, BatchNormIsNeverTrainedOnOneImage) {
+  const auto refusal = [](const char* asked, int replicas = 1) {
+    return error_of([&] { planned(asked, {}, {.replicas = replicas}); });
+  };
+  EXPECT_THAT(refusal("batch_size=1"), HasSubstr("raise --batch_size to 2"));
+  EXPECT_THAT(refusal("batch_size=4", 4), HasSubstr("to 8 or more, since 4 devices"));
+  EXPECT_THAT(refusal("batch_size=8 micro_batch_size=1"), HasSubstr("raise --micro_batch_size"));
+  // Only four such images are comfortable, and seven has no divisor from two to four.
+  EXPECT_EQ(planned("model=resnet50 image_size=640 batch_size=7").micro_batch_size, 7);
+}
+
+TEST(Resolve, OneImageAtATimeSuitsANetworkThatTakesNoBatchStatistics) {
+  const Origin weights = origin_of(planned(""), Origin::Kind::Pretrained);
+  for (const char* asked : {"batch_norm_statistics=held", "batch_norm_statistics=batch fine_tune=true",
+                            "batch_norm_statistics=batch freeze=stem,1,2,3"})
+    EXPECT_EQ(planned(fmt::format("pretrained=earlier batch_size=1 {}", asked), weights).micro_batch_size, 1);
+  EXPECT_EQ(planned("model=test_vit batch_size=1").micro_batch_size, 1);
+}
+
 TEST(Resolve, ContradictionsAreRefusedAndUselessSettingsNoted) {
   const std::pair<const char*, const char*> cases[] = {
       {"fine_tune=true", "needs weights to start from"},

@@ -194,7 +194,7 @@ def test_a_nan_loss_stops_the_run_and_replaces_no_checkpoint(train, weights, tmp
         (["--resnet_size", 21], 2, "6n+2"),
         (["--resnet_size", 8, "--batch_size", 2**22, "--micro_batch_size", 2**22], 1, "--micro_batch_size"),
         (
-            ["--image_size", 4096, "--batch_size", 2**22, "--micro_batch_size", 1, "--width", 0.1],
+            ["--image_size", 4096, "--batch_size", 2**22, "--micro_batch_size", 2, "--width", 0.1],
             1,
             "--batch_size",
         ),
