@@ -24,6 +24,7 @@
 #include "graph/passes.h"
 #include "graph/serialize.h"
 #include "image/codecs/codecs.h"
+#include "image/codecs/jpeg_metadata.h"
 #include "io/crc32c.h"
 #include "io/file.h"
 #include "serve/config_files.h"
@@ -185,6 +186,7 @@ void fuzz_exif(std::string_view bytes) {
   if (const int orientation = exif_orientation(bytes); orientation < 1 || orientation > 8) std::abort();
   const std::optional<ImageFormat> format = sniff_format(bytes);
   if (format == ImageFormat::Heif || format == ImageFormat::Tiff) return;  // libraries read all of these
+  if (const auto bare = without_metadata(bytes); bare && without_metadata(*bare) != bare) std::abort();
   const ImageShape shape = read_header(bytes).shape;
   if (shape.pixels() > 1 << 16) return;
   Random random({hash_name(bytes)});

@@ -4,7 +4,7 @@
 
 #include "image/codecs/decode.h"
 
-/// Each format's reader, for decode.cc alone. Shapes and pixels here are as stored, not yet upright.
+/// Each format's reader, for this folder alone. Shapes and pixels here are as stored, not yet upright.
 namespace resnet {
 
 ImageHeader read_jpeg_header(std::string_view file);
