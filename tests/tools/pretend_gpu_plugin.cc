@@ -1,8 +1,11 @@
 // A PJRT plugin that claims to drive NVIDIA GPUs of the compute capability in $PRETEND_CAPABILITY. It leaves
-// the work to XLA's CPU plugin.
+// the work to XLA's CPU plugin, and prints which GPUs each client is opened on.
 #include <pjrt_c_api.h>
 
 #include <cstdlib>
+#include <iostream>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "cpu_plugin.h"
@@ -11,7 +14,19 @@ namespace {
 
 PJRT_Client_Create* create_real_client = nullptr;
 
+std::string visible_devices(const PJRT_Client_Create_Args& client) {
+  for (const PJRT_NamedValue& option : std::span(client.create_options, client.num_options)) {
+    if (std::string_view(option.name, option.name_size) != "visible_devices") continue;
+    std::string numbers;
+    for (const int64_t number : std::span(option.int64_array_value, option.value_size))
+      numbers += " " + std::to_string(number);
+    return numbers;
+  }
+  return " all";
+}
+
 PJRT_Error* create_client(PJRT_Client_Create_Args* client) {
+  std::cerr << "A client on GPUs:" + visible_devices(*client) + "\n";
   client->num_options = 0;  // they are a GPU's
   return create_real_client(client);
 }

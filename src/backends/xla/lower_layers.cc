@@ -117,6 +117,36 @@ Ssa max_pool_gradient(const Ssa& dy, const Ssa& x, const WindowAttrs& w) {
   return sliced(scattered, edges.before(), x.shape());
 }
 
+// The same without a scatter. Told to be deterministic, XLA refuses select_and_scatter on a GPU, or in newer
+// releases makes it a loop over single elements. Each tap of the window takes the gradients of the windows
+// whose first maximum it holds.
+Ssa max_pool_gradient_by_taps(const Ssa& dy, const Ssa& x, const WindowAttrs& w) {
+  const Edges edges = given_edges(w);
+  const Ssa whole = padded(x, kMaximum.identity, edges.before(), edges.after(), {0, 0, 0, 0});
+  const Ssa maxima = fold_windows(whole, kMaximum, window_text(w, w.stride, {}), dy.shape());
+  const Shape& size = whole.shape();
+  const int64_t rows_spanned = (w.output_height() - 1) * w.stride + 1;
+  const int64_t columns_spanned = (w.output_width() - 1) * w.stride + 1;
+  const Ssa zero = number_like(widen(dy), 0);
+  Ssa unclaimed = widen(dy);
+  Ssa sum = zero;
+  for (int64_t row = 0; row < w.height; ++row) {
+    for (int64_t column = 0; column < w.width; ++column) {
+      const Shape begin = {0, row, column, 0};
+      const Shape end = {size[0], row + rows_spanned, column + columns_spanned, size[3]};
+      const Ssa tap =
+          apply("slice", {whole}, dy.shape(),
+                fmt::format("start_indices = {}, limit_indices = {}, strides = {}", array_text(begin),
+                            array_text(end), array_text({1, w.stride, w.stride, 1})));
+      const Ssa is_maximum = compare(tap, "EQ", maxima);
+      sum = sum + padded(choose(is_maximum, unclaimed, zero), 0, begin,
+                         {0, size[1] - end[1], size[2] - end[2], 0}, {0, w.stride - 1, w.stride - 1, 0});
+      unclaimed = choose(is_maximum, zero, unclaimed);
+    }
+  }
+  return convert(sliced(sum, edges.before(), x.shape()), x.dtype());
+}
+
 // [OH, OW, 1]: how many cells of each window lie on the image.
 Ssa cells_on_image(const WindowAttrs& w, const Ssa& like) {
   const auto overlaps = [&](const Shape& shape, int size, int before, int64_t side) {
@@ -201,7 +231,7 @@ Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result) {
   return convert(in[0].emitter->emit({"dot_general", in, {sums}, attributes})[0], result.dtype);
 }
 
-Ssa lower_window(const Node& node, const Ssas& in, const Type& result) {
+Ssa lower_window(const Node& node, const Ssas& in, const Type& result, const ModuleOptions& options) {
   const auto& w = node.as<WindowAttrs>();
   switch (node.op) {
     case Op::Conv2d:
@@ -215,7 +245,9 @@ Ssa lower_window(const Node& node, const Ssas& in, const Type& result) {
     case Op::Conv2dKernelGrad: return convolution_kernel_gradient(in[0], in[1], w, result.shape);
     case Op::MaxPool:
       return fold_windows(in[0], kMaximum, window_text(w, w.stride, given_edges(w)), result.shape);
-    case Op::MaxPoolGrad: return max_pool_gradient(in[0], in[1], w);
+    case Op::MaxPoolGrad:
+      return options.deterministic ? max_pool_gradient_by_taps(in[0], in[1], w)
+                                   : max_pool_gradient(in[0], in[1], w);
     case Op::AvgPool: return convert(average_pool(widen(in[0]), w, result.shape), result.dtype);
     case Op::AvgPoolGrad: return convert(average_pool_gradient(widen(in[0]), w, result.shape), result.dtype);
     default: fail("{} slides no window", name_of(node.op));

@@ -173,11 +173,11 @@ Ssa lower_single_result(const Node& node, const Ssas& in, const Type& result) {
 
 }  // namespace
 
-Ssas lower_operator(const Node& node, const Ssas& in, const Type& result, int replicas) {
-  if (std::holds_alternative<WindowAttrs>(node.attrs)) return {lower_window(node, in, result)};
+Ssas lower_operator(const Node& node, const Ssas& in, const Type& result, const ModuleOptions& options) {
+  if (std::holds_alternative<WindowAttrs>(node.attrs)) return {lower_window(node, in, result, options)};
   if (std::holds_alternative<NormAttrs>(node.attrs)) return lower_norm(node, in);
   if (node.op == Op::TopK) return lower_top_k(in[0], result.shape);
-  if (node.op == Op::AllReduce) return {lower_all_reduce(in[0], replicas)};
+  if (node.op == Op::AllReduce) return {lower_all_reduce(in[0], options.replicas)};
   return {lower_single_result(node, in, result)};
 }
 

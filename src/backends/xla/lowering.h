@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/xla/emitter.h"
+#include "backends/xla/stablehlo.h"
 
 /// Each operator of the graph in StableHLO. `result` is the type of the node's first output.
 namespace resnet::xla {
@@ -12,11 +13,11 @@ inline constexpr Op kCompositeKernels[] = {
     Op::OneHot, Op::BatchNormTraining, Op::BatchNormInference};
 
 /// Any primitive that has inputs, and any of `kCompositeKernels`.
-Ssas lower_operator(const Node& node, const Ssas& in, const Type& result, int replicas);
+Ssas lower_operator(const Node& node, const Ssas& in, const Type& result, const ModuleOptions& options);
 
 Ssa lower_matmul(const MatMulAttrs& attrs, const Ssas& in, const Type& result);
 /// Convolutions, pools and their gradients.
-Ssa lower_window(const Node& node, const Ssas& in, const Type& result);
+Ssa lower_window(const Node& node, const Ssas& in, const Type& result, const ModuleOptions& options);
 /// The three batch-norm operators.
 Ssas lower_norm(const Node& node, const Ssas& in);
 

@@ -83,7 +83,7 @@ class ModuleWriter {
       inputs = emitter_.emit({"optimization_barrier", inputs, {inputs[0].type}});
     const Ssas outputs = node.op == Op::Constant
                              ? Ssas{emitter_.constant(node.as<ConstantAttrs>().value)}
-                             : lower_operator(node, inputs, graph_.type(node.outputs[0]), options_.replicas);
+                             : lower_operator(node, inputs, graph_.type(node.outputs[0]), options_);
     for (size_t i = 0; i < outputs.size(); ++i) values_[node.outputs[i]] = outputs[i];
   }
 

@@ -27,6 +27,8 @@ struct ModuleOptions {
   int64_t batch = 1;  ///< on each replica
   int replicas = 1;
   bool transpose_input = false;
+  /// XLA has been told to sum in one order, which it cannot do well for a scatter.
+  bool deterministic = false;
 };
 
 /// Equal graphs and options give equal text. Needs no plugin.

@@ -66,6 +66,10 @@ void prepare_cuda(const std::string& plugin) {
   load("cudnn/lib/libcudnn.so.9");
 }
 
+bool names_a_file(const std::string& flags) {
+  return !flags.empty() && flags.find("--") == std::string::npos;
+}
+
 // XLA assembles its kernels with the toolkit's ptxas and libdevice. This is pip's copy beside the plugin, or
 // empty if there is none or XLA_FLAGS makes its own choice.
 std::string cuda_toolkit(const XlaOptions& options) {
@@ -74,8 +78,7 @@ std::string cuda_toolkit(const XlaOptions& options) {
   const std::string toolkit = join_path(parent_path(parent_path(parent_path(plugin))),
                                         is_for_cuda_12(plugin) ? "nvidia/cuda_nvcc" : "nvidia/cu13");
   const std::string flags = environment("XLA_FLAGS");
-  const bool names_a_file_of_flags = !flags.empty() && flags.find("--") == std::string::npos;
-  if (names_a_file_of_flags || flags.find(kToolkitFlag) != std::string::npos) return {};
+  if (names_a_file(flags) || flags.find(kToolkitFlag) != std::string::npos) return {};
   return is_file(join_path(toolkit, "bin/ptxas")) ? toolkit : "";
 }
 
@@ -116,12 +119,20 @@ void require_plugin_file(const std::string& path) {
   if (!is_file(path)) fail("{}: there is no such PJRT plugin; `resnet info` lists the plugins", path);
 }
 
+Shape device_numbers(int64_t first, int count) {
+  Shape numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
 PluginOptions client_options(const XlaOptions& options) {
   if (options.platform == Platform::Cpu)
     return {{"cpu_device_count", int64_t{std::max(options.replicas, 1)}}};
   if (options.platform == Platform::Tpu) return {};
   // Memory is taken as needed, so that `eval --watch` can share a GPU with the trainer.
   PluginOptions chosen = {{"preallocate", false}, {"memory_fraction", 0.92F}};
+  // The plugin would take memory on every GPU that it sees.
+  if (options.replicas > 0) chosen["visible_devices"] = device_numbers(0, options.replicas);
   const Group& group = *options.group;
   if (group.size() == 1) return chosen;
   chosen.insert({{"node_id", int64_t{group.rank()}}, {"num_nodes", int64_t{group.size()}}});
@@ -130,30 +141,32 @@ PluginOptions client_options(const XlaOptions& options) {
       options.group->gather(host_name() + " " + view_of_gpus(), Patience::Unlimited);
   const std::string& mine = shown[group.rank()];
   if (std::ranges::count(shown, mine) > 1) {
-    Shape devices(std::max(options.replicas, 1));
-    std::iota(devices.begin(), devices.end(),
-              std::count(shown.begin(), shown.begin() + group.rank(), mine) * std::ssize(devices));
-    chosen["visible_devices"] = devices;
+    const int each = std::max(options.replicas, 1);
+    const int64_t earlier_ranks = std::count(shown.begin(), shown.begin() + group.rank(), mine);
+    chosen["visible_devices"] = device_numbers(earlier_ranks * each, each);
   }
   return chosen;
 }
 
-Client new_client(const PJRT_Api* api, const XlaOptions& options) {
-  const SignalKeeper signals;
-  return {api, client_options(options), *options.group};
-}
-
-// libtpu allows a process one client, but a server has a back end for each version, and a program may train
-// and then evaluate. So a plugin's first client is kept for good, and shared.
-Client shared_client(const PJRT_Api* api, const XlaOptions& options) {
+// A server has a back end for each version, and a program may train and then evaluate. They share a client:
+// libtpu allows a process only one, and on a GPU each would keep a pool of memory to itself.
+std::shared_ptr<const Client> shared_client(const PJRT_Api* api, const XlaOptions& options) {
   static std::mutex mutex;
-  static auto& clients = *new std::map<std::string, Client>;  // the plugin may be gone at exit
+  static std::map<std::string, std::weak_ptr<const Client>> clients;
+  static auto& kept_for_good =
+      *new std::vector<std::shared_ptr<const Client>>;  // the plugin may be gone at exit
   std::string key = canonical_path(options.plugin);
   if (options.platform == Platform::Cpu)
     key += fmt::format(" {} {}", std::max(options.replicas, 1), options.threads);
+  if (options.platform == Platform::Gpu) key += fmt::format(" {}", options.group->size());
   const std::scoped_lock lock(mutex);
-  if (!clients.contains(key)) clients.emplace(key, new_client(api, options));
-  return clients.at(key);
+  if (std::shared_ptr<const Client> open = clients[key].lock()) return open;
+  const SignalKeeper signals;
+  auto client = std::make_shared<const Client>(api, client_options(options), *options.group);
+  clients[key] = client;
+  // Only the client's end gives a GPU's memory back.
+  if (options.platform != Platform::Gpu) kept_for_good.push_back(client);
+  return client;
 }
 
 std::string varint(uint64_t value) {
@@ -183,7 +196,7 @@ std::string boolean_flag(const std::string& name, bool value) {
 
 }  // namespace
 
-Client open_client(const XlaOptions& options) {
+std::shared_ptr<const Client> open_client(const XlaOptions& options) {
   const bool for_tpu =
       options.platform == Platform::Tpu || platform_of_plugin(options.plugin) == Platform::Tpu;
   if (for_tpu && !hardware_present(Platform::Tpu)) {
@@ -200,15 +213,21 @@ Client open_client(const XlaOptions& options) {
                      "limit the threads of xla-cpu");
   }
   const PJRT_Api* api = load_quietly(options.plugin, options.set_environment);
-  // Only the client's end gives a GPU's memory back.
-  Client client = options.platform == Platform::Gpu ? new_client(api, options) : shared_client(api, options);
-  const std::string name = client.platform();
+  std::shared_ptr<const Client> client = shared_client(api, options);
+  const std::string name = client->platform();
   const Platform actual = name == "cpu" ? Platform::Cpu : name == "tpu" ? Platform::Tpu : Platform::Gpu;
   if (actual != options.platform) {
     fail("{} is a plugin for --device {}, not {}", options.plugin, device_name(actual),
          device_name(options.platform));
   }
   return client;
+}
+
+bool determinism_is_asked_for() {
+  std::string flags = environment("XLA_FLAGS");
+  if (names_a_file(flags) && is_file(flags)) flags = read_file(flags);
+  // The end of both xla_gpu_deterministic_ops and xla_gpu_exclude_nondeterministic_ops.
+  return flags.find("deterministic_ops") != std::string::npos;
 }
 
 const PJRT_Api* load_tpu_compiler(const std::string& path, const SetEnvironment& set_environment) {

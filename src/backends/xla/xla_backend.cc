@@ -82,7 +82,7 @@ struct DeviceVariable {
 
 // What a back end's programs share.
 struct Devices {
-  Client client;
+  const Client& client;
   int replicas;
   std::map<std::string, DeviceVariable> variables;
   std::deque<std::shared_ptr<Work>> runs;
@@ -195,12 +195,14 @@ bool gpu_has_bf16(const Client& client) {
 class XlaBackend : public Backend {
  public:
   explicit XlaBackend(const XlaOptions& options)
-      : options_(options), devices_{open_client(options), options.replicas} {
+      : options_(options), client_(open_client(options)), devices_{*client_, options.replicas} {
     const int present = devices_.client.device_count();
     if (devices_.replicas == 0) devices_.replicas = options.platform == Platform::Cpu ? 1 : present;
     if (devices_.replicas > present) {
-      fail("{} devices were asked for, but this machine has {} ({}); lower --num_gpus or --num_cores",
-           devices_.replicas, present, devices_.client.device_kind());
+      fail(
+          "{} devices were asked for, but this process has {} ({}); lower --num_gpus or --num_cores, or "
+          "start a new process if this one has asked for fewer before",
+          devices_.replicas, present, devices_.client.device_kind());
     }
     learn_device_ids();
   }
@@ -242,7 +244,7 @@ class XlaBackend : public Backend {
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
     const bool transpose = options_.transpose_input.value_or(options_.platform == Platform::Tpu);
-    Module module = lower_to_stablehlo(graph, {batch, all_replicas(), transpose});
+    Module module = lower_to_stablehlo(graph, {batch, all_replicas(), transpose, determinism_is_asked_for()});
     if (!options_.dump_folder.empty()) dump(module);
     const std::string options = compile_options(options_, device_ids_);
     // Plugins compile together across hosts, so one with the program in its cache would leave the others
@@ -292,6 +294,7 @@ class XlaBackend : public Backend {
   }
 
   XlaOptions options_;
+  std::shared_ptr<const Client> client_;
   Devices devices_;
   std::vector<int> device_ids_;  // of every rank, in order
 };

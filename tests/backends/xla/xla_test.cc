@@ -64,6 +64,23 @@ TEST_P(XlaSteps, MatchTheReference) {
 }
 INSTANTIATE_TEST_SUITE_P(, XlaSteps, testing::ValuesIn(step_cases()), step_case_name);
 
+TEST_F(Xla, MaxPoolingsGradientHasNoScatterWhenDeterminismIsAskedFor) {
+  const std::string flag = "--xla_gpu_deterministic_ops=true";
+  const std::string folder = cache_ / "dumped";
+  for (const std::string& flags : {flag, cache_.write("flags.txt", flag)}) {
+    const ScopedVariable variable("XLA_FLAGS", flags);
+    for (const NamedCase& named : operator_cases()) {
+      if (!std::string_view(named.name).starts_with("max_pool")) continue;
+      Case c;
+      named.build(c);
+      EXPECT_TRUE(matches_reference(*open({.replicas = 1, .dump_stablehlo = folder}), c)) << named.name;
+    }
+  }
+  ASSERT_FALSE(list_folder(folder).empty());
+  for (const std::string& name : list_folder(folder))
+    EXPECT_EQ(read_file(join_path(folder, name)).find("scatter"), std::string::npos);
+}
+
 TEST_F(Xla, AStepWithoutWeightDecayFailsTheComparison) {
   StepCase faulty = step_case("resnet20_v1");
   faulty.options.optimizer.weight_decay = 0;
@@ -181,9 +198,9 @@ TEST_F(Xla, CompileOptionsNameTheCudaToolkitBesideThePlugin) {
 
   Case c;
   c.check({-c.normal({2})});
-  const xla::Client client = xla::open_client({.plugin = xla::find_plugin(xla::Platform::Cpu).value_or("")});
+  const auto client = xla::open_client({.plugin = xla::find_plugin(xla::Platform::Cpu).value_or("")});
   const auto refusal = [&](const std::string& given) {
-    return error_of([&] { client.compile({xla::lower_to_stablehlo(c.graph, {}).text, given}); });
+    return error_of([&] { client->compile({xla::lower_to_stablehlo(c.graph, {}).text, given}); });
   };
   EXPECT_EQ(refusal(options), "no error");
   EXPECT_NE(refusal(std::string(options).replace(options.find("cuda_data"), 4, "none")), "no error");
