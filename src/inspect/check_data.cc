@@ -5,6 +5,7 @@
 #include "data/classes.h"
 #include "data/leaks.h"
 #include "data/tools/audit.h"
+#include "data/tools/pixel_range.h"
 #include "inspect/audit/page.h"
 #include "report/html.h"
 
@@ -77,9 +78,10 @@ CheckResult check_data(const CheckConfig& config, const DataOptions& options, co
     result.suspects.push_back(as_problem(suspect, findings, data.class_names));
   for (const SimilarPair& pair : findings.near_duplicates)
     result.near_duplicates.push_back(as_problem(pair, findings));
-  if (config.report)
-    write_output(*config.report, kReport,
-                 findings_page(contents.origin, findings, data.class_names, {.range = options.pixel_range}));
+  if (!config.report) return result;
+  const PixelRules rules = {.range =
+                                options.pixel_range ? options.pixel_range : infer_pixel_range(data).range};
+  write_output(*config.report, kReport, findings_page(contents.origin, findings, data.class_names, rules));
   return result;
 }
 

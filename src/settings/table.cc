@@ -107,7 +107,8 @@ void add_file_settings(SettingList& list, DataConfig& c) {
   list.add(
           "pixel_range", c.pixel_range,
           "The value of white in 16-bit and floating-point images, such as 4095 for 12-bit data; or those of "
-          "black and white, such as -1000,400. A model remembers it. 8-bit images are left as they are.")
+          "black and white, such as -1000,400. By default, what a sample shows. A model remembers it. 8-bit "
+          "images are left as they are.")
       .prominent()
       .rerun(Requires);
   list.add("loader_threads", c.loader_threads,

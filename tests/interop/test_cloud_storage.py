@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from support.containers import tar_bytes, zip_bytes
 from support.data import TINY, encoded, list_rows, record, result, split_folders, write
+from support.pictures import as_twelve_bits, stripe_folders
 from support.serving import b64
 from support.storage import BUCKET, FAULTS, Tokens, wait_for
 
@@ -234,3 +235,9 @@ def test_archives_and_webdataset_shards_may_be_remote(resnet, storage, tmp_path)
     for data in ("photos.zip", "tars"):
         found = result(resnet("check", "--json", "--validation_fraction", 0, "--data_dir", f"{GS}/{data}"))
         assert (found["train"], found["classes"]) == (24, ["blue", "green", "red"])
+
+
+def test_the_range_of_remote_images_is_adopted(resnet, storage, tmp_path):
+    remote = storage.put_folder("scans", stripe_folders(tmp_path / "scans", as_twelve_bits))
+    done = resnet("train", *RUN, "--data_dir", remote, "--model_dir", tmp_path / "run")
+    assert "--pixel_range is 4095" in done.stderr

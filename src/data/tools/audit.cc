@@ -11,6 +11,7 @@
 #include "core/random.h"
 #include "core/thread_pool.h"
 #include "data/classes.h"
+#include "data/tools/pixel_range.h"
 #include "data/tools/pixel_survey.h"
 #include "image/transforms/view.h"
 #include "io/crc32c.h"
@@ -140,12 +141,16 @@ class Audit {
 
 Contents audit_data(const DataOptions& options, const Progress& progress, int threads) {
   Contents contents = open_contents({options});
-  Audit audit(contents, {.range = options.pixel_range});
+  const auto [range, doubt] =
+      options.pixel_range ? InferredRange{options.pixel_range} : infer_pixel_range(contents.dataset);
+  if (!doubt.empty()) contents.problems.push_back(fatal_problem(contents.origin, "pixel_range", doubt));
+  Audit audit(contents, {.range = range});
   audit.decode_all(progress, threads);
   audit.find_duplicates();
   audit.find_missing_classes();
   const Dataset& data = contents.dataset;
-  const SurveyOptions survey = {{.range = options.pixel_range}, model_input_shape(data, options.image_size)};
+  const SurveyOptions survey = {
+      {.range = range}, model_input_shape(data, options.image_size), options.pixel_range.has_value()};
   for (const auto& [kind, message] : survey_pixels(data.train, survey))
     contents.problems.push_back({contents.origin, kind, message});
   return contents;

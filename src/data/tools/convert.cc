@@ -1,6 +1,7 @@
 #include "data/tools/convert.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "core/error.h"
 #include "core/notice.h"
@@ -10,9 +11,11 @@
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/contents.h"
 #include "data/sources/layout.h"
+#include "data/tools/pixel_range.h"
 #include "data/tools/pixel_survey.h"
 #include "formats/image_record.h"
 #include "formats/tfrecord.h"
+#include "image/codecs/jpeg_metadata.h"
 #include "image/transforms/view.h"
 #include "io/file.h"
 #include "io/sha256.h"
@@ -28,10 +31,11 @@ constexpr int64_t kDefaultShardRecords = 1024;
 constexpr int64_t kExamplesPerThread = 16;  // held in memory between writes
 constexpr int kFirstLabel = 1;              // as in ImageNet's shards
 /// Changes with the way that images become records, so that one set of shards never mixes two ways.
-constexpr std::string_view kRulesLine = "rules 2\n";
+constexpr std::string_view kRulesLine = "rules 3\n";
+constexpr std::string_view kRangeKey = "pixel_range";
 
-/// A JPEG file that TensorFlow reads as we read the example.
-std::string portable_jpeg(Example example, int max_side, const PixelRules& rules) {
+/// A JPEG file that TensorFlow reads as we read the example. It has no metadata, such as where it was taken.
+std::string portable_jpeg(const Example& example, int max_side, const PixelRules& rules) {
   ImageShape shape = example.pixels ? example.pixels->shape() : ImageShape{};
   bool plain = false;
   if (!example.pixels) {
@@ -41,10 +45,10 @@ std::string portable_jpeg(Example example, int max_side, const PixelRules& rules
   }
   const int long_side = std::max(shape.height, shape.width);
   const bool fits = long_side <= max_side;
-  if (plain && fits) {
+  if (std::optional<std::string> bare = plain && fits ? without_metadata(example.file) : std::nullopt) {
     // Decoding at JPEG's smallest scale, an eighth, is the cheapest way to meet any damage.
-    decode_shrunk(example.file, long_side / 8 + 1, rules);
-    return std::move(example.file);
+    decode_shrunk(*bare, long_side / 8 + 1, rules);
+    return std::move(*bare);
   }
   const Image image =
       example.pixels ? shrunk(*example.pixels, max_side) : decode_shrunk(example.file, max_side, rules);
@@ -189,7 +193,7 @@ std::string labels_text(const std::vector<std::string>& names) {
 /// What the shards will hold: a conversion goes on only if this is unchanged.
 std::string describe_plan(const Dataset& data, const ConvertOptions& options, const std::string& labels) {
   const std::optional<PixelRange>& range = options.pixel_rules.range;
-  const std::string range_line = range ? fmt::format("pixel_range {} {}\n", range->low, range->high) : "";
+  const std::string range_line = range ? fmt::format("{} {} {}\n", kRangeKey, range->low, range->high) : "";
   return fmt::format("{}data {} {} {}\nmax_side {}\n{}shards {} {}\n", kConversionHeading,
                      data.train.fingerprint, data.validation.fingerprint, sha256(labels).substr(0, 16),
                      options.max_side.value_or(0), range_line, options.train_shards.value_or(0),
@@ -273,8 +277,21 @@ ConvertCounts convert_to_table(Converter& converter, const Dataset& data, const 
 
 }  // namespace
 
-ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions& options,
-                           const Progress& progress, Group& group) {
+std::optional<PixelRange> pixel_range_of_conversion(const DataOptions& options, const Dataset& data) {
+  if (options.input || data.synthetic || data.train.empty()) return std::nullopt;
+  // A record's name begins with the path of its shard.
+  const std::string state = options.bigtable.instance.empty()
+                                ? conversion_state(parent_path(data.train.name(0)))
+                                : bigtable::ExampleTable(options.bigtable).conversion_state();
+  const size_t key = state.find(kRangeKey);
+  if (key == std::string::npos) return std::nullopt;
+  std::istringstream numbers(state.substr(key + kRangeKey.size()));
+  PixelRange range;
+  return numbers >> range.low >> range.high ? std::optional(range) : std::nullopt;
+}
+
+ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions options, const Progress& progress,
+                           Group& group) {
   const std::string& folder = options.output_dir;
   const bool to_table = !options.bigtable.instance.empty();
   if (!to_table && !data_options.data_dir.empty() &&
@@ -290,10 +307,15 @@ ConvertCounts convert_data(const DataOptions& data_options, const ConvertOptions
     fail_usage(
         "the test split would have no place in the table; give a --bigtable_train_prefix with the word "
         "'train'");
+  std::optional<PixelRange>& range = options.pixel_rules.range;
+  if (!range) range = pixel_range_of_conversion(data_options, data);
+  if (!range) range = adopt_pixel_range(data);
   const std::string plan =
       describe_plan(data, options, labels_text(data.class_names)) + std::string(kRulesLine);
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});
-  for (const PixelWarning& warning : survey_pixels(data.train, {options.pixel_rules}))
+  const SurveyOptions survey = {.rules = options.pixel_rules,
+                                .range_was_asked = data_options.pixel_range.has_value()};
+  for (const PixelWarning& warning : survey_pixels(data.train, survey))
     notice("Warning: {}.", warning.message);
   Converter converter(data, options, progress, group);
   ConvertCounts counts = to_table ? convert_to_table(converter, data, options.bigtable, plan, group)

@@ -16,6 +16,7 @@ struct ConvertOptions {
   BigtableOptions bigtable;
   /// Images with a longer side are shrunk to it.
   std::optional<int> max_side;
+  /// Without a range, one is inferred.
   PixelRules pixel_rules;
   /// By default, one for each 1,024 images.
   std::optional<int> train_shards, validation_shards;
@@ -26,7 +27,10 @@ struct ConvertOptions {
 /// Called again with the same data and options, it keeps the shards that are finished. It overwrites nothing
 /// else. Unusable images are named and skipped. `progress` is in this rank's images.
 /// Collective: the ranks share the work.
-ConvertCounts convert_data(const DataOptions& data, const ConvertOptions& options, const Progress& progress,
+ConvertCounts convert_data(const DataOptions& data, ConvertOptions options, const Progress& progress,
                            Group& group);
+
+/// The range by which `convert_data` made 8-bit pixels, if it wrote this data and had one.
+std::optional<PixelRange> pixel_range_of_conversion(const DataOptions& options, const Dataset& data);
 
 }  // namespace resnet

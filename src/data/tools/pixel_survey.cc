@@ -16,8 +16,8 @@ constexpr int64_t kMostImages = 32;
 constexpr int64_t kMostPixels = 128'000'000;  // ten photos from a phone
 /// An image whose channels each vary by no more levels than this is of one colour.
 constexpr int kFlatLevels = 2;
-/// 14 bits in 16 come to a quarter of the levels. Dim 8-bit photos may too, and no flag would mend them.
-constexpr int kSliverOfDeepImages = 64, kSliverOfByteImages = 32;
+/// Images that together span fewer levels than this are hard to learn from.
+constexpr int kSliver = 32;
 /// A square keeps 67% of a 3:2 photo, which is usual, and 56% of a 16:9 one.
 constexpr double kLeastShareKept = 0.6;
 
@@ -36,13 +36,12 @@ struct Survey {
   std::vector<ImageShape> shapes;
   int64_t pixels = 0;
   int decoded = 0, flat = 0;
-  int deep = 0;     ///< images of more than 8 bits a sample
-  int refused = 0;  ///< those of them whose values need a range
-  Extent levels;    ///< as a model sees them
-  Extent deep_levels, deep_values;
+  int deep = 0;   ///< images of more than 8 bits a sample
+  Extent levels;  ///< as a model sees them
+  Extent deep_values;
 };
 
-void add_levels(Survey& survey, const Image& image, bool deep) {
+void add_levels(Survey& survey, const Image& image) {
   bool flat = true;
   for (int c = 0; c < image.channels(); ++c) {
     uint8_t low = UINT8_MAX, high = 0;
@@ -54,7 +53,6 @@ void add_levels(Survey& survey, const Image& image, bool deep) {
     }
     flat &= high - low <= kFlatLevels;
     survey.levels.add(low, high);
-    if (deep) survey.deep_levels.add(low, high);
   }
   ++survey.decoded;
   if (flat) ++survey.flat;
@@ -73,12 +71,7 @@ void add_file(Survey& survey, std::string_view file, const PixelRules& rules) {
   const DecodeOptions options = {.channels = header.shape.channels,
                                  .shrink = header.shape.pixels() > kLargePhoto ? 8 : 1,
                                  .rules = rules};
-  try {
-    add_levels(survey, decode_image(file, options), values.has_value());
-  } catch (const BadImage&) {
-    if (!values || header.samples != SampleType::Float) throw;
-    ++survey.refused;
-  }
+  add_levels(survey, decode_image(file, options));
 }
 
 Survey take_survey(const DataSplit& split, const PixelRules& rules) {
@@ -88,7 +81,7 @@ Survey take_survey(const DataSplit& split, const PixelRules& rules) {
       const Example example = split.source->read(shuffled_index(split.size(), /*seed=*/0, i));
       if (example.pixels) {
         survey.shapes.push_back(example.pixels->shape());
-        add_levels(survey, *example.pixels, /*deep=*/false);
+        add_levels(survey, *example.pixels);
       } else {
         add_file(survey, example.file, rules);
       }
@@ -101,28 +94,18 @@ Survey take_survey(const DataSplit& split, const PixelRules& rules) {
   return survey;
 }
 
-/// A value for --pixel_range: that of a number of bits if the values fill much of it, else just theirs.
-std::string fitting_range(const Extent& values) {
-  const double white = std::exp2(std::ceil(std::log2(values.high + 1))) - 1;
-  const bool counts_from_zero = values.low >= 0 && values.high > 1 && values.width() > white / 4;
-  return counts_from_zero ? fmt::format("{}", white) : fmt::format("{:g},{:g}", values.low, values.high);
-}
-
-std::optional<PixelWarning> check_levels(const Survey& survey, const PixelRules& rules) {
+std::optional<PixelWarning> check_levels(const Survey& survey, const SurveyOptions& options) {
+  const PixelRules& rules = options.rules;
   const Extent& values = survey.deep_values;
-  const std::string advice = fmt::format("their values run from {:g} to {:g}, so try --pixel_range {}",
-                                         values.low, values.high, fitting_range(values));
-  if (survey.refused > 0 && values.width() > 0) {
+  const bool use_a_sliver = survey.decoded > 0 && survey.levels.width() < kSliver;
+  if (use_a_sliver && values.width() > 0) {
+    // Without a range, `infer_pixel_range` has more to say.
+    if (!rules.range) return std::nullopt;
     return PixelWarning{
         "pixel_range",
-        fmt::format("{} of {} sampled images hold floats outside 0 to 1, and cannot be used; {}",
-                    survey.refused, survey.shapes.size(), advice)};
-  }
-  if (values.width() > 0 && survey.deep_levels.width() < kSliverOfDeepImages) {
-    return PixelWarning{
-        "pixel_range",
-        fmt::format("the {} sampled images of more than 8 bits use only the levels {} to {} of 255; {}",
-                    survey.deep, survey.deep_levels.low, survey.deep_levels.high, advice)};
+        fmt::format("under this --pixel_range the {} sampled images use only the levels {} to {} "
+                    "of 255; their values run from {:g} to {:g}",
+                    survey.decoded, survey.levels.low, survey.levels.high, values.low, values.high)};
   }
   if (2 * survey.flat > survey.decoded) {
     return PixelWarning{
@@ -132,15 +115,15 @@ std::optional<PixelWarning> check_levels(const Survey& survey, const PixelRules&
             survey.flat, survey.decoded, rules.on_white ? " (on white, if transparent)" : "",
             survey.deep > 0 ? ", and whether --pixel_range suits them" : "")};
   }
-  if (survey.decoded > 0 && survey.levels.width() < kSliverOfByteImages) {
+  if (use_a_sliver) {
     return PixelWarning{
         "pixel_range",
         fmt::format(
             "the {} sampled images use only the levels {} to {} of 255; if they were made from deeper "
-            "ones, use those, with --pixel_range (4095 for 12 bits)",
+            "ones, use those",
             survey.decoded, survey.levels.low, survey.levels.high)};
   }
-  if (rules.range && survey.deep == 0 && survey.decoded > 0) {
+  if (options.range_was_asked && survey.deep == 0 && survey.decoded > 0) {
     return PixelWarning{"pixel_range",
                         fmt::format("--pixel_range has no effect on the {} sampled images: it applies to "
                                     "PNG, TIFF and Netpbm files of more than 8 bits",
@@ -175,7 +158,7 @@ std::optional<PixelWarning> check_crop(std::vector<ImageShape> shapes, const Ima
 std::vector<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options) {
   const Survey survey = take_survey(split, options.rules);
   std::vector<PixelWarning> warnings;
-  if (auto warning = check_levels(survey, options.rules)) warnings.push_back(std::move(*warning));
+  if (auto warning = check_levels(survey, options)) warnings.push_back(std::move(*warning));
   if (auto warning = options.cropped_to ? check_crop(survey.shapes, *options.cropped_to) : std::nullopt)
     warnings.push_back(std::move(*warning));
   return warnings;

@@ -19,6 +19,8 @@ struct SurveyOptions {
   PixelRules rules;
   /// The model's input, if images are cropped to its proportions and the user has not chosen that.
   std::optional<ImageShape> cropped_to;
+  /// The rules' range is the user's, and so is meant for these very images.
+  bool range_was_asked = false;
 };
 
 /// Reads at most 32 images, and fewer if they are large; always the same ones. Those that cannot be read are

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/notice.h"
+#include "data/tools/pixel_range.h"
 #include "features/model_pass.h"
 #include "features/out_of_fold.h"
 #include "features/whitening.h"
@@ -39,11 +40,13 @@ Split split_of(int64_t example, const Dataset& data) {
 }
 
 /// The images as a new run on these weights would see them, so that the two share their features.
-Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const CheckConfig& config) {
+Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const CheckConfig& config,
+                                 const Dataset& data) {
   if (config.resize_mode)
     preprocessing = with_resize_mode(preprocessing, resize_mode_named(*config.resize_mode));
   const std::optional<PixelRange> asked = data_options(config, {}).pixel_range;
   preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range};
+  if (!preprocessing.pixel_rules.range) preprocessing.pixel_rules.range = adopt_pixel_range(data);
   return preprocessing;
 }
 
@@ -54,7 +57,7 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
   constexpr int64_t kFewestImagesForEachClass = 5;
   const Checkpoint model = open_model({.pretrained = config.pretrained}, monitor);
   require_features(model, "`check --pretrained`");
-  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, config);
+  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, config, data);
 
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   const Graph network = with_mixed_precision(model.inference, choose_dtype(config.dtype, *backend));

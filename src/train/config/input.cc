@@ -48,15 +48,9 @@ std::optional<Preprocessing> inherited_preprocessing(TrainConfig& s, const Setti
   return adapted(preprocessing_of(origin), s, asked);
 }
 
-/// A resumed run keeps the rules that it began with. A new one takes the usual ones, and from pretrained
-/// weights only their range, as a second stage on the same images needs.
-PixelRules choose_pixel_rules(Plan& plan, TrainConfig& s, const Origin& origin) {
+/// A resumed run keeps the rules that it began with, and a new one takes the usual ones.
+PixelRules choose_pixel_rules(const TrainConfig& s, const Origin& origin) {
   const PixelRules& stored = origin.checkpoint.preprocessing.pixel_rules;
-  if (origin.kind == Origin::Kind::Pretrained && stored.range && !s.pixel_range) {
-    s.pixel_range = {stored.range->low, stored.range->high};
-    plan.notes.push_back(
-        fmt::format("--pixel_range is {}, as for the pretrained model.", fmt::join(*s.pixel_range, ",")));
-  }
   PixelRules rules = origin.kind == Origin::Kind::Resumed ? stored : PixelRules();
   rules.range = pixel_range_from(s.pixel_range.value_or(std::vector<double>()));
   return rules;
@@ -144,7 +138,7 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
   const InputRecipe chosen = input_recipe(recipe.input_style, shape, plan.dataset.image_shape,
                                           resize_mode_named(s.resize_mode.value()));
   plan.preprocessing = inherited.value_or(chosen.preprocessing);
-  plan.preprocessing.pixel_rules = choose_pixel_rules(plan, s, origin);
+  plan.preprocessing.pixel_rules = choose_pixel_rules(s, origin);
   const bool crops_freely = chosen.augmentation.crop == Augmentation::Crop::Random &&
                             chosen.augmentation.resize_mode == ResizeMode::Crop;
   if (crops_freely && !s.min_crop_scale) s.min_crop_scale = recipe.defaults.min_crop_scale;

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors import safe_open
 from support.data import TINY, encoded, idx_folder, photo, result, write
 from support.pictures import as_ink, as_opaque, as_twelve_bits, levels, on_white, png16, stripe_folders, tiff
 from support.serving import b64
@@ -238,7 +239,9 @@ def thumbnails(report):
     ]
 
 
-@pytest.mark.parametrize(("encode", "flags"), [(as_ink, []), (as_twelve_bits, ["--pixel_range", 4095])])
+@pytest.mark.parametrize(
+    ("encode", "flags"), [(as_ink, []), (as_twelve_bits, ["--pixel_range", 4095]), (as_twelve_bits, [])]
+)
 def test_every_command_sees_such_images_as_their_opaque_8_bit_twins(
     resnet, weights, serve, tmp_path, encode, flags
 ):
@@ -306,7 +309,7 @@ def test_a_range_is_checked_and_changes_only_when_asked(resnet, tmp_path):
     ]
     assert losses[0] != losses[1]
     resnet("convert", *data, *shards, "--pixel_range", 4095)
-    assert "with other flags" in resnet("convert", *data, *shards, status=1).stderr
+    assert "with other flags" in resnet("convert", *data, *shards, "--pixel_range", 1023, status=1).stderr
 
 
 def survey(resnet, *flags):
@@ -321,9 +324,6 @@ def stretched(size):
 @pytest.mark.parametrize(
     ("encode", "kind", "words"),
     [
-        (as_twelve_bits, "pixel_range", "try --pixel_range 4095"),
-        (lambda p: png16(p[..., None].astype(int) * 64), "pixel_range", "try --pixel_range 16383"),
-        (lambda p: png16(p[..., None].astype(int) + 30000), "pixel_range", "try --pixel_range 30000,30255"),
         (lambda p: as_opaque(p // 16), "pixel_range", "only the levels 0 to 15"),
         (lambda p: encoded(Image.fromarray(np.dstack([p | 255, p])), "PNG"), "flat", "one flat colour"),
         (stretched((512, 256)), "crop", "50% or more of one of 512x256; --resize_mode"),
@@ -340,10 +340,90 @@ def test_check_and_train_warn(resnet, tmp_path, encode, kind, words):
             assert "Warning" not in resnet("train", *data, *run, "--clean", "--resize_mode", mode).stderr
 
 
-def test_floats_beyond_1_get_a_range_to_try_and_8_bit_images_need_none(resnet, tmp_path):
-    floats = stripe_folders(tmp_path / "floats", lambda p: tiff(p[..., None].astype("f4")))
-    assert "try --pixel_range 255" in survey(resnet, "--data_dir", floats)["pixel_range"]
-    assert "No problems" in resnet("check", "--data_dir", floats, "--pixel_range", 255).stdout
+def recorded_range(run):
+    with safe_open(max(run.glob("model-*")), "np") as checkpoint:
+        return json.loads(checkpoint.metadata()["preprocessing"]).get("pixel_range")
+
+
+def scaled(white, dtype="u2", black=0):
+    return lambda pattern: tiff((black + pattern[..., None] / 255 * (white - black)).astype(dtype))
+
+
+def as_twelve_bit_pgm(pattern):
+    return b"P5 16 16 4095\n" + (pattern.astype(int) * 3).astype(">u2").tobytes()
+
+
+@pytest.mark.parametrize(
+    ("encode", "white"),
+    [
+        (as_twelve_bits, 4095),
+        (scaled(255), 255),
+        (scaled(1023), 1023),
+        (scaled(2000), 4095),
+        (scaled(16383), 16383),
+        (scaled(4095, "i2"), 4095),
+        (scaled(65535, "i4"), 65535),
+        (scaled(255, "f4"), 255),
+        (scaled(65535), None),
+        (scaled(1, "f4"), None),
+        (as_twelve_bit_pgm, None),  # dim, but it names its white
+    ],
+)
+def test_a_run_adopts_and_records_the_range_that_its_images_fill(resnet, tmp_path, encode, white):
+    data = ["--data_dir", stripe_folders(tmp_path / "data", encode)]
+    assert "No problems" in resnet("check", *data).stdout
+    assert "Warning" not in resnet("train", *data, "--model_dir", tmp_path / "run", *SHORT).stderr
+    assert recorded_range(tmp_path / "run") == (white and [0, white])
+
+
+def of_two_depths(pattern):
+    return scaled(4095 if pattern[0].min() > 150 else 65535)(pattern)
+
+
+@pytest.mark.parametrize(
+    ("encode", "advice"),
+    [
+        (scaled(30255, black=30000), "30000,30255"),
+        (scaled(3000, "i2", black=-1000), "-1000,3000"),
+        (scaled(2, "f4", black=-2), "-2,2"),
+        (scaled(0.01, "f4"), "0,0.01"),
+        (of_two_depths, "0,65535"),
+    ],
+)
+def test_a_range_that_only_the_user_can_tell_stops_every_command(resnet, tmp_path, encode, advice):
+    data = ["--data_dir", stripe_folders(tmp_path / "data", encode)]
+    train = ["train", *data, "--model_dir", tmp_path / "run", *SHORT]
+    assert f"--pixel_range {advice}" in resnet("check", *data, status=1).stdout
+    for command in (train, ["convert", *data, "--output_dir", tmp_path / "shards"]):
+        assert f"--pixel_range {advice}" in resnet(*command, status=1).stderr
+    assert "Warning" not in resnet(*train, f"--pixel_range={advice}").stderr
+
+
+def test_a_model_of_shards_takes_the_range_that_they_were_made_with(resnet, tmp_path):
+    data = stripe_folders(tmp_path / "data", as_twelve_bits)
+    resnet("convert", "--data_dir", data, "--output_dir", tmp_path / "shards")
+    done = resnet("train", "--data_dir", tmp_path / "shards", "--model_dir", tmp_path / "run", *SHORT)
+    assert recorded_range(tmp_path / "run") == [0, 4095] and "Warning" not in done.stderr
+
+
+def test_a_run_keeps_its_range_and_hands_it_on_only_to_images_that_it_suits(resnet, tmp_path):
+    def data(white):
+        return ["--data_dir", stripe_folders(tmp_path / str(white), scaled(white))]
+
+    for first, kept in ((4095, [0, 4095]), (65535, None)):
+        run = tmp_path / f"run{first}"
+        resnet("train", *data(first), "--model_dir", run, *SHORT, "--max_train_steps", 3)
+        resnet("train", *data(1023), "--model_dir", run, "--allow_changes")
+        assert recorded_range(run) == kept
+    second = ["--pretrained", tmp_path / "run4095", "--model_dir", tmp_path / "second", "--train_steps", 1]
+    assert "range is 0 to 4095; give" in resnet("train", *data(65535), *second, status=1).stderr
+    resnet("train", *data(1000), *second)
+    assert recorded_range(tmp_path / "second") == [0, 4095]
+
+
+def test_a_range_that_does_not_suit_or_has_no_effect_gets_a_warning(resnet, tmp_path):
+    deep = stripe_folders(tmp_path / "deep", as_twelve_bits)
+    assert "run from 0 to 4095" in survey(resnet, "--data_dir", deep, "--pixel_range", 65535)["pixel_range"]
     plain = stripe_folders(tmp_path / "plain", as_opaque)
     assert "has no effect" in survey(resnet, "--data_dir", plain, "--pixel_range", 4095)["pixel_range"]
 
