@@ -21,7 +21,7 @@ test_tool(with_numbers resnet_app)
 test_tool(time_pair_search resnet_features)
 
 if(RESNET_XLA AND RESNET_PJRT_INCLUDE)
-  foreach(plugin recording_plugin possessive_plugin pretend_gpu_plugin)
+  foreach(plugin recording_plugin possessive_plugin pretend_gpu_plugin miscompiling_plugin)
     add_library(${plugin} MODULE ${plugin}.cc)
     set_target_properties(${plugin} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     target_include_directories(${plugin} SYSTEM PRIVATE ${RESNET_PJRT_INCLUDE})

@@ -9,6 +9,7 @@
 #include "train/config/fine_tuning.h"
 #include "train/finetune/classifier_fit.h"
 #include "train/loop/phase_programs.h"
+#include "train/run/device_check.h"
 
 namespace resnet {
 namespace {
@@ -124,6 +125,8 @@ void fit_time_budget(TrainRequest& request, const Dataset& dataset, const Origin
     fail_usage("--time_budget cannot shorten --fine_tune, which spends its time on features; leave one out");
   notice("Timing a few steps, to fit the run into {}.", budget_text);
   Plan plan = resolve(request, dataset, origin, facts_of(backend));
+  check_device(plan, config, backend);  // here, so that the budget pays for it
+  config.skip_device_check = true;
   while (!config.train_steps) {
     const Pace pace = measure_pace(plan, backend, std::min(budget * kShareForTiming, kLongestTiming));
     const double spent = backend.group().from_leader(seconds_since(began));

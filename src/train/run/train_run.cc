@@ -11,6 +11,7 @@
 #include "settings/table.h"
 #include "train/loop/loop.h"
 #include "train/loop/stopping.h"
+#include "train/run/device_check.h"
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
 #include "train/run/pixel_warnings.h"
@@ -154,6 +155,7 @@ class TrainingRun {
     const Origin::Kind kind = origin.kind;
     const Plan plan = make_plan(origin);
     TrainingLoop loop(plan, std::move(origin), *backend_, folder_, monitor_);
+    check_device(plan, config_, *backend_);
     const bool resumed = kind == Origin::Kind::Resumed;
     if (group_.leads()) claim_folder(plan, /*complete=*/resumed && loop.state().step >= plan.total_steps);
     announce(plan, kind, *backend_);
@@ -186,6 +188,7 @@ class TrainingRun {
     settle_dtype(request_, origin.kind == Origin::Kind::Resumed, *backend_);
     require_same_run(config_, origin, group_);
     Dataset dataset = open_data(config_, origin, group_);
+    settle_pixel_range(request_, dataset, origin, group_);
     monitor_.poll();
     const bool has_length = config_.train_epochs || config_.train_steps;
     if (config_.time_budget && !has_length) fit_time_budget(request_, dataset, origin, *backend_, began_);

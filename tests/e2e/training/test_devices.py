@@ -1,7 +1,9 @@
 """Choosing a device, and runs on XLA's CPU plugin."""
 
+import json
+
 import pytest
-from support.data import TINY, idx_folder, result
+from support.data import TINY, idx_folder, result, split_folders
 from support.serving import publish
 
 FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
@@ -89,3 +91,90 @@ def test_a_plugin_that_takes_sigterm_and_allows_one_client(xla, build_dir, serve
     publish(source, base, 2)
     server.wait_until(lambda: server.states().get(2) == "AVAILABLE")
     server.stop()
+
+
+@pytest.fixture
+def pretend_gpu(xla, build_dir, monkeypatch):
+    monkeypatch.setenv("PRETEND_CAPABILITY", "7.5")
+    return ["--device", "gpu", "--pjrt_plugin", build_dir / "tests/libpretend_gpu_plugin.so"]
+
+
+def test_served_versions_share_one_client_on_a_gpu(pretend_gpu, serve, exported, tmp_path):
+    [source], base = exported.glob("export/*"), tmp_path / "base"
+    publish(source, base, 1)
+    flags = ["--max_batch_size", 1, "--file_system_poll_wait_seconds", 0.02]
+    server = serve(*pretend_gpu, *flags, base=base)
+    publish(source, base, 2)
+    server.wait_until(lambda: server.states().get(2) == "AVAILABLE")
+    server.stop()
+    assert server.messages.count("A client on GPUs") == 1
+
+
+def test_only_the_gpus_that_are_asked_for_are_opened(resnet, pretend_gpu):
+    bench = ["bench", "--steps", 1, "--inference", *TINY, *pretend_gpu]
+    for flags, opened in ((["--num_gpus", 1], "0"), ([], "all")):
+        assert f"A client on GPUs: {opened}\n" in resnet(*bench, *flags).stderr
+
+
+AGREE = "agree with the CPU's"
+
+
+def test_the_check_of_the_device_changes_no_result(xla, train, weights, tmp_path):
+    assert AGREE in train("--device", xla, "--num_cores", 2).stderr
+    assert (
+        AGREE not in train("--device", xla, "--num_cores", 2, "--skip_device_check", model="unchecked").stderr
+    )
+    assert weights(tmp_path / "run") == weights(tmp_path / "unchecked")
+    assert AGREE not in train("--device", "cpu", model="on_cpu").stderr
+
+
+@pytest.fixture
+def miscompiled(resnet, xla, build_dir, tmp_path):
+    """miscompiled(pattern, replacement, ...) trains one step with every program so changed."""
+    run = ["--data_dir", split_folders(tmp_path / "data"), "--model_dir", tmp_path / "run"]
+    run += ["--image_size", 32, "--batch_size", 8, "--train_steps", 1, "--cache_dir", tmp_path / "cache"]
+    run += ["--device", xla, "--pjrt_plugin", build_dir / "tests/libmiscompiling_plugin.so"]
+
+    def train(pattern, replacement, *flags, **options):
+        env = {"MISCOMPILE_FROM": pattern, "MISCOMPILE_TO": replacement}
+        return resnet("train", *run, *flags, env=env, **options)
+
+    return train
+
+
+UNFLIPPED_KERNELS = (r'(stablehlo.reverse"\S+ \{dimensions = array<i64): 0, 1>', "$1: 0>")
+
+
+@pytest.mark.parametrize(
+    ("fault", "flags", "subject"),
+    [
+        # A new ResNet's blocks start as the identity, so its own weights would not show this one.
+        (UNFLIPPED_KERNELS, [*TINY, "--dtype", "fp32"], "the gradients"),
+        (UNFLIPPED_KERNELS, [*TINY, "--dtype", "bf16"], "the gradients"),
+        (("stablehlo.rsqrt", "stablehlo.sqrt"), [*TINY, "--dtype", "fp16"], "the logits"),
+        (("comparison_direction GE", "comparison_direction LE"), ["--model", "speedrun"], "the gradients"),
+        (
+            (r"dense<\[\[0, 1\]\]> : tensor<1x2x", "dense<[[0], [1]]> : tensor<2x1x"),
+            [*TINY, "--num_cores", 2],
+            "the gradients",
+        ),
+    ],
+    ids=["convolution", "convolution in bf16", "batch norm", "max pooling", "all-reduce"],
+)
+def test_a_wrong_lowering_stops_the_run_before_it_writes(miscompiled, tmp_path, fault, flags, subject):
+    message = miscompiled(*fault, *flags, status=1).stderr
+    assert f"computes this network wrongly: {subject}" in message and "--skip_device_check" in message
+    assert not list(tmp_path.glob("run/model-*"))
+
+
+def test_a_wrong_device_trains_if_the_check_is_skipped(miscompiled, tmp_path):
+    miscompiled(*UNFLIPPED_KERNELS, *TINY, "--skip_device_check")
+    assert list(tmp_path.glob("run/model-*"))
+
+
+def test_batch_norm_is_not_trained_on_one_image_for_each_device(resnet, xla, train, shared_data, tmp_path):
+    assert "since 8 devices share it" in train("--device", xla, "--num_cores", 8, status=2).stderr
+    folder = shared_data("more-cases/batch_of_one")
+    case = json.loads((folder / "expected.json").read_text())
+    message = resnet("train", *case["args"], "--model_dir", tmp_path / "one", cwd=folder, status=2).stderr
+    assert all(words in message for words in case["or_says"])
