@@ -14,7 +14,7 @@
 #include "data/dataset.h"
 #include "features/stored_prediction.h"
 #include "formats/npy.h"
-#include "io/file.h"
+#include "io/output.h"
 #include "io/text.h"
 #include "models/family.h"
 #include "runtime/open_model.h"
@@ -124,11 +124,14 @@ std::vector<std::string> labels_to_show(const std::string& labels_file,
   return labels;
 }
 
+const OutputKind kEmbeddings = {
+    "a NumPy array", [](const FileReader& file) { return first_bytes(file, kNpyMagic.size()) == kNpyMagic; }};
+
 /// An array with a row for each file, which appears only once it is whole.
 class EmbeddingsFile {
  public:
   EmbeddingsFile(const std::string& path, int64_t rows, int64_t width)
-      : writer_(path), missing_(width, std::numeric_limits<float>::quiet_NaN()) {
+      : writer_(path, kEmbeddings), missing_(width, std::numeric_limits<float>::quiet_NaN()) {
     writer_.write(npy_header(rows, width));
   }
 
@@ -140,7 +143,7 @@ class EmbeddingsFile {
   void commit() { writer_.commit(); }
 
  private:
-  AtomicWriter writer_;
+  OutputFile writer_;
   std::vector<float> missing_;
 };
 
@@ -199,6 +202,7 @@ int run_predict(Invocation& invocation) {
     fail_usage("--embeddings takes the name of a .npy file to write, not '{}'", options.embeddings);
   }
   const std::vector<std::string> files = images_to_classify(options.paths);
+  if (!options.embeddings.empty()) require_output(options.embeddings, kEmbeddings);
 
   ConsoleObserver console;
   const Host host = invocation.host({&console});
@@ -215,10 +219,8 @@ int run_predict(Invocation& invocation) {
   Predictor predictor(std::move(checkpoint), std::move(backend), options.dtype);
 
   std::optional<EmbeddingsFile> embeddings;
-  if (!options.embeddings.empty()) {
-    make_folders(parent_path(options.embeddings));
+  if (!options.embeddings.empty())
     embeddings.emplace(options.embeddings, std::ssize(files), predictor.feature_count());
-  }
   const Failures failed = classify(files, options, predictor, format, embeddings);
   if (embeddings) embeddings->commit();
   if (failed.answers > 0)

@@ -5,13 +5,21 @@
 #include <algorithm>
 #include <climits>
 
-#include "io/file.h"
+#include "image/codecs/decode.h"
+#include "io/output.h"
 #include "io/sha256.h"
 #include "runtime/evidence.h"
 #include "runtime/heat_maps.h"
 
 namespace resnet {
 namespace {
+
+bool is_jpeg(const FileReader& file) {
+  constexpr size_t kSignatureBytes = 32;
+  return sniff_format(first_bytes(file, kSignatureBytes)) == ImageFormat::Jpeg;
+}
+
+const OutputKind kHeatMap = {"a heat map", is_jpeg};
 
 /// Without dots, which could lead out of the folder. A link keeps its own name.
 std::string full_path(const std::string& file) {
@@ -54,7 +62,7 @@ std::vector<SavedHeatMap> HeatMapFolder::save(const std::string& file, const Ans
     const HeatMap map = make_heat_map(predictor_, example, ranked.index, kLongestSide);
     const std::string suffix = fmt::format(".heatmap{}.jpg", task_.heat_map_suffix(ranked.index));
     saved.push_back({ranked.index, join_path(folder, fitting_name(base_name(file), suffix)), map.evidence});
-    write_file(saved.back().path, map.jpeg);
+    write_output(saved.back().path, kHeatMap, map.jpeg);
   }
   return saved;
 }
