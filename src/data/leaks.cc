@@ -41,26 +41,14 @@ void leave_out(DataSplit& split, const std::vector<bool>& goes,
   split = std::move(rest);
 }
 
-void leave_out_twins(DataSplit& split, const DataSplit& train) {
-  const std::vector<std::optional<int64_t>> twins = twins_in(train, split);
+void leave_out_twins(DataSplit& split, const DataSplit& other) {
+  const std::vector<std::optional<int64_t>> twins = twins_in(other, split);
   std::vector<bool> has_twin(twins.size());
   for (size_t i = 0; i < twins.size(); ++i) has_twin[i] = twins[i].has_value();
   leave_out(split, has_twin, [&](int64_t first) {
-    return fmt::format(
-        "they are also in the train split: {} is the same file as {}. `resnet check` lists them all",
-        split.name(first), train.name(twins[first].value()));
+    return fmt::format("they are also in the {} split: {} is the same file as {}. `resnet check` lists them all",
+                       name_of(other.role), split.name(first), other.name(twins[first].value()));
   });
-}
-
-void report_shared(const DataSplit& test, const DataSplit& validation) {
-  const std::vector<std::optional<int64_t>> twins = twins_in(validation, test);
-  const int64_t shared = std::ssize(twins) - std::ranges::count(twins, std::optional<int64_t>());
-  if (shared == 0) return;
-  warn(
-      "{} of the {} test images are also in the validation split, so a choice that is made by that one "
-      "flatters both. "
-      "`resnet check` lists them",
-      shared, test.size());
 }
 
 /// Whether a run of which only some keys are known was trained on a good part of `keys`.
@@ -100,7 +88,12 @@ std::vector<uint64_t> copied_from_training(const Dataset& dataset) {
 void leave_out_copies(Dataset& dataset) {
   leave_out_twins(dataset.validation, dataset.train);
   leave_out_twins(dataset.test, dataset.train);
-  report_shared(dataset.test, dataset.validation);
+}
+
+void leave_out_shared(DataSplit& test, const DataSplit& validation) {
+  const std::vector<std::optional<int64_t>> twins = twins_in(validation, test);
+  test.helped_choose |= !twins.empty() && std::ranges::count(twins, std::optional<int64_t>()) == 0;
+  if (!test.helped_choose) leave_out_twins(test, validation);
 }
 
 std::vector<bool> trained_earlier(const std::vector<uint64_t>& keys, const std::vector<TrainedImages>& runs) {

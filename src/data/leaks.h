@@ -10,8 +10,12 @@ namespace resnet {
 /// The keys of the validation and test images that are training images too, one for each such image.
 std::vector<uint64_t> copied_from_training(const Dataset& dataset);
 
-/// Leaves those out, and warns of images that the validation and test splits share.
+/// Leaves those out.
 void leave_out_copies(Dataset& dataset);
+
+/// Leaves out the test images that took part in a choice as images of `validation`. If all did, they stay,
+/// and the split is marked instead.
+void leave_out_shared(DataSplit& test, const DataSplit& validation);
 
 /// For each of `keys`, whether one of the runs was trained on it. Where a run's record is incomplete and
 /// these look like its images, any that it did not hold out is taken to be one.

@@ -79,13 +79,16 @@ class HeldOutData {
   DataSplit test(bool is_required) {
     Contents contents = open(Split::Test);
     const bool validated_run = contents.validates_on_test && record_.validation_fraction == 0;
+    const bool has_own_validation = !contents.validates_on_test;
     restore_test_split(contents);
     if (is_required && contents.dataset.test.empty())
       fail("{}: has no test split with labels; name a list with --test_csv, or leave --split out",
            contents.origin);
     DataSplit test = fair_part(contents, Split::Test);
     if (!is_required && test.empty()) return {};
-    return marked(required(std::move(test), contents), validated_run);
+    test = marked(required(std::move(test), contents), validated_run);
+    if (has_own_validation && !model_.deciding_splits.empty()) leave_out_shared(test, deciding_validation());
+    return test;
   }
 
  private:
@@ -99,6 +102,13 @@ class HeldOutData {
     Contents contents = open_contents(request);
     refuse_fatal_problems(contents);
     return contents;
+  }
+
+  /// The validation split, if this is the data by which the model was chosen or calibrated.
+  DataSplit deciding_validation() const {
+    if (!model_.is_on_own_data) return {};
+    const ContextScope quiet({.cache_dir = current_context().cache_dir});
+    return open(Split::Validation).dataset.validation;
   }
 
   /// Part of the training split, if the model is known not to have been trained on it.
@@ -134,8 +144,7 @@ class HeldOutData {
       fail("{}: has no {} image; score other images", contents.origin, name_of(split.role));
     fail(
         "{}: the model was trained on all {} of these images, so their score would flatter it; score other "
-        "images, "
-        "or pass --split train",
+        "images, or pass --split train",
         contents.origin, split.leaked);
   }
 

@@ -77,10 +77,12 @@ bool hold_out_instead(const DataRequest& request, double fraction, Contents& con
   const std::vector<uint64_t> keys = keys_or_places(data.train);
   std::vector<bool> trained = trained_earlier(data.train.keys, request.earlier);
   trained.resize(keys.size());
+  // A copy of a test image would let that image take part in choices.
+  const std::set<uint64_t> spared(data.validation.keys.begin(), data.validation.keys.end());
   for (; fraction > 0 && fraction < 1; fraction *= 2) {
     std::vector<bool> held(keys.size());
     for (size_t i = 0; i < keys.size(); ++i)
-      held[i] = keys[i] != 0 && !trained[i] && falls_in_hold_out(keys[i], fraction);
+      held[i] = keys[i] != 0 && !trained[i] && !spared.contains(keys[i]) && falls_in_hold_out(keys[i], fraction);
     spare_last_of_each_class(data.train, held);
     if (std::ranges::count(held, true) == 0) continue;
     data.validation = side_of(data.train, held, Split::Validation);

@@ -98,9 +98,9 @@ def test_a_run_on_everything_marks_the_test_split_once_it_has_a_say(on_run, data
 
 def test_a_benchmark_is_trained_on_whole_unless_steps_are_compared(on_run, tmp_path):
     flags = ["--json", "--data_dir", cifar10_folder(tmp_path / "cifar"), *TINY, "--train_steps", 2, "--clean"]
-    assert "100 training" in on_run("train", *flags).stderr
+    assert "CIFAR-10, 100 training" in on_run("train", *flags).stderr
     compared = on_run("train", *flags, "--best_metric", "loss")
-    assert "100 training" not in compared.stderr and scored(compared) == ("test", 20, False)
+    assert "CIFAR-10, 100 training" not in compared.stderr and scored(compared) == ("test", 20, False)
     _, trained_on, _ = scored(on_run("eval", "--json", "--split", "train"))
     assert scored(on_run("eval", "--json", "--split", "validation")) == ("validation", 100 - trained_on, True)
 
@@ -146,3 +146,14 @@ def test_a_score_that_chose_the_model_is_marked_wherever_it_appears(resnet, on_r
     assert MARK not in on_run("eval", "--split", "test").stdout
     class_folders(data / "val", 1, first=300)
     assert MARK in on_run("eval").stdout
+
+
+def test_a_test_image_that_took_part_in_a_choice_is_not_scored_as_new(on_run, tmp_path):
+    data = split_folders(tmp_path / "data")
+    shutil.copytree(data / "val", data / "test")
+    on_run("train", "--data_dir", data, *TINY, "--train_steps", 4, "--best_metric", "loss")
+    _, shared, optimistic = scored(on_run("eval", "--json", "--split", "test"))
+    assert optimistic
+    class_folders(data / "test", 2, first=200)
+    done = on_run("eval", "--json", "--split", "test")
+    assert scored(done) == ("test", 6, False) and result(done)["leaked"] == shared
