@@ -97,8 +97,8 @@ def test_a_damaged_newest_checkpoint_gives_way_and_is_kept(
     whole = newest.read_bytes()
     damaged = whole[:-100] if damage == "cut" else whole[:-100] + bytes([whole[-100] ^ 4]) + whole[-99:]
     newest.write_bytes(damaged)
-    scored = resnet("eval", "--model_dir", tmp_path / "run")
-    assert str(newest) in scored.stderr and "Step 10:" in scored.stdout
+    refused = resnet("eval", "--model_dir", tmp_path / "run", status=1).stderr
+    assert str(newest) in refused and "--checkpoint one of: 10, 20" in refused
     done = ends_as_if_unbroken()
     assert str(newest) in done.stderr and "Resuming from step 10" in done.stderr
     assert newest.with_suffix(".safetensors.unreadable").read_bytes() == damaged

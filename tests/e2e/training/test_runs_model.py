@@ -67,7 +67,8 @@ def test_photos_added_to_a_finished_run_need_more_steps(on, root, run):
     done = on("train", run, "--allow_changes", status=1)
     assert "it had 24 images" in done.stderr and "the run has ended" in done.stderr and not done.stdout
     assert checkpoints(root / run) == before
-    assert "27 training" in on("train", run, "--allow_changes", "--train_steps", 40).stderr
+    longer = on("train", run, "--allow_changes", "--train_steps", 40, "--learning_rate", 1e-3)
+    assert "27 training" in longer.stderr
 
 
 @pytest.mark.parametrize("has_record", [True, False])

@@ -113,11 +113,11 @@ def test_a_second_trainer_is_refused_while_eval_may_read(resnet, train, command,
         assert result(resnet("eval", "--json", "--model_dir", tmp_path / "run"))["examples"] == 31
 
 
-def test_it_keeps_the_last_five_and_the_best(resnet, train, tmp_path):
+def test_it_keeps_the_last_five_the_best_and_each_result(resnet, train, tmp_path):
     train("--train_steps", 200, "--steps_per_eval", 10, "--max_train_steps", 100)
     best = result(resnet("info", "--json", "--model_dir", tmp_path / "run", "--checkpoint", "best"))["step"]
     train("--mode", "train", "--save_checkpoints_steps", 10)
-    assert steps(tmp_path / "run") == [best, 160, 170, 180, 190, 200]
+    assert steps(tmp_path / "run") == [best, 100, 160, 170, 180, 190, 200]
 
 
 def test_a_rerun_inherits_refuses_changes_and_can_go_longer(resnet, train, tmp_path):
