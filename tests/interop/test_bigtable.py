@@ -80,9 +80,10 @@ def faults(table, emulator, require, monkeypatch):
 
 
 def fill(table, prefix, count):
-    """Row i is an image of the grey level i. It returns the same as TFRecords."""
+    """Training row i is an image of the grey level i. It returns the same as TFRecords."""
+    first = 0 if prefix.startswith("train") else 200
     records = [
-        record(encoded(Image.new("RGB", (8, 8), (index,) * 3), "PNG"), 1 + index % 2)
+        record(encoded(Image.new("RGB", (8, 8), (first + index,) * 3), "PNG"), 1 + index % 2)
         for index in range(count)
     ]
     rows = [table.direct_row(f"{prefix}{index:010}") for index in range(count)]

@@ -57,7 +57,7 @@ def test_the_report(resnet, browser, data, tmp_path, task):
     assert len(browser.find_elements("css selector", ".gallery img")) == 12
     assert len(browser.find_elements("css selector", "polyline.class0, polyline.class1")) == 4
     head = browser.find_element("tag name", "dl").text + browser.find_element("class name", "meaning").text
-    assert all(fact in head for fact in [str(data), "ResNet-8", "81 images of the validation split"])
+    assert all(fact in head for fact in [str(data), "ResNet-8", "80 images of the validation split"])
 
 
 def test_the_page_of_check(resnet, browser, data, tmp_path):

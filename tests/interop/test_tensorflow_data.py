@@ -75,9 +75,9 @@ def test_its_compressed_records_train_and_their_boxes_steer_the_official_crop(
 ):
     def trained(name, box):
         (tmp_path / name).mkdir()
-        for split in ("train", "validation"):
+        for split, first in (("train", 0), ("validation", 12)):
             with tf.io.TFRecordWriter(f"{tmp_path}/{name}/{split}-00000-of-00001", compression) as writer:
-                for index in range(12):
+                for index in range(first, first + 12):
                     example = tf.train.Example()
                     features = example.features.feature
                     features["image/encoded"].bytes_list.value.append(

@@ -25,7 +25,11 @@ COMMANDS = "train eval calibrate predict export serve convert check download cac
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    return write_data(tmp_path_factory.mktemp("data"))
+    root = write_data(tmp_path_factory.mktemp("data"))
+    # The releases also scored those that are copies of training images. With a byte more, none is.
+    for path in root.glob("many/val/*/*"):
+        path.write_bytes(path.read_bytes() + b"\0")
+    return root
 
 
 def close(expected):
