@@ -35,6 +35,7 @@ REFUSALS = [
     "the run has ended",
     "has stopped early",
     "not finite",
+    "the loss became",
     "--best_metric",
     "was scored",
     "began from",
