@@ -1,5 +1,6 @@
 find_package(LibArchive REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(ZLIB REQUIRED)
-resnet_module(USES core io LIBRARIES LibArchive::LibArchive ICU::uc ZLIB::ZLIB)
+pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
+resnet_module(USES core io LIBRARIES LibArchive::LibArchive ICU::uc ZLIB::ZLIB PkgConfig::EXPAT)
 resnet_protos(resnet_formats PRIVATE)
