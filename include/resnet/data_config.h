@@ -15,12 +15,18 @@ struct DataConfig {
   std::optional<std::string> train_data_path, eval_data_path;          ///< patterns of TFRecord shards
   std::optional<std::string> task;                                     ///< "multiclass" or "multilabel"
   std::optional<std::string> label_separator;
+  std::optional<std::string> group_column;
+  std::optional<std::string> label_pattern;  ///< a regular expression for a file's name
+  std::optional<int> class_level;
+  std::optional<std::string> ignore;  ///< paths or shell patterns, between commas
+  std::optional<bool> keep_pairs;
   std::optional<std::string> labels_file;
   std::optional<int> label_offset;
   std::optional<double> validation_fraction;
   std::optional<int> num_label_classes;
   std::optional<bool> use_synthetic_data;
   std::optional<std::vector<double>> pixel_range;  ///< {white} or {black, white}
+  std::optional<std::vector<int>> bands;           ///< one or three, from 1
 
   std::optional<int> loader_threads;
   std::optional<bool> use_cache;

@@ -23,7 +23,7 @@ ConvertOptions output_options(ConvertConfig config) {
   return {.output_dir = config.output_dir.value_or(""),
           .bigtable = data.bigtable,
           .max_side = config.max_side,
-          .pixel_rules = {.range = data.pixel_range},
+          .pixel_rules = {.range = data.pixel_range, .bands = data.bands},
           .train_shards = config.train_shards,
           .validation_shards = config.validation_shards,
           .threads = config.loader_threads.value_or(0)};

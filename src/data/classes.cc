@@ -81,6 +81,22 @@ std::vector<std::string> ordered_classes(const std::set<std::string>& names) {
   return ordered;
 }
 
+void refuse_lookalikes(const std::vector<std::string>& names, const std::string& origin) {
+  std::map<std::string, std::string> spellings;
+  for (const std::string& name : names) {
+    std::string plain = fold_name(name);
+    for (const std::string_view stop : {".", "。"}) {
+      if (plain.ends_with(stop)) plain.resize(plain.size() - stop.size());
+    }
+    const auto [other, is_new] = spellings.emplace(trim(plain), name);
+    if (is_new) continue;
+    fail(
+        "{}: '{}' and '{}' would be two classes. If they are one, spell them alike; otherwise list all the "
+        "classes in a --labels_file",
+        origin, other->second, name);
+  }
+}
+
 std::map<std::string, int32_t> class_positions(const std::vector<std::string>& names) {
   std::map<std::string, int32_t> positions;
   for (int32_t i = 0; i < std::ssize(names); ++i) positions.emplace(class_name(names[i]), i);

@@ -29,6 +29,9 @@ bool are_official_imagenet(const std::vector<std::string>& names);
 /// Sorted as bytes, or by value if all are integers.
 std::vector<std::string> ordered_classes(const std::set<std::string>& names);
 
+/// Throws Error if two differ only in letter case, width or a trailing stop.
+void refuse_lookalikes(const std::vector<std::string>& names, const std::string& origin);
+
 std::map<std::string, int32_t> class_positions(const std::vector<std::string>& names);
 
 /// Finds a class by its name, or else by another spelling of its number.

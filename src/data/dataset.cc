@@ -69,8 +69,14 @@ std::string fingerprint_of(const Dataset& dataset) {
   return hash.finish().substr(0, 16);
 }
 
-void require_two_classes(const Contents& contents) {
+}  // namespace
+
+void require_trainable(const Contents& contents) {
   const Dataset& dataset = contents.dataset;
+  if (dataset.train.empty())
+    fail("{}: has no training split; it needs a train/ folder, a train.csv or train-* shards",
+         contents.origin);
+  if (dataset.train.targets.kind() == TargetKind::Numbers) return;
   const std::vector<int64_t> counts = class_counts(dataset.train, std::ssize(dataset.class_names));
   std::vector<std::string> present, absent;
   for (size_t i = 0; i < counts.size(); ++i)
@@ -84,8 +90,6 @@ void require_two_classes(const Contents& contents) {
   if (!absent.empty() && !dataset.synthetic)
     notice("{}: has no training images of {}", contents.origin, quote_some(absent));
 }
-
-}  // namespace
 
 std::string BigtableOptions::test_prefix() const {
   constexpr std::string_view kTrain = "train";
@@ -110,14 +114,14 @@ std::shared_ptr<PixelCache> make_pixel_cache(const DataOptions& options) {
 
 Dataset open_training_data(const DataOptions& options, const StartingRecord& start, HoldOut hold_out) {
   const Provenance before = parse_provenance(start.text);
-  const DataRequest request = {.options = options, .earlier = pretraining_stages(before, start.is_resumed)};
+  const DataRequest request = {
+      .options = options,
+      .earlier = pretraining_stages(before, start.is_resumed),
+      .own_record = start.is_resumed && !start.text.empty() ? std::optional(before) : std::nullopt};
   Contents contents = open_contents(request);
   Dataset& dataset = contents.dataset;
   refuse_fatal_problems(contents);
-  if (dataset.train.empty())
-    fail("{}: has no training split; it needs a train/ folder, a train.csv or train-* shards",
-         contents.origin);
-  if (dataset.train.targets.kind() != TargetKind::Numbers) require_two_classes(contents);
+  require_trainable(contents);
 
   const double fraction = stand_in_fraction(options, contents, before, start.is_resumed, hold_out);
   spare_test_split(request, fraction, contents);
@@ -129,7 +133,7 @@ Dataset open_training_data(const DataOptions& options, const StartingRecord& sta
   dataset.fingerprint = fingerprint_of(dataset);
 
   Provenance& record = contents.provenance;
-  record.trained = TrainedImages::of(dataset.train.keys, record.validation_fraction);
+  record.trained = TrainedImages::of(dataset.train.keys, record.by_groups ? 0 : record.validation_fraction);
   if (!record.trained.complete && !record.replaces_copies)
     record.copied = TrainedImages::of(std::move(copied), 0);
   record.earlier = request.earlier;

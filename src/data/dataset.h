@@ -35,6 +35,7 @@ struct DataOptions {
   /// The model's input. It also sizes synthetic data.
   std::optional<int> image_size;
   std::optional<PixelRange> pixel_range;
+  Bands bands;
   BigtableOptions bigtable;
   /// The most local disk that pieces of remote shards and tables may take.
   double cache_gib = 32;
@@ -95,6 +96,10 @@ enum class HoldOut { OnRequest, UnlessBenchmark, Always };
 /// nor the test split has an image that is trained on.
 Dataset open_training_data(const DataOptions& options, const StartingRecord& start = {},
                            HoldOut hold_out = HoldOut::OnRequest);
+
+struct Contents;
+/// Throws unless there are training examples, of at least two classes.
+void require_trainable(const Contents& contents);
 
 /// Null under --nouse_cache.
 std::shared_ptr<PixelCache> make_pixel_cache(const DataOptions& options);

@@ -46,8 +46,9 @@ void leave_out_twins(DataSplit& split, const DataSplit& other) {
   std::vector<bool> has_twin(twins.size());
   for (size_t i = 0; i < twins.size(); ++i) has_twin[i] = twins[i].has_value();
   leave_out(split, has_twin, [&](int64_t first) {
-    return fmt::format("they are also in the {} split: {} is the same file as {}. `resnet check` lists them all",
-                       name_of(other.role), split.name(first), other.name(twins[first].value()));
+    return fmt::format(
+        "they are also in the {} split: {} is the same file as {}. `resnet check` lists them all",
+        name_of(other.role), split.name(first), other.name(twins[first].value()));
   });
 }
 
@@ -68,8 +69,7 @@ void report_possibly_trained(const DataSplit& split, const TrainedImages& stage)
   if (in_doubt == 0) return;
   notice(
       "The model lists only {} of its training images, so it may have been trained on {} of these {}. Trust "
-      "the "
-      "score only if you know that they are new to it.",
+      "the score only if you know that they are new to it.",
       stage.keys.size(), in_doubt, split.size());
 }
 

@@ -82,6 +82,7 @@ std::string serialize_provenance(const Provenance& provenance) {
   json["validation_fraction"] = provenance.validation_fraction;
   json["trained"] = to_json(provenance.trained);
   if (provenance.replaces_copies) json["replaces_copies"] = true;
+  if (provenance.by_groups) json["by_groups"] = true;
   if (!provenance.copied.keys.empty()) json["copied"] = to_json(provenance.copied);
   for (const TrainedImages& images : provenance.earlier) json["earlier"].push_back(to_json(images));
   for (const TrainedImages& images : provenance.replaced) json["replaced"].push_back(to_json(images));
@@ -96,6 +97,7 @@ Provenance parse_provenance(std::string_view text) {
     upgrade_data_record(json);
     Provenance provenance = {.validation_fraction = json.at("validation_fraction").get<double>(),
                              .replaces_copies = json.value("replaces_copies", false),
+                             .by_groups = json.value("by_groups", false),
                              .trained = trained_images_from(json.at("trained"))};
     if (json.contains("copied")) provenance.copied = trained_images_from(json["copied"]);
     if (json.contains("label_offset")) provenance.label_offset = json["label_offset"].get<int>();

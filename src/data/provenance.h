@@ -45,6 +45,8 @@ struct Provenance {
   double validation_fraction = 0;
   /// The hold-out stands in for a validation split that had only copies of training images.
   bool replaces_copies = false;
+  /// The hold-out takes whole groups, and so cannot be told from the images alone.
+  bool by_groups = false;
   TrainedImages trained;
   /// Where `trained` is incomplete: those of its images that the other splits had too.
   TrainedImages copied;

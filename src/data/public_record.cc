@@ -15,6 +15,7 @@ std::string public_record(std::string_view record) {
   return serialize_provenance({.label_offset = whole.label_offset,
                                .validation_fraction = whole.validation_fraction,
                                .replaces_copies = whole.replaces_copies,
+                               .by_groups = whole.by_groups,
                                .trained = {.complete = false, .held_out = held_out}});
 }
 

@@ -99,6 +99,7 @@ class HeldOutData {
     DataRequest request = {
         .options = options_, .model_classes = &classes, .scored = split, .earlier = record_.earlier};
     if (!model_.record.empty()) request.trained_on = record_;
+    if (model_.is_on_own_data) request.own_record = record_;
     Contents contents = open_contents(request);
     refuse_fatal_problems(contents);
     return contents;

@@ -115,6 +115,7 @@ DataSplit subset(const DataSplit& split, const std::vector<int64_t>& indices) {
   for (const int64_t index : indices) {
     part.targets.add_copy(split.targets, index);
     if (!split.keys.empty()) part.keys.push_back(split.keys.at(index));
+    if (!split.groups.empty()) part.groups.push_back(split.groups.at(index));
   }
   part.fingerprint = fingerprint_of(part, part.keys);
   return part;
@@ -131,6 +132,7 @@ DataSplit concatenation(const std::vector<DataSplit>& parts) {
     for (int64_t index = 0; index < part.size(); ++index) {
       all.targets.add_copy(part.targets, index);
       all.keys.push_back(part.keys.empty() ? mix_bits(all.keys.size()) : part.keys[index]);
+      all.groups.push_back(part.groups.empty() ? all.keys.back() : part.groups[index]);
     }
   }
   all.fingerprint = fingerprint_of(all, all.keys);

@@ -59,6 +59,8 @@ struct DataSplit {
   /// The `content_key` of each example's image file, or 0 if it has none. Empty if the source does not know
   /// them. Copies across splits, and what an earlier run was trained on, are found by these.
   std::vector<uint64_t> keys;
+  /// For each example, a hash of its patient or item. Empty if the data has no groups.
+  std::vector<uint64_t> groups;
 
   // What a score on these examples must say of them
   Split role = Split::Validation;  ///< what the data calls them
@@ -68,6 +70,8 @@ struct DataSplit {
   int64_t size() const { return targets.size(); }
   bool empty() const { return size() == 0; }
   std::string name(int64_t index) const { return source->name(index); }
+  /// Examples that share one stay on the same side of every hold-out and fold.
+  const std::vector<uint64_t>& side_keys() const { return groups.empty() ? keys : groups; }
   std::span<const int32_t> classes_of(int64_t index) const { return targets.classes(index); }
 };
 

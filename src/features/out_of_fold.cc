@@ -88,7 +88,7 @@ Matrix out_of_fold_logits(const Matrix& features, const DataSplit& labelled, int
         {"Checking the labels", static_cast<int64_t>(fold) * features.rows(), kFolds * features.rows()});
     std::vector<int64_t> held, others;
     for (int64_t row = 0; row < features.rows(); ++row)
-      (labelled.keys[row] % kFolds == fold ? held : others).push_back(row);
+      (labelled.side_keys()[row] % kFolds == fold ? held : others).push_back(row);
     if (held.empty() || others.empty()) continue;
     fit(network, features, others, labelled, task, backend, monitor);
     const auto keep = [&](std::span<const float> row, int64_t index) {

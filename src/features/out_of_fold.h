@@ -7,7 +7,8 @@
 namespace resnet {
 
 /// For each row of centred `features`, the logits of a logistic regression that was fitted without that row.
-/// `labelled` has the labels of the rows, and keys by which copies stay together. Throws Interrupted.
+/// `labelled` has the labels of the rows, and keys by which copies and groups stay together. Throws
+/// Interrupted.
 Matrix out_of_fold_logits(const Matrix& features, const DataSplit& labelled, int64_t classes,
                           const Task& task, Backend& backend, const Monitor& monitor);
 

@@ -18,4 +18,11 @@ std::optional<PixelRange> pixel_range_from(std::span<const double> numbers) {
   return range;
 }
 
+Bands bands_from(const std::optional<std::vector<int>>& numbers) {
+  Bands bands = numbers.value_or(Bands());
+  if (bands.size() == 2 || bands.size() > 3)
+    fail_usage("--bands takes three bands, such as 4,3,2, or one; not '{}'", fmt::join(bands, ","));
+  return bands;
+}
+
 }  // namespace resnet

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace resnet {
 
@@ -16,6 +17,12 @@ struct PixelRange {
 /// Throws UsageError.
 std::optional<PixelRange> pixel_range_from(std::span<const double> numbers);
 
+/// One or three of a file's bands, counted from 1; or none.
+using Bands = std::vector<int>;
+inline constexpr int kMostBands = 4096;
+/// What --bands means. Throws UsageError.
+Bands bands_from(const std::optional<std::vector<int>>& numbers);
+
 /// How the samples of a file become opaque 8-bit pixels.
 struct PixelRules {
   /// Transparent pixels go on white. Otherwise alpha is dropped, which shows whatever colour lies under it.
@@ -26,10 +33,14 @@ struct PixelRules {
   /// For PNG, TIFF and Netpbm files of more than 8 bits a sample, in place of the range of their type.
   /// Values outside it are clipped. 8-bit files are taken as they are.
   std::optional<PixelRange> range;
+  /// For a TIFF that has more bands or channel pages than its colours. Without them it is refused.
+  Bands bands;
+  /// Such a file gives its first bands instead.
+  bool drops_bands = false;
   bool operator==(const PixelRules&) const = default;
 };
 
 /// As other libraries decode, and so as their weights were trained.
-inline constexpr PixelRules kPlainPixelRules = {.on_white = false, .heeds_tiff_tags = false};
+inline const PixelRules kPlainPixelRules = {.on_white = false, .heeds_tiff_tags = false};
 
 }  // namespace resnet

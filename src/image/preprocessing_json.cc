@@ -58,12 +58,15 @@ bool steps_are_in_order(std::span<const PreprocessStep> steps) {
 void add_pixel_rules(Json& json, const PixelRules& rules) {
   if (rules.on_white) json["on_white"] = true;
   if (rules.heeds_tiff_tags) json["heeds_tiff_tags"] = true;
+  if (!rules.drops_bands) json["bands"] = rules.bands;
   if (rules.range) json["pixel_range"] = {rules.range->low, rules.range->high};
 }
 
 PixelRules parse_pixel_rules(const Json& json) {
   PixelRules rules = {.on_white = json.value("on_white", false),
-                      .heeds_tiff_tags = json.value("heeds_tiff_tags", false)};
+                      .heeds_tiff_tags = json.value("heeds_tiff_tags", false),
+                      .bands = bands_from(json.value("bands", Bands())),
+                      .drops_bands = !json.contains("bands")};
   if (!json.contains("pixel_range")) return rules;
   const auto ends = json.at("pixel_range").get<std::vector<double>>();
   if (ends.size() != 2 || ends[0] >= ends[1])

@@ -79,8 +79,9 @@ CheckResult check_data(const CheckConfig& config, const DataOptions& options, co
   for (const SimilarPair& pair : findings.near_duplicates)
     result.near_duplicates.push_back(as_problem(pair, findings));
   if (!config.report) return result;
-  const PixelRules rules = {.range =
-                                options.pixel_range ? options.pixel_range : infer_pixel_range(data).range};
+  const PixelRules rules = {
+      .range = options.pixel_range ? options.pixel_range : infer_pixel_range(data, options.bands).range,
+      .bands = options.bands};
   write_output(*config.report, kReport, findings_page(contents.origin, findings, data.class_names, rules));
   return result;
 }

@@ -1,5 +1,6 @@
 #include "io/file.h"
 
+#include <dirent.h>
 #include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -112,23 +113,38 @@ bool is_pipe_or_device(const std::string& path) {
   return !is_remote(path) && file_info(path).value_or(FileInfo()).kind == FileInfo::Kind::Other;
 }
 
+FolderEntries list_entries(const std::string& folder) {
+  if (is_remote(folder)) return cloud::list_remote_entries(folder);
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  if (!stream) fail_io(folder, "list");
+  FolderEntries entries;
+  errno = 0;
+  for (const dirent* entry = nullptr; (entry = readdir(stream.get())) != nullptr; errno = 0) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    const bool is_unclear = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
+    std::error_code unreachable;  // whoever opens it reports that
+    const bool is_inner_folder = is_unclear
+                                     ? std::filesystem::is_directory(join_path(folder, name), unreachable)
+                                     : entry->d_type == DT_DIR;
+    (is_inner_folder ? entries.folders : entries.files).emplace_back(name);
+  }
+  if (errno != 0) fail_io(folder, "list");
+  std::ranges::sort(entries.files);
+  std::ranges::sort(entries.folders);
+  return entries;
+}
+
 std::vector<std::string> list_folder(const std::string& folder) {
-  if (is_remote(folder)) return cloud::list_remote_folder(folder);
+  const FolderEntries entries = list_entries(folder);
   std::vector<std::string> names;
-  std::error_code code;
-  for (std::filesystem::directory_iterator entry(folder, code), end; !code && entry != end;
-       entry.increment(code))
-    names.push_back(entry->path().filename());
-  if (code) fail_io(folder, "list", code.value());
-  std::ranges::sort(names);
+  std::ranges::set_union(entries.files, entries.folders, std::back_inserter(names));
   return names;
 }
 
 std::vector<std::string> list_subfolders(const std::string& folder) {
   if (is_remote(folder)) return cloud::list_remote_subfolders(folder);
-  std::vector<std::string> names = is_folder(folder) ? list_folder(folder) : std::vector<std::string>();
-  std::erase_if(names, [&](const std::string& name) { return !is_folder(join_path(folder, name)); });
-  return names;
+  return is_folder(folder) ? list_entries(folder).folders : std::vector<std::string>();
 }
 
 std::vector<std::string> match_paths(const std::string& pattern) {

@@ -50,6 +50,11 @@ bool is_pipe_or_device(const std::string& path);
 
 /// The names in `folder`, sorted as bytes.
 std::vector<std::string> list_folder(const std::string& folder);
+/// The same by their kind, which costs no look at each file. Whatever is no folder counts as a file.
+struct FolderEntries {
+  std::vector<std::string> files, folders;
+};
+FolderEntries list_entries(const std::string& folder);
 /// Those of them that are folders. In Cloud Storage it is one request, and a folder that is absent has none.
 std::vector<std::string> list_subfolders(const std::string& folder);
 /// The paths that match a shell pattern, sorted as bytes. A path that exists matches only itself.

@@ -45,6 +45,17 @@ bool is_safe_to_print(UChar32 code) {
   return !is_control && !reorders_text;
 }
 
+std::string normalized(std::string_view bytes, const icu::Normalizer2* (*normalizer_of)(UErrorCode&)) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = normalizer_of(status);
+  std::string text;
+  icu::StringByteSink sink(&text);
+  if (U_SUCCESS(status))
+    normalizer->normalizeUTF8(/*options=*/0, to_utf8(bytes), sink, /*edits=*/nullptr, status);
+  if (U_FAILURE(status)) throw std::bad_alloc();
+  return text;
+}
+
 }  // namespace
 
 std::string to_utf8(std::string_view bytes) {
@@ -60,13 +71,13 @@ std::string decode_text(std::string_view bytes, std::string_view origin) {
 }
 
 std::string normalize_name(std::string_view bytes) {
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
-  std::string composed;
-  icu::StringByteSink sink(&composed);
-  if (U_SUCCESS(status)) nfc->normalizeUTF8(/*options=*/0, to_utf8(bytes), sink, /*edits=*/nullptr, status);
-  if (U_FAILURE(status)) throw std::bad_alloc();
-  return composed;
+  // Nearly every name is ASCII, and a list may have millions.
+  if (std::ranges::all_of(bytes, isascii)) return std::string(bytes);
+  return normalized(bytes, icu::Normalizer2::getNFCInstance);
+}
+
+std::string fold_name(std::string_view bytes) {
+  return normalized(bytes, icu::Normalizer2::getNFKCCasefoldInstance);
 }
 
 std::string printable(std::string_view bytes) {
@@ -88,7 +99,9 @@ std::string printable(std::string_view bytes) {
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpaces[] = {" ",      "\t",     "\r",     "\n",     "\u00A0",
                                           "\u200B", "\u202F", "\u3000", "\uFEFF", {"\0", 1}};
-  for (size_t before = 0; before != text.size();) {
+  const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
+  for (size_t before = 0;
+       !text.empty() && before != text.size() && !(is_visible(text.front()) && is_visible(text.back()));) {
     before = text.size();
     for (std::string_view space : kSpaces) {
       if (text.starts_with(space)) text.remove_prefix(space.size());

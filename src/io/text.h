@@ -27,6 +27,9 @@ std::string decode_text(std::string_view bytes, std::string_view origin = {});
 /// `to_utf8`, then Unicode's composed form (NFC): macOS and Linux spell an accent differently.
 std::string normalize_name(std::string_view bytes);
 
+/// The same for names that differ only in letter case or width.
+std::string fold_name(std::string_view bytes);
+
 /// Safe to show on one line of a terminal: control characters and stray bytes become \xNN.
 std::string printable(std::string_view bytes);
 

@@ -38,8 +38,7 @@ void require_classifier(const Checkpoint& model) {
   const std::string cause = model.why_no_classes.empty() ? "" : " to use, since " + model.why_no_classes;
   fail(
       "{}: has no classifier{}; train one with `resnet train --pretrained ... --fine_tune`, and use that "
-      "run. "
-      "`resnet predict --embeddings FILE.npy` stores its features",
+      "run. `resnet predict --embeddings FILE.npy` stores its features",
       model.path, cause);
 }
 

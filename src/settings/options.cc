@@ -50,6 +50,7 @@ DataOptions data_options(const DataConfig& c, const Model& custom) {
                          .input = custom.input};
   if (c.task) options.target_kind = task_named(*c.task).target_kind();
   if (c.pixel_range) options.pixel_range = pixel_range_from(*c.pixel_range);
+  options.bands = bands_from(c.bands);
   if (c.cache_gib) options.cache_gib = *c.cache_gib;
   return options;
 }

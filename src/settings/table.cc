@@ -87,6 +87,24 @@ void add_file_settings(SettingList& list, DataConfig& c) {
       .rerun(Inherits);
   list.add("split_column", c.split_column, "The column that says train, val or test; or none.")
       .rerun(Inherits);
+  list.add("group_column", c.group_column,
+           "The column of patients or items, whose images stay on one side of a hold-out; or none.")
+      .rerun(Inherits);
+  list.add("label_pattern", c.label_pattern,
+           R"(Takes the class from a file's name, by a regular expression such as '(.+)_\d+'.)")
+      .rerun(Inherits);
+  list.add("class_level", c.class_level,
+           "Where folders nest, which level gives the classes: 1 is the outermost.")
+      .range(1, 32)
+      .rerun(Inherits);
+  list.add(
+          "ignore", c.ignore,
+          "A file or folder of the data to pass over, or a pattern such as '*_mask.png'. Repeat it for more.")
+      .accumulates()
+      .rerun(Inherits);
+  list.add("keep_pairs", c.keep_pairs,
+           "Use both images where names pair off, as 1_left.jpg and 1_right.jpg do.")
+      .rerun(Inherits);
   add_path("train_data_path", c.train_data_path, "A pattern of training shards, such as 'data/train-*'.")
       .excluded_by(kDataSources);
   add_path("eval_data_path", c.eval_data_path, "A pattern of validation shards.")
@@ -110,6 +128,11 @@ void add_file_settings(SettingList& list, DataConfig& c) {
           "black and white, such as -1000,400. By default, what a sample shows. A model remembers it. 8-bit "
           "images are left as they are.")
       .prominent()
+      .rerun(Requires);
+  list.add("bands", c.bands,
+           "The bands or pages of a TIFF that has more than its colours: three, such as 4,3,2, or one. A "
+           "model remembers them.")
+      .range(1, kMostBands)
       .rerun(Requires);
   list.add("loader_threads", c.loader_threads,
            "Threads that read and decode images; 0 means one for each core.")

@@ -13,6 +13,7 @@
 #include "core/random.h"
 #include "data/sources/files/listing.h"
 #include "data/sources/lists/list.h"
+#include "data/sources/lists/unknown_format.h"
 #include "data/sources/readers.h"
 #include "data/sources/shards/shard_index.h"
 #include "data/sources/shards/shard_names.h"
@@ -146,7 +147,11 @@ void fuzz_csv(std::string_view bytes) {
   folder.write("a.jpg", "");
   folder.write("7.png", "");
   const DataRequest request;
-  ListReader(request, "").try_reading(folder.write("train.csv", bytes), std::nullopt);
+  ListReader reader(request, "");
+  const std::string unknown = folder.write("labels.dat", bytes);
+  PathFinder finder = reader.finder_for(unknown);
+  read_any_format(unknown, finder);
+  reader.try_reading(folder.write(bytes.starts_with('<') ? "train.xml" : "train.csv", bytes), std::nullopt);
 }
 
 void fuzz_idx(std::string_view bytes) {

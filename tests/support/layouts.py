@@ -4,7 +4,9 @@ import csv
 import io
 import json
 from dataclasses import dataclass
+from xml.etree import ElementTree
 
+import openpyxl
 from support.data import COLOURS, encoded, photo, write
 
 SPLIT_NAMES = [
@@ -177,6 +179,124 @@ def tiny_imagenet(root, data, random):
     write(root / "val" / "val_annotations.txt", rows.encode())
 
 
+def upload_folder(example):
+    """A folder that is no class, though it could pass for one."""
+    return "monday" if example.name[-1] < "8" else "tuesday"
+
+
+def uploaded(example):
+    return f"{upload_folder(example)}/{example.file}"
+
+
+def write_workbook(path, *sheets):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Collected in the spring"])
+    for rows in sheets:
+        sheet = workbook.create_sheet()
+        for row in rows:
+            sheet.append(list(row))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    workbook.save(path)
+    return path
+
+
+def coco_of(data, **more):
+    ids = {label: 10 + number for number, label in enumerate(COLOURS)}
+    return {
+        "images": [
+            {"id": i, "file_name": uploaded(e), "width": 24, "height": 20} for i, e in enumerate(data)
+        ],
+        "categories": [{"id": number, "name": label} for label, number in ids.items()],
+        "annotations": [
+            {"id": i, "image_id": i, "category_id": ids[e.label], **more} for i, e in enumerate(data)
+        ],
+    }
+
+
+def cvat_of(data, shape="tag"):
+    root = ElementTree.Element("annotations")
+    for number, example in enumerate(data):
+        image = ElementTree.SubElement(root, "image", id=str(number), name=uploaded(example))
+        ElementTree.SubElement(image, shape, label=example.label)
+    return root
+
+
+def workbook(root, data, random):
+    names = random.choice(SPLIT_NAMES[:2])
+    write_images(data, lambda e: root / upload_folder(e))
+    rows = [[e.file, None, e.label, names[e.split]] for e in data]
+    write_workbook(root / "labels.xlsx", [["Photo", "Remark", "Class", "Set"], *rows])
+    write(root / "~$labels.xlsx", b"\x05owner")
+
+
+def coco(root, data, random):
+    write_images(data, lambda e: root / "images" / upload_folder(e))
+    for name, part in by_split(data, ["train", "val", "test"]):
+        document = coco_of(part, **random.choice([{}, {"bbox": [], "segmentation": []}]))
+        write(root / f"annotations/labels_{name}2017.json", json.dumps(document).encode())
+
+
+def cvat(root, data, random):
+    write_images(data, lambda e: root / "images" / upload_folder(e))
+    for name, part in by_split(data, ["train", "val", "test"]):
+        write(root / f"{name}.xml", ElementTree.tostring(cvat_of(part), random.choice(["utf-8", "utf-16"])))
+
+
+def fiftyone(root, data, random):
+    classes = random.sample(list(COLOURS), len(COLOURS))
+    spell = random.choice(
+        [classes.index, str, lambda label: {"label": classes.index(label), "confidence": 1}]
+    )
+    for name, part in by_split(data, ["train", "validation", "test"]):
+        write_images(part, lambda e, name=name: root / name / "data")
+        labels = {"classes": classes, "labels": {e.name: spell(e.label) for e in part}}
+        write(root / name / "labels.json", json.dumps(labels).encode())
+
+
+def vertex_csv(root, data, random):
+    write_images(data, lambda e: root / "images")
+    uses = [["TRAIN", "UNASSIGNED", "training"], ["VALIDATION"], ["TEST"]]
+    rows = [[random.choice(uses[e.split]), f"gs://bucket/leaves/{e.file}", e.label] for e in data]
+    write_table(root / "all_data.csv", rows, random)
+
+
+def vertex_lines(root, data, random):
+    write_images(data, lambda e: root / "images")
+    lines = [
+        {
+            "imageGcsUri": f"gs://bucket/{e.file}",
+            "classificationAnnotation": {"displayName": e.label},
+            "dataItemResourceLabels": {
+                "aiplatform.googleapis.com/ml_use": ["training", "validation", "test"][e.split]
+            },
+        }
+        for e in data
+    ]
+    write(root / "data-00001-of-00001.jsonl", "".join(json.dumps(line) + "\n" for line in lines).encode())
+
+
+def food_101(root, data, random):
+    write_images(data, lambda e: root / "images" / e.label)
+    write(root / "meta/labels.txt", "\n".join(label.title() for label in COLOURS).encode())
+    for name, part in by_split(data, ["train", "val", "test"]):
+        write(root / f"meta/{name}.txt", "".join(f"{e.label}/{e.name}\n" for e in part).encode())
+        by_class = {label: [f"{label}/{e.name}" for e in part if e.label == label] for label in COLOURS}
+        write(root / f"meta/{name}.json", json.dumps(by_class).encode())
+
+
+def lists_of_the_other_splits(root, data, random):
+    write_images(data, lambda e: root / e.label)
+    for name, part in by_split(data, ["train", "validation", "testing"])[1:]:
+        write(root / f"{name}_list.txt", "".join(f"{e.label}/{e.file}\n" for e in part).encode())
+
+
+def signs(root, data, random):
+    write_images(data, lambda e: root / "images")
+    for name, part in by_split(data, ["train", "valid", "test"]):
+        columns = {label: [1 if e.label == label else -1 for e in part] for label in COLOURS}
+        write_columns(root / f"{name}.csv", {"image_id": [e.file for e in part], **columns}, random)
+
+
 LAYOUTS = [
     class_folders,
     doubled_folders,
@@ -191,4 +311,13 @@ LAYOUTS = [
     padded_columns,
     label_studio,
     tiny_imagenet,
+    workbook,
+    coco,
+    cvat,
+    fiftyone,
+    vertex_csv,
+    vertex_lines,
+    food_101,
+    lists_of_the_other_splits,
+    signs,
 ]

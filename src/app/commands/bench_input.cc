@@ -27,7 +27,7 @@ void InputBench::run(const DataOptions& data, const TrainConfig& config, std::op
   InputRecipe input =
       input_recipe(recipe_named(recipe).input_style, model_input_shape(dataset, config.image_size),
                    dataset.image_shape, resize_mode_named(config.resize_mode.value_or("crop")));
-  input.preprocessing.pixel_rules = {.range = data.pixel_range};
+  input.preprocessing.pixel_rules = {.range = data.pixel_range, .bands = data.bands};
   input.augmentation = augmentation_as_asked(input.augmentation, config, input.preprocessing.shape());
   input.augmentation.reduced_decoding &= reduced_decoding;
   const int64_t batch = batch_size.value_or(32);

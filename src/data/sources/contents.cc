@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/classes.h"
 #include "data/sources/readers.h"
 
 namespace resnet {
@@ -20,6 +21,10 @@ void note_unused_options(const DataRequest& request, const Contents& contents) {
         "split");
   const bool describes_list = is_given(config.path_column) || is_given(config.label_column) ||
                               is_given(config.split_column) || is_given(config.image_dir);
+  if (config.group_column.value_or("none") != "none" && !contents.has_list && !request.for_evaluation())
+    fail_usage(
+        "--group_column names a column of a list, and {} is read without one; give it with --train_csv",
+        contents.origin);
   if (describes_list && !contents.has_list && !request.for_evaluation())
     notice("--image_dir and the flags for columns have no effect: they apply only to lists");
   if (is_given(config.label_separator) && !request.options.reads_class_sets())
@@ -52,6 +57,13 @@ void add_problems(Contents& contents, const DataRequest& request, Split split,
     if (request.is_unused_test(split)) problem.fatal = false;
     contents.problems.push_back(std::move(problem));
   }
+}
+
+std::optional<int> label_offset_for(const DataRequest& request, const std::set<int64_t>& used,
+                                    std::optional<int64_t> classes) {
+  std::optional<int> offset = request.options.config.label_offset;
+  if (!offset) offset = infer_label_offset(used, classes);
+  return !offset && request.trained_on ? request.trained_on->label_offset : offset;
 }
 
 Contents open_contents(const DataRequest& request) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "data/dataset.h"
 #include "data/provenance.h"
+#include "data/sources/inventory.h"
 #include "resnet/problem.h"
 
 /// What the readers of each kind of data are asked, and what they answer.
@@ -20,7 +22,11 @@ struct DataRequest {
   Split scored = Split::Validation;
   /// What pretrained weights have seen, and a hold-out must not take.
   std::vector<TrainedImages> earlier;
+  /// If this is a run's own data: its record. The run has accounted for the data already.
+  std::optional<Provenance> own_record;
+  std::shared_ptr<Inventory> inventory = std::make_shared<Inventory>(options.config.ignore.value_or(""));
 
+  const Folder& folder() const { return inventory->at(options.data_dir); }
   bool for_evaluation() const { return model_classes != nullptr; }
   /// Problems in the test split are fatal only in an evaluation. They must not stop or change a training run.
   bool is_unused_test(Split split) const { return split == Split::Test && !for_evaluation(); }
@@ -45,6 +51,10 @@ struct Contents {
 
 /// None is fatal if the split `is_unused_test`.
 void add_problems(Contents& contents, const DataRequest& request, Split split, std::vector<Problem> problems);
+
+/// The number that numeric labels give the first of so many classes. Nothing if it cannot be told.
+std::optional<int> label_offset_for(const DataRequest& request, const std::set<int64_t>& used,
+                                    std::optional<int64_t> classes);
 
 /// Recognises the data and opens it.
 Contents open_contents(const DataRequest& request);

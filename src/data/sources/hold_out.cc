@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <unordered_set>
 
 #include "core/error.h"
 #include "core/notice.h"
@@ -13,13 +14,13 @@
 namespace resnet {
 namespace {
 
-std::vector<bool> draw_hold_out(const std::vector<uint64_t>& keys, double fraction,
-                                const std::vector<TrainedImages>& earlier) {
+std::vector<bool> draw_hold_out(const std::vector<uint64_t>& keys, const std::vector<uint64_t>& side_keys,
+                                double fraction, const std::vector<TrainedImages>& earlier) {
   const std::vector<bool> trained = trained_earlier(keys, earlier);
   std::vector<bool> held(keys.size());
   int64_t withheld = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
-    const bool is_drawn = keys[i] != 0 && falls_in_hold_out(keys[i], fraction);
+    const bool is_drawn = keys[i] != 0 && falls_in_hold_out(side_keys[i], fraction);
     held[i] = is_drawn && !trained[i];
     if (is_drawn && trained[i]) ++withheld;
   }
@@ -44,6 +45,14 @@ void spare_last_of_each_class(const DataSplit& train, std::vector<bool>& held) {
   const auto is_trained = [&](int32_t label) { return trained_classes.contains(label); };
   for (int64_t i = 0; i < train.size(); ++i)
     held[i] = held[i] && std::ranges::all_of(train.classes_of(i), is_trained);
+}
+
+void keep_groups_whole(const std::vector<uint64_t>& side_keys, std::vector<bool>& held) {
+  std::unordered_set<uint64_t> trained;
+  for (size_t i = 0; i < held.size(); ++i) {
+    if (!held[i]) trained.insert(side_keys[i]);
+  }
+  for (size_t i = 0; i < held.size(); ++i) held[i] = !trained.contains(side_keys[i]);
 }
 
 DataSplit side_of(const DataSplit& whole, const std::vector<bool>& held, Split side) {
@@ -75,6 +84,7 @@ void require_stated_hold_out(std::optional<double> fraction, double held_out, co
 bool hold_out_instead(const DataRequest& request, double fraction, Contents& contents) {
   Dataset& data = contents.dataset;
   const std::vector<uint64_t> keys = keys_or_places(data.train);
+  const std::vector<uint64_t>& side_keys = data.train.groups.empty() ? keys : data.train.groups;
   std::vector<bool> trained = trained_earlier(data.train.keys, request.earlier);
   trained.resize(keys.size());
   // A copy of a test image would let that image take part in choices.
@@ -82,8 +92,10 @@ bool hold_out_instead(const DataRequest& request, double fraction, Contents& con
   for (; fraction > 0 && fraction < 1; fraction *= 2) {
     std::vector<bool> held(keys.size());
     for (size_t i = 0; i < keys.size(); ++i)
-      held[i] = keys[i] != 0 && !trained[i] && !spared.contains(keys[i]) && falls_in_hold_out(keys[i], fraction);
+      held[i] = keys[i] != 0 && !trained[i] && !spared.contains(keys[i]) &&
+                falls_in_hold_out(side_keys[i], fraction);
     spare_last_of_each_class(data.train, held);
+    keep_groups_whole(side_keys, held);
     if (std::ranges::count(held, true) == 0) continue;
     data.validation = side_of(data.train, held, Split::Validation);
     data.train = side_of(data.train, held, Split::Train);
@@ -99,7 +111,7 @@ std::vector<bool> hold_out_for_training(const DataRequest& request, const std::v
                                         Contents& contents) {
   const double fraction = request.options.config.validation_fraction.value_or(kDefaultHoldOut);
   contents.provenance.validation_fraction = fraction;
-  std::vector<bool> held = draw_hold_out(keys, fraction, request.earlier);
+  std::vector<bool> held = draw_hold_out(keys, keys, fraction, request.earlier);
   if (fraction > 0)
     notice("{}: has no validation split, so {} of its {} images are held out (--validation_fraction {})",
            contents.origin, std::count(held.begin(), held.end(), true), keys.size(), fraction);
@@ -107,7 +119,7 @@ std::vector<bool> hold_out_for_training(const DataRequest& request, const std::v
 }
 
 std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::vector<uint64_t>& keys,
-                                        const std::string& origin) {
+                                        const std::vector<uint64_t>& side_keys, const std::string& origin) {
   const Provenance trained_on = request.trained_on.value_or(Provenance{});
   if (are_withheld(trained_on.trained))
     require_stated_hold_out(request.options.config.validation_fraction, trained_on.trained.held_out, origin);
@@ -121,7 +133,7 @@ std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::v
       is_training_data ? trained_on.validation_fraction : 0);
   std::vector<bool> chosen(keys.size(), true);
   if (fraction == 0) return chosen;
-  chosen = draw_hold_out(keys, fraction, request.earlier);
+  chosen = draw_hold_out(keys, side_keys, fraction, request.earlier);
   const int64_t count = std::count(chosen.begin(), chosen.end(), true);
   if (count == 0)
     fail("{}: none of its {} images falls in the hold-out of {}; score other images", origin, keys.size(),

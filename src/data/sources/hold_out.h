@@ -18,7 +18,8 @@ std::vector<bool> hold_out_for_training(const DataRequest& request, const std::v
 bool hold_out_instead(const DataRequest& request, double fraction, Contents& contents);
 
 /// Which images it is fair to score: the run's hold-out if it trained on this data, and else all.
+/// `side_keys` are as a `DataSplit`'s.
 std::vector<bool> choose_for_evaluation(const DataRequest& request, const std::vector<uint64_t>& keys,
-                                        const std::string& origin);
+                                        const std::vector<uint64_t>& side_keys, const std::string& origin);
 
 }  // namespace resnet

@@ -89,13 +89,12 @@ struct IdxPaths {
 };
 
 /// Names vary: train-images-idx3-ubyte.gz, t10k-labels.idx1-ubyte, emnist-digits-test-images-idx3-ubyte.
-void find_idx_files(const std::string& folder, IdxPaths& train, IdxPaths& test) {
-  const std::vector<std::string> names = list_folder(folder);
-  for (const std::string& name : names) {
+void find_idx_files(const Folder& folder, IdxPaths& train, IdxPaths& test) {
+  for (const std::string& name : folder.other_files) {
     const std::string lower = lower_ascii(name);
     const auto has = [&](std::string_view part) { return lower.find(part) != std::string::npos; };
-    if (lower.starts_with('.') || !(lower.ends_with("ubyte") || lower.ends_with("ubyte.gz"))) continue;
-    const std::string path = join_path(folder, name);
+    if (!lower.ends_with("ubyte") && !lower.ends_with("ubyte.gz")) continue;
+    const std::string path = folder.below(name);
     const bool also_unpacked = lower.ends_with(".gz") && is_file(path.substr(0, path.rfind('.')));
     if (also_unpacked || !is_file(path) || !(has("train") || has("t10k") || has("test"))) continue;
     IdxPaths& split = has("train") ? train : test;
@@ -181,9 +180,9 @@ void refuse_stray_label(const IdxSplit& split) {
 std::optional<Contents> open_idx(const DataRequest& request) {
   const std::string& folder = request.options.data_dir;
   IdxPaths train, test;
-  find_idx_files(folder, train, test);
-  if (train.empty() && test.empty() && is_folder(join_path(folder, "raw")))
-    find_idx_files(join_path(folder, "raw"), train, test);  // torchvision's
+  find_idx_files(request.folder(), train, test);
+  if (train.empty() && test.empty())
+    find_idx_files(request.inventory->at(join_path(folder, "raw")), train, test);  // torchvision's
   if (train.empty() && test.empty()) return std::nullopt;
   std::vector<IdxSplit> splits;
   if (!request.for_evaluation()) splits.push_back(read_idx_split(train, folder, "train"));

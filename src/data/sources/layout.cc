@@ -1,5 +1,7 @@
 #include "data/sources/layout.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -11,21 +13,10 @@
 namespace resnet {
 namespace {
 
-constexpr std::pair<std::string_view, Split> kSplitWords[] = {{"train", Split::Train},
-                                                              {"training", Split::Train},
-                                                              {"trn", Split::Train},
-                                                              {"val", Split::Validation},
-                                                              {"valid", Split::Validation},
-                                                              {"validation", Split::Validation},
-                                                              {"validate", Split::Validation},
-                                                              {"validating", Split::Validation},
-                                                              {"dev", Split::Validation},
-                                                              {"eval", Split::Validation},
-                                                              {"evaluation", Split::Validation},
-                                                              {"test", Split::Test},
-                                                              {"testing", Split::Test},
-                                                              {"tst", Split::Test},
-                                                              {"holdout", Split::Test}};
+constexpr std::pair<std::string_view, Split> kSplitWords[] = {
+    {"train training trn", Split::Train},
+    {"val valid validation validate validating dev eval evaluation", Split::Validation},
+    {"test testing tst holdout", Split::Test}};
 
 /// What people join to those without a separator, as in "trainset".
 constexpr std::string_view kJoinedEndings[] = {"", "set", "data", "images", "imgs", "img", "labels", "list"};
@@ -48,12 +39,39 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
+bool is_among(std::string_view word, std::string_view list) {
+  for (size_t at = list.find(word); at < list.size(); at = list.find(word, at + 1)) {
+    if ((at == 0 || list[at - 1] == ' ') && list.substr(at, list.find(' ', at) - at) == word) return true;
+  }
+  return false;
+}
+
+bool has_word(std::string_view name, std::string_view list) {
+  return std::ranges::any_of(words_of(name), [&](const std::string& word) { return is_among(word, list); });
+}
+
+std::string letters_of(std::string_view name) { return fmt::to_string(fmt::join(words_of(name), "")); }
+
+bool is_note(std::string_view name) {
+  return has_word(
+             name,
+             "readme license licence credits attribution attributions checksum checksums sums submission "
+             "predictions boxes bbox bboxes solution") ||
+         is_among(extension_of(name), "ipynb py sh log pdf mp4 mov avi mkv webm wav mp3 dcm xmp aae");
+}
+
+bool may_be_list(std::string_view name) {
+  return is_among(extension_of(name), kListExtensions) && !is_note(name);
+}
+
 std::optional<Split> split_in_name(std::string_view name) {
   std::set<Split> found;
   for (const std::string& word : words_of(name)) {
-    for (const auto& [stem, split] : kSplitWords) {
-      if (word.starts_with(stem) && std::ranges::count(kJoinedEndings, word.substr(stem.size())) > 0)
-        found.insert(split);
+    for (const std::string_view ending : kJoinedEndings) {
+      for (const auto& [stems, split] : kSplitWords) {
+        if (word.ends_with(ending) && is_among(word.substr(0, word.size() - ending.size()), stems))
+          found.insert(split);
+      }
     }
   }
   return found.size() == 1 ? std::optional(*found.begin()) : std::nullopt;
@@ -74,15 +92,20 @@ void require_finished_conversion(const std::string& place, const std::string& st
 }
 
 std::string extension_of(std::string_view name) {
-  const size_t dot = name.find_last_of("./");
-  return dot == std::string_view::npos || name[dot] == '/' ? "" : lower_ascii(name.substr(dot + 1));
+  const size_t dot = name.rfind('.');
+  return dot == std::string_view::npos || name.find('/', dot) != std::string_view::npos
+             ? ""
+             : lower_ascii(name.substr(dot + 1));
 }
 
+std::string stem_of(std::string_view name) { return std::string(name.substr(0, name.rfind('.'))); }
+
 bool has_image_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {"jpg",  "jpeg", "jpe", "jfif", "png",  "webp",
+  constexpr std::string_view kExtensions[] = {"jpg",  "jpeg", "png", "jpe",  "jfif", "webp",
                                               "bmp",  "gif",  "tif", "tiff", "heic", "heif",
                                               "avif", "ppm",  "pgm", "pbm",  "pnm",  "pfm"};
-  return std::ranges::count(kExtensions, extension_of(name)) > 0;
+  const std::string extension = extension_of(name);
+  return !extension.empty() && std::ranges::find(kExtensions, extension) != std::end(kExtensions);
 }
 
 std::string first_bytes_of(const std::string& path) {
@@ -90,24 +113,19 @@ std::string first_bytes_of(const std::string& path) {
   return file.read(0, std::min<int64_t>(file.size(), kSniffBytes));
 }
 
-bool is_clutter(std::string_view name) {
-  constexpr std::string_view kNames[] = {
-      "thumbs.db", "desktop.ini",  "__macosx",   "__pycache__",
-      "@eadir",    "$recycle.bin", "lost+found", "system volume information"};
-  return name.starts_with('.') || std::ranges::count(kNames, lower_ascii(name)) > 0;
+bool begins_like_image(const std::string& path) {
+  try {
+    return is_file(path) && sniff_format(first_bytes_of(path)).has_value();
+  } catch (const IoError&) {
+    return false;
+  }
 }
 
-bool is_own_output(const std::string& folder, const std::vector<std::string>& names) {
-  // Nothing that we write is an image, so a folder that holds one is the user's.
-  if (std::ranges::any_of(names, has_image_extension)) return false;
-  return std::ranges::any_of(names, [&](const std::string& name) {
-    if (name == kConversionFile) return !conversion_state(folder).empty();
-    const bool is_version = name.find_first_not_of("0123456789") == std::string::npos;
-    const auto exported = [&](const char* file) { return is_file(join_path(join_path(folder, name), file)); };
-    if (is_version)
-      return exported("model.safetensors") || exported("model.onnx") || exported("saved_model.pb");
-    return name == kLockFile || name.ends_with(".safetensors") || name.starts_with("events.out.tfevents.");
-  });
+bool is_clutter(std::string_view name) {
+  constexpr std::string_view kNames[] = {"thumbs.db",    "thumbnails",  "desktop.ini",
+                                         "__macosx",     "__pycache__", "@eadir",
+                                         "$recycle.bin", "lost+found",  "system volume information"};
+  return name.starts_with('.') || name.starts_with("~$") || std::ranges::count(kNames, lower_ascii(name)) > 0;
 }
 
 }  // namespace resnet

@@ -1,15 +1,12 @@
 #include "data/sources/other_formats.h"
 
 #include <algorithm>
-#include <functional>
-#include <set>
 #include <vector>
 
 #include "core/error.h"
 #include "data/classes.h"
 #include "data/sources/layout.h"
 #include "formats/archive.h"
-#include "image/codecs/decode.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -50,70 +47,9 @@ std::string conversion_advice(const std::string& path) {
   const OtherFormat* format = other_format_of(path);
   return fmt::format(
       "{}: is {}, which resnet does not read. Convert it to class folders: open it in Python with {} and "
-      "save "
-      "each image as SPLIT/CLASS/NUMBER.png. docs/data.md shows how, under \"Other formats\"",
+      "save each image as SPLIT/CLASS/NUMBER.png. docs/data.md shows how, under \"Other formats\"",
       path, format->name, format->loader);
 }
-
-bool begins_like_image(const std::string& path) {
-  try {
-    return sniff_format(first_bytes_of(path)).has_value();
-  } catch (const IoError&) {
-    return false;
-  }
-}
-
-/// What lies near the top of a folder. It stops looking once it has seen images.
-class Survey {
- public:
-  explicit Survey(const std::string& folder) { visit(folder, 0); }
-
-  bool found_images() const { return images_ >= kEnoughImages || folders_with_images_.size() > 1; }
-
-  std::vector<std::string> other_formats, archives;
-  std::set<std::string> shard_folders;
-  bool has_list = false;
-
- private:
-  static constexpr int64_t kEnoughImages = 10;
-  static constexpr int64_t kMaxNames = 10'000;
-  static constexpr int kMaxDepth = 6;
-
-  void visit(const std::string& folder, int depth) {
-    std::vector<std::string> names;
-    try {
-      names = list_folder(folder);
-    } catch (const IoError&) {
-      return;  // the reader that needs this folder reports it
-    }
-    for (const std::string& name : names) {
-      if (found_images() || ++names_seen_ > kMaxNames) return;
-      if (is_clutter(name)) continue;
-      const std::string path = join_path(folder, name);
-      if (!is_folder(path)) {
-        add_file(folder, path);
-      } else if (depth < kMaxDepth) {
-        visit(path, depth + 1);
-      }
-    }
-  }
-
-  void add_file(const std::string& folder, const std::string& path) {
-    const std::string extension = extension_of(path);
-    if (has_image_extension(path) || (extension.empty() && begins_like_image(path))) {
-      ++images_;
-      folders_with_images_.insert(folder);
-    }
-    if (has_other_format(path)) other_formats.push_back(path);
-    if (has_archive_extension(path) || extension == "rar") archives.push_back(path);
-    if (extension.starts_with("tfrec")) shard_folders.insert(folder);
-    if (extension == "csv" || extension == "tsv") has_list = true;
-  }
-
-  int64_t names_seen_ = 0;
-  int64_t images_ = 0;
-  std::set<std::string> folders_with_images_;
-};
 
 bool is_named_like_data(const std::string& path) {
   const std::string name = base_name(path);
@@ -128,31 +64,37 @@ void refuse_other_format(const std::string& path) {
   if (has_other_format(path)) throw Error(conversion_advice(path));
 }
 
-bool holds_image_files(const std::string& folder) { return Survey(folder).found_images(); }
+bool holds_image_files(const Folder& folder) {
+  constexpr size_t kEnoughImages = 10;
+  const Folders inner = folder.image_folders();
+  if (folder.images.size() >= kEnoughImages || inner.size() + !folder.images.empty() > 1) return true;
+  return !inner.empty() && holds_image_files(*inner[0]);
+}
 
-void refuse_packed_folder(const std::string& folder) {
-  Survey survey(folder);
-  if (survey.found_images()) return;
-  if (survey.has_list) {
-    // A list may name images that lie elsewhere, and have anything beside it.
-    survey.shard_folders.clear();
-    std::erase_if(survey.other_formats, std::not_fn(is_named_like_data));
-    std::erase_if(survey.archives, std::not_fn(is_named_like_data));
-  }
+void refuse_packed_folder(const Folder& folder) {
+  if (holds_image_files(folder)) return;
+  const std::vector<std::string> files = folder.all_files();
+  // A list may name images that lie elsewhere, and have anything beside it.
+  const bool has_list = std::ranges::any_of(
+      files, [](const std::string& path) { return is_among(extension_of(path), "csv tsv"); });
   const std::string_view about_list =
-      survey.has_list ? ". If the list beside it names images that lie elsewhere, give that as --data_dir"
-                      : "";
-  if (!survey.shard_folders.empty())
-    fail(
-        "{}: holds TFRecord shards in {}; give one such folder as --data_dir, or name the files with "
-        "--train_data_path",
-        folder, quote_some({survey.shard_folders.begin(), survey.shard_folders.end()}));
-  if (!survey.other_formats.empty()) fail("{}{}", conversion_advice(survey.other_formats[0]), about_list);
-  if (!survey.archives.empty())
+      has_list ? ". If the list beside it names images that lie elsewhere, give that as --data_dir" : "";
+  std::vector<std::string> archives;
+  for (const std::string& path : files) {
+    if (has_list && !is_named_like_data(path)) continue;
+    if (extension_of(path).starts_with("tfrec") && !has_list)
+      fail(
+          "{}: holds TFRecord shards in '{}'; give one such folder as --data_dir, or name the files with "
+          "--train_data_path",
+          folder.path, parent_path(path));
+    if (has_other_format(path)) fail("{}{}", conversion_advice(path), about_list);
+    if (has_archive_extension(path) || extension_of(path) == "rar") archives.push_back(path);
+  }
+  if (!archives.empty())
     fail(
         "{}: holds no images but those in the archives {}. If one holds all the data, give it as --data_dir; "
         "otherwise unpack each into a folder of its own name, as with `unzip train.zip -d train`{}",
-        folder, quote_some(survey.archives), about_list);
+        folder.path, quote_some(archives), about_list);
 }
 
 }  // namespace resnet

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "data/sources/inventory.h"
+
 /// Formats that hold images and are not read, so that they can be refused by name.
 namespace resnet {
 
@@ -13,10 +15,10 @@ bool has_other_format(std::string_view name);
 void refuse_other_format(const std::string& path);
 
 /// Whether there are image files in or below `folder`, beyond a few pictures for a README.
-bool holds_image_files(const std::string& folder);
+bool holds_image_files(const Folder& folder);
 
 /// If `folder` holds no image files, but other formats, archives or folders of shards, throws an Error that
 /// says what to do with them.
-void refuse_packed_folder(const std::string& folder);
+void refuse_packed_folder(const Folder& folder);
 
 }  // namespace resnet

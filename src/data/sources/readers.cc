@@ -7,12 +7,12 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/cache/unpacked.h"
+#include "data/sources/files/folder_roles.h"
 #include "data/sources/layout.h"
 #include "data/sources/other_formats.h"
 #include "data/sources/unchanged.h"
 #include "formats/archive.h"
 #include "io/file.h"
-#include "io/text.h"
 
 namespace resnet {
 namespace {
@@ -66,33 +66,11 @@ std::optional<Contents> open_archive(const DataRequest& request) {
   return open_any_kind(unpacked);
 }
 
-/// The one folder in `folder`, if there is nothing beside it but notes, runs and the archive that it came
-/// from.
-std::optional<std::string> wrapped_folder(const std::string& folder) {
-  std::optional<std::string> inner;
-  for (const std::string& name : list_folder(folder)) {
-    const std::string lower = lower_ascii(name);
-    const bool is_note = lower.starts_with("readme") || lower.starts_with("licen") || lower.ends_with(".md");
-    if (is_note || is_clutter(name) || has_archive_extension(name)) continue;
-    const std::string path = join_path(folder, name);
-    if (!is_folder(path)) return std::nullopt;
-    const bool is_run = conversion_state(path).empty() && is_own_output(path, list_folder(path));
-    if (is_run) continue;
-    if (inner) return std::nullopt;
-    inner = path;
-  }
-  return inner;
-}
-
-/// Asks the readers above it about wrapped folders, such as TFDS's NAME/3.0.1. Class folders see to their
-/// own.
+/// Asks the readers above it about wrapped folders, such as TFDS's NAME/3.0.1.
 std::optional<Contents> open_wrapped(const DataRequest& request) {
-  constexpr int kMaxDepth = 8;  // a link may lead round in a circle
   DataRequest inner = request;
-  for (int depth = 0; depth < kMaxDepth; ++depth) {
-    const std::optional<std::string> folder = wrapped_folder(inner.options.data_dir);
-    if (!folder) break;
-    inner.options.data_dir = *folder;
+  while (const Folder* folder = wrapped_by(inner.folder(), request)) {
+    inner.options.data_dir = folder->path;
     for (const Reader& reader : kReaders) {
       if (reader.open == open_wrapped) break;
       if (reader.given != Given::Folder) continue;
@@ -103,7 +81,7 @@ std::optional<Contents> open_wrapped(const DataRequest& request) {
 }
 
 std::optional<Contents> refuse_packed(const DataRequest& request) {
-  refuse_packed_folder(request.options.data_dir);
+  refuse_packed_folder(request.folder());
   return std::nullopt;
 }
 
@@ -112,8 +90,7 @@ void require_data_dir(const std::string& path) {
     fail("{}: only local and gs:// paths can be read; copy the data to one first", path);
   if (!file_info(path)) fail("{}: there is no such folder; check --data_dir", path);
   if (is_file(path)) refuse_other_format(path);
-  constexpr std::string_view kListExtensions[] = {"csv", "tsv", "txt", "json", "jsonl"};
-  if (!is_folder(path) && std::ranges::count(kListExtensions, extension_of(path)) == 0)
+  if (!is_folder(path) && !is_among(extension_of(path), kListExtensions))
     fail("{}: is a file; give the folder that holds the data, or a zip, tar or 7z file of it", path);
 }
 

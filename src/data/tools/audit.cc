@@ -11,6 +11,7 @@
 #include "core/random.h"
 #include "core/thread_pool.h"
 #include "data/classes.h"
+#include "data/tools/bands.h"
 #include "data/tools/pixel_range.h"
 #include "data/tools/pixel_survey.h"
 #include "image/transforms/view.h"
@@ -141,16 +142,26 @@ class Audit {
 
 Contents audit_data(const DataOptions& options, const Progress& progress, int threads) {
   Contents contents = open_contents({options});
-  const auto [range, doubt] =
-      options.pixel_range ? InferredRange{options.pixel_range} : infer_pixel_range(contents.dataset);
+  // Data that is only to be scored still gets its findings.
+  if (contents.dataset.train.empty()) {
+    contents.problems.push_back(
+        fatal_problem(contents.origin, "no_training_split",
+                      "it has no training split, so it can be scored but not trained on"));
+  } else if (std::ranges::none_of(contents.problems, &Problem::fatal)) {
+    require_trainable(contents);
+  }
+  require_fitting_bands(contents.dataset, options.bands, /*asked=*/!options.bands.empty());
+  const auto [range, doubt] = options.pixel_range ? InferredRange{options.pixel_range}
+                                                  : infer_pixel_range(contents.dataset, options.bands);
   if (!doubt.empty()) contents.problems.push_back(fatal_problem(contents.origin, "pixel_range", doubt));
-  Audit audit(contents, {.range = range});
+  Audit audit(contents, {.range = range, .bands = options.bands});
   audit.decode_all(progress, threads);
   audit.find_duplicates();
   audit.find_missing_classes();
   const Dataset& data = contents.dataset;
-  const SurveyOptions survey = {
-      {.range = range}, model_input_shape(data, options.image_size), options.pixel_range.has_value()};
+  const SurveyOptions survey = {{.range = range, .bands = options.bands},
+                                model_input_shape(data, options.image_size),
+                                options.pixel_range.has_value()};
   for (const auto& [kind, message] : survey_pixels(data.train, survey))
     contents.problems.push_back({contents.origin, kind, message});
   return contents;

@@ -1,5 +1,7 @@
 #include "data/tools/convert.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -11,6 +13,7 @@
 #include "data/sources/bigtable/example_table.h"
 #include "data/sources/contents.h"
 #include "data/sources/layout.h"
+#include "data/tools/bands.h"
 #include "data/tools/pixel_range.h"
 #include "data/tools/pixel_survey.h"
 #include "formats/image_record.h"
@@ -32,7 +35,7 @@ constexpr int64_t kExamplesPerThread = 16;  // held in memory between writes
 constexpr int kFirstLabel = 1;              // as in ImageNet's shards
 /// Changes with the way that images become records, so that one set of shards never mixes two ways.
 constexpr std::string_view kRulesLine = "rules 3\n";
-constexpr std::string_view kRangeKey = "pixel_range";
+constexpr std::string_view kRangeKey = "pixel_range", kBandsKey = "bands";
 
 /// A JPEG file that TensorFlow reads as we read the example. It has no metadata, such as where it was taken.
 std::string portable_jpeg(const Example& example, int max_side, const PixelRules& rules) {
@@ -193,10 +196,12 @@ std::string labels_text(const std::vector<std::string>& names) {
 /// What the shards will hold: a conversion goes on only if this is unchanged.
 std::string describe_plan(const Dataset& data, const ConvertOptions& options, const std::string& labels) {
   const std::optional<PixelRange>& range = options.pixel_rules.range;
-  const std::string range_line = range ? fmt::format("{} {} {}\n", kRangeKey, range->low, range->high) : "";
+  std::string rule_lines = range ? fmt::format("{} {} {}\n", kRangeKey, range->low, range->high) : "";
+  if (!options.pixel_rules.bands.empty())
+    rule_lines += fmt::format("{} {}\n", kBandsKey, fmt::join(options.pixel_rules.bands, " "));
   return fmt::format("{}data {} {} {}\nmax_side {}\n{}shards {} {}\n", kConversionHeading,
                      data.train.fingerprint, data.validation.fingerprint, sha256(labels).substr(0, 16),
-                     options.max_side.value_or(0), range_line, options.train_shards.value_or(0),
+                     options.max_side.value_or(0), rule_lines, options.train_shards.value_or(0),
                      options.validation_shards.value_or(0)) +
          (data.test.empty() ? "" : fmt::format("test {}\n", data.test.fingerprint));
 }
@@ -277,17 +282,21 @@ ConvertCounts convert_to_table(Converter& converter, const Dataset& data, const 
 
 }  // namespace
 
-std::optional<PixelRange> pixel_range_of_conversion(const DataOptions& options, const Dataset& data) {
-  if (options.input || data.synthetic || data.train.empty()) return std::nullopt;
+PixelRules pixel_rules_of_conversion(const DataOptions& options, const Dataset& data) {
+  if (options.input || data.synthetic || data.train.empty()) return {};
   // A record's name begins with the path of its shard.
   const std::string state = options.bigtable.instance.empty()
                                 ? conversion_state(parent_path(data.train.name(0)))
                                 : bigtable::ExampleTable(options.bigtable).conversion_state();
-  const size_t key = state.find(kRangeKey);
-  if (key == std::string::npos) return std::nullopt;
-  std::istringstream numbers(state.substr(key + kRangeKey.size()));
-  PixelRange range;
-  return numbers >> range.low >> range.high ? std::optional(range) : std::nullopt;
+  const auto numbers_after = [&](std::string_view key) {
+    const size_t at = state.find(key);
+    return std::istringstream(at == std::string::npos ? "" : state.substr(at + key.size()));
+  };
+  PixelRules rules;
+  if (PixelRange range; numbers_after(kRangeKey) >> range.low >> range.high) rules.range = range;
+  std::istringstream bands = numbers_after(kBandsKey);
+  for (int band = 0; bands >> band;) rules.bands.push_back(band);
+  return rules;
 }
 
 ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions options, const Progress& progress,
@@ -307,9 +316,11 @@ ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions optio
     fail_usage(
         "the test split would have no place in the table; give a --bigtable_train_prefix with the word "
         "'train'");
-  std::optional<PixelRange>& range = options.pixel_rules.range;
-  if (!range) range = pixel_range_of_conversion(data_options, data);
-  if (!range) range = adopt_pixel_range(data);
+  PixelRules& rules = options.pixel_rules;
+  const PixelRules earlier = pixel_rules_of_conversion(data_options, data);
+  require_fitting_bands(data, rules.bands, /*asked=*/!rules.bands.empty());
+  if (rules.bands.empty()) rules.bands = earlier.bands;
+  if (!rules.range) rules.range = earlier.range ? earlier.range : adopt_pixel_range(data, rules.bands);
   const std::string plan =
       describe_plan(data, options, labels_text(data.class_names)) + std::string(kRulesLine);
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});

@@ -30,7 +30,7 @@ struct ConvertOptions {
 ConvertCounts convert_data(const DataOptions& data, ConvertOptions options, const Progress& progress,
                            Group& group);
 
-/// The range by which `convert_data` made 8-bit pixels, if it wrote this data and had one.
-std::optional<PixelRange> pixel_range_of_conversion(const DataOptions& options, const Dataset& data);
+/// The range and the bands by which `convert_data` made 8-bit pixels, if it wrote this data and had any.
+PixelRules pixel_rules_of_conversion(const DataOptions& options, const Dataset& data);
 
 }  // namespace resnet

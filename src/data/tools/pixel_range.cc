@@ -48,20 +48,20 @@ PixelRange levels_of(const Image& image) {
   return levels.value_or(PixelRange());
 }
 
-std::optional<DeepImage> measure(std::string_view file, const ImageHeader& header) {
-  const std::optional<PixelRange> values = stored_values(file);
+std::optional<DeepImage> measure(std::string_view file, const ImageHeader& header, const Bands& bands) {
+  const std::optional<PixelRange> values = stored_values(file, bands);
   if (!values || width_of(*values) == 0) return std::nullopt;
   DeepImage image = {.values = *values, .has_floats = header.samples == SampleType::Float};
   try {
-    image.levels =
-        levels_of(decode_image(file, {.channels = header.shape.channels, .rules = {.on_white = false}}));
+    image.levels = levels_of(decode_image(
+        file, {.channels = header.shape.channels, .rules = {.on_white = false, .bands = bands}}));
   } catch (const BadImage&) {
     if (!image.has_floats) throw;
   }
   return image;
 }
 
-void sample_split(const DataSplit& split, std::vector<DeepImage>& images) {
+void sample_split(const DataSplit& split, const Bands& bands, std::vector<DeepImage>& images) {
   // A few show whether there are deep images at all. Each remote one may cost a piece of its shard.
   constexpr int64_t kFewLocal = 32, kMostLocal = 256, kFewRemote = 2, kMostRemote = 32;
   constexpr int64_t kMostPixels = 256'000'000;
@@ -76,7 +76,8 @@ void sample_split(const DataSplit& split, std::vector<DeepImage>& images) {
       if (header.samples == SampleType::Byte) continue;
       wanted = remote ? kMostRemote : kMostLocal;
       pixels += header.shape.pixels();
-      if (const std::optional<DeepImage> image = measure(example.file, header)) images.push_back(*image);
+      if (const std::optional<DeepImage> image = measure(example.file, header, bands))
+        images.push_back(*image);
     } catch (const BadImage&) {
       continue;  // whoever reads it next reports it
     } catch (const IoError&) {
@@ -85,11 +86,11 @@ void sample_split(const DataSplit& split, std::vector<DeepImage>& images) {
   }
 }
 
-std::vector<DeepImage> sample_deep_images(const Dataset& data) {
+std::vector<DeepImage> sample_deep_images(const Dataset& data, const Bands& bands) {
   std::vector<DeepImage> images;
   if (data.synthetic) return images;
-  sample_split(data.train, images);
-  sample_split(data.validation, images);
+  sample_split(data.train, bands, images);
+  sample_split(data.validation, bands, images);
   return images;
 }
 
@@ -131,8 +132,8 @@ int64_t count_black(const std::vector<DeepImage>& images, const std::optional<Pi
 
 }  // namespace
 
-InferredRange infer_pixel_range(const Dataset& data) {
-  const std::vector<DeepImage> images = sample_deep_images(data);
+InferredRange infer_pixel_range(const Dataset& data, const Bands& bands) {
+  const std::vector<DeepImage> images = sample_deep_images(data, bands);
   if (images.empty()) return {};
   const PixelRange values = all_values(images);
   const auto in_doubt = [&](const std::string& cause) {
@@ -150,8 +151,8 @@ InferredRange infer_pixel_range(const Dataset& data) {
   return {.range = range};
 }
 
-std::optional<PixelRange> adopt_pixel_range(const Dataset& data) {
-  const auto [range, doubt] = infer_pixel_range(data);
+std::optional<PixelRange> adopt_pixel_range(const Dataset& data, const Bands& bands) {
+  const auto [range, doubt] = infer_pixel_range(data, bands);
   if (!doubt.empty()) fail("{} and others: {}", data.train.name(0), doubt);
   if (range)
     notice("--pixel_range is {:g}, since the sampled images fill that range and not their type's.",
@@ -159,8 +160,8 @@ std::optional<PixelRange> adopt_pixel_range(const Dataset& data) {
   return range;
 }
 
-void require_range_suits(const PixelRange& range, const Dataset& data) {
-  const std::vector<DeepImage> images = sample_deep_images(data);
+void require_range_suits(const PixelRange& range, const Dataset& data, const Bands& bands) {
+  const std::vector<DeepImage> images = sample_deep_images(data, bands);
   if (images.empty()) return;
   // A window, such as a CT scan's, is meant to clip. The range of a number of bits is not.
   const bool is_of_bits = range.low == 0 && std::ranges::count(kUsualWhites, range.high) > 0;
@@ -170,8 +171,7 @@ void require_range_suits(const PixelRange& range, const Dataset& data) {
   if (levels_spanned(values, range) > kBlackLevels && 2 * too_bright <= std::ssize(images)) return;
   fail(
       "{} and others: hold values from {:g} to {:g}, but the pretrained model's range is {:g} to {:g}; give "
-      "the "
-      "values of black and white as --pixel_range LOW,HIGH",
+      "the values of black and white as --pixel_range LOW,HIGH",
       data.train.name(0), values.low, values.high, range.low, range.high);
 }
 

@@ -17,12 +17,12 @@ struct InferredRange {
 };
 
 /// Finds the range of a number of bits, such as 12, in files that have room for more.
-InferredRange infer_pixel_range(const Dataset& data);
+InferredRange infer_pixel_range(const Dataset& data, const Bands& bands);
 
 /// The same, with a notice of any range. Throws an Error if there is a doubt.
-std::optional<PixelRange> adopt_pixel_range(const Dataset& data);
+std::optional<PixelRange> adopt_pixel_range(const Dataset& data, const Bands& bands);
 
 /// For a range that was chosen for other images. Throws Error if it would make these nearly black or white.
-void require_range_suits(const PixelRange& range, const Dataset& data);
+void require_range_suits(const PixelRange& range, const Dataset& data, const Bands& bands);
 
 }  // namespace resnet

@@ -120,8 +120,7 @@ void require_unit_range(const PixelRange& values) {
   if (values.low >= kUnitRange.low - kOvershoot && values.high <= kUnitRange.high + kOvershoot) return;
   throw BadImage(
       fmt::format("its floating-point values run from {:g} to {:g}, not from 0 to 1; give the values of "
-                  "black and white as "
-                  "--pixel_range LOW,HIGH when you train, evaluate or convert",
+                  "black and white as --pixel_range LOW,HIGH when you train, evaluate or convert",
                   values.low, values.high));
 }
 
@@ -207,12 +206,12 @@ Image decode_image(std::string_view file, const DecodeOptions& options) {
   return with_channels(header.orientation == 1 ? stored : turned(stored, turn), options.channels);
 }
 
-std::optional<PixelRange> stored_values(std::string_view file) {
+std::optional<PixelRange> stored_values(std::string_view file, const Bands& bands) {
   const ImageHeader header = read_stored_header(file);
   if (header.samples == SampleType::Byte) return std::nullopt;
   // With any range, a codec goes through the samples one by one.
   const Codec& codec = kCodecs[static_cast<int>(header.format)];
-  return run_codec([&] { return codec.decode(file, {.range = kUnitRange}).values; });
+  return run_codec([&] { return codec.decode(file, {.range = kUnitRange, .bands = bands}).values; });
 }
 
 }  // namespace resnet

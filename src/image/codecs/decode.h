@@ -32,6 +32,7 @@ struct ImageHeader {
   /// A JPEG that TensorFlow reads as we do: upright, not CMYK, Huffman-coded and properly ended.
   bool plain_jpeg = false;
   SampleType samples = SampleType::Byte;
+  int bands = 0;  ///< how many it has, if those are more than its colours and its alpha
 };
 /// Cheap. Refuses more than `kMaxImagePixels`, and a file that shows itself to be cut short.
 ImageHeader read_header(std::string_view file);
@@ -52,12 +53,12 @@ struct DecodeOptions {
   int shrink = 1;
   PixelRules rules;
 };
-/// Upright, opaque, and 8 bits deep. Of an animation or a set of pages, the first.
+/// Upright, opaque, and 8 bits deep. Of an animation or a document, the first page.
 /// Without a range in the rules, floating-point samples that lie well outside 0 to 1 are refused.
 Image decode_image(std::string_view file, const DecodeOptions& options = {});
 
 /// The least and the greatest colour sample as stored. Nothing if the samples are bytes, or none is finite.
-std::optional<PixelRange> stored_values(std::string_view file);
+std::optional<PixelRange> stored_values(std::string_view file, const Bands& bands = {});
 
 /// With chroma at full resolution.
 std::string encode_jpeg(const Image& image, int quality);

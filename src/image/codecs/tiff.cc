@@ -31,25 +31,28 @@ class TiffReader {
     if (!tiff_) fail_decoding("TIFF", error_);
     char refusal[kMessageBytes] = {};
     libtiff_converts_ = TIFFRGBAImageOK(tiff_.get(), refusal) != 0 && !samples().are_floats();
-    if (libtiff_converts_) return;
-    if (!is_deep())
+    pages_ = find_channel_pages();
+    if (!libtiff_converts_ && !is_deep() && bands() == 0)
       fail_decoding("TIFF", fmt::format("{}; save it as grey or RGB, in 8 or 16 bits", refusal));
-    if (is_grey() && samples().channels() > (alpha_kind() ? 2 : 1)) {
-      fail_decoding("TIFF",
-                    fmt::format("it has {} bands, and does not say that they are RGB; save it as grey or RGB",
-                                samples().channels()));
-    }
   }
 
   ImageHeader header() const {
     const SampleType deep_type = samples().are_floats() ? SampleType::Float : SampleType::WideInteger;
-    return {.shape = shape(colours()),
+    return {.shape = shape(bands() > 0 ? 3 : colours()),
             .orientation = orientation(),
-            .samples = is_deep() ? deep_type : SampleType::Byte};
+            .samples = is_deep() ? deep_type : SampleType::Byte,
+            .bands = bands()};
   }
 
   StoredImage decode(const PixelRules& rules) {
     if (rules.heeds_tiff_tags && is_preview_of_raw_file()) fail_unread("camera RAW");
+    if (bands() > 0 && !rules.bands.empty()) return read_bands(rules);
+    if (bands() > 0 && !rules.drops_bands) {
+      throw BadImage(fmt::format(
+          "it has {} bands or channel pages, and only one or three can be used; choose them, as with "
+          "--bands 3,2,1, when you train, evaluate or convert, or save it as grey or RGB",
+          bands()));
+    }
     const std::optional<uint16_t> alpha = rules.on_white ? alpha_kind() : std::nullopt;
     StoredImage image = read_colours(rules);
     if (alpha) read_alpha(image.pixels);
@@ -82,8 +85,59 @@ class TiffReader {
 
   /// Whether the samples are grey or RGB values of more than 8 bits.
   bool is_deep() const {
-    return (is_grey() || photometric() == PHOTOMETRIC_RGB) && samples().bits() > 8 &&
-           samples().are_readable() && samples().channels() >= colours();
+    return has_plain_samples() && samples().bits() > 8 && samples().channels() >= colours();
+  }
+
+  bool has_plain_samples() const {
+    return (is_grey() || photometric() == PHOTOMETRIC_RGB) && samples().are_readable();
+  }
+
+  /// Where the pages are that stand for channels, as a microscope's do: grey, and all alike. A document's
+  /// pages say that they are that, or have one bit.
+  std::vector<uint64_t> find_channel_pages() const {
+    const auto form = [&] {
+      return std::tuple(field<uint32_t>(TIFFTAG_IMAGELENGTH), field<uint32_t>(TIFFTAG_IMAGEWIDTH),
+                        samples().bits(), samples().channels(), samples().are_floats(),
+                        samples().are_signed(), field<uint32_t>(TIFFTAG_SUBFILETYPE));
+    };
+    std::vector<uint64_t> pages = {TIFFCurrentDirOffset(tiff_.get())};
+    const bool is_document =
+        samples().bits() == 1 || (field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_PAGE) != 0;
+    if (!is_grey() || samples().channels() > 1 || is_document || TIFFLastDirectory(tiff_.get()) != 0)
+      return pages;
+    const auto first = form();
+    for (int page = 1; page < kMostBands && TIFFReadDirectory(tiff_.get()) != 0; ++page) {
+      if (form() == first) pages.push_back(TIFFCurrentDirOffset(tiff_.get()));
+    }
+    turn_to(pages[0]);
+    return pages;
+  }
+
+  void turn_to(uint64_t page) const {
+    if (TIFFSetSubDirectory(tiff_.get(), page) == 0) fail_decoding("TIFF", error_);
+  }
+
+  /// As `ImageHeader::bands`.
+  int bands() const {
+    if (!has_plain_samples()) return 0;
+    const int count = samples().channels() * static_cast<int>(pages_.size());
+    return count > colours() + (alpha_kind() ? 1 : 0) ? count : 0;
+  }
+
+  StoredImage read_bands(const PixelRules& rules) const {
+    const std::optional<PixelRange> declared = samples().are_floats() ? std::nullopt : declared_range();
+    const PixelRange of_type = samples().range_of_type();
+    LevelScale scale(is_deep() ? rules.range.value_or(declared.value_or(of_type)) : of_type);
+    Image image(shape(static_cast<int>(rules.bands.size())));
+    for (int channel = 0; channel < image.channels(); ++channel) {
+      const int band = rules.bands[channel] - 1;
+      if (band < 0 || band >= bands())
+        throw BadImage(fmt::format("it has {} bands, and --bands asks for band {}", bands(), band + 1));
+      if (pages_.size() > 1) turn_to(pages_[band]);
+      const int sample = pages_.size() > 1 ? 0 : band;
+      read_samples(sample, sample + 1, image, channel, std::ref(scale));
+    }
+    return {.pixels = image, .values = scale.seen()};
   }
 
   /// DNG, NEF and ARW files are TIFFs that begin with a thumbnail, and keep the photo in a subdirectory.
@@ -205,6 +259,7 @@ class TiffReader {
   std::string error_ = "it is damaged";
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
   bool libtiff_converts_ = false;
+  std::vector<uint64_t> pages_;  ///< their offsets
 };
 
 }  // namespace

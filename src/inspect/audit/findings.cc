@@ -45,8 +45,10 @@ Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const CheckConfig&
   if (config.resize_mode)
     preprocessing = with_resize_mode(preprocessing, resize_mode_named(*config.resize_mode));
   const std::optional<PixelRange> asked = data_options(config, {}).pixel_range;
-  preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range};
-  if (!preprocessing.pixel_rules.range) preprocessing.pixel_rules.range = adopt_pixel_range(data);
+  preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range,
+                               .bands = config.bands.value_or(preprocessing.pixel_rules.bands)};
+  if (!preprocessing.pixel_rules.range)
+    preprocessing.pixel_rules.range = adopt_pixel_range(data, preprocessing.pixel_rules.bands);
   return preprocessing;
 }
 

@@ -169,6 +169,7 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   const DataSplit train = config.unknown ? data.open(Split::Train) : DataSplit();
   Preprocessing preprocessing = model.preprocessing;
   if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
+  if (!data.options.bands.empty()) preprocessing.pixel_rules.bands = data.options.bands;
 
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   model.calibration = {};  // first, so that the one being replaced has no say in the type

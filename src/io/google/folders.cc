@@ -101,8 +101,11 @@ std::optional<FileInfo> remote_file_info(const std::string& path) {
   return FileInfo{FileInfo::Kind::Folder};
 }
 
-std::vector<std::string> list_remote_folder(const std::string& folder) {
-  return names_of(objects_in(folder));
+FolderEntries list_remote_entries(const std::string& folder) {
+  std::vector<Object> files, folders;
+  for (Object& object : objects_in(folder))
+    (object.path.ends_with('/') ? folders : files).push_back(std::move(object));
+  return {names_of(files), names_of(folders)};
 }
 
 std::vector<std::string> list_remote_subfolders(const std::string& folder) {

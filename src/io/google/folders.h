@@ -8,7 +8,7 @@ namespace resnet::cloud {
 
 /// What a listing showed of a file is believed for a few seconds, which saves a walk most of its requests.
 std::optional<FileInfo> remote_file_info(const std::string& path);
-std::vector<std::string> list_remote_folder(const std::string& folder);
+FolderEntries list_remote_entries(const std::string& folder);
 std::vector<std::string> list_remote_subfolders(const std::string& folder);
 std::vector<std::string> match_remote_paths(const std::string& pattern);
 /// Call it after changing any object.

@@ -38,8 +38,7 @@ std::vector<std::string> weights_in(const std::string& folder) {
 [[noreturn]] void refuse_adapter(const std::string& source) {
   fail(
       "{}: holds an adapter of PEFT, such as LoRA, and adapters are not applied; merge it into its base "
-      "model with "
-      "merge_and_unload(), and save that with its image processor in a folder of its own",
+      "model with merge_and_unload(), and save that with its image processor in a folder of its own",
       source);
 }
 
@@ -78,8 +77,7 @@ std::string fetch_weights(HubModel& hub, const std::string& name) {
   for (const char* file : kUsualWeights) hub.require_known(file);
   fail(
       "{}: no such file or folder here, and the Hugging Face hub has no model.safetensors or "
-      "pytorch_model.bin "
-      "under that name; check the spelling",
+      "pytorch_model.bin under that name; check the spelling",
       name);
 }
 

@@ -191,8 +191,7 @@ Preprocessing read_image_processor(const TorchConfig& config, const CompanionFil
     return with_config(*path, [&](const Json& json) { return pipeline(*path, json); });
   fail(
       "{}: has no preprocessor_config.json, which says how images are prepared; copy it from the model that "
-      "this "
-      "was trained from, or call save_pretrained on the image processor too",
+      "this was trained from, or call save_pretrained on the image processor too",
       config.source);
 }
 

@@ -53,6 +53,7 @@ PixelRules choose_pixel_rules(const TrainConfig& s, const Origin& origin) {
   const PixelRules& stored = origin.checkpoint.preprocessing.pixel_rules;
   PixelRules rules = origin.kind == Origin::Kind::Resumed ? stored : PixelRules();
   rules.range = pixel_range_from(s.pixel_range.value_or(std::vector<double>()));
+  rules.bands = bands_from(s.bands);
   return rules;
 }
 

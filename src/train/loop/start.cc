@@ -53,8 +53,7 @@ void follow_validation_data(RunState& state, const Plan& plan, const Origin& ori
 
 constexpr const char* kWayToGoOn =
     "to go on with it, pass --allow_changes and a larger --train_epochs or --train_steps; or start again, "
-    "with "
-    "--clean or a new --model_dir";
+    "with --clean or a new --model_dir";
 
 /// More images make as many epochs a few steps longer, but those would not even show each image once.
 bool ended_at_same_length(const RunState& state, const Plan& plan, const Origin& origin) {

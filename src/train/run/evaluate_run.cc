@@ -102,6 +102,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
   if (!config_.report) model.tensors.clear();
 
   if (config_.pixel_range) model.preprocessing.pixel_rules.range = pixel_range_from(*config_.pixel_range);
+  if (config_.bands) model.preprocessing.pixel_rules.bands = bands_from(config_.bands);
   const BatchSource batches =
       single_pass(split_, {model.preprocessing, pass_->batch_size(), config_.loader_threads.value_or(0),
                            group.rank(), group.size()});

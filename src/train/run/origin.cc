@@ -64,8 +64,7 @@ void require_same_start(const TrainConfig& config, const Checkpoint& run, const 
   const auto stored = run.settings.find("pretrained");
   fail(
       "{}: holds a run that began from {}, and not from the weights that {} has now. Use a new --model_dir, "
-      "pass "
-      "--clean to delete that run and start again, or leave --pretrained out to resume it",
+      "pass --clean to delete that run and start again, or leave --pretrained out to resume it",
       config.model_dir.value(), stored == run.settings.end() ? "random weights" : stored->second,
       *config.pretrained);
 }

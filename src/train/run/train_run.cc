@@ -188,7 +188,7 @@ class TrainingRun {
     settle_dtype(request_, origin.kind == Origin::Kind::Resumed, *backend_);
     require_same_run(config_, origin, group_);
     Dataset dataset = open_data(config_, origin, group_);
-    settle_pixel_range(request_, dataset, origin, group_);
+    settle_pixel_rules(request_, dataset, origin, group_);
     monitor_.poll();
     const bool has_length = config_.train_epochs || config_.train_steps;
     if (config_.time_budget && !has_length) fit_time_budget(request_, dataset, origin, *backend_, began_);

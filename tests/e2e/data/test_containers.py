@@ -404,3 +404,14 @@ def test_the_shared_cases_are_read(resnet, shared_data, case):
 @pytest.mark.parametrize(("case", "format"), [("hf_parquet", "Parquet"), ("cifar_pickles", "pickles")])
 def test_the_shared_cases_are_refused(refusal, shared_data, case, format):
     assert format in refusal(shared_data("cases") / case / "data")
+
+
+def test_a_webdataset_key_ends_at_the_first_dot(check, tmp_path):
+    files = {
+        name.replace(".jpg", ".rgb.jpg").replace(".cls", ".output.cls"): content
+        for name, content in samples(30).items()
+    }
+    shard = write(tmp_path / "data/train-000.tar", tar_bytes(files))
+    assert result(check(shard.parent, "--validation_fraction", 0))["train"] == 30
+    write(shard, tar_bytes({**files, "7.depth.png": files["7.rgb.jpg"]}))
+    assert "'7' has several images" in check(shard.parent, status=1).stderr

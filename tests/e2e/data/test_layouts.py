@@ -48,9 +48,14 @@ def test_every_layout_gives_the_same_examples(resnet, plain_outcome, tmp_path, l
     assert outcome(resnet, data, tmp_path / "run") == plain_outcome
 
 
-def test_the_cases_from_public_reports(resnet, shared_data):
+# Those that may also be refused, but are to be read.
+READ = {"coco_json", "cvat_xml", "fiftyone", "spaced_label", "split_joined", "unassigned", "workbook"}
+
+
+@pytest.mark.parametrize("folder", ["cases", "more-cases"])
+def test_the_cases_from_public_reports(resnet, shared_data, folder):
     checked = 0
-    for path in sorted(shared_data("cases").glob("*/expected.json")):
+    for path in sorted(shared_data(folder).glob("*/expected.json")):
         expected = json.loads(path.read_text())
         if expected["kind"] != "dataset":
             continue
@@ -62,12 +67,20 @@ def test_the_cases_from_public_reports(resnet, shared_data):
         if path.parent.name == "list_padded_columns":
             assert "--label_column" in done.stderr
             done = resnet("check", "--json", *expected["args"], "--label_column", 2, cwd=path.parent)
+        assert any(words in done.stderr + done.stdout for words in expected.get("must_say", [""])), path
+        if done.returncode != 0 and path.parent.name not in READ:
+            assert any(
+                words in done.stderr for words in expected.get("or_says", expected.get("must_say", []))
+            ), (path, done.stderr)
+            continue
         assert done.returncode == 0, (path, done.stderr)
         found = result(done)
         if expected["validation"] is None:
             found.update(train=found["train"] + found["validation"], validation=None)
-        for key in ("train", "validation", "test", "classes", "unlabelled"):
+        for key in ("train", "validation", "test", "unlabelled"):
             assert found[key] == expected.get(key, 0), (path, key)
+        assert sorted(found["classes"]) == sorted(expected["classes"]), path
+        assert folder == "more-cases" or found["classes"] == expected["classes"], path
     assert checked > 0
 
 
@@ -112,14 +125,16 @@ def test_folders_that_are_no_classes_are_refused(resnet, tmp_path):
     assert "a whole data set" in resnet("check", "--data_dir", tmp_path / "folds", status=1).stderr
 
 
-def test_a_list_that_only_numbers_the_images_gives_no_classes(resnet, tmp_path):
+def test_cubs_lists_are_joined_by_their_numbers(resnet, tmp_path):
     paths = sorted(class_folders(tmp_path / "images", 4, first=100).glob("*/*"))
     rows = [f"{number} {path.parent.name}/{path.name}" for number, path in enumerate(paths, 1)]
     write(tmp_path / "images.txt", "\n".join(rows).encode())
-    write(tmp_path / "train_test_split.txt", b"1 0\n2 1\n")
-    done = resnet("check", "--json", "--data_dir", tmp_path, "--validation_fraction", 0)
-    assert result(done)["classes"] == list(COLOURS)
-    assert "train_test_split.txt: not used" in done.stderr
+    flags = ["--data_dir", tmp_path, "--validation_fraction", 0]
+    assert result(resnet("check", "--json", *flags))["classes"] == list(COLOURS)
+    splits = write(tmp_path / "train_test_split.txt", b"1 0\n2 1\n")
+    assert "no line for the image numbered 3" in resnet("check", *flags, status=1).stderr
+    write(splits, "".join(f"{number} {int(number % 4 > 0)}\n" for number in range(1, 13)).encode())
+    assert counts(resnet, *flags) == (9, 3, 0)
 
 
 def test_stray_numbers_beside_class_folders_stop_nothing(resnet, tmp_path):

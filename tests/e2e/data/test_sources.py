@@ -161,10 +161,13 @@ def test_lists_as_people_save_them(counts, tmp_path, style):
     assert counts(path, "--validation_fraction", 0) == {"rosé": (2, 0), "sky blue": (2, 0)}
 
 
-def test_a_list_without_labels_is_refused_even_if_its_paths_have_spaces(resnet, tmp_path):
-    rows = list_rows(class_folders(tmp_path / "my photos", 1), tmp_path)
+def test_a_list_without_labels_goes_by_folders_even_if_its_paths_have_spaces(resnet, tmp_path):
+    rows = list_rows(class_folders(tmp_path / "my photos", 3), tmp_path)
     path = write(tmp_path / "list.csv", "\n".join(path for path, _ in rows).encode())
-    assert "no row gives an image and its label" in resnet("check", "--data_dir", path, status=1).stderr
+    flags = ["--json", "--data_dir", path, "--validation_fraction", 0]
+    assert result(resnet("check", *flags))["classes"] == list(COLOURS)
+    write(path, "\n".join(path for path, _ in rows[:3]).encode())
+    assert "no row gives an image and its label" in resnet("check", *flags, status=1).stderr
 
 
 def test_a_labels_file_orders_the_classes_and_an_unlisted_label_is_refused(resnet, counts, tmp_path):

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "core/error.h"
 #include "core/notice.h"
-#include "data/classes.h"
+#include "data/sources/files/accounting.h"
 #include "data/sources/files/folder_roles.h"
 #include "data/sources/files/label_files.h"
 #include "data/sources/layout.h"
@@ -34,8 +35,8 @@ class Discovery {
       if (!path.empty()) take(lists_.read(path, split), split);
     }
     const bool lists_name_all = has(Split::Train) && has(Split::Validation);
-    if (is_folder(options_.data_dir) && !lists_name_all)
-      search(unwrapped(scan_folder(options_.data_dir), request_));
+    if (is_folder(options_.data_dir) && !lists_name_all) search(request_.folder());
+    if (!request_.own_record) account_for_data(request_, found_, lists_);
     if (!has(Split::Validation) && has(Split::Test) && !test_is_set_aside()) {
       found_.splits[Split::Validation] = std::move(found_.splits.extract(Split::Test).mapped());
       found_.validates_on_test = true;
@@ -68,108 +69,122 @@ class Discovery {
     }
   }
 
-  void search(Folder root) {
-    constexpr std::string_view kKagglesImageNet = "ILSVRC/Data/CLS-LOC";
-    if (const std::string inner = root.below(std::string(kKagglesImageNet)); is_folder(inner))
-      root = scan_folder(inner);
-    if (std::optional<Listing> flat =
-            root.subfolders.empty() ? list_flat_imagenet(root.path) : std::nullopt) {
+  void search(const Folder& root) {
+    if (const std::string kaggles_imagenet = root.below("ILSVRC/Data/CLS-LOC"); is_folder(kaggles_imagenet))
+      return search(request_.inventory->at(kaggles_imagenet));
+    if (std::optional<Listing> flat = list_flat_imagenet(root)) {
       found_.splits.try_emplace(Split::Validation, std::move(*flat));
       return;
     }
-    const SplitFolders split_folders = find_split_folders(root, request_);
-    const bool folders_give_classes =
-        split_folders.empty() ? may_be_class_folders(root) : split_folders.hold_class_folders;
-    LabelFiles label_files = find_label_files(root, lists_, folders_give_classes);
-    if (!has(Split::Train)) label_files.require_clear();
-    for (const Split split : {Split::Test, Split::Validation, Split::Train}) {
-      if (label_files.lists.contains(split) && !has(split))
-        take(std::move(label_files.lists.at(split)), split);
-    }
+    const SplitFolders folders = find_split_folders(root, request_);
+    const bool has_training_list = take_label_files(root, folders);
+    const Folder* inner = folders.chosen.empty() && !has_training_list ? wrapped_by(root, request_) : nullptr;
+    if (inner != nullptr) return search(*inner);
+
     const bool listed = !found_.splits.empty();
-    if (!listed && split_folders.empty() && label_files.refusal.empty()) {
-      // Such as CUB's, whose list only numbers the images of its class folders.
-      if (std::optional<Folder> inner = wrapped_class_folders(root)) return search(std::move(*inner));
-    }
-
-    if (!split_folders.empty()) {
-      read_split_folders(root, split_folders);
-    } else if (!has(Split::Train) && (!listed || folders_give_classes) && needs_training_split()) {
-      read_unsplit_folder(root, label_files);
-    }
-    if (!has(Split::Train) && needs_training_split()) refuse_unlabelled(root, split_folders, label_files);
-    if (!request_.for_evaluation() && (listed || !split_folders.empty()))
-      count_unlabelled(root, split_folders);
-  }
-
-  void read_split_folders(const Folder& root, const SplitFolders& folders) {
     for (const Split split : {Split::Test, Split::Validation, Split::Train}) {
-      const auto name = folders.names.find(split);
-      if (name == folders.names.end() || has(split)) continue;
-      if (split == Split::Train && !needs_training_split()) continue;
-      if (std::optional<Listing> listing = read_split_folder(root.below(name->second), split))
+      if (!folders.chosen.contains(split) || has(split) || (split == Split::Train && !needs_training_split()))
+        continue;
+      if (std::optional<Listing> listing = read_split_folder(*folders.chosen.at(split), split))
         found_.splits[split] = std::move(*listing);
     }
+    const auto lacks_training_split = [&] { return !has(Split::Train) && needs_training_split(); };
+    if (folders.chosen.empty() && lacks_training_split() && (!listed || may_give_classes(root, request_)))
+      read_unsplit_folder(root);
+    if (lacks_training_split()) refuse_unlabelled(root, folders);
+    if (!request_.for_evaluation() && (listed || !folders.chosen.empty()))
+      count_unlabelled(root, folders.unused);
+  }
+
+  /// Returns whether they give the training split.
+  bool take_label_files(const Folder& root, const SplitFolders& folders) {
+    LabelFiles files = find_label_files(root, lists_, request_);
+    if (!files.refusal.empty()) refusal_ = files.refusal;
+    for (const Split split : {Split::Test, Split::Validation, Split::Train}) {
+      if (!files.lists.contains(split) || has(split)) continue;
+      // A list without labels adds nothing to a split's own folder, and its folders may be no classes.
+      const bool has_labelled_training =
+          files.lists.contains(Split::Train) && files.lists.at(Split::Train).is_labelled();
+      if (files.lists.at(split).is_labelled() || (!folders.chosen.contains(split) && !has_labelled_training))
+        take(std::move(files.lists.at(split)), split);
+    }
+    return files.lists.contains(Split::Train);
   }
 
   /// Nothing if its images have no labels.
-  std::optional<Listing> read_split_folder(const std::string& path, Split split) {
-    Folder folder = scan_folder(path);
-    while (true) {
-      if (split != Split::Train && folder.subfolders.empty()) {
-        if (std::optional<Listing> flat = list_flat_imagenet(folder.path)) return flat;
-      }
-      LabelFiles label_files = find_label_files(folder, lists_, may_be_class_folders(folder), split);
-      if (split != Split::Test) label_files.require_clear();
-      if (label_files.lists.contains(split)) return label_files.lists.at(split).whole(split);
-      const std::optional<std::string> inner = wrapped_in_split(folder, request_);
-      if (!inner) break;
-      folder = scan_folder(folder.below(*inner));
-    }
-    if (folder.image_folders.empty() && (folder.images > 0 || folder.subfolders.empty()))
-      return list_by_file_names(folder.path, split);
-    return list_class_folders(folder.path, class_folders_of(folder));
+  std::optional<Listing> read_split_folder(const Folder& folder, Split split) {
+    if (std::optional<Listing> flat = split != Split::Train ? list_flat_imagenet(folder) : std::nullopt)
+      return flat;
+    LabelFiles files = find_label_files(folder, lists_, request_, split);
+    if (files.lists.contains(split)) return std::move(files.lists.at(split).parts_for(split)[split]);
+    if (const Folder* inner = wrapped_by(folder, request_); inner && inner->has_images())
+      return read_split_folder(*inner, split);
+    return read_images(folder, split);
   }
 
-  void read_unsplit_folder(const Folder& root, const LabelFiles& label_files) {
-    if (std::optional<std::map<Split, Listing>> by_class = list_splits_within_classes(root)) {
-      found_.splits.merge(*by_class);
-    } else if (!root.subfolders.empty() && label_files.refusal.empty()) {
-      found_.splits[Split::Train] = list_class_folders(root.path, class_folders_of(root));
-    } else if (std::optional<Listing> named = list_by_file_names(root.path, Split::Train)) {
-      found_.splits[Split::Train] = std::move(*named);
-    }
+  std::optional<Listing> read_images(const Folder& folder, Split split) const {
+    const std::string pattern = options_.config.label_pattern.value_or("");
+    if (!pattern.empty()) return list_by_pattern(folder, pattern);
+    const bool is_flat =
+        folder.image_folders().empty() && (!folder.images.empty() || folder.subfolders().empty());
+    return is_flat ? list_by_file_names(folder, split) : list_class_folders(folder, request_);
   }
 
-  void refuse_unlabelled(const Folder& root, const SplitFolders& folders,
-                         const LabelFiles& label_files) const {
-    if (!label_files.refusal.empty()) throw Error(label_files.refusal);
-    const bool has_train_folder = folders.names.contains(Split::Train);
-    if (!has_train_folder && !found_.splits.empty())
-      return;  // enough for `check`; training says what it lacks
-    if (root.images == 0 && root.image_folders.empty()) return;
+  void read_unsplit_folder(const Folder& root) {
+    if (!refusal_.empty() && !root.image_folders().empty()) return;
+    if (!is_given(options_.config.label_pattern)) found_.splits.merge(list_splits_within_classes(root));
+    std::optional<Listing> rest = has(Split::Train) ? std::nullopt : read_images(root, Split::Train);
+    if (!rest) return;
+    // Lists of the other splits may name images of these folders.
+    const std::unordered_set<std::string> taken = listed_images();
+    size_t kept = 0;
+    for (size_t i = 0; i < rest->paths.size(); ++i) {
+      if (!taken.empty() && taken.contains(request_.inventory->identity(rest->paths[i]))) continue;
+      rest->paths[kept].swap(rest->paths[i]);
+      rest->classes[kept++].swap(rest->classes[i]);
+    }
+    rest->paths.resize(kept);
+    rest->classes.resize(kept);
+    found_.splits[Split::Train] = std::move(*rest);
+  }
+
+  void refuse_unlabelled(const Folder& root, const SplitFolders& folders) {
+    if (!refusal_.empty()) throw Error(refusal_);
+    const bool has_train_folder = folders.chosen.contains(Split::Train);
+    if ((!has_train_folder && !found_.splits.empty()) || !root.has_images()) return;
+    account_for_data(request_, {}, lists_);
     fail(
-        "{}: its images have no labels; sort them into a folder for each class, or name a list of paths and "
-        "labels with --train_csv",
-        has_train_folder ? root.below(folders.names.at(Split::Train)) : root.path);
+        "{}: its images have no labels; sort them into a folder for each class, name a list of paths and "
+        "labels with --train_csv, or take the class from each name with a --label_pattern such as "
+        "'(.+)_\\d+'",
+        has_train_folder ? folders.chosen.at(Split::Train)->path : root.path);
+  }
+
+  std::unordered_set<std::string> listed_images() const {
+    std::unordered_set<std::string> images;
+    for (const auto& [split, listing] : found_.splits) {
+      if (!listing.from_list) continue;
+      for (const std::string& path : listing.paths) images.insert(request_.inventory->identity(path));
+    }
+    return images;
   }
 
   /// Every image below the root that no split has, but for those of a second folder for one split.
-  void count_unlabelled(const Folder& root, const SplitFolders& folders) {
-    std::vector<std::string> accounted_for;
-    for (const std::string& name : folders.unused) {
-      notice("{}: not used, since it is none of the training, validation and test splits", root.below(name));
-      accounted_for.push_back(root.below(name));
-    }
-    std::vector<const std::vector<std::string>*> listed;
-    for (const auto& [split, listing] : found_.splits) {
-      listed.push_back(&listing.paths);
-      if (!listing.from_list && listing.origin != root.path) accounted_for.push_back(listing.origin);
-    }
-    found_.unlabelled = count_unlisted_images(root.path, accounted_for, listed);
-    // A row without a label names one of those.
+  void count_unlabelled(const Folder& root, Folders accounted_for) {
+    for (const Folder* folder : accounted_for)
+      notice("{}: not used, since it is none of the training, validation and test splits", folder->path);
     for (auto& [split, listing] : found_.splits) {
-      if (listing.from_list || listing.origin == root.path) listing.unlabelled = 0;
+      if (listing.from_list) listing.unlabelled = 0;  // a row without a label names one of those
+      if (!listing.from_list) accounted_for.push_back(&request_.inventory->at(listing.origin));
+    }
+    std::set<const Folder*> skipped;
+    for (const Folder* folder : accounted_for)
+      std::ranges::copy(folder->tree(), std::inserter(skipped, skipped.end()));
+    const std::unordered_set<std::string> listed = listed_images();
+    for (const Folder* folder : root.tree()) {
+      if (skipped.contains(folder)) continue;
+      for (const std::string& name : folder->images)
+        found_.unlabelled += !listed.contains(request_.inventory->identity(folder->below(name)));
     }
   }
 
@@ -177,6 +192,7 @@ class Discovery {
   const DataOptions& options_;
   ListReader lists_;
   Listings found_;
+  std::string refusal_;  ///< of `LabelFiles`
 };
 
 void say_what_was_understood(const Listings& listings) {

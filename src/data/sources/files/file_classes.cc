@@ -1,10 +1,12 @@
 #include "data/sources/files/file_classes.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "core/notice.h"
+#include "core/random.h"
 #include "data/classes.h"
+#include "data/sources/files/accounting.h"
 #include "data/sources/lists/label_text.h"
 #include "io/file.h"
 #include "io/text.h"
@@ -14,15 +16,17 @@ namespace {
 
 using Names = std::set<std::string>;
 
-Names labels_of(const FilesOfSplits& splits) {
-  Names labels;
+Names labels_of(const FilesOfSplits& splits, std::optional<Split> but_for = {}) {
+  std::unordered_set<std::string_view> labels;
   for (const auto& [split, files] : splits) {
+    if (split == but_for) continue;
     for (const ImageFile& file : files) labels.insert(file.class_names.begin(), file.class_names.end());
   }
-  return labels;
+  return {labels.begin(), labels.end()};
 }
 
 void rename_labels(FilesOfSplits& splits, const std::map<std::string, std::string>& new_names) {
+  if (new_names.empty()) return;
   for (auto& [split, files] : splits) {
     for (ImageFile& file : files) {
       for (std::string& name : file.class_names) {
@@ -58,9 +62,7 @@ void name_numeric_labels(const DataRequest& request, const LabelsFile& file, Fil
   }
   const auto is_number = [](const std::string& name) { return parse_integer(name).has_value(); };
   if (used.empty() || std::ranges::any_of(file.names, is_number)) return;
-  std::optional<int> offset = request.options.config.label_offset;
-  if (!offset) offset = infer_label_offset(used, std::ssize(file.names));
-  if (!offset && request.trained_on) offset = request.trained_on->label_offset;
+  const std::optional<int> offset = label_offset_for(request, used, std::ssize(file.names));
   if (!offset) fail_ambiguous_offset(contents.origin, used);
   notice("{}: its labels are taken as lines of {}, counted from {}", contents.origin, file.path, *offset);
   contents.provenance.label_offset = offset;
@@ -84,22 +86,25 @@ std::vector<Problem> find_several_labels(const ImageFiles& files, const Names& l
   const auto refuse = [&](const std::string& message) {
     problems.push_back(fatal_problem(list, "several_labels", message));
   };
-  std::unordered_map<std::string_view, std::string_view> label_of;
+  std::vector<std::pair<uint64_t, const ImageFile*>> by_path;
   for (const ImageFile& file : files) {
-    const std::string& label = file.class_names.at(0);
-    if (several.erase(label) > 0) {
-      refuse(fmt::format(
-          "the label '{}' of {} seems to be several, and an image can have only one class; pass --task "
-          "multilabel, keep the rows with one, or make it a class by naming it in a --labels_file",
-          label, file.path));
-    }
-    const std::string_view first = label_of.try_emplace(file.path, label).first->second;
-    if (first != label) {
-      refuse(
-          fmt::format("{} is listed as '{}' and as '{}', and an image can have only one class; keep one row, "
-                      "or pass --task multilabel",
-                      file.path, first, label));
-    }
+    by_path.emplace_back(hash_name(file.path), &file);
+    if (several.erase(file.class_names.at(0)) == 0) continue;
+    refuse(fmt::format(
+        "the label '{}' of {} seems to be several, and an image can have only one class; pass --task "
+        "multilabel, keep the rows with one, or make it a class by naming it in a --labels_file",
+        file.class_names[0], file.path));
+  }
+  std::ranges::sort(by_path);
+  for (size_t i = 1; i < by_path.size(); ++i) {
+    const ImageFile &first = *by_path[i - 1].second, &file = *by_path[i].second;
+    if (by_path[i].first != by_path[i - 1].first || file.path != first.path ||
+        file.class_names == first.class_names)
+      continue;
+    refuse(
+        fmt::format("{} is listed as '{}' and as '{}', and an image can have only one class; keep one row, "
+                    "or pass --task multilabel",
+                    file.path, first.class_names[0], file.class_names[0]));
   }
   return problems;
 }
@@ -107,20 +112,10 @@ std::vector<Problem> find_several_labels(const ImageFiles& files, const Names& l
 /// The test split adds none, unless it is what is scored.
 std::vector<std::string> classes_present(const DataRequest& request, const FilesOfSplits& splits,
                                          const Listing& main) {
-  Names names;
-  for (const auto& [split, files] : splits) {
-    if (request.is_unused_test(split)) continue;
-    for (const ImageFile& file : files) names.insert(file.class_names.begin(), file.class_names.end());
-  }
+  Names names = request.for_evaluation() ? labels_of(splits) : labels_of(splits, /*but_for=*/Split::Test);
   const ClassPositions with_images({names.begin(), names.end()});
   for (const auto& [name, folder] : main.class_folders) {
     if (with_images.of(name) < 0) names.insert(name);
-  }
-  std::map<std::string, std::string> spellings;
-  for (const std::string& name : names) {
-    const auto [other, is_new] = spellings.emplace(lower_ascii(name), name);
-    if (!is_new)
-      notice("'{}' and '{}' are two classes; if they are one, spell them alike", other->second, name);
   }
   return ordered_classes(names);
 }
@@ -142,10 +137,16 @@ std::vector<Problem> assign_labels(ImageFiles& files, const ClassPositions& posi
   return problems;
 }
 
-std::optional<LabelsFile> labels_file_for(const DataOptions& options, const Listing& main) {
-  const bool may_lie_beside = main.from_list && base_name(main.origin) != "labels.txt";
-  if (!may_lie_beside && !is_given(options.config.labels_file)) return std::nullopt;
-  return find_labels_file(options, parent_path(main.origin));
+std::optional<LabelsFile> labels_file_for(const DataOptions& options, const Listing& main,
+                                          const Names& labels) {
+  if (is_given(options.config.labels_file)) return find_labels_file(options, "");
+  if (!main.from_list || base_name(main.origin) == "labels.txt") return std::nullopt;
+  std::optional<LabelsFile> file = find_labels_file(options, parent_path(main.origin));
+  // Food-101's has titles for people, and none of the labels.
+  const auto is_meant = [&](const std::string& label) {
+    return whole_number(label) || std::ranges::count(file->names, label) > 0;
+  };
+  return file && std::ranges::any_of(labels, is_meant) ? file : std::nullopt;
 }
 
 const char* advice_for_missing_class(const std::string& path, bool held_out) {
@@ -159,14 +160,15 @@ const char* advice_for_missing_class(const std::string& path, bool held_out) {
 void name_classes(const DataRequest& request, const Listings& listings, const Listing& main,
                   FilesOfSplits& splits, Contents& contents) {
   unify_numerals(splits, contents.has_list, main.origin);
-  const std::optional<LabelsFile> file = labels_file_for(request.options, main);
+  Names labels = labels_of(splits);
+  const std::optional<LabelsFile> file = labels_file_for(request.options, main, labels);
   if (file) name_numeric_labels(request, *file, splits, contents);
+  if (file) labels = labels_of(splits);
   std::vector<std::string>& classes = contents.dataset.class_names;
   classes = file ? file->names : classes_present(request, splits, main);
 
   std::vector<std::string> declared = file ? file->names : std::vector<std::string>();
   if (request.for_evaluation()) declared = *request.model_classes;
-  const Names labels = labels_of(splits);
   for (auto& [split, files] : splits) {
     const Listing& listing = listings.splits.contains(split) ? listings.splits.at(split) : main;
     if (listing.from_list && !request.options.reads_class_sets())
@@ -175,28 +177,34 @@ void name_classes(const DataRequest& request, const Listings& listings, const Li
     add_problems(contents, request, split,
                  assign_labels(files, ClassPositions(classes), file ? file->path : main.origin));
   }
+  if (file || request.own_record || request.for_evaluation() ||
+      std::ranges::any_of(contents.problems, &Problem::fatal))
+    return;
+  refuse_lookalikes(classes, main.origin);
+  account_for_classes(splits, main);
 }
 
 void require_usable_classes(const FilesOfSplits& splits, const Listing& training, Contents& contents) {
   const std::vector<std::string>& classes = contents.dataset.class_names;
   const ImageFiles &train = splits.at(Split::Train), &validation = splits.at(Split::Validation);
   const ClassPositions positions(classes);
-  const auto spelled_as_class = [&](const std::string& name) {
-    const int32_t position = positions.of(name);
-    return position >= 0 ? classes[position] : name;
-  };
+  std::vector<bool> is_usable(classes.size());
+  for (const ImageFile& file : train) {
+    for (const int32_t label : file.labels) {
+      if (label >= 0 && file.is_usable()) is_usable[label] = true;
+    }
+  }
   std::map<std::string, std::string> lacking;  // each class, and a path to show for it
-  for (const auto& [name, folder] : training.class_folders) lacking.emplace(spelled_as_class(name), folder);
+  for (const auto& [name, folder] : training.class_folders) {
+    const int32_t label = positions.of(name);
+    if (label >= 0 && !is_usable[label]) lacking.emplace(classes[label], folder);
+  }
   for (const ImageFiles* files : {&train, &validation}) {
     for (const ImageFile& file : *files) {
       for (const int32_t label : file.labels) {
-        if (label >= 0) lacking.try_emplace(classes[label], file.path);
+        if (label >= 0 && !is_usable[label]) lacking.try_emplace(classes[label], file.path);
       }
     }
-  }
-  for (const ImageFile& file : train) {
-    if (!file.is_usable()) continue;
-    for (const std::string& name : file.class_names) lacking.erase(spelled_as_class(name));
   }
   for (const auto& [name, path] : lacking) {
     const auto has_class = [&wanted = name](const ImageFile& file) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/sources/files/image_file.h"
+#include "data/sources/files/file_facts.h"
 #include "data/sources/files/listing.h"
 
 /// From the labels that folders and lists give to the classes of a data set.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 
 #include "core/machine.h"
 #include "core/random.h"
@@ -49,34 +50,35 @@ std::string read_image_file(const std::string& path) {
   return file.read(0, file.size());
 }
 
-std::vector<FileFacts> examine_files(const std::vector<std::string>& paths, const std::string& subject) {
-  if (paths.empty()) return {};
+void examine_files(ImageFiles& files, const std::string& subject) {
+  if (files.empty()) return;
   const CacheEntry entry("files 3 " + canonical_path(subject));
   const auto known = Unpacker{entry.read()}.take_list<std::vector<KnownFile>>();
-  std::vector<KnownFile> files(paths.size());
+  // Usually each file is in the place that it had, and none need be looked up.
+  std::vector<KnownFile> sorted;
+  std::once_flag sorting;
+  const auto look_up = [&](size_t place, uint64_t identity) -> const KnownFile* {
+    if (place < known.size() && known[place].identity == identity) return &known[place];
+    std::call_once(sorting, [&] { std::ranges::sort(sorted = known, {}, &KnownFile::identity); });
+    const auto found = std::ranges::lower_bound(sorted, identity, {}, &KnownFile::identity);
+    return found != sorted.end() && found->identity == identity ? &*found : nullptr;
+  };
+  std::vector<KnownFile> seen(files.size());
   std::atomic<bool> learnt = false;
-  scan_in_parallel("looking through the files", std::ssize(paths), [&](int64_t i) {
-    const std::optional<FileInfo> info = file_info(paths[i]);
+  scan_in_parallel("looking through the files", std::ssize(files), [&](int64_t i) {
+    const std::string& path = files[i].path;
+    const std::optional<FileInfo> info = file_info(path);
     if (!info || info->kind != FileInfo::Kind::File) return;
-    const uint64_t identity = info->version ^ hash_name(base_name(paths[i]));
-    const auto found = std::ranges::lower_bound(known, identity, {}, &KnownFile::identity);
-    if (found != known.end() && found->identity == identity) {
-      files[i] = *found;
-      return;
-    }
-    files[i] = {identity, examine_file(paths[i])};
-    learnt = true;
+    const uint64_t identity = info->version ^ hash_name(base_name(path));
+    const KnownFile* found = look_up(i, identity);
+    files[i].facts = found != nullptr ? found->facts : examine_file(path);
+    if (files[i].facts.was_read()) seen[i] = {identity, files[i].facts};
+    if (found == nullptr) learnt = true;
   });
-  std::vector<FileFacts> facts(files.size());
-  std::ranges::transform(files, facts.begin(), &KnownFile::facts);
-  if (learnt) {
-    std::erase_if(files, [](const KnownFile& file) { return !file.facts.was_read(); });
-    std::ranges::sort(files, {}, &KnownFile::identity);
-    Packer out;
-    out.put_list(files);
-    entry.write(std::move(out.bytes));
-  }
-  return facts;
+  if (!learnt) return;
+  Packer out;
+  out.put_list(seen);
+  entry.write(std::move(out.bytes));
 }
 
 }  // namespace resnet

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "image/image.h"
+#include "resnet/split.h"
 
 namespace resnet {
 
@@ -24,8 +26,21 @@ struct FileFacts {
   bool begins_like_image() const { return state == State::Image || state == State::Damaged; }
 };
 
-/// Reads those of the files that have changed since `subject`, a folder or a list, was last examined.
-std::vector<FileFacts> examine_files(const std::vector<std::string>& paths, const std::string& subject);
+/// A listed file.
+struct ImageFile {
+  std::string path;
+  std::vector<std::string> class_names;  ///< exactly one, unless the options allow several
+  FileFacts facts;
+  uint64_t group = 0;           ///< as in `Listing`
+  std::vector<int32_t> labels;  ///< their places among the classes, ascending; -1 for one that has none
+
+  bool is_usable() const { return facts.state == FileFacts::State::Image; }
+};
+using ImageFiles = std::vector<ImageFile>;
+using FilesOfSplits = std::map<Split, ImageFiles>;
+
+/// Sets their facts. It reads those that have changed since `subject`, a folder or a list, was last examined.
+void examine_files(ImageFiles& files, const std::string& subject);
 
 /// Throws BadImage, from the size alone, if the file is too large to be a usable image.
 std::string read_image_file(const std::string& path);

@@ -1,39 +1,27 @@
 #pragma once
 
-#include "data/sources/files/folder.h"
-#include "data/sources/files/listing.h"
+#include "data/sources/contents.h"
 
 /// What a folder's subfolders stand for: a wrapping, splits, or classes.
 namespace resnet {
 
-/// `folder`, or the one further down that it only wraps.
-Folder unwrapped(Folder folder, const DataRequest& request);
-/// The folder of class folders that has all of this one's images, if there is one.
-std::optional<Folder> wrapped_class_folders(const Folder& folder);
-/// `unwrapped` for one level of a split's folder, in which a lone folder such as "images" is no class either.
-std::optional<std::string> wrapped_in_split(const Folder& folder, const DataRequest& request);
+/// The subfolder that has all of a folder's data, unless it is one class. Null if there is none.
+const Folder* wrapped_by(const Folder& folder, const DataRequest& request);
 
 struct SplitFolders {
-  std::map<Split, std::string> names;
+  std::map<Split, const Folder*> chosen;
   /// The folders beside them that have class folders too, and are not read.
-  std::vector<std::string> unused;
-  bool hold_class_folders = false;
-
-  bool empty() const { return names.empty(); }
+  Folders unused;
 };
-/// Empty if the subfolders are no splits. Throws Error if two could be the same one.
+/// None is chosen if the subfolders are no splits. Throws Error if two could be the same one.
 SplitFolders find_split_folders(const Folder& root, const DataRequest& request);
 
-/// Whether there are several folders of images, with names that could be those of classes.
-bool may_be_class_folders(const Folder& folder);
-/// Its subfolders, less one that repeats the whole. Says so if they look like something else than classes.
-std::vector<std::string> class_folders_of(const Folder& folder);
+/// Whether, below any wrappings and splits, there are several folders with names that could be classes.
+bool may_give_classes(const Folder& folder, const DataRequest& request);
 
-/// For CLASS/train/ and CLASS/val/. Nothing for any other layout.
-std::optional<std::map<Split, Listing>> list_splits_within_classes(const Folder& root);
+/// Those at --class_level below `folder`. Without that flag, throws Error if another level could be meant.
+Folders find_class_folders(const Folder& folder, const DataRequest& request);
 
-/// The images below `root` that are in none of `lists`, nor below one of `skipped_folders`.
-int64_t count_unlisted_images(const std::string& root, const std::vector<std::string>& skipped_folders,
-                              const std::vector<const std::vector<std::string>*>& lists);
+std::vector<std::string> names_of(const Folders& folders);
 
 }  // namespace resnet

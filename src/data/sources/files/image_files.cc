@@ -1,5 +1,6 @@
 // Opens data that is a file for each image, in class folders or in lists.
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -20,6 +21,7 @@ using FileState = FileFacts::State;
 class FileSource : public Source {
  public:
   explicit FileSource(ImageFiles files) {
+    paths_.reserve(files.size());
     for (ImageFile& file : files) {
       paths_.push_back(std::move(file.path));
       missing_.push_back(file.facts.state == FileState::Missing);
@@ -54,21 +56,20 @@ std::optional<Problem> find_unread_format(const std::vector<std::string>& paths)
   return std::nullopt;
 }
 
-/// The labels of each path. With `several`, the rows of one path become one.
-std::vector<std::vector<std::string>> take_labels(Listing& listing, bool several) {
-  std::vector<std::vector<std::string>> labels;
-  std::vector<std::string> paths;
+/// With `several`, the rows of one path become one file.
+ImageFiles take_files(Listing& listing, bool several) {
+  ImageFiles files;
+  files.reserve(listing.paths.size());
   std::unordered_map<std::string, size_t> places;
   for (size_t row = 0; row < listing.paths.size(); ++row) {
-    const size_t place = several ? places.try_emplace(listing.paths[row], paths.size()).first->second : row;
-    if (place == paths.size()) {
-      paths.push_back(std::move(listing.paths[row]));
-      labels.emplace_back();
-    }
-    if (!several || !listing.classes[row].empty()) labels[place].push_back(std::move(listing.classes[row]));
+    const size_t place = several ? places.try_emplace(listing.paths[row], files.size()).first->second : row;
+    if (place == files.size())
+      files.push_back(
+          {.path = std::move(listing.paths[row]), .group = listing.groups.empty() ? 0 : listing.groups[row]});
+    if (!several || !listing.classes[row].empty())
+      files[place].class_names.push_back(std::move(listing.classes[row]));
   }
-  listing.paths = std::move(paths);
-  return labels;
+  return files;
 }
 
 /// With class folders, an image has several labels by being copied into each one's folder.
@@ -92,23 +93,19 @@ void merge_copies(ImageFiles& files, const std::string& origin) {
 
 /// The listed files, less the notes and videos in folders.
 ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::vector<Problem>& problems) {
-  std::vector<std::vector<std::string>> labels = take_labels(listing, request.options.reads_class_sets());
-  const std::vector<FileFacts> facts = examine_files(listing.paths, listing.origin);
+  ImageFiles files = take_files(listing, request.options.reads_class_sets());
+  examine_files(files, listing.origin);
   problems = listing.problems;
-  ImageFiles files;
   std::vector<std::string> others;
-  for (size_t i = 0; i < facts.size(); ++i) {
-    std::string& path = listing.paths[i];
-    if (!listing.from_list && !facts[i].begins_like_image() && !has_image_extension(path)) {
-      ++listing.passed_over;
-      if (facts[i].was_read()) others.push_back(std::move(path));
-      continue;
-    }
-    if (facts[i].state == FileState::Unreadable)
+  listing.passed_over += static_cast<int64_t>(std::erase_if(files, [&](const ImageFile& file) {
+    const bool is_other =
+        !listing.from_list && !file.facts.begins_like_image() && !has_image_extension(file.path);
+    if (is_other && file.facts.was_read()) others.push_back(file.path);
+    if (!is_other && file.facts.state == FileState::Unreadable)
       problems.push_back(
-          fatal_problem(path, "unreadable", "it cannot be read; check its permissions and its disk"));
-    files.push_back({std::move(path), std::move(labels[i]), facts[i]});
-  }
+          fatal_problem(file.path, "unreadable", "it cannot be read; check its permissions and its disk"));
+    return is_other;
+  }));
   if (request.options.reads_class_sets() && !listing.from_list) merge_copies(files, listing.origin);
   if (listing.passed_over > 0)
     notice("{}: passed over {} files that are hidden or no images", listing.origin, listing.passed_over);
@@ -122,11 +119,16 @@ ImageFiles examine_listing(const DataRequest& request, Listing& listing, std::ve
 /// Takes the validation split out of `files`.
 ImageFiles hold_out(const DataRequest& request, ImageFiles& files, Contents& contents) {
   std::vector<uint64_t> keys;
-  for (const ImageFile& file : files) keys.push_back(file.is_usable() ? file.facts.key : 0);
+  std::vector<uint64_t> groups;
+  for (const ImageFile& file : files) {
+    keys.push_back(file.is_usable() ? file.facts.key : 0);
+    groups.push_back(file.group != 0 ? file.group : keys.back());
+  }
   const std::vector<bool> held = request.for_evaluation()
-                                     ? choose_for_evaluation(request, keys, contents.origin)
+                                     ? choose_for_evaluation(request, keys, groups, contents.origin)
                                      : hold_out_for_training(request, keys, contents);
   ImageFiles kept, taken;
+  kept.reserve(files.size());
   for (size_t i = 0; i < files.size(); ++i) (held[i] ? taken : kept).push_back(std::move(files[i]));
   files = request.for_evaluation() ? ImageFiles() : std::move(kept);
   return taken;
@@ -158,8 +160,40 @@ FilesOfSplits examine_listings(const DataRequest& request, Listings& listings, C
   return splits;
 }
 
+/// Counts the groups that the data's own splits cut through, and forgets groups that are not to be used.
+void settle_groups(const DataRequest& request, const Listing& main, FilesOfSplits& splits,
+                   Contents& contents) {
+  constexpr size_t kFewestGroups = 10;
+  if (main.group_column.empty()) return;
+  std::unordered_map<uint64_t, std::set<Split>> sides;
+  for (const auto& [split, files] : splits) {
+    for (const ImageFile& file : files) sides[file.group].insert(split);
+  }
+  sides.erase(0);
+  const int64_t cut = std::ranges::count_if(sides, [](const auto& group) { return group.second.size() > 1; });
+  if (cut > 0) {
+    contents.problems.push_back(
+        {main.origin, "group_in_two_splits",
+         fmt::format(
+             "{} of the {} groups in {} have images in several splits, which flatters the score; give each "
+             "group one split",
+             cut, sides.size(), main.group_column)});
+  }
+  const bool are_enough = sides.size() >= kFewestGroups || is_given(request.options.config.group_column);
+  contents.provenance.by_groups = request.own_record ? request.own_record->by_groups : are_enough;
+  if (contents.provenance.by_groups)
+    return notice("{}: each of the {} groups in {} stays on one side of any hold-out", main.origin,
+                  sides.size(), main.group_column);
+  notice("{}: the {} values of {} are not taken for groups; --group_column does that", main.origin,
+         sides.size(), main.group_column);
+  for (auto& [split, files] : splits) {
+    for (ImageFile& file : files) file.group = 0;
+  }
+}
+
 DataSplit file_split(ImageFiles files, TargetKind kind, ShapeTally& shapes) {
   DataSplit split = {.targets = Targets(kind)};
+  const bool has_groups = std::ranges::any_of(files, &ImageFile::group);
   for (const ImageFile& file : files) {
     if (std::ranges::count(file.labels, -1) > 0) {
       split.targets.add_missing(Missing::UnknownClass);
@@ -167,6 +201,7 @@ DataSplit file_split(ImageFiles files, TargetKind kind, ShapeTally& shapes) {
       split.targets.add_classes(file.labels);
     }
     split.keys.push_back(file.facts.key);
+    if (has_groups) split.groups.push_back(file.group != 0 ? file.group : file.facts.key);
     if (file.is_usable()) shapes.add(file.facts.shape);
   }
   split.fingerprint = fingerprint_of(split, split.keys);
@@ -188,8 +223,10 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
   FilesOfSplits splits = examine_listings(request, listings, contents);
   ImageFiles &train = splits[Split::Train], &validation = splits[Split::Validation];
   const bool has_train = listings.splits.contains(Split::Train);
-  if (has_train && !listings.splits.contains(Split::Validation))
-    validation = hold_out(request, train, contents);
+  settle_groups(request, main, splits, contents);
+  const bool holds_out = has_train && !listings.splits.contains(Split::Validation);
+  const bool holds_out_groups = holds_out && contents.provenance.by_groups && !request.for_evaluation();
+  if (holds_out && !holds_out_groups) validation = hold_out(request, train, contents);
   name_classes(request, listings, main, splits, contents);
   if (has_train && !request.for_evaluation()) require_usable_classes(splits, main, contents);
   // In this order, a run is the same whatever the files are called and however they are listed.
@@ -201,6 +238,8 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
   contents.dataset.validation = file_split(std::move(validation), kind, shapes);
   contents.dataset.image_shape = shapes.uniform();
   contents.dataset.test = file_split(std::move(splits[Split::Test]), kind, shapes);
+  if (holds_out_groups)
+    hold_out_instead(request, request.options.config.validation_fraction.value_or(kDefaultHoldOut), contents);
   return contents;
 }
 

@@ -14,9 +14,13 @@ struct Listing {
   std::string origin;   ///< the folder or the list
   std::string reading;  ///< how its labels were found, such as "class folders"
   bool from_list = false;
+  bool classes_are_folders = false;
   std::vector<std::string> paths;
   /// One for each path. An image with several labels is listed once for each, and one with none under "".
   std::vector<std::string> classes;
+  /// If a list has a column of groups: its name, and a hash of each path's group, or 0.
+  std::string group_column;
+  std::vector<uint64_t> groups;
   /// The folder of each class that has one, even an empty one.
   std::map<std::string, std::string> class_folders;
   int64_t passed_over = 0;  ///< files that are no images
@@ -36,17 +40,19 @@ struct Listings {
 /// understood.
 Listings find_listings(const DataRequest& request);
 
-/// Adds every file at any depth below `folder`, as of the class `name`.
-void add_class_folder(Listing& listing, const std::string& folder, const std::string& name);
-/// `subfolders` are the names of the classes in `folder`, in order.
-Listing list_class_folders(const std::string& folder, const std::vector<std::string>& subfolders);
+/// Every file at any depth of each class folder, by `find_class_folders`.
+Listing list_class_folders(const Folder& folder, const DataRequest& request);
+/// For CLASS/train/ and CLASS/val/. Empty for any other layout.
+std::map<Split, Listing> list_splits_within_classes(const Folder& root);
 
 /// ImageNet's validation images, which come in one folder with their labels in a file nearby. Nothing if
 /// there is no such file.
-std::optional<Listing> list_flat_imagenet(const std::string& folder);
+std::optional<Listing> list_flat_imagenet(const Folder& folder);
 
 /// Images named like cat.12.jpg. Nothing unless all are: with any other mark than that dot, a camera's IMG_12
 /// and DSC_13 would pass for classes.
-std::optional<Listing> list_by_file_names(const std::string& folder, Split split);
+std::optional<Listing> list_by_file_names(const Folder& folder, Split split);
+/// For --label_pattern. Throws Error if an image does not fit it.
+Listing list_by_pattern(const Folder& folder, const std::string& pattern);
 
 }  // namespace resnet

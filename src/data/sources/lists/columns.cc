@@ -21,26 +21,28 @@ using ColumnList = std::vector<size_t>;
 constexpr std::string_view kLabelHeadings[] = {"label",    "labels", "class", "classname",
                                                "category", "target", "synset"};
 /// One of these does if the list has no other, or the others say the same.
-constexpr std::string_view kLikelyLabelHeadings[] = {
-    "classid", "classindex", "classidx", "classlabel", "labelid", "labelname", "categoryid", "categoryname",
-    "choice",  "breed",      "species",  "diagnosis",  "dx",      "tag",       "tags",       "groundtruth"};
-constexpr std::string_view kSplitHeadings[] = {"split", "set", "subset", "partition", "usage", "dataset"};
+constexpr std::string_view kLikelyLabelHeadings =
+    "classid classindex classidx classlabel labelid labelname categoryid categoryname choice breed species "
+    "diagnosis dx tag tags groundtruth classificationannotation classificationannotations";
+constexpr std::string_view kBoxHeadings = "x y w h xmin ymin xmax ymax width height left top right bottom";
+/// The first that a list has is taken, so the widest groups come first.
+constexpr std::string_view kGroupHeadings[] = {
+    "patientid", "patient",    "subjectid", "participantid", "personid",  "caseid",  "studyid",
+    "lesionid",  "specimenid", "slideid",   "itemid",        "productid", "videoid", "groupid"};
 
-struct FlagHeading {
-  std::string_view heading;
+struct FlagHeadings {
+  std::string_view headings;
   Split if_true, if_false;
 };
-constexpr FlagHeading kFlagHeadings[] = {{"isvalid", Split::Validation, Split::Train},
-                                         {"isval", Split::Validation, Split::Train},
-                                         {"isvalidation", Split::Validation, Split::Train},
-                                         {"istrain", Split::Train, Split::Validation},
-                                         {"istraining", Split::Train, Split::Validation},
-                                         {"istrainingimage", Split::Train, Split::Validation},
-                                         {"istest", Split::Test, Split::Train}};
+constexpr FlagHeadings kFlagHeadings[] = {
+    {"isvalid isval isvalidation", Split::Validation, Split::Train},
+    {"istrain istraining istrainingimage", Split::Train, Split::Validation},
+    {"istest", Split::Test, Split::Train}};
 
-/// A path such as train/1.jpg does not.
-bool names_split(const std::string& cell) {
-  return split_in_name(cell) && cell.find_first_of("/.") == std::string::npos;
+/// A path such as train/1.jpg names none. Vertex AI's unassigned rows are free to be trained on.
+std::optional<Split> split_named_by(const std::string& cell) {
+  if (cell == "UNASSIGNED") return Split::Train;
+  return cell.find_first_of("/.") == std::string::npos ? split_in_name(cell) : std::nullopt;
 }
 
 /// Examines the columns beside the one of images.
@@ -72,9 +74,13 @@ class ColumnFinder {
     if (found_.refusal.empty()) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
     const bool reads_sets = found_.refusal.empty() && options_.reads_class_sets();
-    if (reads_sets && found_.are_one_hot) find_zeros();
+    if (found_.are_one_hot) review_marks();
     if (reads_sets && !found_.are_one_hot) settle_separators();
+    find_group();
+    refuse_boxes();
     found_.count = allowed_cells();
+    found_.are_harmless =
+        !others_.empty() && std::ranges::all_of(others_, [&](size_t column) { return is_harmless(column); });
     return found_;
   }
 
@@ -88,7 +94,7 @@ class ColumnFinder {
   }
 
   std::string heading(size_t column) const {
-    return column < table_.header.size() ? plain_heading(table_.header[column]) : "";
+    return column < table_.header.size() ? letters_of(table_.header[column]) : "";
   }
 
   template <class Test>
@@ -146,6 +152,12 @@ class ColumnFinder {
            });
   }
 
+  bool is_harmless(size_t column) const {
+    if (table_.header.empty())
+      return holds_box(table_.rows[0].cells) && count_numbers({cell_at(table_.rows[0], column)}) > 0;
+    return column < table_.header.size() && is_harmless_heading(table_.header[column]);
+  }
+
   bool is_binary(size_t column) const {
     return all_cells(column, [](const std::string& cell) { return truth_of(cell) || is_no_label(cell); });
   }
@@ -196,10 +208,47 @@ class ColumnFinder {
     ask("--label_column names several columns, so each must hold only 0 and 1");
   }
 
-  void find_zeros() {
-    found_.spell_out_absence = !std::ranges::all_of(found_.labels, [&](size_t column) {
-      return all_cells(column, [](const std::string& cell) { return truth_of(cell) != false; });
-    });
+  /// Beside 1 alone, -1 means no. Beside 0 or a blank it may mean "uncertain".
+  void review_marks() {
+    bool has_minus = false, has_other_no = false;
+    for (const CsvRow& row : table_.rows) {
+      if (!is_data(row)) continue;
+      for (const size_t column : found_.labels) {
+        const std::optional<bool> truth = truth_of(cell_at(row, column));
+        found_.spell_out_absence |= truth == false;
+        if (truth != true) (cell_at(row, column).starts_with('-') ? has_minus : has_other_no) = true;
+      }
+    }
+    if (has_minus && has_other_no)
+      ask("it has '-1' among its other marks, which may mean absent or uncertain; write 0, or empty such "
+          "cells to leave their rows out");
+  }
+
+  void find_group() {
+    const std::string flag = options_.config.group_column.value_or("");
+    if (!flag.empty() && flag != "none" && found_.refusal.empty())
+      found_.group = named_column(flag, "group_column");
+    if (!flag.empty()) return;
+    for (const std::string_view wanted : kGroupHeadings) {
+      const auto column = std::ranges::find(others_, wanted, [&](size_t other) { return heading(other); });
+      if (column == others_.end() || (found_.labels.size() == 1 && say_the_same(*column, found_.labels[0])))
+        continue;
+      found_.group = *column;
+      return;
+    }
+  }
+
+  /// One box beside each image's label changes nothing.
+  void refuse_boxes() {
+    const auto is_of_box = [&](size_t column) { return is_among(heading(column), kBoxHeadings); };
+    const bool has_box = table_.header.empty() ? holds_box(table_.rows[0].cells)
+                                               : std::ranges::count_if(others_, is_of_box) >= 4;
+    std::set<std::string_view> images;
+    const auto comes_again = [&](const CsvRow& row) {
+      return is_data(row) && !images.insert(cell_at(row, table_.path_column)).second;
+    };
+    if (table_.has_boxes || (has_box && std::ranges::any_of(table_.rows, comes_again)))
+      ask(std::string("it gives ").append(kAboutBoxes));
   }
 
   /// Whether an image has two rows with different labels.
@@ -246,9 +295,7 @@ class ColumnFinder {
       return;
     }
     ColumnList likely = others_;
-    std::erase_if(likely, [&](size_t column) {
-      return std::ranges::count(kLikelyLabelHeadings, heading(column)) == 0;
-    });
+    std::erase_if(likely, [&](size_t column) { return !is_among(heading(column), kLikelyLabelHeadings); });
     if (const std::optional<size_t> column = one_of(likely)) {
       found_.labels = {*column};
       found_.has_label_heading = true;
@@ -262,63 +309,81 @@ class ColumnFinder {
            std::ranges::count_if(others_, same_heading) > 1;
   }
 
-  std::optional<SplitColumn> as_split_column(size_t column) const {
-    for (const auto& [name, if_true, if_false] : kFlagHeadings) {
-      if (heading(column) == name && is_binary(column))
-        return SplitColumn{column, std::pair(if_true, if_false)};
+  /// As it would be read, whatever its cells hold.
+  SplitColumn as_split_column(size_t column) const {
+    for (const auto& [headings, if_true, if_false] : kFlagHeadings) {
+      if (is_among(heading(column), headings)) return {column, std::pair(if_true, if_false)};
     }
-    return all_cells(column, names_split) ? std::optional(SplitColumn{column}) : std::nullopt;
+    return {column};
   }
 
-  void refuse_split_values(size_t column) {
-    const auto odd = std::ranges::find_if(table_.rows, [&](const CsvRow& row) {
-      return !cell_at(row, column).empty() && !names_split(row.cells[column]);
+  /// A column that is meant for splits stays so, though some of its cells are spoilt.
+  bool gives_splits(size_t column) const {
+    constexpr size_t kRowsSampled = 1000;
+    if (heading(column) == "split" || as_split_column(column).if_true_and_false) return true;
+    int64_t filled = 0, named = 0;
+    for (size_t row = 0; row < table_.rows.size(); row += 1 + table_.rows.size() / kRowsSampled) {
+      filled += !cell_at(table_.rows[row], column).empty();
+      named += split_named_by(cell_at(table_.rows[row], column)).has_value();
+    }
+    return 2 * named > filled ||
+           (named > 0 && is_among(heading(column), "set subset partition usage dataset"));
+  }
+
+  void take_split_column(size_t column) {
+    if (found_.split && !say_the_same(column, found_.split->column))
+      return ask(fmt::format("could be split by {}; choose one with --split_column",
+                             shown({found_.split->column, column})));
+    const SplitColumn split = found_.split.emplace(as_split_column(column));
+    all_cells(column, [&](const std::string& cell) {
+      if (split_in({.cells = {cell}}, {0, split.if_true_and_false})) return true;
+      ask(fmt::format(
+          "{} seems to give the split, but '{}' is none of {}; write those, or pass --split_column none",
+          table_.column_name(column), cell, split.if_true_and_false ? "1 and 0" : "train, val and test"));
+      return false;
     });
-    ask(fmt::format(
-        "{} seems to give the split, but '{}' is none of train, val and test; write those, or pass "
-        "--split_column none",
-        table_.column_name(column), odd == table_.rows.end() ? "" : odd->cells[column]));
   }
 
   void find_split() {
     const std::string flag = options_.config.split_column.value_or("");
     if (flag == "none") return;
     if (!flag.empty()) {
-      const std::optional<size_t> column = table_.find_column(flag);
-      if (!named_column(flag, "split_column") || !column) return;
-      found_.split = as_split_column(*column);
-      if (!found_.split) refuse_split_values(*column);
+      if (const std::optional<size_t> column = named_column(flag, "split_column")) take_split_column(*column);
       return;
     }
-    // A list's only other column holds its labels, even if they are "train" and "test".
-    const bool may_spare_one = others_.size() > 1 || (others_.size() == 1 && heading(others_[0]) == "split");
     for (const size_t column : others_) {
-      if (!may_spare_one || std::ranges::count(found_.labels, column) > 0) continue;
-      const std::optional<SplitColumn> split = as_split_column(column);
-      if (split && found_.split && !say_the_same(column, found_.split->column)) {
-        return ask(fmt::format("could be split by {}; choose one with --split_column",
-                               shown({found_.split->column, column})));
-      }
-      if (split) found_.split = split;
-    }
-    if (found_.split) return;
-    for (const size_t column : others_) {
-      const auto is_in_split = [&](const CsvRow& row) {
-        return split_in_name(cell_at(row, column)).has_value();
-      };
-      const bool says_split =
-          heading(column) == "split" || (std::ranges::count(kSplitHeadings, heading(column)) > 0 &&
-                                         std::ranges::any_of(table_.rows, is_in_split));
-      if (says_split && std::ranges::count(found_.labels, column) == 0) return refuse_split_values(column);
+      // A list's only other column holds its labels, even if most are "train".
+      const bool may_be_spared = others_.size() > 1 || heading(column) == "split" ||
+                                 as_split_column(column).if_true_and_false ||
+                                 all_cells(column, split_named_by);
+      if (may_be_spared && found_.refusal.empty() && std::ranges::count(found_.labels, column) == 0 &&
+          gives_splits(column))
+        take_split_column(column);
     }
   }
 
+  /// A column with more other values, such as grades from 0 to 4, is no label.
+  void refuse_spoilt_marks(size_t column) {
+    constexpr int64_t kMarksForEachOddValue = 5;
+    int64_t marks = 0;
+    std::vector<std::string> others;
+    all_cells(column, [&](const std::string& cell) {
+      marks += truth_of(cell).has_value();
+      if (!truth_of(cell) && !is_no_label(cell)) others.push_back(cell);
+      return true;
+    });
+    if (!others.empty() && marks >= kMarksForEachOddValue * std::ssize(others))
+      ask(fmt::format("{} has '{}' among its marks; write 1 or 0, or name the labels with --label_column",
+                      table_.column_name(column), others[0]));
+  }
+
   void take_by_content() {
-    const auto is_about_split = [&](size_t column) {
-      return (found_.split && as_split_column(column)) || heading(column) == "split";
+    const auto is_of_other_use = [&](size_t column) {
+      return (found_.split && gives_splits(column)) || heading(column) == "split" ||
+             column == table_.find_column(options_.config.group_column.value_or("none"));
     };
     ColumnList left = others_;
-    std::erase_if(left, is_about_split);
+    std::erase_if(left, is_of_other_use);
     // A short list may well have one image of each class.
     constexpr size_t kFewestNumberedRows = 10;
     const bool may_number_rows =
@@ -332,8 +397,14 @@ class ColumnFinder {
       found_.labels = binary;
       found_.are_one_hot = true;
       found_.has_label_heading = true;
+      for (const size_t column : left) refuse_spoilt_marks(column);
       return;
     }
+    // Vertex AI's lists go on with as many labels as an image has.
+    if (options_.reads_class_sets() && table_.header.empty() &&
+        is_remote(cell_at(table_.rows[0], table_.path_column)))
+      found_.labels = left;
+    if (!found_.labels.empty()) return;
     if (left.size() > 1)
       std::erase_if(left, [&](size_t column) { return std::ranges::count(mostly_filled_, column) == 0; });
     const ColumnList before = left;
@@ -361,6 +432,13 @@ class ColumnFinder {
 };
 
 }  // namespace
+
+bool is_harmless_heading(std::string_view heading) {
+  return is_among(letters_of(heading), kBoxHeadings) ||
+         has_word(heading,
+                  "width height size bytes depth author photographer creator credit license licence "
+                  "copyright url");
+}
 
 Columns find_columns(const Table& table, const DataOptions& options) {
   return ColumnFinder(table, options).find();
@@ -397,9 +475,10 @@ std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Co
 
 std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column) {
   const std::string& cell = cell_at(row, column.column);
-  if (!column.if_true_and_false) return split_in_name(cell);
+  if (!column.if_true_and_false) return split_named_by(cell);
+  if (!truth_of(cell) || cell.starts_with('-')) return std::nullopt;
   const auto [if_true, if_false] = *column.if_true_and_false;
-  return truth_of(cell).value_or(false) ? if_true : if_false;
+  return truth_of(cell) == true ? if_true : if_false;
 }
 
 std::string describe(const Columns& columns, const Table& table) {
@@ -412,11 +491,12 @@ std::string describe(const Columns& columns, const Table& table) {
     text += fmt::format("a column for each of {} classes", names.size());
     if (names.size() <= kMostNamed) text += fmt::format(" [{}]", fmt::join(names, ", "));
   } else {
-    text += fmt::format("labels in {}", fmt::join(names, " and "));
+    text +=
+        names.empty() ? "classes by their folders" : fmt::format("labels in {}", fmt::join(names, " and "));
   }
   if (!columns.separators.empty()) text += fmt::format(" separated by '{}'", columns.separators);
   if (columns.split) text += fmt::format(", splits in {}", table.column_name(columns.split->column));
-  const size_t used = 1 + columns.labels.size() + (columns.split ? 1 : 0);
+  const size_t used = 1 + columns.labels.size() + columns.split.has_value() + columns.group.has_value();
   if (columns.count > used) text += fmt::format(", {} more columns unused", columns.count - used);
   return text;
 }

@@ -3,7 +3,7 @@
 #include "data/dataset.h"
 #include "data/sources/lists/table.h"
 
-/// Which columns of a list hold the labels and the splits.
+/// Which columns of a list hold the labels, the splits and the groups.
 namespace resnet {
 
 struct SplitColumn {
@@ -22,11 +22,18 @@ struct Columns {
   bool spell_out_absence = false;
   bool has_label_heading = false;
   std::optional<SplitColumn> split;
+  std::optional<size_t> group;
   size_t count = 0;  ///< that a row may have
   /// Set if there is no label column, or it is not clear which it is.
   std::string refusal;
   bool are_ambiguous = false;
+  /// All beside the images seem to be credits, sizes or boxes.
+  bool are_harmless = false;
 };
+
+/// Whether values under such a heading or key are unlikely to be labels, as those of credits, sizes and
+/// boxes.
+bool is_harmless_heading(std::string_view heading);
 
 Columns find_columns(const Table& table, const DataOptions& options);
 

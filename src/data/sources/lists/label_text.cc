@@ -71,10 +71,27 @@ bool is_no_label(std::string_view cell) {
   return cell == "NA" || std::ranges::count(kMarks, lower_ascii(cell)) > 0;
 }
 
+int64_t count_numbers(const std::vector<std::string>& cells) {
+  int64_t count = 0;
+  for (const std::string& cell : cells)
+    count += std::ranges::count_if(split_list(cell), [](const std::string& word) {
+      return word.find_first_not_of("-0123456789.[]") == std::string::npos;
+    });
+  return count;
+}
+
+bool holds_box(const std::vector<std::string>& cells) {
+  const auto is_coordinate = [](const std::string& cell) {
+    return count_numbers({cell}) > 0 && !truth_of(cell);
+  };
+  return count_numbers(cells) >= 4 &&
+         std::ranges::count_if(cells, is_coordinate) >= std::min<int64_t>(2, std::ssize(cells));
+}
+
 std::optional<bool> truth_of(std::string_view cell) {
   const std::string word = whole_number(cell).value_or(lower_ascii(cell));
   if (word == "1" || word == "true" || word == "yes") return true;
-  if (word == "0" || word == "false" || word == "no") return false;
+  if (word == "0" || word == "-1" || word == "false" || word == "no") return false;
   return std::nullopt;
 }
 

@@ -14,7 +14,12 @@ namespace resnet {
 /// not.
 bool is_no_label(std::string_view cell);
 
-/// For 1, 1.0, TRUE, yes and their opposites.
+/// The numbers among the words of `cells`.
+int64_t count_numbers(const std::vector<std::string>& cells);
+/// Whether a row has the four numbers of a box, rather than only marks.
+bool holds_box(const std::vector<std::string>& cells);
+
+/// For 1, 1.0, TRUE, yes and their opposites, of which -1 is one.
 std::optional<bool> truth_of(std::string_view cell);
 
 /// The one name for each of `labels` that has another: 1, 1.0 and 01 are all "1". Among fractions, whole

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "core/random.h"
 #include "data/classes.h"
 #include "data/sources/layout.h"
 #include "data/sources/lists/columns.h"
@@ -22,6 +23,12 @@ bool is_one_hot_vector(const std::vector<std::string>& labels) {
   const auto is_mark = [](const std::string& label) { return truth_of(label).has_value(); };
   return std::ranges::all_of(labels, is_mark) &&
          std::set(labels.begin(), labels.end()).size() < labels.size();
+}
+
+uint64_t group_of(const std::string& cell) {
+  return cell.empty() || is_no_label(cell)
+             ? 0
+             : mix_bits(hash_name(whole_number(cell).value_or(fold_name(cell))));
 }
 
 /// Turns the rows of a table into listings.
@@ -53,7 +60,10 @@ class RowReader {
   Listing& part(Split split) {
     const auto [entry, is_new] = parts_.try_emplace(split);
     if (is_new)
-      entry->second = {.origin = table_.path, .reading = describe(columns_, table_), .from_list = true};
+      entry->second = {.origin = table_.path,
+                       .reading = describe(columns_, table_),
+                       .from_list = true,
+                       .group_column = columns_.group ? table_.column_name(*columns_.group) : ""};
     return entry->second;
   }
 
@@ -63,6 +73,7 @@ class RowReader {
 
   /// For a listing: none if the row is not labelled, and "" if it says that no label applies.
   std::vector<std::string> labels_of(const CsvRow& row) const {
+    if (columns_.labels.empty()) return {"its folder"};  // until `label_by_folders`
     if (!takes_several_) return labels_in(row, columns_, table_);
     const std::optional<std::vector<std::string>> labels = label_set_in(row, columns_, table_);
     if (!labels) return {};
@@ -103,6 +114,7 @@ class RowReader {
     const std::optional<Split> split = columns_.split ? split_in(row, *columns_.split) : own_;
     const std::optional<std::string> file =
         finder_.find(cell, split.value_or(own_), labels.empty() ? "" : labels[0]);
+    if (file && finder_.ignores(*file)) return;
     const bool looks_like_path = has_image_extension(cell) || cell.find_first_of("/\\") != std::string::npos;
     if (!file && !looks_like_path) {
       nameless_.push_back(&row);
@@ -127,6 +139,8 @@ class RowReader {
       first_lines_.try_emplace(*split, row.line);
       listing.classes.insert(listing.classes.end(), labels.begin(), labels.end());
       listing.paths.resize(listing.classes.size(), file ? *file : finder_.expected(cell));
+      if (columns_.group)
+        listing.groups.resize(listing.classes.size(), group_of(cell_at(row, *columns_.group)));
     }
   }
 
@@ -164,14 +178,43 @@ void split_by_folders(std::map<Split, Listing>& parts, const std::string& root) 
     if (!split || split == split_in_name(all.classes[i])) return;
     const auto [entry, is_new] = by_folder.try_emplace(*split);
     if (is_new)
-      entry->second = {.origin = all.origin, .reading = all.reading + ", split by folder", .from_list = true};
+      entry->second = {.origin = all.origin,
+                       .reading = all.reading + ", split by folder",
+                       .from_list = true,
+                       .group_column = all.group_column};
     entry->second.paths.push_back(all.paths[i]);
     entry->second.classes.push_back(all.classes[i]);
+    if (!all.groups.empty()) entry->second.groups.push_back(all.groups[i]);
   }
   if (by_folder.size() < 2) return;
   by_folder.begin()->second.problems = all.problems;
   by_folder.begin()->second.unlabelled = all.unlabelled;
   parts = std::move(by_folder);
+}
+
+/// A list of a split, as Food-101 has it, leaves the class to the first folder in which its paths differ.
+void label_by_folders(ListContents& list, std::optional<int> level) {
+  std::set<std::string> folders;
+  for (const auto& [split, part] : list.parts)
+    std::ranges::transform(part.paths, std::inserter(folders, folders.end()), parent_path);
+  if (folders.size() < 2) return;
+  const std::string& first = *folders.begin();
+  const size_t shared =
+      std::string(first.begin(), std::ranges::mismatch(first, *folders.rbegin()).in1).rfind('/') + 1;
+  for (auto& [split, part] : list.parts) {
+    for (size_t i = 0; i < part.paths.size(); ++i) {
+      std::vector<std::string> names = split_labels(parent_path(part.paths[i]).substr(shared), "/");
+      if (!names.empty() && has_word(names.back(), kGenericWords)) names.pop_back();
+      if (std::ssize(names) < level.value_or(1)) return;
+      if (names.size() > 1 && !level)
+        fail("{}: has no labels, and the class of {} may be any of {}; choose with --class_level", list.path,
+             part.paths[i], quote_some(names));
+      part.classes[i] = names[level.value_or(1) - 1];
+    }
+    part.classes_are_folders = true;
+  }
+  list.verdict = Verdict::LabelledByFolders;
+  list.refusal.clear();
 }
 
 }  // namespace
@@ -188,28 +231,13 @@ std::map<Split, Listing> ListContents::parts_for(Split own) {
 ListReader::ListReader(const DataRequest& request, std::string root)
     : request_(request), root_(std::move(root)) {}
 
-bool ListReader::columns_are_named() const {
-  const DataConfig& config = request_.options.config;
-  return is_given(config.path_column) || is_given(config.label_column);
-}
-
 PathFinder ListReader::finder_for(const std::string& list) {
   const std::string image_dir = request_.options.config.image_dir.value_or("");
   if (!image_dir.empty() && !is_folder(image_dir))
     fail("{}: there is no such folder; check --image_dir", image_dir);
   std::vector<std::string> bases = {image_dir.empty() ? parent_path(list) : image_dir};
   if (image_dir.empty() && !root_.empty()) bases.push_back(root_);
-  return {bases, indexes_};
-}
-
-bool ListReader::may_name_images(const std::string& path) {
-  PathFinder finder = finder_for(path);
-  const std::string path_column = request_.options.config.path_column.value_or("");
-  try {
-    return open_table(path, path_column, finder, TableExtent::FirstRows).refusal.empty();
-  } catch (const UnreadableText&) {
-    return true;
-  }
+  return {bases, *request_.inventory, indexes_};
 }
 
 ListContents ListReader::try_reading(const std::string& path, std::optional<Split> split) {
@@ -221,19 +249,25 @@ ListContents ListReader::try_reading(const std::string& path, std::optional<Spli
   const Columns columns = find_columns(table, request_.options);
   list.refusal = columns.refusal;
   list.has_label_heading = columns.has_label_heading;
+  list.is_harmless = columns.are_harmless && !columns.has_label_heading;
   list.verdict = columns.refusal.empty() ? Verdict::Labelled
                  : columns.are_ambiguous ? Verdict::Ambiguous
                                          : Verdict::NoLabels;
-  if (list.verdict != Verdict::Labelled) return list;
+  const DataConfig& config = request_.options.config;
+  const bool only_splits =
+      list.verdict == Verdict::NoLabels && (split || columns.split) && !is_given(config.label_column);
+  if (!list.is_labelled() && !only_splits) return list;
   list.parts = RowReader(table, columns, finder, split.value_or(Split::Train), request_).read();
-  has_split_column_ |= columns.split.has_value();
+  if (only_splits) label_by_folders(list, config.class_level);
+  has_split_column_ |= columns.split.has_value() && list.refusal.empty();
   if (!split && !columns.split) split_by_folders(list.parts, parent_path(path));
   return list;
 }
 
 ListContents ListReader::read(const std::string& path, Split split) {
   ListContents list = try_reading(path, split);
-  if (list.verdict != Verdict::Labelled) throw Error(list.refusal);
+  if (!list.refusal.empty()) throw Error(list.refusal);
+  given_.insert(split);
   return list;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "data/sources/files/listing.h"
 #include "data/sources/lists/path_finder.h"
 
@@ -8,10 +10,11 @@ namespace resnet {
 
 struct ListContents {
   enum class Verdict {
-    NoImages,    ///< no column names files that are there
-    NoLabels,    ///< it has images, and nothing beside them
-    Ambiguous,   ///< the columns can be read in several ways
-    Unreadable,  ///< for its encoding or a stray quote
+    NoImages,           ///< no column names files that are there
+    NoLabels,           ///< it has images, and nothing beside them
+    Ambiguous,          ///< the columns can be read in several ways
+    Unreadable,         ///< for its encoding or a stray quote
+    LabelledByFolders,  ///< it gives only the split, and its images lie in class folders
     Labelled,
   };
   std::string path;
@@ -19,13 +22,13 @@ struct ListContents {
   std::string refusal;    ///< unless it is labelled: the file, the cause and the way out
   bool is_table = false;  ///< it has rows of several cells, or is a spreadsheet
   bool has_label_heading = false;
+  bool is_harmless = false;  ///< as in `Columns`
   /// By what its split column or its images' folders say. Without either, all is under the list's own split.
   std::map<Split, Listing> parts;
 
   /// The parts of a training list. Of another, only the rows for `own`, or all if it has one part.
   std::map<Split, Listing> parts_for(Split own);
-  /// The rows for `own` alone.
-  Listing whole(Split own) { return std::move(parts_for(own)[own]); }
+  bool is_labelled() const { return verdict == Verdict::Labelled; }
 };
 
 /// Reads the lists of one data set, and keeps what it learns of the folders on the way.
@@ -38,20 +41,18 @@ class ListReader {
   ListContents read(const std::string& path, Split split);
   /// For a file that may be no list at all.
   ListContents try_reading(const std::string& path, std::optional<Split> split);
-  /// Reads only the first rows. True also if it cannot be read, so that it is not passed over.
-  bool may_name_images(const std::string& path);
+  PathFinder finder_for(const std::string& list);
 
-  /// Whether the user has said which column is which, and so that there is a list.
-  bool columns_are_named() const;
+  /// Whether `read` has read a list for the split.
+  bool has_given(Split split) const { return given_.contains(split); }
   /// Whether a list that was read has said which of its rows are for which split.
   bool has_split_column() const { return has_split_column_; }
 
  private:
-  PathFinder finder_for(const std::string& list);
-
   const DataRequest& request_;
   std::string root_;
   ImageIndexes indexes_;
+  std::set<Split> given_;
   bool has_split_column_ = false;
 };
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/random.h"
 #include "data/classes.h"
-#include "data/sources/files/folder.h"
 #include "data/sources/layout.h"
 #include "io/file.h"
 #include "io/text.h"
@@ -33,13 +33,12 @@ std::string index_key(const std::string& name) {
   return whole_number(stem).value_or(stem);
 }
 
-void add_images(ImageIndex& index, const std::string& folder) {
-  Paths files;
-  int64_t clutter = 0;
-  collect_files(folder, files, clutter);
-  for (std::string& path : files) {
-    if (has_image_extension(path)) index.emplace(index_key(base_name(path)), std::move(path));
+void add_images(ImageIndex& index, const Folder& root) {
+  for (const Folder* folder : root.tree()) {
+    for (const std::string& name : folder->images)
+      index.push_back({hash_name(index_key(name)), folder, &name});
   }
+  std::ranges::sort(index, {}, &IndexedImage::hash);
 }
 
 /// The folders and the name in a cell, which may be a URL, or one of Label Studio's paths.
@@ -83,13 +82,13 @@ std::optional<Split> split_of_place(const std::string& path, const std::string& 
   return split_in_name(std::string_view(path).substr(prefix.size(), slash - prefix.size()));
 }
 
-PathFinder::PathFinder(std::vector<std::string> bases, ImageIndexes& indexes)
-    : bases_(std::move(bases)), indexes_(indexes) {}
+PathFinder::PathFinder(std::vector<std::string> bases, Inventory& inventory, ImageIndexes& indexes)
+    : bases_(std::move(bases)), inventory_(inventory), indexes_(indexes) {}
 
 std::optional<std::string> PathFinder::find_path(const std::string& cell) {
   if (cell.empty()) return std::nullopt;
   for (const std::string& base : bases_) {
-    if (is_file(join_path(base, cell))) return join_path(base, cell);
+    if (inventory_.has_file(join_path(base, cell))) return join_path(base, cell);
   }
   for (const std::string& base : bases_) {
     if (auto path = find_loosely(base, with_slashes(cell))) return path;
@@ -112,9 +111,11 @@ std::optional<std::string> PathFinder::find_loosely(const std::string& base, std
 // Empty unless exactly one name in `folder` is spelt like `name`.
 std::string PathFinder::only_match(const std::string& folder, std::string_view name) {
   const auto [entry, is_new] = spellings_.try_emplace(folder);
-  if (is_new && is_folder(folder)) {
-    for (const std::string& actual : list_folder(folder))
-      entry->second.emplace(loose_spelling(actual), actual);
+  if (is_new) {
+    const Folder& listed = inventory_.at(folder);
+    for (const Paths* names : {&listed.images, &listed.other_files, &listed.folder_names}) {
+      for (const std::string& actual : *names) entry->second.emplace(loose_spelling(actual), actual);
+    }
   }
   const std::string wanted = loose_spelling(name);
   return entry->second.count(wanted) == 1 ? entry->second.find(wanted)->second : "";
@@ -126,16 +127,16 @@ const ImageIndex& PathFinder::index() {
   for (const std::string& base : bases_) {
     indexed_folder_ = base;
     const auto [entry, is_new] = indexes_.try_emplace(base);
-    if (is_new) add_images(entry->second, base);
+    if (is_new) add_images(entry->second, inventory_.at(base));
     if (!entry->second.empty()) return entry->second;
   }
   indexed_folder_ = join_path(bases_[0], "..");
   const auto [entry, is_new] = indexes_.try_emplace(indexed_folder_);
   if (!is_new || bases_.size() > 1 || is_remote(indexed_folder_)) return entry->second;
-  for (const std::string& name : list_folder(indexed_folder_)) {
-    const std::string folder = join_path(indexed_folder_, name);
-    if (!is_clutter(name) && (is_generic_name(name) || split_in_name(name)) && is_folder(folder))
-      add_images(entry->second, folder);
+  const Folder& above = inventory_.at(indexed_folder_);
+  for (const std::string& name : above.folder_names) {
+    if (has_word(name, kGenericWords) || split_in_name(name))
+      add_images(entry->second, inventory_.at(above.below(name)));
   }
   return entry->second;
 }
@@ -145,13 +146,17 @@ Paths PathFinder::search(const std::string& cell, size_t dropped_folders) {
   if (parts.size() <= dropped_folders) return {};
   std::string folders = "/";
   for (size_t i = dropped_folders; i + 1 < parts.size(); ++i) folders += loose_spelling(parts[i]) + "/";
-  for (const std::string& name :
-       {parts.back(), url_unescaped(parts.back()), without_upload_prefix(parts.back())}) {
+  const std::string& last = parts.back();
+  for (const std::string& name : {last, last.find('%') == std::string::npos ? last : url_unescaped(last),
+                                  without_upload_prefix(last)}) {
+    const std::string key = index_key(name);
     Paths found;
-    const auto [first, last] = index().equal_range(index_key(name));
-    for (auto entry = first; entry != last; ++entry) {
-      if (("/" + loose_spelling(parent_path(entry->second)) + "/").ends_with(folders))
-        found.push_back(entry->second);
+    for (const auto& [hash, folder, file] :
+         std::ranges::equal_range(index(), hash_name(key), {}, &IndexedImage::hash)) {
+      const bool fits_folders =
+          folders == "/" || ("/" + loose_spelling(join_path(folder->path, ""))).ends_with(folders);
+      if (fits_folders && (stem_of(*file) == key || index_key(*file) == key))
+        found.push_back(folder->below(*file));
     }
     prefer(found, [&](const std::string& path) {
       return without_extension(base_name(path)) == without_extension(name);
@@ -190,6 +195,8 @@ PathFinder::SearchRule PathFinder::best_rule(const std::vector<std::string>& cel
 int64_t PathFinder::count_paths(const std::vector<std::string>& cells) {
   std::set<std::string> files;
   for (const std::string& cell : cells) {
+    // A list from Vertex AI may have been downloaded with its images.
+    if (is_remote(cell) && !is_remote(bases_[0]) && !namesakes(cell).empty()) continue;
     if (std::optional<std::string> path = find_path(cell)) files.insert(std::move(*path));
   }
   return std::ssize(files);
@@ -233,6 +240,24 @@ std::optional<std::string> PathFinder::find(const std::string& cell, Split split
 
 bool PathFinder::names_a_file(const std::string& cell) {
   return rule_ ? !search(cell, rule_->dropped_folders).empty() : find_path(cell).has_value();
+}
+
+Paths PathFinder::namesakes(const std::string& cell) {
+  Paths found;
+  for (size_t dropped = parts_of(cell).size(); dropped > 0 && found.size() != 1; --dropped) {
+    Paths narrower = search(cell, dropped - 1);
+    if (narrower.empty()) break;
+    found = std::move(narrower);
+  }
+  return found;
+}
+
+bool PathFinder::ignores(const std::string& path) {
+  for (std::string part = path; inventory_.ignores_any() && part.size() > bases_.back().size();
+       part = parent_path(part)) {
+    if (inventory_.ignores(inventory_.at(parent_path(part)), base_name(part))) return true;
+  }
+  return false;
 }
 
 std::string PathFinder::expected(const std::string& cell) const {

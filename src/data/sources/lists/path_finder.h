@@ -3,15 +3,20 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "data/sources/inventory.h"
 #include "resnet/split.h"
 
 namespace resnet {
 
-/// The images below one folder, by their names without an extension.
-using ImageIndex = std::unordered_multimap<std::string, std::string>;
+/// The images below one folder, in the order of a hash of their names without an extension.
+struct IndexedImage {
+  uint64_t hash;
+  const Folder* folder;
+  const std::string* name;
+};
+using ImageIndex = std::vector<IndexedImage>;
 /// By folder. Each is made when it is first needed.
 using ImageIndexes = std::map<std::string, ImageIndex>;
 
@@ -25,7 +30,7 @@ std::optional<Split> split_of_place(const std::string& path, const std::string& 
 class PathFinder {
  public:
   /// Paths are relative to the first of `bases` that has them.
-  PathFinder(std::vector<std::string> bases, ImageIndexes& indexes);
+  PathFinder(std::vector<std::string> bases, Inventory& inventory, ImageIndexes& indexes);
 
   /// How many different files the cells name as they stand.
   int64_t count_paths(const std::vector<std::string>& cells);
@@ -39,6 +44,10 @@ class PathFinder {
   std::optional<std::string> find(const std::string& cell, Split split, const std::string& label);
   /// Whether `find` has a file for it, or several.
   bool names_a_file(const std::string& cell);
+  /// The images that a search for the name alone finds, narrowed by as many of its folders as fit.
+  std::vector<std::string> namesakes(const std::string& cell);
+  /// Whether --ignore names the file, or a folder of it below the bases.
+  bool ignores(const std::string& path);
   /// Where a file that is missing would be expected.
   std::string expected(const std::string& cell) const;
 
@@ -59,6 +68,7 @@ class PathFinder {
   SearchRule best_rule(const std::vector<std::string>& cells);
 
   std::vector<std::string> bases_;
+  Inventory& inventory_;
   ImageIndexes& indexes_;
   std::string indexed_folder_;
   std::optional<SearchRule> rule_;

@@ -6,7 +6,8 @@
 
 #include "core/error.h"
 #include "data/sources/layout.h"
-#include "data/sources/lists/json_rows.h"
+#include "data/sources/lists/documents.h"
+#include "data/sources/lists/label_text.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -34,7 +35,7 @@ size_t width_of(const Rows& rows) {
 }
 
 bool is_heading_of_images(const std::string& heading) {
-  const std::string plain = plain_heading(heading);
+  const std::string plain = letters_of(heading);
   return std::ranges::any_of(
       std::initializer_list<std::string_view>{"image", "img", "file", "path", "photo", "name"},
       [&](std::string_view word) { return plain.find(word) != std::string::npos; });
@@ -73,7 +74,7 @@ std::vector<size_t> columns_to_try(const Reading& reading, const std::string& fl
 using CountFiles = int64_t (PathFinder::*)(const std::vector<std::string>&);
 
 /// The column that names the most files, and among equals the first.
-Choice best_column(const std::vector<Reading>& readings, const std::string& flag, PathFinder& finder,
+Choice best_column(std::span<const Reading> readings, const std::string& flag, PathFinder& finder,
                    CountFiles count) {
   Choice best;
   for (const Reading& reading : readings) {
@@ -97,7 +98,7 @@ void settle_equal_columns(Choice& choice, const std::string& path) {
     const std::vector<std::string> cells = cells_of(sample, column);
     const std::string& heading = cell_at(sample[0], column);
     return std::tuple(has_image_extension(cells.back()), is_heading_of_images(heading),
-                      plain_heading(heading).ends_with("id"));
+                      letters_of(heading).ends_with("id"));
   };
   const size_t other = *choice.equal_column;
   const bool are_names = std::get<0>(evidence(other));
@@ -109,7 +110,7 @@ void settle_equal_columns(Choice& choice, const std::string& path) {
   if (evidence(other) > evidence(choice.column)) choice.column = other;
 }
 
-std::optional<Choice> choose_path_column(const std::vector<Reading>& readings, const std::string& flag,
+std::optional<Choice> choose_path_column(std::span<const Reading> readings, const std::string& flag,
                                          PathFinder& finder, const std::string& path) {
   const Choice as_paths = best_column(readings, flag, finder, &PathFinder::count_paths);
   if (as_paths.files > 0) return as_paths;
@@ -125,7 +126,14 @@ std::optional<Choice> choose_path_column(const std::vector<Reading>& readings, c
 
 std::string why_no_images(const std::string& path, const std::vector<Reading>& readings,
                           const std::string& flag) {
+  constexpr int64_t kFewestPixels = 200;
   for (const Reading& reading : readings) {
+    if (!reading.sample.empty() && count_numbers(reading.sample.back().cells) >= kFewestPixels) {
+      return fmt::format(
+          "{}: its rows hold pixels, and not the names of images; save each row as "
+          "SPLIT/CLASS/NUMBER.png, as docs/data.md shows under \"Other formats\"",
+          path);
+    }
     for (const size_t column : columns_to_try(reading, flag)) {
       const std::vector<std::string> cells = cells_of(reading.sample, column);
       if (cells.empty()) continue;
@@ -164,10 +172,27 @@ void split_off_header(Table& table, PathFinder& finder) {
   rows.erase(rows.begin(), table.header.empty() ? first : header + 1);
 }
 
-bool is_spreadsheet(std::string_view bytes) {
-  constexpr std::string_view kZipMagic = "PK\3\4";  // .xlsx and .ods are zip files
-  constexpr std::string_view kXlsMagic = "\xD0\xCF\x11\xE0";
-  return bytes.starts_with(kZipMagic) || bytes.starts_with(kXlsMagic);
+/// Where single spaces divide a path from its label, the label may have some too.
+void join_words_of_labels(Table& table, Delimiter delimiter, PathFinder& finder) {
+  const auto ends_in_other_column = [](const CsvRow& row) {
+    return parse_integer(row.cells.back()) || split_in_name(row.cells.back());
+  };
+  const auto is_of_other_width = [&](const CsvRow& row) {
+    return row.cells.size() > 1 && row.cells.size() != table.rows[0].cells.size();
+  };
+  if (delimiter < Delimiter::LastSpace || table.path_column > 0 || table.header.size() > 2) return;
+  if (delimiter == Delimiter::EverySpace && std::ranges::none_of(table.rows, is_of_other_width)) return;
+  if (delimiter == Delimiter::EverySpace && std::ranges::all_of(table.rows, ends_in_other_column))
+    fail("{}: its rows have different numbers of words; put commas between the cells, since they hold spaces",
+         table.path);
+  for (CsvRow& row : table.rows) {
+    if (row.cells.size() <= 2 &&
+        (row.cells[0].find(' ') == std::string::npos || finder.names_a_file(row.cells[0])))
+      continue;
+    const std::string line = fmt::to_string(fmt::join(row.cells, " "));
+    const std::string file = line.substr(0, line.find(' '));
+    if (finder.names_a_file(file)) row.cells = {file, line.substr(file.size() + 1)};
+  }
 }
 
 /// Whole rows, of about `kSampleBytes` in all.
@@ -215,10 +240,6 @@ const std::string& cell_at(const CsvRow& row, size_t column) {
   return column < row.cells.size() ? row.cells[column] : kEmpty;
 }
 
-std::string plain_heading(std::string_view heading) {
-  return fmt::to_string(fmt::join(words_of(heading), ""));
-}
-
 std::string Table::column_name(size_t column) const {
   if (column < header.size() && !header[column].empty()) return fmt::format("'{}'", header[column]);
   return fmt::format("column {}", column + 1);
@@ -232,36 +253,40 @@ std::optional<size_t> Table::find_column(const std::string& name) const {
   return found != header.end() ? std::optional<size_t>(found - header.begin()) : std::nullopt;
 }
 
-Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder,
-                 TableExtent extent) {
-  Table table = {path};
-  const std::string bytes = read_file(path);
-  if (is_spreadsheet(bytes)) {
-    table.has_columns = true;
-    table.refusal = fmt::format("{}: is a spreadsheet or an archive; save the list as CSV", path);
-    return table;
-  }
-  const std::string text = decode_text(bytes, path);
-  if (trim(text).empty()) {
+Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder) {
+  std::string text;
+  std::optional<Document> document = read_document(path, text);
+  Table table = {.path = path, .has_boxes = document && document->has_boxes};
+  if (!document && trim(text).empty()) {
     table.refusal = fmt::format("{}: is empty; a list needs rows like `photos/1.jpg,daisy`", path);
     return table;
   }
-  std::optional<Rows> json = parse_json_rows(text, path);
-  const std::vector<Reading> readings =
-      json ? std::vector<Reading>{{Delimiter::Comma, *json}} : readings_of(text);
-  table.has_columns = !json && !readings.empty() && readings[0].delimiter < Delimiter::Spaces &&
-                      width_of(readings[0].sample) > 1;
+  std::vector<Reading> readings = document ? std::vector<Reading>() : readings_of(text);
+  table.has_columns =
+      extension_of(path) == "xlsx" ||
+      (!readings.empty() && readings[0].delimiter < Delimiter::Spaces && width_of(readings[0].sample) > 1);
+  for (Rows& sheet : document ? std::span(document->sheets) : std::span<Rows>())
+    readings.push_back({Delimiter::Comma, std::move(sheet)});
   const std::optional<Choice> choice = choose_path_column(readings, path_column, finder, path);
   if (!choice) {
     table.refusal = why_no_images(path, readings, path_column);
     return table;
   }
-  if (extent == TableExtent::FirstRows) return table;
+  const auto names_images = [&](const Reading& sheet) {
+    return choose_path_column({&sheet, 1}, path_column, finder, path).has_value();
+  };
+  if (document && readings.size() > 1 && std::ranges::count_if(readings, names_images) > 1)
+    fail(
+        "{}: several of its sheets name images; save each as CSV, or put their rows in one with a column "
+        "'split'",
+        path);
   table.has_columns = true;
   table.path_column = choice->column;
-  table.rows = json ? std::move(*json) : parse_csv(text, choice->reading->delimiter, path);
+  table.rows = document ? std::move(readings[choice->reading - readings.data()].sample)
+                        : parse_csv(text, choice->reading->delimiter, path);
   finder.learn(cells_of(table.rows, table.path_column));
   split_off_header(table, finder);
+  join_words_of_labels(table, choice->reading->delimiter, finder);
   return table;
 }
 

@@ -18,6 +18,7 @@ struct Table {
   std::string refusal;
   /// Whether it has rows of several cells, or is a spreadsheet.
   bool has_columns = false;
+  bool has_boxes = false;  ///< as in `Document`
 
   /// For people: its heading in quotes, or "column 2".
   std::string column_name(size_t column) const;
@@ -25,17 +26,11 @@ struct Table {
   std::optional<size_t> find_column(const std::string& name) const;
 };
 
-enum class TableExtent { FirstRows, Whole };
-
 /// Works out the delimiter and the header, and teaches `finder` the list's way of naming files. `path_column`
 /// is the flag's value, or empty. Throws UnreadableText for an encoding or a quote that would need a guess.
-Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder,
-                 TableExtent extent = TableExtent::Whole);
+Table open_table(const std::string& path, const std::string& path_column, PathFinder& finder);
 
 /// Empty past the row's end.
 const std::string& cell_at(const CsvRow& row, size_t column);
-
-/// A heading's letters alone, in lower case: "Class ID" and "class_id" are the same.
-std::string plain_heading(std::string_view heading);
 
 }  // namespace resnet

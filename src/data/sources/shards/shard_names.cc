@@ -10,6 +10,7 @@
 #include "core/notice.h"
 #include "data/classes.h"
 #include "data/sources/layout.h"
+#include "formats/archive.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -46,6 +47,9 @@ struct SetName {
 
 std::optional<SetName> set_of(const std::string& name) {
   constexpr std::string_view kAfterStem = "0123456789.";
+  // In ImageNet's scheme, whatever follows "train-" only tells the shards apart.
+  if (const std::optional<Split> split = split_that_begins(name); split && !has_tar_extension(name))
+    return SetName{*split, words_of(name)[0]};
   for (size_t end = 0; end != std::string::npos;) {
     end = name.find_first_of(kAfterStem, end + 1);
     const std::string stem = name.substr(0, end);
@@ -119,18 +123,22 @@ void ShardPaths::note_unused(const std::string& folder) const {
     notice("{}: passed over {} other shards: {}", folder, unused.size(), quote_some(unused));
 }
 
-std::vector<std::string> list_shards(const std::string& folder, ShardFilter is_shard) {
+std::optional<Split> split_that_begins(std::string_view name) {
+  const std::string word = lower_ascii(name.substr(0, name.find_first_of("-_.")));
+  const bool is_shard = name.substr(word.size()).starts_with('-') || name.find(".tfrec") != std::string::npos;
+  return is_shard && is_among(word, "train validation val valid eval test") ? split_in_name(word)
+                                                                            : std::nullopt;
+}
+
+std::vector<std::string> list_shards(const Folder& folder, ShardFilter is_shard) {
+  Folders places = {&folder};
+  std::ranges::copy_if(folder.subfolders(/*with_conversions=*/true), std::back_inserter(places),
+                       [](const Folder* inner) { return split_in_name(inner->name).has_value(); });
   std::vector<std::string> paths;
-  if (!is_folder(folder)) return paths;
-  const auto add = [&](const std::string& path) {
-    if (!is_clutter(base_name(path)) && is_shard(path) && is_file(path)) paths.push_back(path);
-  };
-  for (const std::string& name : list_folder(folder)) {
-    const std::string path = join_path(folder, name);
-    add(path);
-    if (is_clutter(name) || has_image_extension(name) || !split_in_name(name) || !is_folder(path)) continue;
-    for (const std::string& inner : list_folder(path)) add(join_path(path, inner));
+  for (const Folder* place : places) {
+    for (const std::string& name : place->other_files) paths.push_back(place->below(name));
   }
+  std::erase_if(paths, [&](const std::string& path) { return !is_shard(path) || !is_file(path); });
   return paths;
 }
 

@@ -4,7 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/function_ref.h"
+#include "data/sources/inventory.h"
+#include "resnet/split.h"
 
 /// What the names of shards tell, whatever their format.
 namespace resnet {
@@ -26,10 +27,13 @@ struct ShardPaths {
   void note_unused(const std::string& folder) const;
 };
 
+/// The split of a TFRecord shard that is named like train-00007-of-01024 or val.tfrecord.
+std::optional<Split> split_that_begins(std::string_view name);
+
 using ShardFilter = FunctionRef<bool(const std::string& path)>;
 
 /// The files in `folder`, and in its subfolders that are named for a split, which pass for shards.
-std::vector<std::string> list_shards(const std::string& folder, ShardFilter is_shard);
+std::vector<std::string> list_shards(const Folder& folder, ShardFilter is_shard);
 
 /// Sorts what `list_shards` found by the split that each one's folder or name stands for. If none does, all
 /// are for training. Throws Error if several sets of shards could be the training or the validation split.

@@ -129,8 +129,7 @@ class LabelReading {
     const bool named = has_distinct_names(summary);
     offset_ = given_offset_;
     if (named && !offset_ && settle_by_name(summary, used)) return true;
-    if (!offset_) offset_ = infer_label_offset(used, count_);
-    if (!offset_ && request_.trained_on) offset_ = request_.trained_on->label_offset;
+    if (!offset_) offset_ = label_offset_for(request_, used, count_);
     if (!offset_) return false;
     settle_by_offset(summary, *offset_, named);
     return true;

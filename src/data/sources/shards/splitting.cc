@@ -38,7 +38,7 @@ void hold_out(const DataRequest& request, Contents& contents) {
   const DataSplit all = std::exchange(dataset.train, {});
   if (request.for_evaluation() && request.scored == Split::Test) return;
   const std::vector<bool> held = request.for_evaluation()
-                                     ? choose_for_evaluation(request, all.keys, contents.origin)
+                                     ? choose_for_evaluation(request, all.keys, all.keys, contents.origin)
                                      : hold_out_for_training(request, all.keys, contents);
   dataset.validation = select_examples(all, [&](int64_t i) { return held[i]; });
   if (request.for_evaluation()) return;

@@ -89,8 +89,7 @@ void require_listed_shards(const std::string& folder, const std::vector<std::str
       if (name.is_string() && !is_file(join_path(folder, base_name(name.get<std::string>()))))
         fail(
             "{}: lists the shard {}, which is missing; copy it, or name the others with --train_data_path "
-            "and "
-            "--eval_data_path",
+            "and --eval_data_path",
             path, name.get<std::string>());
     }
   }
@@ -111,8 +110,7 @@ void refuse_captions(const Tars& tars, const std::string& origin) {
   if (texts >= kEnoughToTell && 2 * std::ssize(distinct) > texts)
     fail(
         "{}: its {} .txt files hold {} different texts, so they are captions and not classes; give each "
-        "sample a "
-        ".cls file with its class",
+        "sample a .cls file with its class",
         origin, texts, distinct.size());
 }
 
@@ -146,8 +144,7 @@ class TarReading {
     if (labels.empty())
       fail(
           "{}: no sample has a label; beside each KEY.jpg there must be a KEY.cls, a KEY.txt, or a KEY.json "
-          "with "
-          "one \"label\"",
+          "with one \"label\"",
           contents_.origin);
     refuse_captions(train.shards.empty() ? validation : train, contents_.origin);
     refuse_several_labels(labels, contents_.origin);
@@ -193,6 +190,7 @@ class TarReading {
     std::vector<std::string>& names = contents_.dataset.class_names;
     names = file ? file->names : ordered_classes(labels);
     classes_ = class_positions(names);
+    if (!file && !request_.own_record) refuse_lookalikes(names, contents_.origin);
     if (!file) return;
     labels_path_ = file->path;
     const auto is_number = [](const std::string& text) { return parse_integer(text).has_value(); };
@@ -208,9 +206,8 @@ class TarReading {
   int label_offset(const std::set<std::string>& labels) const {
     std::set<int64_t> used;
     for (const std::string& label : labels) used.insert(parse_integer(label).value_or(0));
-    std::optional<int> offset = request_.options.config.label_offset;
-    if (!offset) offset = infer_label_offset(used, std::ssize(contents_.dataset.class_names));
-    if (!offset && request_.trained_on) offset = request_.trained_on->label_offset;
+    const std::optional<int> offset =
+        label_offset_for(request_, used, std::ssize(contents_.dataset.class_names));
     if (!offset) fail_ambiguous_offset(contents_.origin, used);
     return *offset;
   }
@@ -289,13 +286,14 @@ std::vector<std::string> tars_matching(const std::string& pattern) {
   return paths;
 }
 
-ShardPaths tars_in(const std::string& path) {
+ShardPaths tars_in(const Folder& folder) {
+  const std::string& path = folder.path;
   if (is_file(path))
     return has_tar_extension(path) && is_webdataset_shard(path) ? ShardPaths{.train = {path}} : ShardPaths{};
   const std::vector<std::string> tars =
-      list_shards(path, [](const std::string& file) { return has_tar_extension(file); });
+      list_shards(folder, [](const std::string& file) { return has_tar_extension(file); });
   // From the last, since a test split sorts first and may be damaged or have no labels to know it by.
-  if (tars.empty() || holds_image_files(path) ||
+  if (tars.empty() || holds_image_files(folder) ||
       std::ranges::none_of(tars.rbegin(), tars.rend(), is_webdataset_shard))
     return {};
   return sort_into_splits(path, tars);
@@ -316,7 +314,7 @@ std::optional<Contents> open_webdataset(const DataRequest& request) {
   if (validation.empty() && !eval_pattern.empty())
     fail("{}: matches no tar file; check --eval_data_path", eval_pattern);
 
-  ShardPaths paths = train.empty() || validation.empty() ? tars_in(options.data_dir) : ShardPaths{};
+  ShardPaths paths = train.empty() || validation.empty() ? tars_in(request.folder()) : ShardPaths{};
   if (!train.empty()) paths.train = train;
   if (!validation.empty()) paths.validation = validation;
   if (paths.empty()) return std::nullopt;

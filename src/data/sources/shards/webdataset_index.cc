@@ -29,15 +29,17 @@ struct Member {
   LabelPlace label_place = LabelPlace::None;
 };
 
+/// WebDataset's key ends at the first dot of a file's name.
+std::string key_of(const std::string& path) { return path.substr(0, path.find('.', path.rfind('/') + 1)); }
+
 Member member_of(const std::string& name) {
   constexpr std::pair<std::string_view, LabelPlace> kLabelEndings[] = {
       {".cls", LabelPlace::Cls},   {".cls.txt", LabelPlace::Cls}, {".class", LabelPlace::Cls},
       {".label", LabelPlace::Cls}, {".json", LabelPlace::Json},   {".txt", LabelPlace::Text}};
   if (is_clutter(base_name(name))) return {};
-  if (has_image_extension(name)) return {.sample = name.substr(0, name.rfind('.')), .is_image = true};
-  const std::string lower = lower_ascii(name);
+  if (has_image_extension(name)) return {.sample = stem_of(name), .is_image = true};
   for (const auto& [ending, place] : kLabelEndings) {
-    if (lower.ends_with(ending))
+    if (lower_ascii(name).ends_with(ending))
       return {.sample = name.substr(0, name.size() - ending.size()), .label_place = place};
   }
   return {};
@@ -92,7 +94,8 @@ class TarScan {
 
   void pass_over() { ++index_.passed_over; }
 
-  TarIndex finish() {
+  TarIndex finish(const std::string& shard) {
+    join_by_keys(shard);
     std::unordered_map<std::string, int32_t> positions;
     for (Gathered& gathered : gathered_) {
       if (!gathered.has_image) {
@@ -116,6 +119,27 @@ class TarScan {
     bool has_image = false;
     std::array<bool, static_cast<size_t>(LabelPlace::None)> has_label = {};
   };
+
+  /// Gives 17.rgb.jpg the label in 17.cls. One of the image's own name comes first, so cat.1.jpg keeps
+  /// cat.1.cls.
+  void join_by_keys(const std::string& shard) {
+    std::unordered_multimap<std::string, Gathered*> unlabelled;
+    for (const auto& [name, place] : places_) {
+      if (gathered_[place].has_image && gathered_[place].label.empty())
+        unlabelled.emplace(key_of(name), &gathered_[place]);
+    }
+    for (const auto& [name, place] : places_) {
+      Gathered& labelled = gathered_[place];
+      if (labelled.has_image || labelled.label.empty() || !unlabelled.contains(key_of(name))) continue;
+      if (unlabelled.count(key_of(name)) > 1)
+        fail("{}: its sample '{}' has several images; write it again with one", shard, key_of(name));
+      Gathered& image = *unlabelled.find(key_of(name))->second;
+      if (labelled.sample.label_place >= image.sample.label_place) continue;
+      image.label = labelled.label;
+      image.sample.label_place = labelled.sample.label_place;
+      labelled.has_label = {};
+    }
+  }
 
   /// A name that comes again, with a file that its sample has already, begins a new sample.
   Gathered& sample_lacking(const std::string& name, FunctionRef<bool(const Gathered&)> has_it) {
@@ -174,10 +198,11 @@ bool is_webdataset_shard(const std::string& path) {
     if (!entry) break;
     const Member member = member_of(entry->name);
     if (member.label_place == LabelPlace::Cls) return true;
-    if (member.is_image) images.insert(member.sample);
-    if (member.label_place != LabelPlace::None) labelled.insert(member.sample);
+    const std::string key = key_of(member.sample);
+    if (member.is_image) images.insert(key);
+    if (member.label_place != LabelPlace::None) labelled.insert(key);
     // Images in class folders, too, may have notes beside them.
-    const bool is_pair = images.contains(member.sample) && labelled.contains(member.sample);
+    const bool is_pair = images.contains(key) && labelled.contains(key);
     if (is_pair && (parent_path(member.sample) == "." || has_shard_number(path))) return true;
     bytes_left -= entry->size;
     if (bytes_left < 0) break;
@@ -203,14 +228,14 @@ TarIndex scan_tar(const FileReader& file) {
       scan.pass_over();
     }
   }
-  TarIndex index = scan.finish();
+  TarIndex index = scan.finish(file.path());
   index.file_bytes = file.size();
   return index;
 }
 
 std::vector<TarIndex> index_tars(const std::vector<Shard>& shards, const DataOptions& options) {
   if (shards.empty()) return {};
-  const std::string packed = cached_index("webdataset 1", shards, options, [&] {
+  const std::string packed = cached_index("webdataset 2", shards, options, [&] {
     std::vector<TarIndex> scanned(shards.size());
     scan_in_parallel("indexing shards", std::ssize(shards),
                      [&](int64_t i) { scanned[i] = scan_tar(*shards[i].open()); });
