@@ -67,7 +67,7 @@ class WorkbookReader {
     read_xml(part, path_, [&](XmlPath path) {
       if (is_run_of_text(path)) text += path.back().text;
       if (path.back().name != "si") return;
-      spend(cell_bytes_, sizeof text);
+      spend(cell_bytes_, sizeof(std::string));
       shared_strings_.push_back(std::exchange(text, {}));
     });
   }

@@ -89,14 +89,17 @@ bool hold_out_instead(const DataRequest& request, double fraction, Contents& con
   trained.resize(keys.size());
   // A copy of a test image would let that image take part in choices.
   const std::set<uint64_t> spared(data.validation.keys.begin(), data.validation.keys.end());
-  for (; fraction > 0 && fraction < 1; fraction *= 2) {
+  while (fraction > 0 && fraction < 1) {
     std::vector<bool> held(keys.size());
     for (size_t i = 0; i < keys.size(); ++i)
       held[i] = keys[i] != 0 && !trained[i] && !spared.contains(keys[i]) &&
                 falls_in_hold_out(side_keys[i], fraction);
     spare_last_of_each_class(data.train, held);
     keep_groups_whole(side_keys, held);
-    if (std::ranges::count(held, true) == 0) continue;
+    if (std::ranges::count(held, true) == 0) {
+      fraction *= 2;
+      continue;
+    }
     data.validation = side_of(data.train, held, Split::Validation);
     data.train = side_of(data.train, held, Split::Train);
     contents.provenance.validation_fraction = fraction;

@@ -94,6 +94,7 @@ void refuse_inner_level(const Folder& root, const Folders& classes) {
   if (const size_t count = std::max(holding_all, repeats > 1 ? repeats : 0); 2 * count < classes.size())
     return;
   std::vector<std::string> names;
+  names.reserve(classes_with.size());
   for (const auto& [name, count] : classes_with) names.push_back(name);
   fail(
       "{}: the classes may be {} (--class_level 1), or the folders inside them, {} (--class_level {}); "

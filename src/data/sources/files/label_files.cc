@@ -30,6 +30,7 @@ std::vector<std::string> possible_lists(const Folder& folder) {
   constexpr size_t kMostFilesTried = 100;
   const auto is_unnamed = [](const std::string& path) { return naming_of(path) == Naming::Other; };
   std::vector<std::string> paths;
+  paths.reserve(folder.other_files.size());
   for (const std::string& name : folder.other_files) paths.push_back(folder.below(name));
   for (const Folder* inner : folder.subfolders()) {
     if (!inner->has_images())
