@@ -30,7 +30,7 @@ struct LossScaling {
 };
 
 struct TrainConfig : DataConfig, DeviceConfig {
-  std::optional<std::string> model_dir;  ///< required
+  std::optional<std::string> model_dir;  ///< by default under runs/, and named after the data
   /// Parts of your own. Without a `function`, they apply to a built-in or pretrained network.
   Model custom;
 
@@ -48,7 +48,8 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<double> width;
 
   // Fine-tuning
-  std::optional<std::string> pretrained;
+  std::optional<std::string> pretrained;  ///< weights, "auto" or "none"
+  std::optional<double> max_model_mb;
   std::optional<bool> fine_tune;
   std::optional<std::vector<std::string>> freeze;
   std::optional<std::string> class_weights;

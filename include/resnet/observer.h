@@ -61,6 +61,8 @@ struct Evaluation {
   int64_t skipped = 0;       ///< further ones, which could not be decoded
   int64_t leaked = 0;        ///< further ones, which were left out as copies of training images
   Split split = Split::Validation;
+  /// The examples are the training images, each answered by a classifier that was fitted without it.
+  bool cross_validated = false;
   /// These images helped to choose the model or its calibration, so the scores are a little high.
   bool optimistic = false;
   /// Examples with a NaN or infinite logit. Each is a miss with no answer, and makes `loss` NaN.

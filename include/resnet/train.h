@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "resnet/config.h"
 #include "resnet/observer.h"
@@ -11,6 +12,21 @@
 /// an Error, and a UsageError if the config is wrong in itself.
 namespace resnet {
 
+/// One way to make a model that `pretrained = "auto"` has weighed.
+struct Candidate {
+  std::string pretrained;
+  std::string resize_mode;
+  std::string features;  ///< "last" or "layers"; or "trained" if more than the classifier was
+  /// By cross-validation on so many training images: the task's headline score, such as top-1, and the loss.
+  /// Both are empty for one that was skipped.
+  int64_t examples = 0;
+  std::optional<double> score, loss;
+  double megabytes = 0;
+  std::optional<double> images_per_second;  ///< empty if no image had to pass through it
+  bool chosen = false;
+  std::string why_skipped;
+};
+
 struct TrainResult {
   /// Of the model that the run has left: the last; or the best, if `best_metric` is set,
   /// `early_stopping_patience` has run out or fine-tuning has ended below its classifier's score.
@@ -19,12 +35,16 @@ struct TrainResult {
   double train_loss = 0;
   /// Of that model. Empty if the run was stopped, or evaluates nothing.
   std::optional<Evaluation> evaluation;
+  /// Of the same model, where the data has a test split beside what `evaluation` is of.
+  std::optional<Evaluation> test_evaluation;
+  std::vector<Candidate> candidates;
   /// After fine-tuning: the top-1 that the classifier had before any other layer was trained.
   std::optional<double> classifier_top1;
   bool synthetic = false;    ///< the data was random, so the result means nothing
   DType dtype = DType::F32;  ///< that the run trains in
   /// `Controls::stop` was requested. The steps so far are saved, and the same call goes on from there.
   bool stopped = false;
+  std::string model_dir;
   /// Each is empty if there is none.
   std::string checkpoint_path, report_path, export_path;
 };

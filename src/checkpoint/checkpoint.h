@@ -17,6 +17,13 @@ namespace resnet {
 /// The task of a model for which none was asked.
 inline constexpr const char* kDefaultTask = "multiclass";
 
+/// The logits that training images got from classifiers that were fitted without them.
+struct OutOfFoldAnswers {
+  std::string fingerprint;        ///< of the training split
+  std::vector<int64_t> examples;  ///< each row's place in that
+  Tensor logits;                  ///< F32 [examples, classes]
+};
+
 /// All that a checkpoint says about itself.
 struct CheckpointInfo {
   int64_t step = 0;
@@ -42,6 +49,8 @@ struct CheckpointInfo {
   std::map<std::string, std::string> progress;
   /// If scores had a say in which step became the model: the fingerprint of the images behind them.
   std::optional<std::string> chosen_on;
+  /// Of a solved classifier whose data has no validation split. A serving file is without them.
+  std::optional<OutOfFoldAnswers> out_of_fold;
   /// What the logits mean: see src/tasks.
   std::string task = kDefaultTask;
   /// Empty until `resnet calibrate` has run. `inference` is without it: see tasks/calibrated_graph.h.

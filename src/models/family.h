@@ -64,6 +64,9 @@ class Architecture {
   virtual ModelFunction function(const TrainConfig& settings) const = 0;
   /// The same body under a classifier for other classes.
   virtual ArchitecturePtr with_new_classifier(int classes, ClassifierInit init) const = 0;
+  /// The same variables, with features that go on, after the usual ones, with what some inner layers give.
+  /// It needs a new classifier. Null if the family has none to offer, or reads them already.
+  virtual ArchitecturePtr with_inner_features() const { return nullptr; }
   /// For a run from random weights: the variables that start otherwise than their initialisers say.
   virtual std::map<std::string, Tensor> starting_values(const StartingData& /*data*/) const { return {}; }
   /// Whether it was made for images like CIFAR's rather than ImageNet's.
