@@ -1,5 +1,6 @@
 #include "core/matrix.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -8,6 +9,11 @@
 #include "core/machine.h"
 
 namespace resnet {
+namespace {
+
+constexpr size_t kLanes = 16;  // separate sums, which the compiler may keep in vector registers
+
+}  // namespace
 
 Matrix::Matrix(int64_t rows, int64_t columns, std::string_view what) : rows_(rows), columns_(columns) {
   const int64_t bytes = rows * columns * int64_t{sizeof(float)};
@@ -19,7 +25,6 @@ Matrix::Matrix(int64_t rows, int64_t columns, std::string_view what) : rows_(row
 }
 
 float dot(std::span<const float> a, std::span<const float> b) {
-  constexpr size_t kLanes = 16;  // separate sums, which the compiler may keep in vector registers
   std::array<float, kLanes> sums = {};
   size_t i = 0;
   for (; i + kLanes <= a.size(); i += kLanes) {
@@ -29,6 +34,28 @@ float dot(std::span<const float> a, std::span<const float> b) {
   float sum = std::accumulate(sums.begin(), sums.end(), 0.0F);
   for (; i < a.size(); ++i) sum += a[i] * b[i];
   return sum;
+}
+
+double squared_length(std::span<const float> vector) {
+  constexpr size_t kPiece = 1024;
+  double sum = 0;
+  for (size_t first = 0; first < vector.size(); first += kPiece) {
+    const std::span<const float> piece = vector.subspan(first, std::min(kPiece, vector.size() - first));
+    sum += dot(piece, piece);
+  }
+  return sum;
+}
+
+void add_scaled(std::span<float> to, float factor, std::span<const float> from) {
+  size_t i = 0;
+  for (; i + kLanes <= to.size(); i += kLanes) {
+    std::array<float, kLanes> sums = {};  // all are read before any is written, as a vector register would
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] = to[i + lane] + factor * from[i + lane];
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < kLanes; ++lane) to[i + lane] = sums[lane];
+  }
+  for (; i < to.size(); ++i) to[i] += factor * from[i];
 }
 
 void scale_to_unit_length(std::span<float> vector) {

@@ -31,6 +31,12 @@ class Matrix {
 /// `b` is at least as long as `a`.
 float dot(std::span<const float> a, std::span<const float> b);
 
+/// Summed in double, for a vector of any length.
+double squared_length(std::span<const float> vector);
+
+/// `to` += `factor` * `from`. The two may be one vector.
+void add_scaled(std::span<float> to, float factor, std::span<const float> from);
+
 /// Zeros stay zeros.
 void scale_to_unit_length(std::span<float> vector);
 

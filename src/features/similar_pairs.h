@@ -5,6 +5,10 @@
 
 namespace resnet {
 
+/// Between whitened features. Two shots of one scene mostly pass it, and two of one kind of thing mostly do
+/// not.
+inline constexpr float kCosineOfNearDuplicates = 0.55F;
+
 struct SimilarPair {
   int64_t first = 0, second = 0;  ///< rows, the lower first
   float cosine = 0;
