@@ -169,6 +169,18 @@ def test_each_family(resnet, check_agreement, shared_data, flowers, tmp_path, na
     check_agreement(model, files, images)
 
 
+def test_a_transformer_with_inner_features(resnet, check_agreement, shared_data, flowers, tmp_path):
+    model, body = ["--model_dir", tmp_path / "run"], tmp_path / "body.safetensors"
+    flags = ["--data_dir", shared_data("flowers"), "--image_size", 64, "--resize_mode", "squash"]
+    flags += ["--batch_size", 16, "--optimizer", "adamw", "--mode", "train"]
+    resnet("train", "--model_dir", tmp_path / "plain", "--model", "test_vit", "--train_steps", 1, *flags)
+    resnet(tmp_path / "plain", body, program="tests/add_inner_features")
+    resnet("train", *model, "--pretrained", body, "--train_steps", 30, *flags)
+    images = [Image.open(path).convert("RGB").resize((64, 64)) for path in flowers[::20]]
+    files = [write(tmp_path / f"{i}.png", encoded(image, "PNG")) for i, image in enumerate(images)]
+    check_agreement(model, files, images)
+
+
 def test_a_custom_model_of_every_operator_on_grey_images(resnet, check_agreement, tmp_path):
     model = ["--model_dir", tmp_path / "run"]
     flags = ["--data_dir", idx_folder(tmp_path / "data"), "--train_steps", 3, "--learning_rate", 1e-3]

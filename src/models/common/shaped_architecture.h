@@ -6,7 +6,8 @@
 namespace resnet {
 
 /// An architecture of a family that has no settings of its own. `NetworkShape` says all about the network,
-/// and has a `description_of`, a `serialize` and a member `replace_classifier`.
+/// and has a `description_of`, a `serialize` and a member `replace_classifier`. It may have a member
+/// `with_inner_features`.
 template <class NetworkShape>
 class ShapedArchitecture : public Architecture {
  public:
@@ -32,6 +33,14 @@ class ShapedArchitecture : public Architecture {
     NetworkShape shape = shape_;
     shape.replace_classifier(classes, init);
     return std::make_shared<ShapedArchitecture>(family_, build_, std::move(shape));
+  }
+
+  ArchitecturePtr with_inner_features() const override {
+    if constexpr (requires { shape_.with_inner_features(); }) {
+      if (const auto shape = shape_.with_inner_features())
+        return std::make_shared<ShapedArchitecture>(family_, build_, *shape);
+    }
+    return nullptr;
   }
 
  private:

@@ -138,8 +138,13 @@ Value pool(const Scope& scope, Value x, const VitShape& shape) {
   return shape.pooling == Pooling::Mean ? mean : concat({token_at(x, 0), mean}, -1);
 }
 
-/// How many of the first tokens `pool` reads.
+Value mean_of_patches(Value x, const VitShape& shape) {
+  return global_mean(tokens_between(x, shape.prefix_tokens(), token_count(x)));
+}
+
+/// How many of the last block's first tokens the features are made of.
 int64_t pooled_tokens(Value x, const VitShape& shape) {
+  if (shape.inner_features) return token_count(x);
   if (shape.pooling == Pooling::ClassToken) return 1;
   return shape.pooling == Pooling::ClassAndDistillation ? 2 : token_count(x);
 }
@@ -165,15 +170,19 @@ void require_whole_patches(int64_t side, int patch) {
 ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape, double stochastic_depth) {
   validate(shape);
   Value x = stem(root / "stem", images, shape);
+  const std::vector<int> inner_blocks = shape.inner_feature_blocks();
+  std::vector<Value> inner_features;
   for (int number = 1; number <= shape.depth; ++number) {
     const int64_t wanted = number == shape.depth ? pooled_tokens(x, shape) : token_count(x);
     const double drop_rate = drop_path_rate(stochastic_depth, number - 1, shape.depth);
     x = block(root / fmt::format("block{}", number), x, wanted, shape, drop_rate);
+    if (std::ranges::count(inner_blocks, number) > 0) inner_features.push_back(mean_of_patches(x, shape));
   }
   const Scope head = root / "head";
   if (shape.final_norm == FinalNorm::BeforePooling) x = norm(head / "norm", x, shape);
   Value features = pool(head, x, shape);
   if (shape.final_norm == FinalNorm::AfterPooling) features = norm(head / "norm", features, shape);
+  if (shape.inner_features) features = concat({features, concat(inner_features, -1)}, -1);
   if (shape.distilled_classifier) return {.logits = distilled_logits(root, x, shape), .features = features};
   return classify(root, features, shape.classes, shape.classifier_init);
 }

@@ -55,6 +55,7 @@ constexpr auto kFields = [](VitShape& shape, auto& field) {
   field.choice("final_norm", shape.final_norm, kFinalNormNames);
   field.choice("pooling", shape.pooling, kPoolingNames);
   field("pools_all_tokens", shape.pools_all_tokens);
+  field("inner_features", shape.inner_features, false);
   field("distilled_classifier", shape.distilled_classifier);
   field.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
 };
@@ -68,6 +69,16 @@ void validate_tokens(const VitShape& shape) {
     fail("the network reads a distillation token that it does not have");
   if (shape.distilled_classifier && !(reads_distillation_token && shape.classes > 0))
     fail("the network has a second classifier, but no classes or no distillation token for it");
+  if (shape.distilled_classifier && shape.inner_features)
+    fail("the network has inner features, which its two classifiers cannot read");
+}
+
+std::string name_of_size(const VitShape& shape) {
+  for (const NamedSize& size : kNamedSizes) {
+    if (size.width == shape.width && size.depth == shape.depth)
+      return fmt::format("ViT-{}/{}", size.letters, shape.patch);
+  }
+  return fmt::format("ViT/{} ({} blocks, {} wide)", shape.patch, shape.depth, shape.width);
 }
 
 }  // namespace
@@ -77,10 +88,27 @@ int VitShape::prefix_positions() const {
   return positions == Positions::ClassAndPatches ? 1 : 0;
 }
 
+std::vector<int> VitShape::inner_feature_blocks() const {
+  constexpr int kQuarters = 4;
+  std::vector<int> blocks;
+  for (int quarter = 1; inner_features && quarter <= kQuarters; ++quarter) {
+    const int last = (depth * quarter + kQuarters - 1) / kQuarters;
+    if (blocks.empty() || blocks.back() != last) blocks.push_back(last);
+  }
+  return blocks;
+}
+
 void VitShape::replace_classifier(int new_classes, ClassifierInit init) {
   classes = new_classes;
   classifier_init = init;
   distilled_classifier = false;
+}
+
+std::optional<VitShape> VitShape::with_inner_features() const {
+  if (inner_features || distilled_classifier) return std::nullopt;
+  VitShape shape = *this;
+  shape.inner_features = true;
+  return shape;
 }
 
 void validate(const VitShape& shape) {
@@ -100,11 +128,7 @@ void validate(const VitShape& shape) {
 }
 
 std::string description_of(const VitShape& shape) {
-  for (const NamedSize& size : kNamedSizes) {
-    if (size.width == shape.width && size.depth == shape.depth)
-      return fmt::format("ViT-{}/{}", size.letters, shape.patch);
-  }
-  return fmt::format("ViT/{} ({} blocks, {} wide)", shape.patch, shape.depth, shape.width);
+  return name_of_size(shape) + (shape.inner_features ? " with inner features" : "");
 }
 
 std::string serialize(const VitShape& shape) { return write_shape(kVitFamily, shape, kFields); }

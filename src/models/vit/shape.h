@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "models/common/activation.h"
 #include "models/common/norm.h"
@@ -55,6 +57,8 @@ struct VitShape {
   FinalNorm final_norm = FinalNorm::BeforePooling;
   Pooling pooling = Pooling::ClassToken;
   bool pools_all_tokens = false;  ///< and not the patches alone
+  /// The pooled features are followed by the mean of the patches after each of `inner_feature_blocks`.
+  bool inner_features = false;
   /// The distillation token has a classifier of its own, and the logits are the mean of the two.
   bool distilled_classifier = false;
   ClassifierInit classifier_init = ClassifierInit::Glorot;
@@ -66,7 +70,12 @@ struct VitShape {
   /// Those of them that have a position embedding.
   int prefix_positions() const;
 
+  /// The numbers, from 1, of the blocks that end each quarter of the depth. Empty without `inner_features`.
+  std::vector<int> inner_feature_blocks() const;
+
   void replace_classifier(int new_classes, ClassifierInit init);
+  /// See `Architecture::with_inner_features`.
+  std::optional<VitShape> with_inner_features() const;
 };
 
 /// Throws Error unless the network can be built and is of a sane size.
