@@ -19,6 +19,9 @@ class HubModel {
   /// `name` must pass `is_hub_name`. Contacts nothing.
   HubModel(const std::string& name, DownloadWatcher watcher);
 
+  /// From now on only the cache answers. `why` is for messages.
+  void go_offline(std::string why) { why_offline_ = std::move(why); }
+
   /// The file's path in the cache, fetched and verified if need be, or nothing if the model has no such file.
   /// All files come from one commit. If the hub cannot be reached, or a newer commit cannot be stored, the
   /// cache answers, with a notice.

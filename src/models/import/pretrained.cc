@@ -81,11 +81,15 @@ std::string fetch_weights(HubModel& hub, const std::string& name) {
       name);
 }
 
-Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher, InputSize size) {
-  HubModel hub(name, watcher);
-  const auto files = [&](const std::string& file) {
+CompanionFiles files_of(HubModel& hub) {
+  return [&hub](const std::string& file) {
     return file == kProcessorConfig ? hub.fetch_if_available(file) : hub.fetch(file);
   };
+}
+
+Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher, InputSize size) {
+  HubModel hub(name, watcher);
+  const CompanionFiles files = files_of(hub);
   // The config comes first, so that a variant is refused before its weights are fetched.
   const TorchConfig config = read_torch_config(name, files, size);
   const bool may_be_adapter = config.library != TorchConfig::Library::Timm;
@@ -99,13 +103,33 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   return checkpoint;
 }
 
+bool is_in_hub_cache(const std::string& name) {
+  try {
+    HubModel hub(name, {});
+    hub.go_offline("only the cache was asked");
+    read_torch_config(name, files_of(hub), InputSize::Usual);
+    return std::ranges::all_of(listed_shards(fetch_weights(hub, name)),
+                               [&](const std::string& shard) { return hub.fetch(shard).has_value(); });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// A mistyped path should not be sent to the hub.
 bool looks_like_a_file(std::string_view source) {
   return is_safetensors_name(source) || source.ends_with(".index") || is_pickle_name(source) ||
          source.find(".ckpt") != std::string_view::npos;
 }
 
-/// Nor should "runs/exp1" be, where there is a folder "runs", unless that name is known to be the hub's.
+/// The Hugging Face name that `source` gives, if it is no path.
+std::optional<std::string> hub_name_in(const std::string& source) {
+  const bool has_prefix = source.starts_with(kHubPrefix);
+  const std::string name = has_prefix ? source.substr(kHubPrefix.size()) : source;
+  if (!is_hub_name(name) || (!has_prefix && looks_like_a_file(name))) return std::nullopt;
+  return name;
+}
+
+/// Where there is a folder "runs", "runs/exp1" is a mistyped path, unless that name is known to be the hub's.
 void refuse_likely_path(const std::string& name) {
   const std::string owner = name.substr(0, name.find('/'));
   if (!file_info(owner) || HubModel(name, {}).is_cached()) return;
@@ -126,16 +150,20 @@ Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& wat
   }
   if (is_folder(source)) return load_weights_folder(source, size);
   if (is_file(source)) return load_weights_file(source, size);
-  if (source.starts_with(kHubPrefix) && is_hub_name(source.substr(kHubPrefix.size())))
-    return load_from_hub(source.substr(kHubPrefix.size()), watcher, size);
-  if (is_hub_name(source) && !looks_like_a_file(source)) {
-    refuse_likely_path(source);
-    return load_from_hub(source, watcher, size);
+  if (const std::optional<std::string> name = hub_name_in(source)) {
+    if (!source.starts_with(kHubPrefix)) refuse_likely_path(*name);
+    return load_from_hub(*name, watcher, size);
   }
   fail(
       "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
       "such as timm/resnet18.a1_in1k",
       source);
+}
+
+bool is_at_hand(const std::string& source) {
+  if (is_file(source) || is_folder(source) || find_tensor_bundle(source)) return true;
+  const std::optional<std::string> name = hub_name_in(source);
+  return name && is_in_hub_cache(*name);
 }
 
 bool holds_foreign_weights(const std::string& path) {

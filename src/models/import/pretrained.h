@@ -25,6 +25,10 @@ using DownloadWatcher = std::function<Progress(const std::string& name)>;
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {},
                            InputSize size = InputSize::Usual);
 
+/// Whether `load_pretrained` can do without a download of weights: `source` is a path that exists, or the
+/// cache has all that is needed of that Hugging Face model. Contacts nothing, so it knows of no newer commit.
+bool is_at_hand(const std::string& source);
+
 /// True if `path` is, or is a folder of, weights that another framework wrote. Reads no tensor.
 bool holds_foreign_weights(const std::string& path);
 

@@ -76,11 +76,14 @@ bool is_pickle_name(std::string_view name) {
          name.ends_with(".ckpt") || name.ends_with("pytorch_model.bin");
 }
 
+std::set<std::string> listed_shards(const std::string& path) {
+  return is_index_name(path) ? shards_of(read_shard_index(path)) : std::set<std::string>();
+}
+
 std::string whole_of_shard(const std::string& path) {
   for (const char* name : kUsualWeights) {
     const std::string index = join_path(parent_path(path), name);
-    if (is_index_name(name) && is_file(index) && shards_of(read_shard_index(index)).contains(base_name(path)))
-      return index;
+    if (is_file(index) && listed_shards(index).contains(base_name(path))) return index;
   }
   return path;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,9 @@ bool is_pickle_name(std::string_view name);
 
 /// The index that lists the local file `path` as a shard, or else `path`.
 std::string whole_of_shard(const std::string& path);
+
+/// The shards that `path` lists. None unless it is an index.
+std::set<std::string> listed_shards(const std::string& path);
 
 /// Reads a file of safetensors or torch.save, or an index of such files, which `files` then gives.
 /// Throws an Error that says what the file is if it is none of these.

@@ -83,6 +83,20 @@ def test_offline_it_asks_nobody(info, hub):
     assert not hub.api.requests
 
 
+def test_weights_are_at_hand_on_a_path_or_once_they_are_cached(resnet, info, hub, tmp_path):
+    def at_hand(source):
+        hub.api.requests.clear()
+        answer = resnet(source, program="tests/is_at_hand", env=hub.env).stdout
+        assert not hub.api.requests
+        return answer == "yes"
+
+    assert at_hand(tmp_path / "served") and not at_hand(tmp_path / "absent") and not at_hand(NAME)
+    info()
+    assert at_hand(NAME) and at_hand(f"hf-hub:{NAME}") and not at_hand(f"{NAME}@{'2' * 40}")
+    next(hub.cache.glob(f"*/snapshots/*/{WEIGHTS}")).unlink()
+    assert not at_hand(NAME)
+
+
 def test_the_cache_answers_when_the_hub_is_down(info, hub):
     online = info().stdout
     hub.stop()
