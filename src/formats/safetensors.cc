@@ -89,25 +89,38 @@ void require_tiling(std::vector<PlacedTensor>& tensors, int64_t data_bytes) {
   if (covered < data_bytes) fail("{} bytes follow its last tensor", data_bytes - covered);
 }
 
-Safetensors read_contents(const FileReader& file) {
-  const std::string text = read_header_text(file);
+/// What a file's header says, checked against the file's size.
+struct Layout {
+  std::map<std::string, std::string> metadata;
+  std::vector<PlacedTensor> tensors;  ///< in the file's order
+  int64_t data_start = 0;
+};
+
+Layout parse_layout(const std::string& text, int64_t file_bytes) {
   const Json header = parse_safetensors_header(text);
-  Safetensors contents;
-  std::vector<PlacedTensor> tensors;
+  Layout layout = {.data_start = kLengthBytes + std::ssize(text)};
   for (const auto& [name, fields] : header.items()) {
     if (name != kMetadataKey) {
-      tensors.push_back(parse_placed_tensor(name, fields));
+      layout.tensors.push_back(parse_placed_tensor(name, fields));
     } else if (!fields.is_null()) {
-      fields.get_to(contents.metadata);
+      fields.get_to(layout.metadata);
     }
   }
-  const int64_t data_start = kLengthBytes + std::ssize(text);
-  require_tiling(tensors, file.size() - data_start);
-  for (const PlacedTensor& placed : tensors) {
-    Tensor& tensor = contents.tensors[placed.name] = Tensor(placed.dtype, placed.shape);
-    file.read(data_start + placed.begin, tensor.bytes());
+  require_tiling(layout.tensors, file_bytes - layout.data_start);
+  return layout;
+}
+
+Layout read_layout(const FileReader& file) {
+  try {
+    return parse_layout(read_header_text(file), file.size());
+  } catch (const IoError&) {
+    throw;
+  } catch (const Error& error) {
+    fail("{}: not a usable safetensors file: {}; copy or download it again", file.path(), error.what());
+  } catch (const Json::exception& error) {
+    fail("{}: not a usable safetensors file: its header is damaged ({:.120}); copy or download it again",
+         file.path(), error.what());
   }
-  return contents;
 }
 
 std::string header_text(const std::map<std::string, std::string>& metadata,
@@ -128,18 +141,16 @@ std::string header_text(const std::map<std::string, std::string>& metadata,
 
 }  // namespace
 
-Safetensors read_safetensors(const std::string& path) {
+Safetensors read_safetensors(const std::string& path, const TensorFilter& wanted) {
   const FileReader file(path);
-  try {
-    return read_contents(file);
-  } catch (const IoError&) {
-    throw;
-  } catch (const Error& error) {
-    fail("{}: not a usable safetensors file: {}; copy or download it again", path, error.what());
-  } catch (const Json::exception& error) {
-    fail("{}: not a usable safetensors file: its header is damaged ({:.120}); copy or download it again",
-         path, error.what());
+  const Layout layout = read_layout(file);
+  Safetensors contents = {.metadata = layout.metadata};
+  for (const PlacedTensor& placed : layout.tensors) {
+    if (wanted && !wanted(placed.name)) continue;
+    Tensor& tensor = contents.tensors[placed.name] = Tensor(placed.dtype, placed.shape);
+    file.read(layout.data_start + placed.begin, tensor.bytes());
   }
+  return contents;
 }
 
 std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path) {

@@ -23,9 +23,12 @@ struct Safetensors {
   std::map<std::string, Tensor> tensors;
 };
 
-/// Reads a whole file. Throws an Error that names it if it is cut short, is inconsistent, or holds an element
-/// type that we lack. Nothing is allocated beyond what the file's size accounts for.
-Safetensors read_safetensors(const std::string& path);
+/// Chooses tensors by name. An empty one takes them all.
+using TensorFilter = std::function<bool(const std::string& name)>;
+
+/// Reads a file's `wanted` tensors. Throws an Error that names it if it is cut short, is inconsistent, or
+/// holds an element type that we lack. Nothing is allocated beyond what the file's size accounts for.
+Safetensors read_safetensors(const std::string& path, const TensorFilter& wanted = {});
 
 /// The metadata alone, also of a file whose tensors are cut short. Nothing if there is no sound header.
 std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path);

@@ -99,6 +99,45 @@ def test_transformers_networks_at_several_sizes(resnet, require, torch, peers, k
     assert gap_at(40) < TOLERANCE
 
 
+@pytest.mark.parametrize("name", ["google/siglip2-base-patch16-224", "google/siglip-base-patch16-224"])
+def test_published_siglip_on_photos(resnet, require, torch, peers, shared_data, name, tmp_path):
+    transformers = require("transformers")
+    files = sorted(shared_data("flowers/validation").glob("*/*"))[::20]
+    # First, so that on a new machine it runs on the image tower that it has downloaded by itself.
+    ours = peers.our_outputs(resnet, name, files, tmp_path)
+    processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
+    images = processor([Image.open(file).convert("RGB") for file in files], return_tensors="pt").pixel_values
+    features = transformers.AutoModel.from_pretrained(name).eval().get_image_features(images).pooler_output
+    gap = peers.largest_gap(ours, (features.numpy(), None))
+    print(f"{name}: each of {len(files)} photos within {gap:.1e}")
+    assert gap < TOLERANCE
+
+
+@pytest.mark.parametrize("kind", ["SiglipModel", "SiglipVisionModel", "SiglipForImageClassification"])
+def test_each_form_of_siglip_at_several_sizes(resnet, require, torch, peers, kind, tmp_path):
+    network = getattr(require("transformers"), kind)
+    vision = SMALL_VIT | {"intermediate_size": 80}
+    text = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 4, "intermediate_size": 8}
+    both = {"vision_config": vision, "text_config": text, "num_labels": peers.CLASSES}
+    config = network.config_class(**(vision if kind == "SiglipVisionModel" else both))
+    torch.manual_seed(0)
+    model = network(config).eval()
+    for parameter in model.parameters():
+        parameter += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(tmp_path)
+
+    for size in (24, 40, 64):
+        processor = {"image_processor_type": "SiglipImageProcessor", "size": {"height": size, "width": size}}
+        (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+        pixels = peers.random_pixels(2, size)
+        inputs = {"pixel_values": peers.normalized(pixels, 0.5, 0.5), "interpolate_pos_encoding": True}
+        seen = getattr(model, "vision_model", model)(**inputs)
+        theirs = seen.pooler_output.numpy(), None
+        if kind == "SiglipForImageClassification":
+            theirs = seen.last_hidden_state.mean(1).numpy(), model(**inputs).logits.numpy()
+        assert peers.gap_on_pixels(resnet, tmp_path, pixels, theirs) < TOLERANCE
+
+
 @pytest.mark.parametrize(
     "name, model_args",
     [

@@ -53,7 +53,7 @@ Checkpoint load_weights_file(const std::string& path, InputSize size) {
     return is_file(companion) ? std::optional(companion) : std::nullopt;
   };
   const TorchConfig config = read_torch_config(path, beside, size);
-  return import_torch(path, read_weights(whole_of_shard(path), beside), config);
+  return import_torch(path, read_weights(whole_of_shard(path), beside, image_tower(config)), config);
 }
 
 Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
@@ -97,7 +97,7 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   const std::string weights = fetch_weights(hub, name);
   Checkpoint checkpoint = is_checkpoint_file(weights)
                               ? read_checkpoint(weights)
-                              : import_torch(name, read_weights(weights, files), config);
+                              : import_torch(name, read_weights(weights, files, image_tower(config)), config);
   hub.remember_revision();
   checkpoint.hub_source = hub.pinned_name();
   return checkpoint;
@@ -107,8 +107,8 @@ bool is_in_hub_cache(const std::string& name) {
   try {
     HubModel hub(name, {});
     hub.go_offline("only the cache was asked");
-    read_torch_config(name, files_of(hub), InputSize::Usual);
-    return std::ranges::all_of(listed_shards(fetch_weights(hub, name)),
+    const TorchConfig config = read_torch_config(name, files_of(hub), InputSize::Usual);
+    return std::ranges::all_of(listed_shards(fetch_weights(hub, name), image_tower(config)),
                                [&](const std::string& shard) { return hub.fetch(shard).has_value(); });
   } catch (const Error&) {
     return false;

@@ -1,6 +1,7 @@
 #include "models/import/torch_names.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 
@@ -111,8 +112,31 @@ TensorMap with_resnets_children_named(TensorMap tensors) {
   return named;
 }
 
+/// nn.MultiheadAttention stacks three layers in its in_proj_weight and in_proj_bias. They get modules of
+/// their own.
+TensorMap with_attention_unstacked(TensorMap tensors) {
+  constexpr std::array kLayers = {"q_proj", "k_proj", "v_proj"};
+  for (const std::string variable : {"weight", "bias"}) {
+    const TensorMap stacks = take_if(tensors, [&](const std::string& name) {
+      const Shape& shape = tensors.at(name).shape();
+      return name.ends_with(".in_proj_" + variable) && !shape.empty() && shape[0] % std::ssize(kLayers) == 0;
+    });
+    for (const auto& [name, stack] : stacks) {
+      Shape shape = stack.shape();
+      shape[0] /= std::ssize(kLayers);
+      for (size_t index = 0; index < kLayers.size(); ++index) {
+        Tensor layer(stack.dtype(), shape);
+        const size_t bytes = layer.bytes().size();
+        std::ranges::copy(stack.bytes().subspan(index * bytes, bytes), layer.bytes().begin());
+        tensors[fmt::format("{}.{}.{}", module_of(name), kLayers[index], variable)] = layer;
+      }
+    }
+  }
+  return tensors;
+}
+
 TensorMap as_network(TensorMap tensors) {
-  return with_resnets_children_named(without_wrappers(std::move(tensors)));
+  return with_attention_unstacked(with_resnets_children_named(without_wrappers(std::move(tensors))));
 }
 
 std::optional<std::string> module_of_body(const TensorMap& tensors) {
@@ -153,6 +177,8 @@ Head take_wrappers_head(const std::string& source, TensorMap& tensors) {
 
 /// What lies inside the classifier, where a module of several, such as a Sequential, has replaced it.
 Head take_replaced_classifier(TensorMap& tensors) {
+  // What SigLIP calls its head is its pooling.
+  if (tensors.contains("head.probe")) return {};
   for (const std::string classifier : {"fc", "classifier", "head.fc", "head"}) {
     TensorMap head = take_if(tensors, [&](const std::string& name) {
       const std::string layer = module_of(name);

@@ -20,8 +20,8 @@ struct PlainWeights {
 
 /// A state dictionary under the names that the network itself gives: without counters and a loss's class
 /// weights, and without the prefixes of wrappers such as DataParallel, Lightning and "backbone". A head of
-/// one linear layer takes the classifier's name, and any other is left out. Gives notice of what it has to
-/// assume.
+/// one linear layer takes the classifier's name, and any other is left out. The stacked projections of
+/// nn.MultiheadAttention become q_proj, k_proj and v_proj. Gives notice of what it has to assume.
 PlainWeights with_plain_names(const std::string& source, TensorMap tensors, const TorchConfig& config);
 
 }  // namespace resnet

@@ -75,6 +75,8 @@ Json processor_defaults(std::string_view processor) {
                    {"image_std", halves}};
   if (processor == "ViT") {
     defaults.update({{"size", 224}, {"resample", kPillowBilinear}});
+  } else if (processor == "Siglip") {
+    defaults.update({{"size", {{"height", 224}, {"width", 224}}}, {"default_to_square", false}});
   } else if (processor == "DeiT") {
     defaults.update({{"size", 256}, {"do_center_crop", true}, {"crop_size", 224}});
   } else if (processor == "Bit") {
@@ -90,15 +92,16 @@ Json processor_defaults(std::string_view processor) {
   return defaults;
 }
 
-/// "ViT", "DeiT", "Bit" or "ConvNext".
+/// "ViT", "DeiT", "Bit", "Siglip" or "ConvNext".
 std::string processor_name(const std::string& path, const Json& json, const std::string& model_type) {
   std::string implied = "ConvNext";
   if (model_type == "vit") implied = "ViT";
   if (model_type == "deit") implied = "DeiT";
   if (model_type.starts_with("dinov2")) implied = "Bit";
+  if (model_type.starts_with("siglip")) implied = "Siglip";
   const auto named =
       field_or(json, "image_processor_type", field_or(json, "feature_extractor_type", implied));
-  for (const std::string name : {"ViT", "DeiT", "Bit", "ConvNext"}) {
+  for (const std::string name : {"ViT", "DeiT", "Bit", "Siglip", "ConvNext"}) {
     for (const char* ending :
          {"", "FeatureExtractor", "ImageProcessor", "ImageProcessorFast", "ImageProcessorPil"}) {
       if (named == name + ending) return name;

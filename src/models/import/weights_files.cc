@@ -31,9 +31,19 @@ WeightsFormat format_of(const std::string& path) {
                                                                : WeightsFormat::Safetensors;
 }
 
-TorchFile read_one_file(const std::string& path) {
-  if (format_of(path) == WeightsFormat::Torch) return read_torch_file(FileReader(path));
-  return {read_safetensors(path).tensors};
+/// Of a map by the tensors' names.
+template <class Map>
+Map only_of(const std::optional<Tower>& tower, Map map) {
+  if (tower) std::erase_if(map, [&](const auto& entry) { return !tower->has(entry.first); });
+  return map;
+}
+
+TorchFile read_one_file(const std::string& path, const std::optional<Tower>& tower) {
+  if (format_of(path) == WeightsFormat::Safetensors)
+    return {read_safetensors(path, tower ? tower->has : TensorFilter()).tensors};
+  TorchFile file = read_torch_file(FileReader(path));
+  file.tensors = only_of(tower, std::move(file.tensors));
+  return file;
 }
 
 std::set<std::string> shards_of(const std::map<std::string, std::string>& index) {
@@ -47,14 +57,15 @@ bool is_plain_file_name(const std::string& name) {
   return !name.starts_with('.') && url_escaped(name) == name;
 }
 
-TorchFile read_shards(const std::string& index_path, const CompanionFiles& files) {
-  const std::map<std::string, std::string> index = read_shard_index(index_path);
+TorchFile read_shards(const std::string& index_path, const CompanionFiles& files,
+                      const std::optional<Tower>& tower) {
+  const std::map<std::string, std::string> index = only_of(tower, read_shard_index(index_path));
   TorchFile whole;
   for (const std::string& shard : shards_of(index)) {
     const std::optional<std::string> path = is_plain_file_name(shard) ? files(shard) : std::nullopt;
     if (!path)
       fail("{}: lists '{}', which is not beside it; copy all the shards", index_path, printable(shard));
-    for (const auto& [name, tensor] : read_one_file(*path).tensors) {
+    for (const auto& [name, tensor] : read_one_file(*path, tower).tensors) {
       if (!index.contains(name) || index.at(name) != shard) {
         fail("{}: has '{}', which its index does not list there; use the shards that came with the index",
              *path, printable(name));
@@ -76,8 +87,9 @@ bool is_pickle_name(std::string_view name) {
          name.ends_with(".ckpt") || name.ends_with("pytorch_model.bin");
 }
 
-std::set<std::string> listed_shards(const std::string& path) {
-  return is_index_name(path) ? shards_of(read_shard_index(path)) : std::set<std::string>();
+std::set<std::string> listed_shards(const std::string& path, const std::optional<Tower>& tower) {
+  if (!is_index_name(path)) return {};
+  return shards_of(only_of(tower, read_shard_index(path)));
 }
 
 std::string whole_of_shard(const std::string& path) {
@@ -88,8 +100,9 @@ std::string whole_of_shard(const std::string& path) {
   return path;
 }
 
-TorchFile read_weights(const std::string& path, const CompanionFiles& files) {
-  return is_index_name(path) ? read_shards(path, files) : read_one_file(path);
+TorchFile read_weights(const std::string& path, const CompanionFiles& files,
+                       const std::optional<Tower>& tower) {
+  return is_index_name(path) ? read_shards(path, files, tower) : read_one_file(path, tower);
 }
 
 }  // namespace resnet

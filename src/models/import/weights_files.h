@@ -7,6 +7,7 @@
 
 #include "formats/torch_file.h"
 #include "models/import/torch_config.h"
+#include "models/import/towers.h"
 
 /// The files in which PyTorch's libraries keep weights.
 namespace resnet {
@@ -22,11 +23,12 @@ bool is_pickle_name(std::string_view name);
 /// The index that lists the local file `path` as a shard, or else `path`.
 std::string whole_of_shard(const std::string& path);
 
-/// The shards that `path` lists. None unless it is an index.
-std::set<std::string> listed_shards(const std::string& path);
+/// The shards that `path` lists, or those that `tower` needs. None unless it is an index.
+std::set<std::string> listed_shards(const std::string& path, const std::optional<Tower>& tower = {});
 
 /// Reads a file of safetensors or torch.save, or an index of such files, which `files` then gives.
-/// Throws an Error that says what the file is if it is none of these.
-TorchFile read_weights(const std::string& path, const CompanionFiles& files);
+/// Throws an Error that says what the file is if it is none of these. With a `tower`, all else is left out.
+TorchFile read_weights(const std::string& path, const CompanionFiles& files,
+                       const std::optional<Tower>& tower);
 
 }  // namespace resnet

@@ -1,5 +1,8 @@
 #include "models/vit/torch_config.h"
 
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
 #include "models/common/torch_options.h"
 #include "models/vit/timm_names.h"
 
@@ -79,8 +82,44 @@ void read_registers(TorchOptions& options, VitShape& shape) {
   shape.resampling = Resampling::AntialiasedBicubic;
 }
 
+void read_encoder(TorchOptions& options, VitShape& shape) {
+  options.read("hidden_size", shape.width);
+  options.read("num_attention_heads", shape.heads);
+  options.read("hidden_act", shape.activation);
+  options.read("layer_norm_eps", shape.epsilon);
+  options.require_square("image_size");
+}
+
+/// Also SigLIP 2 at a fixed size, which differs only in how it was trained.
+VitShape declared_siglip(TorchConfig config) {
+  if (config.architecture == "siglip")
+    config.fields = std::make_shared<Json>(field_or(*config.fields, "vision_config", Json::object()));
+  // transformers' defaults, which the published configs leave out.
+  VitShape shape = {.width = 768,
+                    .heads = 12,
+                    .class_token = false,
+                    .resampling = Resampling::Bicubic,
+                    .epsilon = 1e-6,
+                    .activation = Activation::GeluTanh};
+  TorchOptions options(config);
+  read_encoder(options, shape);
+  bool pools_by_attention = true;
+  options.read("vision_use_head", pools_by_attention);
+  shape.pooling = pools_by_attention ? Pooling::Attention : Pooling::Mean;
+  return shape;
+}
+
+[[noreturn]] void refuse_naflex(const TorchConfig& config) {
+  fail(
+      "{}: SigLIP 2's NaFlex form (the model type '{}'), which gives each image a size of its own, is not "
+      "implemented; use one of a fixed size, such as google/siglip2-base-patch16-224",
+      config.source, config.architecture);
+}
+
 std::optional<VitShape> declared_by_transformers(const TorchConfig& config) {
   const std::string& type = config.architecture;
+  if (is_transformers_siglip(config)) return declared_siglip(config);
+  if (type == "siglip2" || type == "siglip2_vision_model") refuse_naflex(config);
   const bool has_registers = type == "dinov2_with_registers";
   const bool is_dinov2 = type == "dinov2" || has_registers;
   if (type != "vit" && type != "deit" && !is_dinov2) return std::nullopt;
@@ -92,18 +131,18 @@ std::optional<VitShape> declared_by_transformers(const TorchConfig& config) {
                     .resampling = Resampling::Bicubic,
                     .epsilon = is_dinov2 ? 1e-6 : 1e-12};
   TorchOptions options(config);
-  options.read("hidden_size", shape.width);
-  options.read("num_attention_heads", shape.heads);
-  options.read("hidden_act", shape.activation);
-  options.read("layer_norm_eps", shape.epsilon);
+  read_encoder(options, shape);
   options.read("qkv_bias", shape.qkv_bias);
-  options.require_square("image_size");
   if (is_dinov2) read_dinov2(options, shape);
   if (has_registers) read_registers(options, shape);
   return shape;
 }
 
 }  // namespace
+
+bool is_transformers_siglip(const TorchConfig& config) {
+  return config.architecture == "siglip" || config.architecture == "siglip_vision_model";
+}
 
 std::optional<VitShape> declared_vit(const TorchConfig& config) {
   if (config.library == TorchConfig::Library::None) return std::nullopt;

@@ -12,4 +12,7 @@ namespace resnet {
 /// cannot be run exactly.
 std::optional<VitShape> declared_vit(const TorchConfig& config);
 
+/// Whether it is transformers' config of SigLIP or SigLIP 2, with or without the tower for text.
+bool is_transformers_siglip(const TorchConfig& config);
+
 }  // namespace resnet

@@ -102,6 +102,49 @@ std::vector<std::string> map_transformers(TorchModules& modules, VitShape& shape
   return {embeddings + "mask_token", body + "pooler.dense.weight", body + "pooler.dense.bias"};
 }
 
+void map_siglip_block(TorchModules& modules, const std::string& ours, const std::string& theirs) {
+  const std::string attention = theirs + "self_attn.";
+  modules.fill(ours + "norm1", {theirs + "layer_norm1"});
+  modules.fill(ours + "qkv", {attention + "q_proj", attention + "k_proj", attention + "v_proj"});
+  modules.fill(ours + "projection", {attention + "out_proj"});
+  modules.fill(ours + "norm2", {theirs + "layer_norm2"});
+  modules.fill(ours + "mlp1", {theirs + "mlp.fc1"});
+  modules.fill(ours + "mlp2", {theirs + "mlp.fc2"});
+}
+
+void map_siglip_pooling(TorchModules& modules, const std::string& head) {
+  const std::string attention = head + "attention.";
+  modules.fill("head/query", {head + "probe"});
+  modules.fill("head/q", {attention + "q_proj"});
+  modules.fill("head/kv", {attention + "k_proj", attention + "v_proj"});
+  modules.fill("head/projection", {attention + "out_proj"});
+  modules.fill("head/norm2", {head + "layernorm"});
+  modules.fill("head/mlp1", {head + "mlp.fc1"});
+  modules.fill("head/mlp2", {head + "mlp.fc2"});
+}
+
+/// Returns the tensors that transformers does not use either.
+std::vector<std::string> map_siglip(TorchModules& modules, VitShape& shape, const ForeignWeights& weights) {
+  const std::string body = modules.exists("post_layernorm") ? "" : "vision_model.";
+  modules.fill("stem/patches", {body + "embeddings.patch_embedding"});
+  modules.fill("stem/positions", {body + "embeddings.position_embedding.weight"});
+  const auto block = [&](int index) { return fmt::format("{}encoder.layers.{}.", body, index); };
+  for (shape.depth = 0; modules.exists(block(shape.depth) + "layer_norm1"); ++shape.depth)
+    map_siglip_block(modules, block_scope(shape.depth), block(shape.depth));
+  modules.fill("head/norm", {body + "post_layernorm"});
+  map_siglip_pooling(modules, body + "head.");
+  modules.fill("classifier", {"classifier"});
+  if (!modules.exists("classifier")) return {};
+
+  // SiglipForImageClassification keeps the attention pooling, but classifies the mean of the patches.
+  shape.pooling = VitShape::Pooling::Mean;
+  std::vector<std::string> unused;
+  for (const auto& [name, stored] : weights.shapes) {
+    if (name.starts_with(body + "head.")) unused.push_back(name);
+  }
+  return unused;
+}
+
 /// The size that the weights were trained at, which may leave a few pixels that no patch covers.
 int trained_image_size(int grid, int patch, const TorchConfig& config) {
   const int side = config.preprocessing ? config.preprocessing->shape().height : 0;
@@ -109,7 +152,8 @@ int trained_image_size(int grid, int patch, const TorchConfig& config) {
 }
 
 void read_sizes(const TorchModules& modules, const TorchConfig& config, VitShape& shape) {
-  const int patch_positions = modules.size("stem/positions", 1) - shape.prefix_positions();
+  const size_t token_axis = is_transformers_siglip(config) ? 0 : 1;
+  const int patch_positions = modules.size("stem/positions", token_axis) - shape.prefix_positions();
   const auto grid = static_cast<int>(std::sqrt(std::max(patch_positions, 0)));
   shape.patch = modules.size("stem/patches", 2);
   shape.image_size = trained_image_size(grid, shape.patch, config);
@@ -119,7 +163,9 @@ void read_sizes(const TorchModules& modules, const TorchConfig& config, VitShape
 
 bool looks_like_a_vit(const ForeignWeights& weights) {
   return std::ranges::any_of(weights.shapes, [](const auto& entry) {
-    return entry.first == "blocks.0.attn.qkv.weight" || entry.first.ends_with("embeddings.cls_token");
+    const std::string& name = entry.first;
+    return name == "blocks.0.attn.qkv.weight" || name.ends_with("embeddings.cls_token") ||
+           name.ends_with("embeddings.patch_embedding.weight");
   });
 }
 
@@ -134,6 +180,8 @@ std::optional<WeightMap> map_torch_vit(const ForeignWeights& weights, const Torc
   std::vector<std::string> ignored;
   if (config.library == TorchConfig::Library::Timm) {
     map_timm(modules, *shape);
+  } else if (is_transformers_siglip(config)) {
+    ignored = map_siglip(modules, *shape, weights);
   } else {
     ignored = map_transformers(modules, *shape, config.architecture);
   }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/safetensors.h"
+#include "models/import/torch_config.h"
+
+/// Models that keep a network for images and one for text in the same files.
+namespace resnet {
+
+/// The tensors that one tower needs.
+struct Tower {
+  /// Names its copy in the cache, so a name must always stand for the same tensors.
+  std::string name;
+  TensorFilter has;
+};
+
+/// Nothing if the config is of a network for images alone.
+std::optional<Tower> image_tower(const TorchConfig& config);
+
+}  // namespace resnet
