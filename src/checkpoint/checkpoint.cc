@@ -29,6 +29,9 @@ constexpr const char* kHubSourceKey = "hub_source";
 constexpr const char* kCalibratedOnKey = "calibrated_on";
 constexpr const char* kChosenOnKey = "chosen_on";
 constexpr const char* kReferencesTensor = "/calibration/references";
+constexpr const char* kOutOfFoldKey = "out_of_fold_on";
+constexpr const char* kOutOfFoldExamplesTensor = "/out_of_fold/examples";
+constexpr const char* kOutOfFoldLogitsTensor = "/out_of_fold/logits";
 
 // CRC32C over the metadata and then the tensors, both in order of name.
 class Checksum {
@@ -105,6 +108,7 @@ Metadata encode_info(const CheckpointInfo& info) {
     metadata[kCalibratedOnKey] = info.calibration.fitted_on;
   }
   if (info.chosen_on) metadata[kChosenOnKey] = *info.chosen_on;
+  if (info.out_of_fold) metadata[kOutOfFoldKey] = info.out_of_fold->fingerprint;
   if (!info.hub_source.empty()) metadata[kHubSourceKey] = info.hub_source;
   return metadata;
 }
@@ -140,6 +144,7 @@ CheckpointInfo decode_info(const Metadata& metadata) {
     info.calibration.fitted_on = field(kCalibratedOnKey);
   }
   if (metadata.contains(kChosenOnKey)) info.chosen_on = field(kChosenOnKey);
+  if (metadata.contains(kOutOfFoldKey)) info.out_of_fold = OutOfFoldAnswers{field(kOutOfFoldKey)};
   if (metadata.contains(kHubSourceKey)) info.hub_source = field(kHubSourceKey);
   return info;
 }
@@ -176,12 +181,35 @@ void require_consistent(const Checkpoint& checkpoint) {
   }
 }
 
-void take_references(Checkpoint& checkpoint) {
-  std::optional<UnknownRule>& rule = checkpoint.calibration.unknown;
-  if (!rule) return;
-  const auto node = checkpoint.tensors.extract(kReferencesTensor);
-  if (!node) fail("it lacks the tensor '{}'", kReferencesTensor);
-  rule->references = node.mapped();
+/// The parts of `info` that are too large for the metadata.
+TensorMap tensors_of_info(const CheckpointInfo& info) {
+  TensorMap tensors;
+  if (info.calibration.unknown) tensors[kReferencesTensor] = info.calibration.unknown->references;
+  if (const std::optional<OutOfFoldAnswers>& answers = info.out_of_fold) {
+    Tensor examples(DType::I64, {std::ssize(answers->examples)});
+    std::ranges::copy(answers->examples, examples.values<int64_t>().begin());
+    tensors[kOutOfFoldExamplesTensor] = examples;
+    tensors[kOutOfFoldLogitsTensor] = answers->logits;
+  }
+  return tensors;
+}
+
+/// Moves those back from among the variables.
+void take_tensors_of_info(Checkpoint& checkpoint) {
+  const auto take = [&](const char* name) {
+    const auto node = checkpoint.tensors.extract(name);
+    if (!node) fail("it lacks the tensor '{}'", name);
+    return node.mapped();
+  };
+  if (checkpoint.calibration.unknown) checkpoint.calibration.unknown->references = take(kReferencesTensor);
+  if (std::optional<OutOfFoldAnswers>& answers = checkpoint.out_of_fold) {
+    const Tensor examples = take(kOutOfFoldExamplesTensor);
+    std::ranges::copy(examples.values<int64_t>(), std::back_inserter(answers->examples));
+    answers->logits = take(kOutOfFoldLogitsTensor);
+    const Type expected = {DType::F32, {examples.size(), std::ssize(checkpoint.classes)}};
+    if (Type{answers->logits.dtype(), answers->logits.shape()} != expected)
+      fail("'{}' is not {}", kOutOfFoldLogitsTensor, to_string(expected));
+  }
 }
 
 bool all_finite(const Tensor& tensor) {
@@ -206,7 +234,7 @@ Checkpoint read_checkpoint(const std::string& path) {
     Checkpoint checkpoint = {decode_info(upgrade_checkpoint_metadata(file.metadata)), path,
                              std::move(file.tensors)};
     require_consistent(checkpoint);
-    take_references(checkpoint);
+    take_tensors_of_info(checkpoint);
     return checkpoint;
   } catch (const std::bad_alloc&) {
     throw;
@@ -240,10 +268,10 @@ void write_checkpoint(const std::string& path, const CheckpointInfo& info,
   for (const Variable& variable : variables) {
     entries.push_back({variable.name, variable.type.dtype, variable.type.shape});
   }
-  const std::optional<UnknownRule>& rule = info.calibration.unknown;
-  if (rule) entries.push_back({kReferencesTensor, DType::F32, rule->references.shape()});
+  const TensorMap of_info = tensors_of_info(info);
+  for (const auto& [name, tensor] : of_info) entries.push_back({name, tensor.dtype(), tensor.shape()});
   const auto fetch_any = [&](const std::string& name) {
-    return rule && name == kReferencesTensor ? rule->references : fetch(name);
+    return of_info.contains(name) ? of_info.at(name) : fetch(name);
   };
   std::ranges::sort(entries, {}, &TensorEntry::name);
   Metadata metadata = encode_info(info);

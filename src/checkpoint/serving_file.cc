@@ -28,6 +28,7 @@ void write_serving_file(const std::string& path, const Checkpoint& checkpoint, c
   info.settings.clear();
   info.derived_settings.clear();
   info.progress.clear();
+  info.out_of_fold.reset();
   TensorMap tensors = checkpoint.tensors;
   std::vector<Variable> stored = info.inference.variables();
   for (const auto& [name, tensor] : {std::pair(kProbeImages, probe.images), {kProbeLogits, probe.logits}}) {
