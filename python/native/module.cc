@@ -50,19 +50,20 @@ nb::tuple train(const ByteKeywords& keywords, Call& call) {
   // An empty dtype alone would leave the choice to the recipe.
   if (keywords.contains("dtype") && !config.dtype) config.custom.defaults["dtype"] = "auto";
   const TrainResult result = without_gil([&] { return resnet::train(config, call.controls()); });
-  const OrderedJson json = {
-      {"step", result.step},
-      {"train_loss", result.train_loss},
-      {"evaluation", result.evaluation ? evaluation_json(*result.evaluation) : OrderedJson()},
-      {"classifier_top1", result.classifier_top1.value_or(NAN)},
-      {"dtype", compute_type_name(result.dtype)},
-      {"synthetic", result.synthetic}};
+  const OrderedJson json = {{"step", result.step},
+                            {"train_loss", result.train_loss},
+                            {"evaluation", evaluation_json(result.evaluation)},
+                            {"test", evaluation_json(result.test_evaluation)},
+                            {"candidates", candidates_json(result.candidates)},
+                            {"classifier_top1", result.classifier_top1.value_or(NAN)},
+                            {"dtype", compute_type_name(result.dtype)},
+                            {"synthetic", result.synthetic}};
   if (result.stopped) {
     call.on_message(fmt::format("Stopped at step {}{}. The same call goes on from there.", result.step,
                                 result.step > 0 ? ", and saved" : ""));
   }
-  return nb::make_tuple(dump_json(json), bytes_of(result.checkpoint_path), bytes_of(result.report_path),
-                        bytes_of(result.export_path));
+  return nb::make_tuple(dump_json(json), bytes_of(result.model_dir), bytes_of(result.checkpoint_path),
+                        bytes_of(result.report_path), bytes_of(result.export_path));
 }
 
 std::string evaluate(const ByteKeywords& keywords, Call& call) {

@@ -3,12 +3,13 @@
 from . import _native, settings
 from ._commands import evaluate, export, train
 from ._model import Answer, Model, Prediction, load
-from ._results import ClassScore, Evaluation, TrainResult
+from ._results import Candidate, ClassScore, Evaluation, TrainResult
 from .errors import Error, UsageError
 
 __version__: str = _native.version
 __all__ = [
     "Answer",
+    "Candidate",
     "ClassScore",
     "Error",
     "Evaluation",

@@ -45,7 +45,7 @@ class Evaluation:
     leaked: int = 0
     """Further images, which were left out as copies of training images."""
     scored_by: str = "validation"
-    """The split that was scored: "train", "validation" or "test"."""
+    """What was scored: "validation", "test" or "train" images, or the last by "cross_validation"."""
     optimistic: bool = False
     """These images helped to choose the model or its calibration, so the scores are a little high."""
 
@@ -57,14 +57,36 @@ def evaluation_from(fields: dict[str, Any]) -> Evaluation:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """One way to make a model that pretrained="auto" has weighed."""
+
+    pretrained: str
+    resize_mode: str
+    features: str
+    """Which it reads: "last" or "layers"; or "trained" if more than the classifier was."""
+    examples: int
+    score: float | None
+    """By cross-validation on `examples` training images, as `loss` is."""
+    loss: float | None
+    megabytes: float
+    images_per_second: float | None
+    chosen: bool
+    why_skipped: str | None
+
+
+@dataclass(frozen=True)
 class TrainResult:
     step: int
     """Of the model that the run has left."""
     train_loss: float | None
     evaluation: Evaluation | None
+    test: Evaluation | None
+    """Of the same model, where the data has a test split beside what `evaluation` is of."""
+    candidates: list[Candidate] = field(repr=False)
     classifier_top1: float | None
     """After fine-tuning: the classifier's score before any other layer was trained."""
     synthetic: bool
+    model_dir: str
     checkpoint_path: str | None
     report_path: str | None
     export_path: str | None
@@ -73,7 +95,18 @@ class TrainResult:
 
     @property
     def top1(self) -> float:
-        """The share of the validation images that the model gets right."""
+        """The share of right answers, on the images that `scored_by` names."""
+        return self._scores().top1
+
+    @property
+    def top1_interval(self) -> tuple[float, float]:
+        return self._scores().top1_interval
+
+    @property
+    def scored_by(self) -> str:
+        return self._scores().scored_by
+
+    def _scores(self) -> Evaluation:
         if self.evaluation is None:
             raise Error("this run evaluated nothing, so it has no top1; score it with resnet.evaluate")
-        return self.evaluation.top1
+        return self.evaluation

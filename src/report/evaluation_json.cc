@@ -3,7 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "data/split.h"
+#include "report/summary.h"
 #include "runtime/precision.h"
 
 namespace resnet {
@@ -21,7 +21,7 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
   json["examples"] = e.examples;
   json["skipped"] = e.skipped;
   json["leaked"] = e.leaked;
-  json["scored_by"] = name_of(e.split);
+  json["scored_by"] = scored_by(e);
   json["optimistic"] = e.optimistic;
   for (const auto& [name, value, interval] : e.scores) {
     json[name] = value.value_or(NAN);
@@ -37,6 +37,28 @@ OrderedJson evaluation_json(const Evaluation& evaluation) {
   add_evaluation_fields(json, evaluation);
   json["dtype"] = compute_type_name(evaluation.dtype);
   json["synthetic"] = evaluation.synthetic;
+  return json;
+}
+
+OrderedJson evaluation_json(const std::optional<Evaluation>& evaluation) {
+  return evaluation ? evaluation_json(*evaluation) : OrderedJson();
+}
+
+OrderedJson candidates_json(const std::vector<Candidate>& candidates) {
+  OrderedJson json = OrderedJson::array();
+  for (const Candidate& each : candidates) {
+    json.push_back(
+        {{"pretrained", each.pretrained},
+         {"resize_mode", each.resize_mode},
+         {"features", each.features},
+         {"examples", each.examples},
+         {"score", each.score.value_or(NAN)},
+         {"loss", each.loss.value_or(NAN)},
+         {"megabytes", each.megabytes},
+         {"images_per_second", each.images_per_second.value_or(NAN)},
+         {"chosen", each.chosen},
+         {"why_skipped", each.why_skipped.empty() ? OrderedJson() : OrderedJson(each.why_skipped)}});
+  }
   return json;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/json.h"
-#include "resnet/observer.h"
+#include "resnet/train.h"
 
 namespace resnet {
 
@@ -10,5 +10,9 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& evaluation);
 
 /// The scores, with their step and whether the data was synthetic.
 OrderedJson evaluation_json(const Evaluation& evaluation);
+/// Null if there is none.
+OrderedJson evaluation_json(const std::optional<Evaluation>& evaluation);
+
+OrderedJson candidates_json(const std::vector<Candidate>& candidates);
 
 }  // namespace resnet

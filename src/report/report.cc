@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "report/chart.h"
 #include "report/confusion.h"
+#include "report/summary.h"
 #include "tasks/task.h"
 
 namespace resnet {
@@ -31,6 +32,11 @@ std::string heading(const Report& report) {
 }
 
 const char* caveat_of(const Metrics& metrics) {
+  if (metrics.cross_validated && metrics.optimistic)
+    return "The calibration was fitted to these answers, so its scores on them are a little high.";
+  if (metrics.cross_validated)
+    return "Each was answered by a classifier that was fitted without it, so expect about this score on new "
+           "images from the same source.";
   if (metrics.split == Split::Train) return "The model was trained on them, so new images will score lower.";
   if (metrics.optimistic) return "They helped to choose the model, so its scores on them are a little high.";
   if (metrics.split == Split::Validation)
@@ -40,9 +46,11 @@ const char* caveat_of(const Metrics& metrics) {
 
 std::string meaning_of_score(const Report& report, const ScoreSheet& sheet) {
   const Metrics& metrics = report.metrics;
-  return fmt::format(R"(<p class="meaning">These scores are on the {} images of the {} split. {} {}</p>)",
-                     metrics.examples, name_of(metrics.split), caveat_of(metrics),
-                     escape_html(sheet.meaning));
+  const std::string images = metrics.cross_validated ? describe_examples(metrics)
+                                                     : fmt::format("{} images of the {} split",
+                                                                   metrics.examples, name_of(metrics.split));
+  return fmt::format(R"(<p class="meaning">These scores are on the {}. {} {}</p>)", images,
+                     caveat_of(metrics), escape_html(sheet.meaning));
 }
 
 std::string scores(const Report& report, const ScoreSheet& sheet) {

@@ -9,8 +9,25 @@
 /// An evaluation, for those who read it.
 namespace resnet {
 
-/// One line, such as "Step 391: top-1 76.50%, top-5 98.10%, loss 0.712 on 10000 images". It has any
-/// `criterion` too.
+inline constexpr std::string_view kCrossValidation = "cross_validation";
+
+/// "validation", "cross_validation", "test" or "train".
+std::string scored_by(const Evaluation& evaluation);
+
+/// Such as "400 validation images", or "760 training images, by cross-validation".
+std::string describe_examples(int64_t examples, std::string_view scored_by);
+std::string describe_examples(const Evaluation& evaluation);
+
+/// The task's headline score. It has no value if nothing was scored.
+Score headline_score(const Evaluation& evaluation);
+
+/// Such as "95% interval 75.7% to 77.3%".
+std::string describe_interval(std::pair<double, double> interval, const Criterion& criterion);
+
+/// Such as "top-1 76.50% (95% interval 75.7% to 77.3%), top-5 98.10%, loss 0.712 on 10000 test images". It
+/// has any `criterion` too.
+std::string describe_scores(const Evaluation& evaluation, const Criterion* criterion = nullptr);
+/// The same after "Step 391: ".
 std::string describe(const Evaluation& evaluation, const Criterion* criterion = nullptr);
 
 /// What TensorBoard and hooks get.

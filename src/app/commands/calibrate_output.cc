@@ -9,6 +9,7 @@
 #include "app/cli/console.h"
 #include "data/split.h"
 #include "report/evaluation_json.h"
+#include "report/summary.h"
 #include "runtime/precision.h"
 #include "tasks/task.h"
 
@@ -75,13 +76,14 @@ void print_costs(const Evaluation& before, const Evaluation& after) {
 
 void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) {
   const auto& [split, before, after] = scores;
-  print_line(fmt::format("\nOn the {} {} images{}:", after.examples, name_of(split),
+  print_line(fmt::format("\nOn the {}{}:", describe_examples(after),
                          split == Split::Validation ? ", which it was fitted to" : ""));
-  const auto print_change = [](std::string_view name, double from, double to) {
-    print_line(fmt::format("  {:19}{:.2f}% before, {:.2f}% after", name, 100 * from, 100 * to));
+  const auto print_change = [](std::string_view name, double from, double to, std::string_view note = {}) {
+    print_line(fmt::format("  {:19}{:.2f}% before, {:.2f}% after{}", name, 100 * from, 100 * to, note));
   };
   const Criterion& headline = task_named(after.task).headline();
-  print_change(capitalized(headline.label), headline.of(before).value(), headline.of(after).value());
+  print_change(capitalized(headline.label), headline.of(before).value(), headline.of(after).value(),
+               fmt::format(" ({})", describe_interval(headline_score(after).interval.value(), headline)));
   print_change("F1", before.f1, after.f1);
   print_change("Calibration error", before.calibration_error, after.calibration_error);
   print_line(fmt::format("  {:19}{:.4g} before, {:.4g} after", "Loss", before.loss, after.loss));
@@ -105,6 +107,7 @@ OrderedJson calibration_json(const CalibrationResult& result) {
   const Calibration& calibration = result.calibration;
   OrderedJson json = {{"path", result.path},
                       {"dtype", compute_type_name(calibration.dtype)},
+                      {"scored_by", scored_by(result.scores.at(0).after)},
                       {"temperature", calibration.temperature},
                       {"thresholds", OrderedJson::array()}};
   for (const auto& [index, probability] : calibration.thresholds) {

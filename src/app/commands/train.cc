@@ -62,6 +62,9 @@ void print_result(const TrainResult& result, bool trained_all_layers, bool as_js
     OrderedJson json = {{"step", result.step}, {"train_loss", result.train_loss}};
     if (result.evaluation) add_evaluation_fields(json, *result.evaluation);
     if (result.classifier_top1) json["classifier_top1"] = *result.classifier_top1;
+    json["test"] = evaluation_json(result.test_evaluation);
+    json["candidates"] = candidates_json(result.candidates);
+    json["model_dir"] = result.model_dir;
     if (!result.export_path.empty()) json["export_path"] = result.export_path;
     json["dtype"] = compute_type_name(result.dtype);
     json["synthetic"] = result.synthetic;
@@ -75,6 +78,7 @@ void print_result(const TrainResult& result, bool trained_all_layers, bool as_js
     print_line(
         fmt::format("        The classifier alone had {}.", headline.describe(*result.classifier_top1)));
   }
+  if (result.test_evaluation) print_line("Test:   " + describe_scores(*result.test_evaluation) + ".");
   if (result.synthetic) print_line("The data was synthetic, so this means nothing.");
   print_line("Model:  " + printable(result.checkpoint_path));
   if (!result.report_path.empty()) print_line("Report: " + printable(result.report_path));

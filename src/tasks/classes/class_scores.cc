@@ -60,12 +60,9 @@ std::string describe_top1_interval(const Evaluation& e) {
                      e.examples);
 }
 
-void complete_class_sheet(ScoreSheet& sheet, const Evaluation& e, std::string_view top1_title,
-                          std::string_view answer) {
+void complete_class_sheet(ScoreSheet& sheet, const Evaluation& e, std::string_view answer) {
   const auto exactly = [](std::optional<double> share) { return percent(share, 2); };
   sheet.lines = {
-      {fmt::format("{}, 95% interval", top1_title),
-       fmt::format("{} to {}", exactly(e.top1_low), exactly(e.top1_high))},
       {"Balanced accuracy", fmt::format("{} (the commonest {} is {} of the images)",
                                         exactly(e.balanced_accuracy), answer, exactly(e.majority_share))},
       {"F1", exactly(e.f1)},

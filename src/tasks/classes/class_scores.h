@@ -20,9 +20,7 @@ std::vector<Criterion> class_criteria(const std::string& top1_label, const std::
 /// Such as "95% interval 75.1% to 77.8%, on 3670 images".
 std::string describe_top1_interval(const Evaluation& evaluation);
 
-/// Adds the lines, and the cards that follow a task's own. `top1_title` is short, and `answer` is what an
-/// image has one of.
-void complete_class_sheet(ScoreSheet& sheet, const Evaluation& evaluation, std::string_view top1_title,
-                          std::string_view answer);
+/// Adds the lines, and the cards that follow a task's own. `answer` is what an image has one of.
+void complete_class_sheet(ScoreSheet& sheet, const Evaluation& evaluation, std::string_view answer);
 
 }  // namespace resnet

@@ -175,7 +175,7 @@ class Multiclass : public ClassTask {
       sheet.brief.push_back("top-5 " + percent(e.top5, 2));
       sheet.cards.push_back({"Top-5 accuracy", percent(e.top5), "the label is among the five likeliest"});
     }
-    complete_class_sheet(sheet, e, "Top-1", "class");
+    complete_class_sheet(sheet, e, "class");
     return sheet;
   }
 

@@ -232,7 +232,7 @@ class Multilabel : public ClassTask {
       sheet.brief.push_back(usual_criterion().describe(*e.mean_average_precision));
       sheet.scalars["mean_average_precision"] = *e.mean_average_precision;
     }
-    complete_class_sheet(sheet, e, "Exact", "set of labels");
+    complete_class_sheet(sheet, e, "set of labels");
     return sheet;
   }
 
