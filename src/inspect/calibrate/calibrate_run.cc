@@ -5,14 +5,14 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/classes.h"
-#include "data/loader/subset.h"
-#include "graph/mixed_precision.h"
+#include "inspect/calibrate/familiarity.h"
 #include "inspect/calibrate/held_checkpoint.h"
-#include "inspect/calibrate/prototypes.h"
 #include "inspect/calibrate/temperature.h"
+#include "report/summary.h"
 #include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
 #include "runtime/precision.h"
+#include "runtime/predictor.h"
 #include "settings/model_data.h"
 #include "settings/options.h"
 #include "tasks/classes/thresholds.h"
@@ -63,14 +63,22 @@ class Calibrator {
       : model_(model), task_(task_of(model)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
 
   void take_references(const DataSplit& train) {
-    constexpr int64_t kUsualImages = 2000;
-    const int64_t classes = std::ssize(model_.classes);
-    const DataSplit sample =
-        stratified_sample(train, std::max(kUsualImages, kImagesPerPrototype * classes), classes, /*seed=*/0);
-    const Graph network = with_mixed_precision(model_.inference, model_.calibration.dtype);
-    Matrix features = pass_.run(network, kFeaturesOutput, sample, preprocessing_, "Computing features").rows;
-    for (int64_t row = 0; row < features.rows(); ++row) scale_to_unit_length(features[row]);
-    model_.calibration.unknown = {.references = prototypes_of(features), .neighbours = 1};
+    training_.emplace(model_, pass_, preprocessing_, train);
+    model_.calibration.unknown = {.references = training_->references(), .neighbours = 1};
+  }
+
+  /// Rows like those of `scores_of`, for the training images.
+  OutputRows out_of_fold_scores() const {
+    const OutOfFoldAnswers& answers = model_.out_of_fold.value();
+    const std::vector<float> familiarities =
+        training_ ? training_->out_of_fold_familiarities() : std::vector<float>();
+    const int64_t width = std::ssize(model_.classes) + (training_ ? 1 : 0);
+    OutputRows scores = {Matrix(std::ssize(answers.examples), width, "the logits"), answers.examples};
+    for (int64_t row = 0; row < scores.rows.rows(); ++row) {
+      std::ranges::copy(row_of(answers.logits, row), scores.rows[row].begin());
+      if (training_) scores.rows[row].back() = familiarities.at(answers.examples[row]);
+    }
+    return scores;
   }
 
   /// Call it before `fit`, so that the logits are the model's own.
@@ -104,6 +112,7 @@ class Calibrator {
     Metrics metrics = scorer.result();
     metrics.step = model_.step;
     metrics.dtype = model_.calibration.dtype;
+    metrics.cross_validated = split.role == Split::Train;  // nothing else scores those here
     metrics.optimistic |= unordered_fingerprint(split) == calibration.fitted_on && !calibration.is_empty();
     return static_cast<const Evaluation&>(metrics);
   }
@@ -126,8 +135,8 @@ class Calibrator {
           kFewestImages, before.examples);
     if (task_.headline().of(before) < 1)
       return fit_temperature(task_, scores, std::ssize(model_.classes), split);
-    notice(
-        "The model makes no mistake on the validation images, which leaves nothing to fit a temperature to.");
+    notice("The model makes no mistake on {}, which leaves nothing to fit a temperature to.",
+           describe_examples(before));
     return 1;
   }
 
@@ -135,6 +144,7 @@ class Calibrator {
   const ClassTask& task_;
   const ModelPass& pass_;
   Preprocessing preprocessing_;
+  std::optional<TrainingFeatures> training_;
 };
 
 /// The data is found as `evaluate` finds it.
@@ -161,24 +171,34 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
 
   EvaluateConfig source = as_evaluation(config);
   const ModelData data = find_model_data(source, model, host);
-  const DataSplit validation = data.open(Split::Validation);
+  const std::optional<DataSplit> cross_validated = data.open_cross_validated(model, Split::Validation);
+  if (cross_validated) {
+    require_type_of_answers(config.dtype, model);
+    notice(
+        "The model was trained on all {} images, so it is calibrated on their answers from cross-validation.",
+        cross_validated->size());
+  }
+  const DataSplit validation = cross_validated ? *cross_validated : data.open(Split::Validation);
   const bool fits_to_test = validation.role == Split::Test;
   if (fits_to_test)
     notice("The model was trained on the whole training split, so it is calibrated on the test split.");
   const DataSplit test = fits_to_test ? DataSplit() : open_any_test_data(data.options, data.model);
-  const DataSplit train = config.unknown ? data.open(Split::Train) : DataSplit();
+  DataSplit train;
+  if (config.unknown) train = cross_validated ? *cross_validated : data.open(Split::Train);
   Preprocessing preprocessing = model.preprocessing;
   if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
   if (!data.options.bands.empty()) preprocessing.pixel_rules.bands = data.options.bands;
 
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   model.calibration = {};  // first, so that the one being replaced has no say in the type
-  model.calibration.dtype = choose_dtype(config.dtype, model, *backend);
+  model.calibration.dtype =
+      cross_validated ? model.scored_dtype : choose_dtype(config.dtype, model, *backend);
   model.calibration.fitted_on = unordered_fingerprint(validation);
   const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
   Calibrator calibrator(model, pass, preprocessing);
   if (config.unknown) calibrator.take_references(train);
-  const OutputRows validation_scores = calibrator.scores_of(validation);
+  const OutputRows validation_scores =
+      cross_validated ? calibrator.out_of_fold_scores() : calibrator.scores_of(validation);
   const OutputRows test_scores = test.empty() ? OutputRows() : calibrator.scores_of(test);
   calibrator.fit(validation_scores, validation, goals, config.unknown);
 

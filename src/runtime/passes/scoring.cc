@@ -1,6 +1,10 @@
 #include "runtime/passes/scoring.h"
 
+#include <algorithm>
+#include <map>
+
 #include "core/error.h"
+#include "runtime/predictor.h"
 #include "tasks/calibrated_graph.h"
 
 namespace resnet {
@@ -60,6 +64,35 @@ Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSpl
   };
   pass.run(batches, score, "Evaluating", split.size(), monitor);
   return scorer.result();
+}
+
+CheckpointInfo without_unknown_rule(const CheckpointInfo& model) {
+  CheckpointInfo plain = model;
+  plain.calibration.unknown.reset();
+  return plain;
+}
+
+Metrics score_out_of_fold(const CheckpointInfo& model, const DataSplit& train, const Model& custom,
+                          const ForwardPass::Visitor& visit) {
+  const OutOfFoldAnswers& answers = model.out_of_fold.value();
+  std::map<int64_t, int64_t> row_of_example;
+  for (int64_t row = 0; row < std::ssize(answers.examples); ++row)
+    row_of_example[answers.examples[row]] = row;
+  const CheckpointInfo plain = without_unknown_rule(model);
+  SplitScorer scorer(train, plain, custom);
+  std::vector<float> logits(model.classes.size());
+  const auto temperature = static_cast<float>(model.calibration.temperature);
+  for (const auto& [example, row] : row_of_example) {
+    std::ranges::transform(row_of(answers.logits, row), logits.begin(),
+                           [&](float logit) { return logit / temperature; });
+    scorer.add(logits, example);
+    if (visit) visit(logits, example);
+  }
+  Metrics metrics = scorer.result();
+  metrics.step = model.step;
+  metrics.dtype = model.scored_dtype;
+  metrics.cross_validated = true;
+  return metrics;
 }
 
 }  // namespace resnet

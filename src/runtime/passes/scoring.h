@@ -41,4 +41,12 @@ Metrics score_split(ForwardPass& pass, const BatchSource& batches, const DataSpl
                     const CheckpointInfo& model, const Model& custom, const Monitor& monitor,
                     const ForwardPass::Visitor& visit = {});
 
+/// The model as its out-of-fold answers know it: they do not tell which images it calls unknown.
+CheckpointInfo without_unknown_rule(const CheckpointInfo& model);
+
+/// Scores those answers, under the model's temperature and thresholds, and shows each row to any `visit`, in
+/// the order of `train`. That must be the split of their fingerprint.
+Metrics score_out_of_fold(const CheckpointInfo& model, const DataSplit& train, const Model& custom,
+                          const ForwardPass::Visitor& visit = {});
+
 }  // namespace resnet

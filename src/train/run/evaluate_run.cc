@@ -82,13 +82,34 @@ void CheckpointScorer::write_report(const std::string& path, const Checkpoint& m
                                  metrics));
 }
 
-Evaluation CheckpointScorer::score(Checkpoint& model) {
+bool CheckpointScorer::open_images(const Checkpoint& model) {
+  if (model.out_of_fold) {
+    if (std::optional<DataSplit> train =
+            find_model_data(config_, model, host_).open_cross_validated(model, config_.split)) {
+      if (config_.tta.value_or(false)) refuse_for_stored_answers("--tta", model);
+      require_type_of_answers(config_.dtype, model);
+      split_ = std::move(*train);
+      prepared_graph_.clear();
+      return true;
+    }
+  }
   if (std::string graph = identity_of(model);
       graph != prepared_graph_ || model.classes != prepared_classes_) {
     prepare(model);
     prepared_graph_ = std::move(graph);
     prepared_classes_ = model.classes;
   }
+  return false;
+}
+
+Metrics CheckpointScorer::recall_answers(const Checkpoint& model, const ForwardPass::Visitor& visit) const {
+  notice("The model was trained on all {} images, so these are the scores of its cross-validation.",
+         split_.size());
+  if (model.calibration.unknown) notice("Only other images can show how many it calls unknown.");
+  return score_out_of_fold(model, split_, config_.custom, visit);
+}
+
+Metrics CheckpointScorer::run_network(Checkpoint& model, const ForwardPass::Visitor& visit) {
   Group& group = *host_.group;
   if (group.size() > 1) {
     group.require_agreement({{"the weights' digest", weights_sha256(model)},
@@ -106,20 +127,28 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
   const BatchSource batches =
       single_pass(split_, {model.preprocessing, pass_->batch_size(), config_.loader_threads.value_or(0),
                            group.rank(), group.size()});
-  std::optional<PredictionTable> predictions;
-  if (config_.predictions && group.leads()) predictions.emplace(*config_.predictions, model, split_);
-  const auto record = [&](std::span<const float> row, int64_t example) {
-    if (predictions) predictions->add(ImageScores(model, row), example);
-  };
-  Metrics metrics = score_split(*pass_, batches, split_, model, config_.custom, monitor_, record);
+  Metrics metrics = score_split(*pass_, batches, split_, model, config_.custom, monitor_, visit);
   metrics.step = model.step;
   metrics.dtype = dtype_;
+  return metrics;
+}
+
+Evaluation CheckpointScorer::score(Checkpoint& model) {
+  const bool is_cross_validated = open_images(model);
+  const bool writes = host_.group->leads();
+  const CheckpointInfo answering = is_cross_validated ? without_unknown_rule(model) : CheckpointInfo(model);
+  std::optional<PredictionTable> predictions;
+  if (config_.predictions && writes) predictions.emplace(*config_.predictions, answering, split_);
+  const auto record = [&](std::span<const float> row, int64_t example) {
+    if (predictions) predictions->add(ImageScores(answering, row), example);
+  };
+  Metrics metrics = is_cross_validated ? recall_answers(model, record) : run_network(model, record);
   metrics.synthetic |= config_.use_synthetic_data.value_or(false);
   const std::string shortfall = task_named(model.task).score_sheet(metrics).shortfall;
   if (!shortfall.empty()) notice("{}", shortfall);
   if (predictions) predictions->commit();
-  if (config_.curves && group.leads()) write_curve_table(*config_.curves, metrics);
-  if (config_.report && group.leads()) write_report(*config_.report, model, metrics);
+  if (config_.curves && writes) write_curve_table(*config_.curves, metrics);
+  if (config_.report && writes) write_report(*config_.report, model, metrics);
   model.tensors.clear();
   monitor_.tell(&Observer::on_evaluation, metrics);
   return static_cast<const Evaluation&>(metrics);

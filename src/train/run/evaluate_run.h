@@ -20,6 +20,11 @@ class CheckpointScorer {
 
  private:
   void prepare(const Checkpoint& model);
+  /// Both show each image's row to `visit`.
+  Metrics run_network(Checkpoint& model, const ForwardPass::Visitor& visit);
+  Metrics recall_answers(const Checkpoint& model, const ForwardPass::Visitor& visit) const;
+  /// Sets `split_`. Returns whether the model's out-of-fold answers are to be scored.
+  bool open_images(const Checkpoint& model);
   void write_report(const std::string& path, const Checkpoint& model, const Metrics& metrics) const;
 
   EvaluateConfig config_;
