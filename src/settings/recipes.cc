@@ -19,7 +19,8 @@ Recipe fast_recipe() {
                        .base_learning_rate = 0.4},
           .warmup_epochs = 0.2,
           .prefers_muon = true,
-          .prefers_adamw_without_batch_norm = true};
+          .prefers_adamw_without_batch_norm = true,
+          .ends_with_test = true};
 }
 
 Recipe finetune_recipe() {
@@ -33,6 +34,7 @@ Recipe finetune_recipe() {
                        .learning_rate = 5e-4},
           .warmup_epochs = 0.1,
           .largest_micro_batch = 32,
+          .ends_with_test = true,
           .needs_pretrained = true,
           .adapts_to_weights = true,
           .fits_classifier_first = true,
@@ -49,6 +51,7 @@ Recipe classifier_recipe() {
                        .learning_rate_schedule = "linear",
                        .learning_rate = 0.01},
           .warmup_epochs = 0.02,
+          .ends_with_test = true,
           .needs_pretrained = true,
           .initialization = {.classifier = ClassifierInit::SmallNormal}};
 }

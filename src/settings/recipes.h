@@ -45,6 +45,8 @@ struct Recipe {
   bool scores_every_checkpoint = false;
   /// It holds nothing out of the training split unasked, even where a test split must then do for validation.
   bool trains_on_everything = false;
+  /// A test split beside a validation split is scored once, when the run has ended.
+  bool ends_with_test = false;
   bool needs_pretrained = false;
   /// The defaults are adapted to the pretrained weights and to the data: see train/config/fine_tuning.h.
   bool adapts_to_weights = false;

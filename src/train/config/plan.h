@@ -81,6 +81,8 @@ struct Plan : Optimization {
   bool ends_with_best = false;
   /// The last step is scored with test-time augmentation.
   bool ends_with_views = false;
+  /// The test split is scored at the end, beside the validation split's result.
+  bool ends_with_test = false;
 
   int64_t micro_batch_size = 1;
   int64_t eval_batch_size = 1;  ///< on each replica

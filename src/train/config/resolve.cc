@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "data/leaks.h"
 #include "io/file.h"
 #include "settings/table.h"
 #include "train/config/fine_tuning.h"
@@ -119,6 +120,13 @@ void plan_loop(Plan& plan, const TrainConfig& s, const DeviceFacts& device) {
   plan.most_steps_in_flight = waits_for_hooks ? 1 : s.iterations_per_loop.value();
 }
 
+void plan_test(Plan& plan, const Recipe& recipe) {
+  Dataset& data = plan.dataset;
+  plan.ends_with_test =
+      recipe.ends_with_test && plan.evaluates && data.result_split != Split::Test && !data.test.empty();
+  if (plan.ends_with_test && plan.info.chosen_on) leave_out_shared(data.test, data.validation);
+}
+
 void add_warnings(Plan& plan, const TrainConfig& s) {
   constexpr double kSettled = 0.01;
   if (s.mode != "train" && !plan.evaluates)
@@ -173,6 +181,7 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   if (may_take_muon) prefer_muon(plan, s);
   plan_loss(plan, s, origin);
   plan_loop(plan, s, device);
+  plan_test(plan, recipe);
   add_warnings(plan, s);
 
   StoredSettings stored = record_settings(list, asked);

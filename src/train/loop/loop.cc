@@ -51,7 +51,22 @@ std::optional<Metrics> TrainingLoop::run() {
   backend_.group().meet();
   if (!plan_.evaluates) return std::nullopt;
   explain_ending();
-  return score_model();
+  return score_model(plan_.dataset.result_split);
+}
+
+std::optional<Metrics> TrainingLoop::score_test() {
+  if (!plan_.ends_with_test || !state_.finished) return std::nullopt;
+  try {
+    if (plan_.step.classifier_only) {
+      FeatureMaker maker(backend_, plan_, monitor_);
+      validator_.use_features(maker, {Split::Test});
+    }
+    return score_model(Split::Test);
+  } catch (const Error& error) {
+    if (backend_.group().size() > 1) throw;  // the others would wait for this rank
+    warn("The test images have no score: {}.", error.what());
+    return std::nullopt;
+  }
 }
 
 void TrainingLoop::train() {
@@ -93,7 +108,7 @@ void TrainingLoop::prepare() {
   if (plan_.step.classifier_only) {
     FeatureMaker maker(backend_, plan_, monitor_);
     if (trains) stepper_.use_features(maker.for_training(plan_.dataset.train));
-    if (plan_.evaluates) validator_.use_features(maker);
+    if (plan_.evaluates) validator_.use_features(maker, {Split::Validation, plan_.dataset.result_split});
   } else if (plan_.fits_classifier_first) {
     fit_classifier(backend_, plan_, monitor_);
     restart_optimizer(backend_, programs_.variables(), plan_.seed);
@@ -129,9 +144,8 @@ void TrainingLoop::explain_ending() const {
     notice("Stopping early: top-1 has reached --stop_threshold.");
 }
 
-Metrics TrainingLoop::score_model() {
+Metrics TrainingLoop::score_model(Split split) {
   const int64_t step = model_step();
-  const Split split = plan_.dataset.result_split;
   std::set<std::string> deciding = deciding_splits(plan_.info);
   // An earlier checkpoint may have been calibrated, or have had other settings.
   if (step != state_.step || step == resumed_step_) {
@@ -143,7 +157,7 @@ Metrics TrainingLoop::score_model() {
   }
   Metrics scores = std::move(scores_).value();
   require_finite(scores);
-  scores.optimistic = deciding.contains(unordered_fingerprint(plan_.dataset[split]));
+  scores.optimistic |= deciding.contains(unordered_fingerprint(plan_.dataset[split]));
   return scores;
 }
 

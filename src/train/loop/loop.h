@@ -19,6 +19,8 @@ class TrainingLoop {
   /// Trains until the run ends, and declares its model. Returns that one's scores, if
   /// it evaluates. Throws Interrupted, also after saving. Call it once, when the folder has been claimed.
   std::optional<Metrics> run();
+  /// After `run`: that model's scores on the test split, if the plan asks for them and the run has ended.
+  std::optional<Metrics> score_test();
 
   const RunState& state() const { return state_; }
   int64_t model_step() const { return state_.model_step >= 0 ? state_.model_step : state_.step; }
@@ -29,7 +31,7 @@ class TrainingLoop {
   void prepare();
   void train();
   void conclude();
-  Metrics score_model();
+  Metrics score_model(Split split);
 
   void resume();
   bool goes_on();

@@ -46,9 +46,8 @@ Validator::Validator(const Plan& plan, RunPrograms& programs, Backend& backend, 
   require_criterion_possible(plan);
 }
 
-void Validator::use_features(FeatureMaker& maker) {
-  for (const Split split : std::set{Split::Validation, plan_.dataset.result_split})
-    features_.emplace(split, maker.for_validation(plan_.dataset[split]));
+void Validator::use_features(FeatureMaker& maker, const std::set<Split>& splits) {
+  for (const Split split : splits) features_.emplace(split, maker.for_validation(plan_.dataset[split]));
 }
 
 Metrics Validator::score(int64_t step, Split split) const {

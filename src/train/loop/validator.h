@@ -13,7 +13,7 @@ class Validator {
   Validator(const Plan& plan, RunPrograms& programs, Backend& backend, const Monitor& monitor);
 
   /// From here on, their features are scored in place of the images.
-  void use_features(FeatureMaker& maker);
+  void use_features(FeatureMaker& maker, const std::set<Split>& splits);
 
   /// Scores the variables on the device, as the model of `step`. Both throw Interrupted.
   Metrics score(int64_t step, Split split = Split::Validation) const;

@@ -91,7 +91,9 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
   notice("Data: {}, {} training and {} validation images in {} classes.{}", data.kind, data.train.size(),
          data.validation.size(), data.class_names.size(),
          data.synthetic ? " It is synthetic: scores mean nothing." : "");
-  if (data.result_split == Split::Test) {
+  if (plan.ends_with_test) {
+    notice("The {} test images are scored once at the end, and have no say in the run.", data.test.size());
+  } else if (data.result_split == Split::Test) {
     notice("The {} test images give the result, and have no say in the run.", data.test.size());
   } else if (!data.test.empty()) {
     notice("The {} test images are kept for `resnet eval --split test`.", data.test.size());
@@ -167,6 +169,8 @@ class TrainingRun {
     std::optional<Metrics> scores;
     try {
       scores = loop.run();
+      if (const std::optional<Metrics> test = loop.score_test())
+        result.test_evaluation = static_cast<const Evaluation&>(*test);
     } catch (const Interrupted&) {
       result.stopped = true;
     }
@@ -195,6 +199,8 @@ class TrainingRun {
     if (config_.time_budget && has_length)
       notice("--time_budget has no effect, since the run's length is already set.");
     Plan plan = resolve(request_, std::move(dataset), origin, facts_of(*backend_));
+    if (plan.ends_with_test)
+      group_.require_agreement({{"the test data's fingerprint", plan.dataset.test.fingerprint}});
     for (const std::string& note : plan.notes) post_notice(note);
     return plan;
   }
