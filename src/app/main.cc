@@ -29,7 +29,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
-    {"train", "Train or fine-tune a model, or resume the run in --model_dir.", run_train,
+    {"train", "Train a model on a folder, archive or list of images, or resume a run.", run_train,
      Command::kUsesModel | Command::kJoinsJob},
     {"eval", "Score a model on every validation image.", run_eval, Command::kUsesModel | Command::kJoinsJob},
     {"calibrate", "Fit a model's probabilities, thresholds and rule for unknown images.", run_calibrate,

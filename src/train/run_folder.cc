@@ -28,7 +28,7 @@ bool holds_results(const FileReader& file) {
 }
 
 /// The text files that a trainer writes beside its checkpoints, each under the name of its kind.
-constexpr OutputKind kSettingsFile = {"settings.yaml", holds_settings};
+constexpr OutputKind kSettingsFile = {RunFolder::kSettingsFileName, holds_settings};
 constexpr OutputKind kReportFile = {"report.html", holds_report};
 constexpr OutputKind kResults = {RunFolder::kResultsFile, holds_results};
 

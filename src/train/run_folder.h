@@ -17,6 +17,7 @@ class RunFolder {
   static constexpr const char* kEvalEvents = "eval";
   static constexpr const char* kWatchEvents = "watch";
   static constexpr const char* kResultsFile = "results.tsv";
+  static constexpr const char* kSettingsFileName = "settings.yaml";
 
   /// Locks the folder if it exists, and creates nothing. Throws Error if another trainer has it.
   /// Without `locks`, it is for a process that only reads there, or that adds results beside the trainer.

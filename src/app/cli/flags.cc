@@ -140,6 +140,7 @@ void Flags::take_positional(const std::vector<std::string>& words) {
 
 void Flags::parse() {
   parse_arguments();
+  if (after_arguments_) after_arguments_();
   if (inline_config_ != nullptr) read_config(commas_to_lines(*inline_config_), inline_config_origin_);
   if (const std::string path = config_; !path.empty()) read_config(read_file(path, kMaxConfigBytes), path);
   validate();

@@ -28,6 +28,8 @@ class Flags : public SettingList {
   void positional(std::string label, std::vector<std::string>& target);
   /// Makes `parse` read the "a=1,b=2" that a flag puts in `text`, after the arguments and before --config.
   void read_before_config(const std::string& text, std::string origin);
+  /// `parse` calls this once it has the arguments, so that what it gives counts as they do, before any file.
+  void after_arguments(std::function<void()> action) { after_arguments_ = std::move(action); }
   /// `parse` calls this last.
   void after_parse(std::function<void()> action) { after_parse_ = std::move(action); }
 
@@ -55,7 +57,7 @@ class Flags : public SettingList {
   const std::string* inline_config_ = nullptr;
   std::vector<std::string> arguments_;
   std::vector<std::string>* positional_ = nullptr;
-  std::function<void()> after_parse_;
+  std::function<void()> after_arguments_, after_parse_;
   SettingNames spellings_, derived_;
   bool json_ = false;
 };

@@ -3,6 +3,7 @@
 
 #include "api/config_settings.h"
 #include "api/hosted.h"
+#include "app/cli/data_argument.h"
 #include "app/commands/check_output.h"
 #include "app/commands/commands.h"
 #include "app/commands/data_observer.h"
@@ -21,6 +22,7 @@ int run_check(Invocation& invocation) {
   Flags& flags = invocation.flags;
   CheckConfig config = {.custom = invocation.custom};
   add_settings(flags, config);
+  DataArgument data(flags);
   flags.parse();
 
   const CheckResult result = check_with_progress(config, invocation);

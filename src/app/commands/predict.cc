@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,9 +11,13 @@
 #include "app/compat/device_flags.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/cache/unpacked.h"
 #include "data/classes.h"
 #include "data/dataset.h"
+#include "data/sources/layout.h"
+#include "data/unlabelled.h"
 #include "features/stored_prediction.h"
+#include "formats/archive.h"
 #include "formats/npy.h"
 #include "io/output.h"
 #include "io/text.h"
@@ -20,6 +25,7 @@
 #include "runtime/open_model.h"
 #include "settings/options.h"
 #include "settings/table.h"
+#include "train/run/default_folder.h"
 
 namespace resnet {
 namespace {
@@ -78,12 +84,44 @@ struct PredictFlags {
   }
 };
 
+/// Those of every split, in order of name.
+std::vector<std::string> images_listed_in(const std::string& list) {
+  const Dataset data = open_images(data_options({.data_dir = list, .validation_fraction = 0}, {}));
+  std::set<std::string> files;
+  for (const Split split : kSplits) {
+    for (int64_t index = 0; index < data[split].size(); ++index) files.insert(data[split].name(index));
+  }
+  return {files.begin(), files.end()};
+}
+
+/// A list that comes among other files, as with `photos/*`, is not read: its images would come twice.
+std::vector<std::string> places_named_by(const std::vector<std::string>& paths) {
+  if (paths.size() == 1 && may_be_list(base_name(paths[0])) && is_file(paths[0]))
+    return images_listed_in(paths[0]);
+  std::vector<std::string> places = paths;
+  for (std::string& place : places) {
+    if (has_archive_extension(place) && is_file(place)) place = unpacked_folder(place);
+  }
+  return places;
+}
+
+/// For a command line that names no model.
+std::string only_run() {
+  const std::vector<std::string> runs = runs_in_default_place();
+  if (runs.empty())
+    fail_usage("name one model, with --model_dir or --pretrained; or make one, with `resnet train photos`");
+  if (runs.size() > 1)
+    fail_usage("there are several runs; give --model_dir one of: {}", fmt::join(runs, ", "));
+  notice("Taking {}, the only run in {}/.", runs[0], kRunsFolder);
+  return runs[0];
+}
+
 std::vector<std::string> images_to_classify(const std::vector<std::string>& paths) {
   if (paths.empty() || std::ranges::count(paths, "") > 0) {
     fail_usage(
         "name the image files or folders to classify, as in `resnet predict --model_dir run photo.jpg`");
   }
-  std::vector<std::string> files = find_images(paths);
+  std::vector<std::string> files = find_images(places_named_by(paths));
   if (files.empty()) fail("{}: holds no image files; check the path", paths[0]);
   return files;
 }
@@ -204,6 +242,7 @@ int run_predict(Invocation& invocation) {
   const std::vector<std::string> files = images_to_classify(options.paths);
   if (!options.embeddings.empty()) require_output(options.embeddings, kEmbeddings);
 
+  if (!options.model.model_dir && !options.model.pretrained) options.model.model_dir = only_run();
   ConsoleObserver console;
   const Host host = invocation.host({&console});
   Checkpoint checkpoint = open_model(options.model, Monitor(host));

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/cli/console_observer.h"
+#include "app/cli/data_argument.h"
 #include "app/cli/signals.h"
 #include "app/commands/eval.h"
 #include "app/compat/device_flags.h"
@@ -14,6 +15,7 @@
 #include "settings/recipes.h"
 #include "settings/table.h"
 #include "tasks/task.h"
+#include "train/run/default_folder.h"
 #include "train/run/export_run.h"
 #include "train/run/train_run.h"
 
@@ -134,6 +136,7 @@ int run_train(Invocation& invocation) {
   flags.add("eval_only", eval_only, "Do what `eval` does.");
   flags.add("eval_timeout", watch.timeout, "Seconds that --mode eval waits for a new checkpoint.").range(0);
   original.add_to(flags);
+  DataArgument data(flags);
   flags.parse();
   original.read_second_config(flags);
   take_unrecorded_defaults(flags, config.custom);
@@ -142,6 +145,7 @@ int run_train(Invocation& invocation) {
   device.apply_project(config);
 
   if (eval_only || config.mode == "eval") {
+    if (!config.model_dir) config.model_dir = default_model_dir(config);
     watch.from_oldest = config.recipe && recipe_named(*config.recipe).scores_every_checkpoint;
     evaluate_instead(invocation, config, eval_only ? std::nullopt : std::optional(watch));
     return 0;

@@ -86,8 +86,7 @@ void OriginalFlags::apply(Flags& flags) const {
   inert_.report(flags);
   if (!flags["model_dir"].given()) {
     const std::string managed = job_dir_.empty() ? environment("AIP_MODEL_DIR") : job_dir_;
-    if (managed.empty()) fail_usage("--model_dir is required; see `resnet train --help`");
-    flags.give("model_dir", managed);
+    if (!managed.empty()) flags.give("model_dir", managed);
   } else if (!job_dir_.empty()) {
     notice("--job_dir has no effect beside --model_dir.");
   }

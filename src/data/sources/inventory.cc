@@ -27,6 +27,15 @@ bool is_run_or_export(const std::string& path, const FolderEntries& entries) {
   return std::ranges::any_of(entries.files, is_of_run) || std::ranges::any_of(entries.folders, is_version);
 }
 
+/// A class may be called so too, but that holds no run.
+bool is_folder_of_runs(const std::string& path, const FolderEntries& entries) {
+  const auto is_run = [&](const std::string& name) {
+    return is_run_or_export(join_path(path, name), list_entries(join_path(path, name)));
+  };
+  const bool is_emptied = entries.files.empty() && entries.folders.empty();
+  return base_name(path) == kRunsFolder && (is_emptied || std::ranges::any_of(entries.folders, is_run));
+}
+
 bool illustrates_readme(const Folder& folder, const Folder& parent) {
   constexpr size_t kMostFigures = 3;
   const auto is_readme = [](const std::string& name) { return has_word(name, "readme"); };
@@ -45,7 +54,7 @@ Folder::Folder(Inventory& inventory, const std::string& path, const Folder* pare
   if (std::ranges::none_of(entries.files, has_image_extension)) {
     is_conversion_ =
         std::ranges::binary_search(entries.files, kConversionFile) && !conversion_state(path).empty();
-    is_run_ = !is_conversion_ && is_run_or_export(path, entries);
+    is_run_ = !is_conversion_ && (is_run_or_export(path, entries) || is_folder_of_runs(path, entries));
   }
   const auto is_passed_over = [&](const std::string& entry) {
     return is_clutter(entry) || inventory.ignores(*this, entry);

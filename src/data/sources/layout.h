@@ -45,6 +45,9 @@ std::optional<Split> split_in_name(std::string_view name);
 /// Whoever writes a run or a conversion holds this file in its folder.
 inline constexpr std::string_view kLockFile = ".resnet-lock";
 
+/// Where runs go by default, below the working folder. That may be the data's own.
+inline constexpr std::string_view kRunsFolder = "runs";
+
 /// A run keeps the indexes of remote data under names that begin so.
 inline constexpr std::string_view kIndexPrefix = ".resnet-index-";
 
