@@ -103,7 +103,7 @@ TEST(Library, AConfigIsHeldToTheLimitsOfTheFlags) {
   EXPECT_THAT(error_with([](TrainConfig& c) { c.learning_rate = NAN; }), HasSubstr("takes a number"));
   EXPECT_THAT(error_with([](TrainConfig& c) { c.dtype = DType::I32; }),
               HasSubstr("takes auto, fp32, bf16 or fp16"));
-  EXPECT_THAT(error_with([](TrainConfig& c) { c.model_dir.reset(); }), HasSubstr("--model_dir is required"));
+  EXPECT_THAT(error_with([](TrainConfig& c) { c = {}; }), HasSubstr("name the data"));
   EXPECT_THAT(error_with([](TrainConfig& c) { c.custom.defaults = {{"sead", "1"}}; }),
               HasSubstr("did you mean --seed"));
   EXPECT_FALSE(std::filesystem::exists(dir / "run"));

@@ -14,6 +14,7 @@
 #include "settings/options.h"
 #include "settings/table.h"
 #include "train/loop/run_state.h"
+#include "train/run/default_folder.h"
 
 namespace resnet {
 namespace {
@@ -102,7 +103,7 @@ void validate_request(TrainRequest& request) {
   SettingList list = settings_of(config);
   take_defaults(list, defaults_of(config, list, /*recorded=*/false));
   list.validate();
-  if (!config.model_dir) fail_usage("--model_dir is required; see `resnet train --help`");
+  if (!config.model_dir) config.model_dir = default_model_dir(config);
   if (config.mode == "eval") fail_usage("--mode eval trains nothing; call `evaluate` instead");
   if (config.pretrained == "") fail_usage("--pretrained is empty; name weights, or leave it out");
   require_one_rate(request);

@@ -250,11 +250,15 @@ class TrainingRun {
 
 TrainResult run_training(TrainRequest request, const Host& host) {
   validate_request(request);
+  const std::string folder = request.config.model_dir.value();
+  TrainResult result;
   try {
-    return TrainingRun(std::move(request), host).run();
+    result = TrainingRun(std::move(request), host).run();
   } catch (const Interrupted&) {
-    return {.train_loss = NAN, .stopped = true};  // before the run had begun
+    result = {.train_loss = NAN, .stopped = true};  // before the run had begun
   }
+  result.model_dir = folder;
+  return result;
 }
 
 }  // namespace resnet
