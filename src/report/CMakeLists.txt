@@ -1,1 +1,1 @@
-resnet_module(USES core io image data checkpoint tasks models runtime)
+resnet_module(USES core io image data checkpoint tasks models runtime settings)

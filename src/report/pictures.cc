@@ -5,16 +5,19 @@
 
 namespace resnet {
 
-ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules) {
+ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules, int max_side) {
   try {
-    return {split.name(index), thumbnail(split, index, kThumbnailSide, rules)};
+    return {split.name(index), thumbnail(split, index, max_side, rules)};
   } catch (const Error&) {
     return {split.name(index), {}};
   }
 }
 
 std::string image_tag(std::string_view jpeg, const char* description) {
-  return jpeg.empty() ? "" : fmt::format(R"(<img alt="{}" src="{}">)", description, jpeg_data_url(jpeg));
+  if (jpeg.empty()) return {};
+  // The page runs no script, so a checkbox holds whether the picture is enlarged.
+  return fmt::format(R"(<label><input type="checkbox" aria-label="Enlarge"><img alt="{}" src="{}"></label>)",
+                     description, jpeg_data_url(jpeg));
 }
 
 std::string caption_line(std::string_view word, std::string_view text) {

@@ -8,6 +8,8 @@
 namespace resnet {
 
 inline constexpr int kThumbnailSide = 192;
+/// For the few pictures that are worth a close look.
+inline constexpr int kCloseUpSide = 448;
 
 struct ExamplePicture {
   std::string name;      ///< its file, or its shard and place
@@ -17,9 +19,10 @@ struct ExamplePicture {
 };
 
 /// Its name and small copy. Never fails for an image that has gone or changed since it was scored.
-ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules);
+ExamplePicture example_picture(const DataSplit& split, int64_t index, const PixelRules& rules,
+                               int max_side = kThumbnailSide);
 
-/// Empty if `jpeg` is.
+/// A picture that fills the window on a click, and goes back on the next. Empty if `jpeg` is.
 std::string image_tag(std::string_view jpeg, const char* description = "");
 
 /// A line of a caption: a faint word, and a user's text.

@@ -76,30 +76,58 @@ std::string training_curves(const Report& report, const Criterion& headline) {
 std::string mistakes_section(const Report& report) {
   if (report.metrics.mistakes.empty()) return {};
   std::string figures;
+  bool has_heat_maps = false;
   for (const Mistake& mistake : report.metrics.mistakes) {
     const ExamplePicture picture = report.picture(mistake.example);
+    has_heat_maps |= !picture.heat_map.empty();
     const bool missed = mistake.predicted == Mistake::kNone;
     const std::string answer =
         fmt::format("<div><b>{}</b>{}{}</div>", percent(mistake.confidence), missed ? "not" : "",
                     report.name_of_class(missed ? mistake.label : mistake.predicted));
     figures += picture_figure(picture, caption_line("label", picture.labels) + answer);
   }
-  return fmt::format(
-      "<h2>Most confident mistakes</h2><p>Wrong labels and odd photos tend to gather here. A heat map shows "
-      R"(where the model found the class that it names; red is the most.</p><div class="mistakes">{}</div>)",
-      figures);
+  std::string guide = "Wrong labels and odd photos tend to gather here. Click a picture to enlarge it.";
+  if (report.metrics.cross_validated)
+    guide +=
+        " These answers are from cross-validation; the final model has since been fitted to these images.";
+  if (has_heat_maps)
+    guide += " A heat map shows where the model found the class that it names; red is the most.";
+  if (!report.heat_map_command.empty())
+    guide +=
+        fmt::format(" <code>{}</code> draws a heat map of any image.", escape_html(report.heat_map_command));
+  return fmt::format(R"(<h2>Most confident mistakes</h2><p>{}</p><div class="mistakes">{}</div>)", guide,
+                     figures);
+}
+
+/// Users' text is escaped, so no name can pass for these tags.
+constexpr std::string_view kTrainingImagesStart = R"(<section id="training-images">)",
+                           kSectionEnd = "</section>";
+
+std::string training_images_of(std::string_view page) {
+  const size_t start = page.find(kTrainingImagesStart);
+  const size_t end = page.find(kSectionEnd, start);
+  return end == std::string_view::npos ? ""
+                                       : std::string(page.substr(start, end + kSectionEnd.size() - start));
 }
 
 std::string training_images_section(const Report& report) {
-  if (report.training_images.empty()) return {};
+  if (report.training_images.empty()) return training_images_of(report.earlier_page);
   std::string figures;
   for (const ExamplePicture& picture : report.training_images)
     figures += picture_figure(picture, caption_line("label", picture.labels));
   return fmt::format(
-      "<h2>Training images</h2><p>As the model saw them. If one no longer shows its class, crop or augment "
+      "{}<h2>Training images</h2><p>As the model saw them. If one no longer shows its class, crop or augment "
       "less.</p>"
-      R"(<div class="gallery">{}</div>)",
-      figures);
+      R"(<div class="gallery">{}</div>{})",
+      kTrainingImagesStart, figures, kSectionEnd);
+}
+
+std::string next_steps_section(const Report& report) {
+  if (report.next_steps.empty()) return {};
+  std::string items;
+  for (const auto& [advice, command] : report.next_steps)
+    items += fmt::format("<li>{}<pre>{}</pre></li>", escape_html(advice), escape_html(command));
+  return fmt::format(R"(<h2>What to try next</h2><ol class="card next">{}</ol>)", items);
 }
 
 std::string curves_section(const Report& report) {
@@ -194,7 +222,7 @@ std::string render_report(const Report& report) {
   if (evaluated) body += scores(report, sheet);
   body += training_curves(report, task.headline());
   for (const ReportSection which : sheet.sections) body += section(report, which);
-  return html_page(report.title, body + training_images_section(report));
+  return html_page(report.title, body + training_images_section(report) + next_steps_section(report));
 }
 
 }  // namespace resnet

@@ -26,6 +26,11 @@ struct Curves {
 /// Labels and their texts, such as {"Model", "ResNet-18 v1.5"} and {"Step", "300"}.
 using Facts = std::vector<std::pair<std::string, std::string>>;
 
+/// Something to try. Both are plain text.
+struct NextStep {
+  std::string advice, command;
+};
+
 struct Report {
   std::string title;  ///< such as the model_dir
   Facts facts;        ///< shown under the title as they are
@@ -35,6 +40,10 @@ struct Report {
   /// Called with the `example` of each of `metrics.mistakes`.
   std::function<ExamplePicture(int64_t example)> picture;
   std::vector<ExamplePicture> training_images;
+  /// The page that this one replaces, if any. Only a trainer can make training images, so its own are kept.
+  std::string_view earlier_page;
+  std::vector<NextStep> next_steps;
+  std::string heat_map_command;  ///< that draws the heat maps which the page lacks; may be empty
 
   /// As HTML.
   std::string name_of_class(int index) const { return clipped_name(class_names[index]); }

@@ -1,11 +1,14 @@
 #include "report/run_report.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/classes.h"
 #include "models/family.h"
+#include "report/next_steps.h"
 #include "runtime/device.h"
 #include "runtime/heat_maps.h"
 #include "runtime/precision.h"
@@ -13,17 +16,40 @@
 namespace resnet {
 namespace {
 
+/// Of the convolutions and matrix products, for one image.
+double multiply_adds(const Graph& graph) {
+  double total = 0;
+  for (const Node& node : graph.nodes()) {
+    if (node.op != Op::Conv2d && node.op != Op::MatMul) continue;
+    const Shape &weights = graph.type(node.inputs[1]).shape, &output = graph.type(node.outputs[0]).shape;
+    const auto size_of = [](const Shape& shape) {
+      return std::abs(
+          std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()));  // kBatch counts as 1
+    };
+    total += size_of(output) * size_of(weights) / std::abs(static_cast<double>(output.back()));
+  }
+  return total;
+}
+
+/// Heat maps need a second copy of the weights and a pass in float32, and must not cost more than the scores
+/// did.
+size_t affordable_heat_maps(const CheckpointInfo& model) {
+  constexpr double kMostWork =
+      25e9;  // about a second, with the gradients: twelve for a ResNet-18, one for a ViT-B
+  constexpr double kMostMaps = 12;
+  return static_cast<size_t>(std::min(kMostMaps, kMostWork / std::max(multiply_adds(model.inference), 1.0)));
+}
+
 // On the processor, since the run's own devices may be shared with other ranks.
 std::map<int64_t, std::string> heat_maps_of(const ReportSubject& subject, std::span<const Mistake> mistakes) {
-  constexpr size_t kMostExplained = 12;
   std::map<int64_t, std::string> pictures;
   if (mistakes.empty()) return pictures;
   try {
     Predictor predictor(subject.model, open_device({.device = "cpu"}), DType::F32);
-    for (const Mistake& mistake : mistakes.first(std::min(mistakes.size(), kMostExplained))) {
+    for (const Mistake& mistake : mistakes) {
       const int explained = mistake.predicted == Mistake::kNone ? mistake.label : mistake.predicted;
       const Example example = subject.examples.source->read(mistake.example);
-      pictures[mistake.example] = make_heat_map(predictor, example, explained, kThumbnailSide).jpeg;
+      pictures[mistake.example] = make_heat_map(predictor, example, explained, kCloseUpSide).jpeg;
     }
   } catch (const Error& error) {
     notice("The report lacks heat maps: {}.", error.what());
@@ -55,9 +81,12 @@ Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
 
 std::string evaluation_report(const ReportSubject& subject, const Metrics& metrics) {
   const CheckpointInfo& model = subject.model;
-  const std::map<int64_t, std::string> heat_maps = heat_maps_of(subject, metrics.mistakes);
+  const size_t explained = std::min(metrics.mistakes.size(), affordable_heat_maps(model));
+  const std::map<int64_t, std::string> heat_maps =
+      heat_maps_of(subject, std::span(metrics.mistakes).first(explained));
   const auto picture = [&](int64_t index) {
-    ExamplePicture shown = example_picture(subject.examples, index, model.preprocessing.pixel_rules);
+    ExamplePicture shown =
+        example_picture(subject.examples, index, model.preprocessing.pixel_rules, kCloseUpSide);
     shown.labels = describe_target(subject.examples.targets, index, model.classes);
     if (heat_maps.contains(index)) shown.heat_map = heat_maps.at(index);
     return shown;
@@ -68,7 +97,11 @@ std::string evaluation_report(const ReportSubject& subject, const Metrics& metri
                    .metrics = metrics,
                    .curves = subject.curves,
                    .picture = picture,
-                   .training_images = subject.training_images};
+                   .training_images = subject.training_images,
+                   .earlier_page = subject.earlier_page,
+                   .next_steps = next_steps(subject, metrics)};
+  if (explained < metrics.mistakes.size())
+    report.heat_map_command = command_on_model("predict", model) + " --heatmaps maps IMAGE";
   report.metrics.task = model.task;  // even if nothing was scored
   std::ranges::copy(subject.facts, std::back_inserter(report.facts));
   return render_report(report);

@@ -13,6 +13,8 @@ struct ReportSubject {
   Curves curves;
   Facts facts;  ///< they follow those that the model tells
   std::vector<ExamplePicture> training_images;
+  DataSplit training;             ///< tells which classes have few images; may be empty
+  std::string_view earlier_page;  ///< see `Report`
 };
 
 /// The HTML page. A picture that cannot be made is left out.

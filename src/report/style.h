@@ -75,7 +75,18 @@ summary { margin: 10px 8px 4px; color: rgb(var(--blue)); cursor: pointer }
 :is(.mistakes, .gallery) small { display: block; margin-top: 4px; font-size: 11px; overflow-wrap: anywhere }
 @media (min-width: 400px) { .double { grid-column: span 2 } }
 .images { display: flex; gap: 2px }
-.images img { flex: 1; min-width: 0; height: 150px; object-fit: contain; background: var(--rule) }
+.images label { position: relative; flex: 1; min-width: 0; height: 150px; background: var(--rule); cursor: zoom-in }
+.images img { display: block; width: 100%; height: 100%; object-fit: contain }
+.images input { position: absolute; opacity: 0; pointer-events: none }
+.images :focus-visible + img { outline: 3px solid rgb(var(--blue)); outline-offset: -3px }
+.images :checked + img { position: fixed; inset: 0; z-index: 1; padding: 4vmin; background: rgb(0 0 0 / .85);
+                         cursor: zoom-out }
+
+code, pre { font: 13px/1.45 ui-monospace, monospace; overflow-wrap: anywhere }
+.next { margin-top: 12px; padding-left: 38px; overflow-wrap: anywhere }
+.next li + li { margin-top: 14px }
+.next pre { margin: 6px 0 0; padding: 8px 10px; border-radius: 6px; background: var(--page); white-space: pre-wrap;
+            user-select: all }
 )css";
 
 }  // namespace resnet
