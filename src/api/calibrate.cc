@@ -3,6 +3,7 @@
 #include "api/public_errors.h"
 #include "inspect/calibrate/calibrate_run.h"
 #include "inspect/calibrate/goals.h"
+#include "train/run/publish.h"
 
 namespace resnet {
 
@@ -10,7 +11,11 @@ CalibrationResult calibrate(CalibrateConfig config, const Host& host) {
   settings_of(config).validate();
   validate_goals("recall", config.recall);
   validate_goals("precision", config.precision);
-  return with_public_errors([&] { return run_calibration(config, host); });
+  return with_public_errors([&] {
+    CalibrationResult result = run_calibration(config, host);
+    refresh_report(result.path, as_evaluation(config), host);
+    return result;
+  });
 }
 
 CalibrationResult calibrate(const CalibrateConfig& config, const Controls& controls) {
@@ -21,7 +26,11 @@ std::string undo_calibration(CalibrateConfig config, const Host& host) {
   settings_of(config).validate();
   if (!config.recall.empty() || !config.precision.empty() || config.unknown)
     fail_usage("--undo removes the calibration; give it alone");
-  return with_public_errors([&] { return remove_calibration(config, host); });
+  return with_public_errors([&] {
+    const auto [path, had_one] = remove_calibration(config, host);
+    if (had_one) refresh_report(path, as_evaluation(config), host);
+    return path;
+  });
 }
 
 std::string undo_calibration(const CalibrateConfig& config, const Controls& controls) {

@@ -43,7 +43,7 @@ constexpr Command kCommands[] = {
      Command::kUsesModel | Command::kJoinsJob},
     {"download", "Fetch, verify and unpack a public data set.", run_download},
     {"bench", "Measure the speed and memory of a step.", run_bench, Command::kUsesModel | Command::kJoinsJob},
-    {"info", "List the devices, or summarise a model.", run_info},
+    {"info", "List the devices, summarise a model, or compare runs.", run_info},
     {"cache", "List what the caches hold, or clear them.", run_cache},
 };
 

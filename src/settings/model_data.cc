@@ -90,6 +90,13 @@ std::optional<DataSplit> ModelData::open_cross_validated(const Checkpoint& train
   return std::move(data->train);
 }
 
+Preprocessing preprocessing_for(const DataOptions& options, const CheckpointInfo& model) {
+  Preprocessing preprocessing = model.preprocessing;
+  if (options.pixel_range) preprocessing.pixel_rules.range = options.pixel_range;
+  if (!options.bands.empty()) preprocessing.pixel_rules.bands = options.bands;
+  return preprocessing;
+}
+
 void require_type_of_answers(std::optional<DType> asked, const Checkpoint& model) {
   if (asked.value_or(model.scored_dtype) != model.scored_dtype)
     refuse_for_stored_answers("--dtype " + compute_type_name(asked.value()), model);

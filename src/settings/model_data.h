@@ -19,6 +19,9 @@ struct ModelData {
   std::optional<DataSplit> open_cross_validated(const Checkpoint& trained, std::optional<Split> split) const;
 };
 
+/// The model's, with any pixel range and bands that `options` give.
+Preprocessing preprocessing_for(const DataOptions& options, const CheckpointInfo& model);
+
 /// Throws UsageError if `asked` is not the type that the out-of-fold answers were computed in.
 void require_type_of_answers(std::optional<DType> asked, const Checkpoint& model);
 

@@ -122,6 +122,11 @@ void RunFolder::write_settings(const std::string& config) const {
   write_own_file(path_, kSettingsFile, config + std::string(kSettingsSignature));
 }
 
+std::optional<std::string> RunFolder::read_report() const {
+  const std::string path = join_path(path_, kReportFile.name);
+  return is_file(path) && holds_report(FileReader(path)) ? std::optional(read_file(path)) : std::nullopt;
+}
+
 std::optional<std::string> RunFolder::write_report(const std::string& html) const {
   require_in_place();
   return write_own_file(path_, kReportFile, html + std::string(kReportSignature));

@@ -43,6 +43,8 @@ class RunFolder {
   void write_settings(const std::string& config) const;
   /// Returns the path, or nothing if a file of the user's is in the way.
   std::optional<std::string> write_report(const std::string& html) const;
+  /// Nothing unless it is there, and ours.
+  std::optional<std::string> read_report() const;
 
  private:
   std::string path_;

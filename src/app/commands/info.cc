@@ -3,6 +3,7 @@
 
 #include "app/cli/console_observer.h"
 #include "app/commands/commands.h"
+#include "app/commands/info_comparison.h"
 #include "app/compat/device_flags.h"
 #include "app/version.h"
 #include "checkpoint/model_dir.h"
@@ -99,14 +100,24 @@ int run_info(Invocation& invocation) {
   add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint, model.test_input_size);
   add_device_settings(flags, config);
   device.add_to(flags);
+  std::vector<std::string> runs;
+  flags.positional("[RUN...]", runs);
   flags.parse();
+  if (!runs.empty() && (model.model_dir || model.pretrained))
+    fail_usage("name the runs as arguments or with a flag, not both");
+  if (runs.size() == 1) model.model_dir = runs[0];
+  ConsoleObserver console;
+  const Monitor monitor(invocation.host({&console}));
+  if (runs.size() > 1) {
+    print_comparison(runs, model, monitor, flags.json());
+    return 0;
+  }
   if (!model.model_dir && !model.pretrained && !model.checkpoint && !model.test_input_size) {
     device.apply(config);
     print_machine(device_options(config, invocation.host()), flags.json());
     return 0;
   }
-  ConsoleObserver console;
-  const Checkpoint checkpoint = open_model(model, Monitor(invocation.host({&console})));
+  const Checkpoint checkpoint = open_model(model, monitor);
   if (flags.json()) {
     print_json(model_json(checkpoint));
   } else {

@@ -147,16 +147,16 @@ class Calibrator {
   std::optional<TrainingFeatures> training_;
 };
 
-/// The data is found as `evaluate` finds it.
+}  // namespace
+
 EvaluateConfig as_evaluation(const CalibrateConfig& config) {
   EvaluateConfig evaluation = {static_cast<const DataConfig&>(config),
                                static_cast<const DeviceConfig&>(config)};
   evaluation.model_dir = config.model_dir;
+  evaluation.dtype = config.dtype;
   evaluation.custom = config.custom;
   return evaluation;
 }
-
-}  // namespace
 
 CalibrationResult run_calibration(const CalibrateConfig& config, const Host& host) {
   const Monitor monitor(host);
@@ -185,9 +185,6 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   const DataSplit test = fits_to_test ? DataSplit() : open_any_test_data(data.options, data.model);
   DataSplit train;
   if (config.unknown) train = cross_validated ? *cross_validated : data.open(Split::Train);
-  Preprocessing preprocessing = model.preprocessing;
-  if (data.options.pixel_range) preprocessing.pixel_rules.range = data.options.pixel_range;
-  if (!data.options.bands.empty()) preprocessing.pixel_rules.bands = data.options.bands;
 
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   model.calibration = {};  // first, so that the one being replaced has no say in the type
@@ -195,7 +192,7 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
       cross_validated ? model.scored_dtype : choose_dtype(config.dtype, model, *backend);
   model.calibration.fitted_on = unordered_fingerprint(validation);
   const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
-  Calibrator calibrator(model, pass, preprocessing);
+  Calibrator calibrator(model, pass, preprocessing_for(data.options, model));
   if (config.unknown) calibrator.take_references(train);
   const OutputRows validation_scores =
       cross_validated ? calibrator.out_of_fold_scores() : calibrator.scores_of(validation);
@@ -215,13 +212,14 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   return result;
 }
 
-std::string remove_calibration(const CalibrateConfig& config, const Host& host) {
+Removal remove_calibration(const CalibrateConfig& config, const Host& host) {
   const Monitor monitor(host);
   const ContextScope scope(monitor.context(config.cache_dir));
   HeldCheckpoint held(config.model_dir.value(), config.checkpoint, monitor);
   monitor.poll();
-  if (!std::exchange(held.model().calibration, {}).is_empty()) held.store();
-  return held.model().path;
+  const bool had_one = !std::exchange(held.model().calibration, {}).is_empty();
+  if (had_one) held.store();
+  return {held.model().path, had_one};
 }
 
 }  // namespace resnet

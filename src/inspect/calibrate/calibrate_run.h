@@ -9,7 +9,13 @@ namespace resnet {
 
 CalibrationResult run_calibration(const CalibrateConfig& config, const Host& host);
 
-/// Returns the checkpoint's path.
-std::string remove_calibration(const CalibrateConfig& config, const Host& host);
+struct Removal {
+  std::string path;  ///< of the checkpoint
+  bool had_one = false;
+};
+Removal remove_calibration(const CalibrateConfig& config, const Host& host);
+
+/// Its model, data and device: the data is found as `evaluate` finds it.
+EvaluateConfig as_evaluation(const CalibrateConfig& config);
 
 }  // namespace resnet
