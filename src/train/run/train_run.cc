@@ -4,7 +4,6 @@
 
 #include "checkpoint/model_dir.h"
 #include "core/notice.h"
-#include "report/run_report.h"
 #include "runtime/precision.h"
 #include "settings/config_file.h"
 #include "settings/options.h"
@@ -15,6 +14,7 @@
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
 #include "train/run/pixel_warnings.h"
+#include "train/run/publish.h"
 #include "train/run/time_budget.h"
 #include "train/run/training_pictures.h"
 
@@ -229,8 +229,9 @@ class TrainingRun {
                                      .examples = plan.dataset[plan.dataset.result_split],
                                      .curves = state.curves,
                                      .facts = facts_of_run(config_, plan, state, model),
-                                     .training_images = training_pictures(plan)};
-      result.report_path = folder_.write_report(evaluation_report(subject, *scores)).value_or("");
+                                     .training_images = training_pictures(plan),
+                                     .training = plan.dataset.train};
+      result.report_path = publish_result(folder_, subject, *scores);
     }
     if (exported) result.export_path = write_export(model, export_options(*exported));
   }
