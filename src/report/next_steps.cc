@@ -148,7 +148,8 @@ class Adviser {
     for (const Setting& flag : table) {
       const std::string& name = flag.name();
       if (!model_.settings.contains(name) || model_.derived_settings.contains(name)) continue;
-      flags += fmt::format(name == "data_dir" ? " {1}" : " --{0}={1}", name, shell_word(setting(name)));
+      flags += name == "data_dir" ? " " : " --" + name + "=";
+      flags += shell_word(setting(name));
     }
     return flags;
   }

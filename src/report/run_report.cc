@@ -80,7 +80,7 @@ Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
 }  // namespace
 
 std::string evaluation_report(const ReportSubject& subject, const Metrics& metrics) {
-  const CheckpointInfo& model = subject.model;
+  const Checkpoint& model = subject.model;
   const size_t explained = std::min(metrics.mistakes.size(), affordable_heat_maps(model));
   const std::map<int64_t, std::string> heat_maps =
       heat_maps_of(subject, std::span(metrics.mistakes).first(explained));

@@ -1,5 +1,7 @@
 #include "app/commands/info_comparison.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>

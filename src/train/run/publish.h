@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/run_report.h"
+#include "resnet/config.h"
 #include "runtime/host.h"
 #include "train/run_folder.h"
 
