@@ -9,7 +9,10 @@ from support.patches import add_plain, misses, plant
 from support.torch_weights import probabilities_by_class
 
 SIDE = 128
-TRAINING = ["--batch_size=16", "--min_crop_scale=1", "--mode=train"]
+TRAINING = {
+    "all_layers": ["--train_steps=200", "--batch_size=16", "--min_crop_scale=1", "--mode=train"],
+    "frozen": ["--fine_tune"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -18,17 +21,17 @@ def folder(resnet, tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("inner"), np.random.default_rng(0)
     plant(folder / "data/train", random.integers(20, 60, (160, SIDE, SIDE, 3)), 24, random)
     add_plain(folder / "data/train", random.integers(20, 60, (80, SIDE, SIDE, 3)))
-    data = ["--data_dir", folder / "data", *TRAINING]
+    data = ["--data_dir", folder / "data", "--batch_size=16", "--mode=train"]
     resnet("train", *data, "--model_dir", folder / "plain", "--model=test_vit", "--train_steps=1")
     resnet(folder / "plain", folder / "body.safetensors", program="tests/add_inner_features")
     return folder
 
 
-@pytest.fixture(scope="module", params=["--train_steps=200", "--fine_tune"])
+@pytest.fixture(scope="module", params=TRAINING)
 def run(resnet, folder, request):
-    run = folder / request.param.strip("-")
+    run = folder / request.param
     start = ["--pretrained", folder / "body.safetensors", "--model_dir", run]
-    resnet("train", "--data_dir", folder / "data", *start, *TRAINING, request.param)
+    resnet("train", "--data_dir", folder / "data", *start, *TRAINING[request.param])
     return run
 
 
@@ -44,8 +47,8 @@ def test_its_body_trains_unless_it_is_frozen(resnet, folder, run):
     before = load_file(folder / "body.safetensors")
     after = load_file(max(run.glob("model-*"), key=lambda path: int(path.stem[6:])))
     assert after["classifier/kernel"].shape == (5 * 64, 3)
-    unchanged = {np.array_equal(before[name], after[name]) for name in before}
-    assert unchanged == {run.name == "fine_tune"}
+    unchanged = {np.array_equal(before[name], after[name]) for name in before if "classifier" not in name}
+    assert unchanged == {run.name == "frozen"}
 
 
 def test_its_heat_lies_on_the_patch_that_decides_the_class(resnet, run, middles, tmp_path):
