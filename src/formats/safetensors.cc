@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -139,6 +140,27 @@ std::string header_text(const std::map<std::string, std::string>& metadata,
   return text;
 }
 
+/// All that precedes a file's tensors.
+std::string with_length(const std::string& header) {
+  const uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + header;
+}
+
+bool holds_whole_header(std::string_view start) {
+  if (std::ssize(start) < kLengthBytes) return false;
+  uint64_t length = 0;
+  std::memcpy(&length, start.data(), kLengthBytes);
+  return length <= start.size() - kLengthBytes;
+}
+
+void add_range(std::vector<ByteRange>& ranges, ByteRange next) {
+  if (!ranges.empty() && ranges.back().end == next.begin) {
+    ranges.back().end = next.end;
+  } else if (next.size() > 0) {
+    ranges.push_back(next);
+  }
+}
+
 }  // namespace
 
 Safetensors read_safetensors(const std::string& path, const TensorFilter& wanted) {
@@ -164,6 +186,24 @@ std::optional<std::map<std::string, std::string>> read_safetensors_metadata(cons
   }
 }
 
+std::optional<SafetensorsExcerpt> plan_excerpt(const std::string& path, std::string_view start,
+                                               int64_t file_bytes, const TensorFilter& wanted) {
+  if (!holds_whole_header(start)) return std::nullopt;
+  const Layout layout =
+      read_layout(FileReader(path, file_bytes, [&](int64_t offset, std::span<std::byte> out) {
+        start.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+      }));
+  std::vector<TensorEntry> entries;
+  std::vector<ByteRange> ranges;
+  for (const PlacedTensor& placed : layout.tensors) {
+    if (!wanted(placed.name)) continue;
+    entries.push_back({placed.name, placed.dtype, placed.shape});
+    add_range(ranges, {layout.data_start + placed.begin, layout.data_start + placed.end});
+  }
+  if (entries.size() == layout.tensors.size()) return std::nullopt;
+  return SafetensorsExcerpt{with_length(header_text(layout.metadata, entries)), ranges};
+}
+
 void write_safetensors(const std::string& path, const std::map<std::string, std::string>& metadata,
                        const std::vector<TensorEntry>& entries,
                        const std::function<Tensor(const std::string& name)>& fetch) {
@@ -176,8 +216,7 @@ void write_safetensors(const std::string& path, const std::map<std::string, std:
   const uint64_t length = header.size();
   if (length > kMaxHeaderBytes) fail("{}: a header of {} bytes passes the format's 100 MB", path, length);
   AtomicWriter writer(path);
-  writer.write(std::as_bytes(std::span(&length, 1)));
-  writer.write(header);
+  writer.write(with_length(header));
   for (const TensorEntry& entry : entries) {
     const Tensor tensor = fetch(entry.name);
     if (tensor.dtype() != entry.dtype || tensor.shape() != entry.shape) {

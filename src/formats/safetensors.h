@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/byte_range.h"
 #include "resnet/tensor.h"
 
 namespace resnet {
@@ -32,6 +33,17 @@ Safetensors read_safetensors(const std::string& path, const TensorFilter& wanted
 
 /// The metadata alone, also of a file whose tensors are cut short. Nothing if there is no sound header.
 std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path);
+
+/// A smaller file, with some of another's tensors: its `head`, and then those `ranges` of the other.
+struct SafetensorsExcerpt {
+  std::string head;
+  std::vector<ByteRange> ranges;  ///< in order; none is empty, and none touches the next
+};
+
+/// From the `start` of a file of `file_bytes`, which `path` names in an Error. Nothing if the header goes on
+/// beyond `start`, or if every tensor is wanted.
+std::optional<SafetensorsExcerpt> plan_excerpt(const std::string& path, std::string_view start,
+                                               int64_t file_bytes, const TensorFilter& wanted);
 
 /// Writes a file whole or not at all, holding one tensor at a time: `fetch` gives each in turn.
 /// Names and metadata must be UTF-8.

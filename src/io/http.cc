@@ -25,6 +25,7 @@ namespace {
 
 constexpr int kAttempts = 4;
 constexpr int kMaxRedirects = 10;
+constexpr int kPartialContent = 206;
 constexpr int kTooManyRequests = 429;
 
 /// Parts of `url`, joined. Empty if it is no URL.
@@ -161,13 +162,21 @@ void perform(CURL* curl, const std::string& url, Exchange& exchange) {
   exchange.cause = cause[0] != '\0' ? cause : curl_easy_strerror(exchange.code);
 }
 
-/// A GET from byte `offset` on, or with no `sink` a HEAD.
-Exchange send(const std::string& url, const std::string& token, const BodySink* sink, int64_t offset) {
+/// A GET, or with no `sink` a HEAD.
+struct Query {
+  const BodySink* sink = nullptr;
+  std::string range;            ///< such as "100-" or "100-199"; empty for the whole file
+  long time_limit_seconds = 0;  ///< 0 for none
+  std::string final_header;     ///< see `HeadOptions`
+};
+
+Exchange send(const std::string& url, const std::string& token, const Query& query) {
   const CurlHandle handle = new_handle();
   CURL* curl = handle.get();
-  Exchange exchange = {.sink = sink};
-  curl_easy_setopt(curl, CURLOPT_NOBODY, sink == nullptr ? 1L : 0L);
-  if (offset > 0) curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
+  Exchange exchange = {.sink = query.sink};
+  curl_easy_setopt(curl, CURLOPT_NOBODY, query.sink == nullptr ? 1L : 0L);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, query.time_limit_seconds);
+  if (!query.range.empty()) curl_easy_setopt(curl, CURLOPT_RANGE, query.range.c_str());
   if (!token.empty()) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
@@ -180,15 +189,14 @@ Exchange send(const std::string& url, const std::string& token, const BodySink* 
 }
 
 /// Redirects are followed here rather than by libcurl, so that where the token goes is plain to see.
-Exchange follow(const HttpRequest& request, const BodySink* sink, int64_t offset,
-                const std::string& final_header = {}) {
+Exchange follow(const HttpRequest& request, const Query& query) {
   if (printable(request.bearer_token) != request.bearer_token)
     fail("the access token for {} holds a control character; copy it again", shown_url(request.url));
   std::string url = request.url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
-    Exchange exchange = send(url, same_origin(url, request.url) ? request.bearer_token : "", sink, offset);
-    if (exchange.location.empty() || exchange.response.headers.contains(final_header)) return exchange;
-    if (sink == nullptr && !same_origin(exchange.location, url)) return exchange;
+    Exchange exchange = send(url, same_origin(url, request.url) ? request.bearer_token : "", query);
+    if (exchange.location.empty() || exchange.response.headers.contains(query.final_header)) return exchange;
+    if (query.sink == nullptr && !same_origin(exchange.location, url)) return exchange;
     url = exchange.location;
   }
   throw HttpError(fmt::format("{}: redirects without end; check the address", shown_url(request.url)), 0);
@@ -244,7 +252,8 @@ Exchange fetch_rest(const HttpRequest& request, const std::string& partial, cons
   int64_t done = 0;
   const BodySink sink = [&](const HttpResponse& response, std::string_view piece) {
     if (start < 0) {
-      done = start = response.status == 206 ? header_number(response, "content-range", "bytes ") : 0;
+      done = start =
+          response.status == kPartialContent ? header_number(response, "content-range", "bytes ") : 0;
       if (start != offset) remove_file(partial);  // the server ignored the range
     }
     append_file(partial, piece);
@@ -252,7 +261,7 @@ Exchange fetch_rest(const HttpRequest& request, const std::string& partial, cons
     const int64_t length = header_number(response, "content-length");
     if (progress) progress(done, length > 0 ? start + length : 0);
   };
-  return follow(request, &sink, offset);
+  return follow(request, {.sink = &sink, .range = offset > 0 ? fmt::format("{}-", offset) : ""});
 }
 
 /// Completes `partial`. An attempt that gets further does not count against the limit.
@@ -275,6 +284,21 @@ void fetch(const HttpRequest& request, const std::string& partial, const Downloa
       if (options.progress) options.progress(size_on_disk(partial), 0);
     });
   }
+}
+
+/// The size of the whole file, from an answer that must begin where `asked` does, and end within it.
+int64_t size_in_range_answer(const HttpRequest& request, const HttpResponse& response, ByteRange asked) {
+  // Such as "bytes 100-199/5000".
+  const auto found = response.headers.find("content-range");
+  const std::string_view text = found == response.headers.end() ? std::string_view() : found->second;
+  const auto number_after = [&](char mark) { return leading_number(text.substr(text.find(mark) + 1)); };
+  const ByteRange given = {number_after(' '), number_after('-') + 1};
+  const int64_t size = number_after('/');
+  if (response.status == kPartialContent && given.begin == asked.begin &&
+      given.end <= std::min(asked.end, size))
+    return size;
+  throw RangeIgnored(fmt::format("{}: the server does not send parts of files", shown_url(request.url)),
+                     response.status);
 }
 
 }  // namespace
@@ -314,10 +338,14 @@ HttpAnswer http_call(const HttpCall& call) {
 }
 
 HttpResponse http_head(const HttpRequest& request, const HeadOptions& options) {
+  constexpr long kSecondsIfOptional = 5;
+  const Query query = {.time_limit_seconds = options.is_optional ? kSecondsIfOptional : 0,
+                       .final_header = options.final_header};
   for (int attempt = 1;; ++attempt) {
-    const Exchange exchange = follow(request, nullptr, 0, options.final_header);
-    const bool gives_up = exchange.response.status == kTooManyRequests && !options.waits_for_rate_limit;
-    if (exchange.worth_retrying() && attempt < kAttempts && !gives_up) {
+    const Exchange exchange = follow(request, query);
+    // Behind a firewall that drops packets, each attempt would take as long, to no purpose.
+    const bool is_unheard = exchange.code == CURLE_OPERATION_TIMEDOUT;
+    if (exchange.worth_retrying() && attempt < kAttempts && !options.is_optional && !is_unheard) {
       back_off(request, attempt, exchange, [&] {
         if (options.progress) options.progress(0, 0);
       });
@@ -361,6 +389,30 @@ void download_file(const HttpRequest& request, const std::string& path, const Do
     rename_file(partial, path);
   }
   remove_file(lock_path);  // whoever waits on it will find the file finished
+}
+
+int64_t download_range(const HttpRequest& request, ByteRange range,
+                       const std::function<void(std::string_view piece)>& take) {
+  int64_t file_size = 0;
+  for (int attempt = 1;; ++attempt) {
+    const ByteRange asked = range;
+    const BodySink sink = [&](const HttpResponse& response, std::string_view piece) {
+      file_size = size_in_range_answer(request, response, asked);
+      range.end = std::min(range.end, file_size);
+      piece = piece.substr(0, range.size());
+      take(piece);
+      range.begin += std::ssize(piece);
+    };
+    const Exchange exchange =
+        follow(request, {.sink = &sink, .range = fmt::format("{}-{}", asked.begin, asked.end - 1)});
+    if (range.size() == 0) return file_size;
+    if (range.begin > asked.begin) {
+      attempt = 0;  // one that gets further does not count against the limit
+      continue;
+    }
+    if (!exchange.worth_retrying() || attempt == kAttempts) fail_exchange(request, exchange);
+    back_off(request, attempt, exchange, [&] { take({}); });
+  }
 }
 
 }  // namespace resnet

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/byte_range.h"
 #include "io/progress.h"
 #include "resnet/error.h"
 
@@ -37,8 +38,8 @@ struct HttpResponse {
 struct HeadOptions {
   /// In lower case. A redirect that has this header is the answer, and is not followed.
   std::string final_header;
-  /// If not, a 429 is the answer at once.
-  bool waits_for_rate_limit = true;
+  /// For a caller that can do without the answer: one attempt of a few seconds, and no wait for a rate limit.
+  bool is_optional = false;
   Progress progress;  ///< told of no bytes during a wait, so that it can end one
 };
 
@@ -82,5 +83,17 @@ struct DownloadOptions {
 /// are in `path` + ".incomplete", where a later call resumes if it has a checksum to prove the result by.
 /// Two processes may ask for one path at once. Throws HttpError, or Error on a wrong checksum.
 void download_file(const HttpRequest& request, const std::string& path, const DownloadOptions& options = {});
+
+/// The server answers a request for a range with something else, such as the whole file.
+class RangeIgnored : public HttpError {
+ public:
+  using HttpError::HttpError;
+};
+
+/// Gives `take` a range of a file that never changes, in order, as far as the file goes, and returns the
+/// file's size. During a wait `take` gets empty pieces, so that it can end one. Follows redirects, and
+/// resumes after a cut. Throws HttpError, or RangeIgnored as soon as a wrong answer begins.
+int64_t download_range(const HttpRequest& request, ByteRange range,
+                       const std::function<void(std::string_view piece)>& take);
 
 }  // namespace resnet

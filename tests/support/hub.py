@@ -1,5 +1,6 @@
 """A stand-in for the Hugging Face hub on loopback, with large files on a second server."""
 
+import contextlib
 import hashlib
 import threading
 import time
@@ -18,7 +19,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # the client need not want all of it
+                self.wfile.write(body)
 
     do_HEAD = do_GET
 
@@ -47,7 +49,9 @@ class Hub:
         self.token = None  # required, if set
         self.corrupt = None  # the name of a file to damage on its way
         self.cut_at = None  # bytes of the weights after which the storage hangs up, and then refuses
+        self.serves_ranges = True
         self.limited_until = 0  # by time.monotonic(); until then the hub answers 429
+        self.sent = 0  # bytes of the weights
         self.api, self.storage = Server(self.resolve), Server(self.download)
         self.storage_url = self.storage.url  # where large files are redirected
         self.cache = home / "hub"
@@ -87,12 +91,16 @@ class Hub:
 
     def download(self, request):
         data = self.content(WEIGHTS)
-        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
-        if self.cut_at:
-            return (403, {}, b"") if start else (200, {"Content-Length": len(data)}, data[: self.cut_at])
-        if start:
-            return 206, {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"}, data[start:]
-        return 200, {}, data
+        status, headers, start, end = 200, {}, 0, len(data)
+        if "Range" in request.headers and self.serves_ranges:
+            first, last = request.headers["Range"].removeprefix("bytes=").split("-")
+            start, end = int(first), min(int(last or end) + 1, end)
+            status, headers = 206, {"Content-Range": f"bytes {start}-{end - 1}/{len(data)}"}
+        if self.cut_at and start >= self.cut_at:
+            return 403, {}, b""
+        body = data[start : min(end, self.cut_at or end)]
+        self.sent += len(body)
+        return status, headers | {"Content-Length": end - start}, body
 
     def stop(self):
         self.api.stop()

@@ -44,9 +44,9 @@ def made_up_image_tower(mlp_width=40, seed=0):
     return {f"vision_model.{name}": value.astype(np.float32) for name, value in weights.items()}
 
 
-def made_up_text_tower():
+def made_up_text_tower(words=90):
     shapes = {
-        "text_model.embeddings.token_embedding.weight": (9000, WIDTH),
+        "text_model.embeddings.token_embedding.weight": (words, WIDTH),
         "logit_scale": 1,
         "logit_bias": 1,
     }

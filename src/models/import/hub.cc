@@ -15,6 +15,8 @@
 #include "io/text.h"
 #include "io/url.h"
 #include "io/writer_lock.h"
+#include "models/import/download_excerpt.h"
+#include "models/import/weights_files.h"
 
 namespace resnet {
 namespace {
@@ -155,8 +157,10 @@ void HubModel::require_known(const std::string& file) const {
 }
 
 std::optional<std::string> HubModel::fetch_if_available(const std::string& file) {
-  if (!commit_.empty() && is_file(snapshot_path(file))) return snapshot_path(file);
-  if (commit_ == revision_ && is_file(absence_path(file))) return std::nullopt;
+  if (!commit_.empty()) {
+    if (std::optional<std::string> path = cached_path(file)) return path;
+    if (is_file(absence_path(file))) return std::nullopt;
+  }
   if (!why_offline_.empty()) return from_cache(file);
   std::optional<RemoteFile> remote;
   try {
@@ -171,14 +175,14 @@ std::optional<std::string> HubModel::fetch_if_available(const std::string& file)
   const bool is_first = commit_.empty();
   if (is_first) commit_ = remote->commit;
   try {
-    if (!is_file(snapshot_path(file))) add_to_snapshot(file, remote->etag);
+    if (!cached_path(file)) add_to_cache(file, remote->etag);
   } catch (const IoError& error) {
     if (!is_first || !is_file(ref_path()))
       fail("{}: cannot be downloaded ({}); set HF_HUB_CACHE to another folder", repository_, error.what());
     commit_.clear();
     return fall_back_on_cache(file, error.what());
   }
-  return snapshot_path(file);
+  return cached_path(file);
 }
 
 bool HubModel::is_cached() const { return is_folder(join_path(folder_, "snapshots")); }
@@ -198,11 +202,29 @@ std::string HubModel::absence_path(const std::string& file) const {
 
 std::string HubModel::ref_path() const { return join_path(folder_, "refs/" + revision_); }
 
+std::string HubModel::blob_path(const std::string& etag) const { return join_path(folder_, "blobs/" + etag); }
+
+/// It says which blob a file is, where the snapshot has no link to one.
+std::string HubModel::etag_note_path(const std::string& file) const {
+  return fmt::format("{}/.excerpts/{}/{}.etag", folder_, commit_, file);
+}
+
+std::string HubModel::excerpt_path(const std::string& etag) const {
+  return fmt::format("{}/.excerpts/{}.{}", folder_, etag, tower_.value().name);
+}
+
+std::optional<std::string> HubModel::cached_path(const std::string& file) const {
+  if (is_file(snapshot_path(file))) return snapshot_path(file);
+  if (!tower_ || !is_file(etag_note_path(file))) return std::nullopt;
+  const std::string excerpt = excerpt_path(read_file(etag_note_path(file), kMaxOneLineFileBytes));
+  return is_file(excerpt) ? std::optional(excerpt) : std::nullopt;
+}
+
 std::optional<HubModel::RemoteFile> HubModel::look_up(const std::string& file) const {
   const bool cache_can_answer = commit_.empty() && is_file(ref_path());
-  const HttpResponse response = http_head(
-      {url(file), token_},
-      {.final_header = kLinkedEtag, .waits_for_rate_limit = !cache_can_answer, .progress = progress()});
+  const HttpResponse response =
+      http_head({url(file), token_},
+                {.final_header = kLinkedEtag, .is_optional = cache_can_answer, .progress = progress()});
   const int status = response.status;
   if (status == 404 && header_of(response, "x-error-code") == "RevisionNotFound") {
     fail("{}: has no revision '{}'; leave out the @ for the newest", repository_, revision_);
@@ -233,7 +255,7 @@ std::optional<std::string> HubModel::from_cache(const std::string& file) {
     fail("{}: no such file or folder here, not in the Hugging Face cache {}, and not downloaded: {}",
          repository_, cache_, why_offline_);
   }
-  return is_file(snapshot_path(file)) ? std::optional(snapshot_path(file)) : std::nullopt;
+  return cached_path(file);
 }
 
 std::optional<std::string> HubModel::fall_back_on_cache(const std::string& file, const std::string& why) {
@@ -243,17 +265,29 @@ std::optional<std::string> HubModel::fall_back_on_cache(const std::string& file,
   return cached;
 }
 
-void HubModel::add_to_snapshot(const std::string& file, const std::string& etag) const {
+void HubModel::add_to_cache(const std::string& file, const std::string& etag) const {
   const std::string locks = join_path(cache_, ".locks/" + base_name(folder_));
   make_folders(locks);
   const WriterLock lock = WriterLock::acquire(join_path(locks, etag + ".lock"));
-  download_blob(file, etag);
-  link_to_blob(snapshot_path(file), join_path(folder_, "blobs/" + etag));
+  const bool has_whole = is_file(blob_path(etag)) || is_file(snapshot_path(file));
+  if (!has_whole && add_excerpt(file, etag)) return;
+  if (!has_whole) download_blob(file, etag);
+  link_to_blob(snapshot_path(file), blob_path(etag));
+}
+
+/// False if it takes the whole file.
+bool HubModel::add_excerpt(const std::string& file, const std::string& etag) const {
+  if (!tower_ || !is_safetensors_name(file)) return false;
+  const std::string excerpt = excerpt_path(etag);
+  if (!is_file(excerpt) && !download_excerpt({url(file), token_}, tower_->has, excerpt, progress()))
+    return false;
+  make_folders(parent_path(etag_note_path(file)));
+  write_file(etag_note_path(file), etag);
+  return true;
 }
 
 void HubModel::download_blob(const std::string& file, const std::string& etag) const {
-  const std::string blob = join_path(folder_, "blobs/" + etag);
-  if (is_file(blob) || is_file(snapshot_path(file))) return;
+  const std::string blob = blob_path(etag);
   make_folders(parent_path(blob));
   if (etag.size() == kSha256Digits) {
     download_file({url(file), token_}, blob, {.sha256 = etag, .progress = progress()});

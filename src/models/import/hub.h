@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "models/import/pretrained.h"
+#include "models/import/towers.h"
 
 namespace resnet {
 
@@ -21,6 +22,11 @@ class HubModel {
 
   /// From now on only the cache answers. `why` is for messages.
   void go_offline(std::string why) { why_offline_ = std::move(why); }
+
+  /// From now on, what is fetched for a safetensors file may be an excerpt with that tower's tensors alone.
+  /// Excerpts lie in the model's folder where the hub's clients do not look. The hub has no checksum for
+  /// them.
+  void need_only(std::optional<Tower> tower) { tower_ = std::move(tower); }
 
   /// The file's path in the cache, fetched and verified if need be, or nothing if the model has no such file.
   /// All files come from one commit. If the hub cannot be reached, or a newer commit cannot be stored, the
@@ -52,14 +58,20 @@ class HubModel {
   std::string snapshot_path(const std::string& file) const;
   std::string absence_path(const std::string& file) const;
   std::string ref_path() const;
+  std::string blob_path(const std::string& etag) const;
+  std::string etag_note_path(const std::string& file) const;
+  std::string excerpt_path(const std::string& etag) const;
+  std::optional<std::string> cached_path(const std::string& file) const;
   std::optional<RemoteFile> look_up(const std::string& file) const;
   std::optional<std::string> from_cache(const std::string& file);
   std::optional<std::string> fall_back_on_cache(const std::string& file, const std::string& why);
-  void add_to_snapshot(const std::string& file, const std::string& etag) const;
+  void add_to_cache(const std::string& file, const std::string& etag) const;
+  bool add_excerpt(const std::string& file, const std::string& etag) const;
   void download_blob(const std::string& file, const std::string& etag) const;
 
   std::string repository_, revision_, cache_, folder_, token_;
   DownloadWatcher watcher_;
+  std::optional<Tower> tower_;
   std::string commit_;       ///< empty until known
   std::string why_offline_;  ///< empty while the hub is asked
 };

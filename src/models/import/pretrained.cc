@@ -94,6 +94,7 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   const TorchConfig config = read_torch_config(name, files, size);
   const bool may_be_adapter = config.library != TorchConfig::Library::Timm;
   if (may_be_adapter && hub.fetch_if_available(kAdapterConfig)) refuse_adapter(name);
+  hub.need_only(image_tower(config));
   const std::string weights = fetch_weights(hub, name);
   Checkpoint checkpoint = is_checkpoint_file(weights)
                               ? read_checkpoint(weights)
@@ -108,6 +109,7 @@ bool is_in_hub_cache(const std::string& name) {
     HubModel hub(name, {});
     hub.go_offline("only the cache was asked");
     const TorchConfig config = read_torch_config(name, files_of(hub), InputSize::Usual);
+    hub.need_only(image_tower(config));
     return std::ranges::all_of(listed_shards(fetch_weights(hub, name), image_tower(config)),
                                [&](const std::string& shard) { return hub.fetch(shard).has_value(); });
   } catch (const Error&) {
