@@ -63,6 +63,8 @@ enum class Op {
   Relu6Grad,
   Gelu,
   GeluGrad,
+  GeluTanh,
+  GeluTanhGrad,
   Silu,
   SiluGrad,
   HardSwish,

@@ -40,6 +40,17 @@ Value gelu_slope(Value x) {
   return (erf(x / sqrt2) + 1) * 0.5 + x * exp(x * x * -0.5) * (inv_sqrtpi / sqrt2);
 }
 
+// Hendrycks and Gimpel 2016, section 2. With (1 + tanh(u)) / 2 as sigmoid(2 u), nothing cancels below zero.
+constexpr double kGeluTanhLinear = 2 * sqrt2 * inv_sqrtpi;
+constexpr double kGeluTanhCubic = 0.044715 * kGeluTanhLinear;
+
+Value gelu_tanh_gate(Value x) { return sigmoid(x * (kGeluTanhLinear + kGeluTanhCubic * (x * x))); }
+Value gelu_tanh_formula(Value x) { return x * gelu_tanh_gate(x); }
+Value gelu_tanh_slope(Value x) {
+  const Value gate = gelu_tanh_gate(x);
+  return gate * (1 + x * (1 - gate) * (kGeluTanhLinear + 3 * kGeluTanhCubic * (x * x)));
+}
+
 Value silu_formula(Value x) { return x * sigmoid(x); }
 Value silu_slope(Value x) {
   const Value gate = sigmoid(x);
@@ -95,10 +106,12 @@ std::vector<Operator> activations() {
        .precision = Precision::Float32},
       activation_row<Op::Relu6Grad, relu6_formula>(Op::Relu6, "relu6"),
       activation_row<Op::GeluGrad, gelu_formula>(Op::Gelu, "gelu"),
+      activation_row<Op::GeluTanhGrad, gelu_tanh_formula>(Op::GeluTanh, "gelu_tanh"),
       activation_row<Op::SiluGrad, silu_formula>(Op::Silu, "silu"),
       activation_row<Op::HardSwishGrad, hard_swish_formula>(Op::HardSwish, "hard_swish"),
       gradient_row<relu6_slope>(Op::Relu6Grad, "relu6_grad"),
       gradient_row<gelu_slope>(Op::GeluGrad, "gelu_grad"),
+      gradient_row<gelu_tanh_slope>(Op::GeluTanhGrad, "gelu_tanh_grad"),
       gradient_row<silu_slope>(Op::SiluGrad, "silu_grad"),
       gradient_row<hard_swish_slope>(Op::HardSwishGrad, "hard_swish_grad"),
   };
@@ -113,14 +126,9 @@ using operators::add_node;
 Value erf(Value x) { return add_node(Op::Erf, {x}); }
 Value relu6(Value x) { return add_node(Op::Relu6, {x}); }
 Value gelu(Value x) { return add_node(Op::Gelu, {x}); }
+Value gelu_tanh(Value x) { return add_node(Op::GeluTanh, {x}); }
 Value silu(Value x) { return add_node(Op::Silu, {x}); }
 Value hard_swish(Value x) { return add_node(Op::HardSwish, {x}); }
 Value hard_sigmoid(Value x) { return relu6(x + 3) / 6; }
-
-// Hendrycks and Gimpel 2016, section 2. With (1 + tanh(u)) / 2 as sigmoid(2 u), nothing cancels below zero.
-Value gelu_tanh(Value x) {
-  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * sigmoid(2 * kRootOfTwoOverPi * (x + 0.044715 * (x * x * x)));
-}
 
 }  // namespace resnet

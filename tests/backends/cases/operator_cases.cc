@@ -179,7 +179,7 @@ void activations(Case& c) {
 
 void activations_of_special_values(Case& c) {
   const Value x = c.given({2, 5}, {kNan, 0, 3, -3, 6, 2.5, -2, 200, -200, 1e30}, F32);
-  for (Value (*f)(Value) : {erf, gelu, silu, relu6, hard_swish})
+  for (Value (*f)(Value) : {erf, gelu, gelu_tanh, silu, relu6, hard_swish})
     c.check({f(x) / maximum(abs(x), scalar_like(x, 1))});
 }
 

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numbers>
 #include <regex>
 
 #include "backends/cpu/everywhere.h"
@@ -64,6 +65,8 @@ class EveryBfloat16 : public testing::TestWithParam<cpu::Activation> {
   }
 
   static double gate(double at) {
+    if (GetParam() == cpu::Activation::GeluTanh)
+      return (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (at + 0.044715 * at * at * at))) / 2;
     return GetParam() == cpu::Activation::Gelu ? std::erfc(-at / std::sqrt(2)) / 2 : 1 / (1 + std::exp(-at));
   }
 
@@ -108,7 +111,8 @@ TEST_P(EveryBfloat16, HasItsSlopeWellWithinOneRounding) {
 }
 
 INSTANTIATE_TEST_SUITE_P(GeluAndSilu, EveryBfloat16,
-                         testing::Values(cpu::Activation::Gelu, cpu::Activation::Silu));
+                         testing::Values(cpu::Activation::Gelu, cpu::Activation::GeluTanh,
+                                         cpu::Activation::Silu));
 
 // On -1, 0 and 1, bfloat16 is exact, so each kernel must be as right as in float32. Being cast from integers,
 // they are stored in bfloat16.

@@ -73,6 +73,18 @@ TEST(CpuFusion, ATransformerBlockStoresNoActivationApart) {
   EXPECT_TRUE(matches_everywhere(c));
 }
 
+TEST(CpuFusion, GelusTanhFormFusesAsTheExactOneDoes) {
+  const auto kernels_with = [](Value (*activation)(Value)) {
+    Case c = {.tolerance = 2e-4};
+    Layers layers{c};
+    const Value y = layers.transformer_block(layers.weight(c.normal({kBatch, 1, 21, 22})), activation);
+    c.check_with_gradients(y, layers.weights);
+    EXPECT_TRUE(matches_everywhere(c));
+    return kernels_of(c);
+  };
+  EXPECT_EQ(kernels_with(gelu_tanh), kernels_with(gelu));
+}
+
 TEST(CpuFusion, ActivationsAndGatesReachEveryKindOfReader) {
   for (const bool training : {false, true}) {
     Case c = {.tolerance = 2e-4};

@@ -52,14 +52,14 @@ struct Layers {
     return x + norm(conv(excited(inner), 1, x.shape()[3]), training);
   }
   Value dense(Value x, int64_t units) { return conv(x, 1, units) + variable({units}); }
-  Value transformer_block(Value x) {
+  Value transformer_block(Value x, Value (*activation)(Value) = gelu) {
     const int64_t width = x.shape()[3];
     const auto normed = [&](Value y) {
       const Value gamma = variable({width});
       return layer_norm(y, gamma, variable({width}), 1e-6);
     };
     x = x + dense(attention(dense(normed(x), 3 * width) * 0.5, 2), width);
-    return x + dense(gelu(dense(normed(x), 2 * width)), width);
+    return x + dense(activation(dense(normed(x), 2 * width)), width);
   }
 };
 

@@ -23,7 +23,8 @@ struct Activator {
 #if HWY_TARGET == HWY_AVX3
 /// One instruction looks up a table of two registers, which is three times as fast as the exponential.
 template <Activation kActivation, bool kSlope>
-  requires(kActivation == Activation::Gelu || kActivation == Activation::Silu)
+  requires(kActivation == Activation::Gelu || kActivation == Activation::GeluTanh ||
+           kActivation == Activation::Silu)
 struct Activator<kActivation, Bf16*, kSlope> {
   static_assert(TailFit::kPieces == 2 * kLanes);
   Vec pieces_in_unit, limit;

@@ -92,11 +92,26 @@ HWY_INLINE Vec error_function(Vec x) {
                         hn::MulAdd(cumulative, splat(2), splat(-1)));
 }
 
+HWY_INLINE Vec gelu_tanh_cubic(Vec x) {
+  return hn::Mul(x, polynomial(hn::Mul(x, x), kGeluTanhLinear, kGeluTanhCubic));
+}
+
+HWY_INLINE Vec gelu_tanh_slope(Vec x) {
+  // Beyond this the slope is 0 or 1 in float32, and the cubic's own would go on to overflow.
+  constexpr float kFlat = 9;
+  x = clamped(x, -kFlat, kFlat);
+  const Vec gate = logistic(gelu_tanh_cubic(x));
+  const Vec cubics_slope = polynomial(hn::Mul(x, x), kGeluTanhLinear, 3 * kGeluTanhCubic);
+  return hn::Mul(gate, hn::MulAdd(hn::Mul(x, cubics_slope), hn::Sub(splat(1), gate), splat(1)));
+}
+
 template <Activation kActivation>
 HWY_INLINE Vec activated(Vec x) {
   if constexpr (kActivation == Activation::Relu) return rectify(x);
   if constexpr (kActivation == Activation::Relu6) return clamped(x, 0, 6);
   if constexpr (kActivation == Activation::Gelu) return hn::Mul(x, gaussian(x).cumulative);
+  if constexpr (kActivation == Activation::GeluTanh)
+    return hn::Div(x, one_plus_exp_of_minus(gelu_tanh_cubic(x)));
   if constexpr (kActivation == Activation::Silu) return hn::Div(x, one_plus_exp_of_minus(x));
   if constexpr (kActivation == Activation::HardSwish)
     return hn::Mul(hn::Mul(x, splat(1.0F / 6)), clamped(hn::Add(x, splat(3)), 0, 6));
@@ -114,6 +129,7 @@ HWY_INLINE Vec slope_at(Vec x) {
     const Gaussian at = gaussian(x);
     return hn::MulAdd(x, at.density, at.cumulative);
   }
+  if constexpr (kActivation == Activation::GeluTanh) return gelu_tanh_slope(x);
   if constexpr (kActivation == Activation::Silu) {
     const Vec gate = logistic(x);
     return hn::Mul(gate, hn::MulAdd(x, hn::Sub(one, gate), one));
@@ -134,6 +150,7 @@ HWY_INLINE void with_activation(Activation activation, const Use& use) {
     case Relu: return use(std::integral_constant<Activation, Relu>());
     case Relu6: return use(std::integral_constant<Activation, Relu6>());
     case Gelu: return use(std::integral_constant<Activation, Gelu>());
+    case GeluTanh: return use(std::integral_constant<Activation, GeluTanh>());
     case Silu: return use(std::integral_constant<Activation, Silu>());
     case HardSwish: return use(std::integral_constant<Activation, HardSwish>());
   }

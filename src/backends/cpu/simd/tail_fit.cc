@@ -16,6 +16,10 @@ double gelu_slope(double x) {
 }
 double silu_gate(double x) { return 1 / (1 + std::exp(-x)); }
 double silu_slope(double x) { return silu_gate(x) * (1 + x * silu_gate(-x)); }
+double gelu_tanh_gate(double x) { return silu_gate(x * (kGeluTanhLinear + kGeluTanhCubic * x * x)); }
+double gelu_tanh_slope(double x) {
+  return gelu_tanh_gate(x) * (1 + x * gelu_tanh_gate(-x) * (kGeluTanhLinear + 3 * kGeluTanhCubic * x * x));
+}
 
 // Each parabola goes through its piece's three Chebyshev nodes.
 TailFit fitted(double (*function)(double), double limit) {
@@ -41,7 +45,11 @@ TailFit fitted(double (*function)(double), double limit) {
 const TailFit& tail_fit(Activation activation, bool of_slope) {
   static const TailFit gelu[] = {fitted(gelu_gate, kGeluLimit), fitted(gelu_slope, kGeluLimit)};
   static const TailFit silu[] = {fitted(silu_gate, kSiluLimit), fitted(silu_slope, kSiluLimit)};
-  return (activation == Activation::Gelu ? gelu : silu)[of_slope ? 1 : 0];
+  static const TailFit gelu_tanh[] = {fitted(gelu_tanh_gate, kGeluLimit),
+                                      fitted(gelu_tanh_slope, kGeluLimit)};
+  const int index = of_slope ? 1 : 0;
+  if (activation == Activation::Gelu) return gelu[index];
+  return activation == Activation::GeluTanh ? gelu_tanh[index] : silu[index];
 }
 
 }  // namespace resnet::cpu

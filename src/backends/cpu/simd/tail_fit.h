@@ -14,7 +14,7 @@ struct TailFit {
   float coefficients[3][kPieces] = {};  ///< lowest first
 };
 
-/// For Gelu or Silu. A gate is within 1e-4, and a slope within 3e-4.
+/// For Gelu, GeluTanh or Silu. A gate is within 1e-4, and a slope within 3e-4.
 const TailFit& tail_fit(Activation activation, bool of_slope);
 
 }  // namespace resnet::cpu
