@@ -106,7 +106,10 @@ def test_published_siglip_on_photos(resnet, require, torch, peers, shared_data, 
     # First, so that on a new machine it runs on the image tower that it has downloaded by itself.
     ours = peers.our_outputs(resnet, name, files, tmp_path)
     processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
-    images = processor([Image.open(file).convert("RGB") for file in files], return_tensors="pt").pixel_values
+    photos = [Image.open(file).convert("RGB") for file in files]
+    # Across first, as we and Pillow 12 do. For some photos Pillow 13 goes down first, and rounds otherwise.
+    photos = [photo.resize((processor.size["width"], photo.height), processor.resample) for photo in photos]
+    images = processor(photos, return_tensors="pt").pixel_values
     features = transformers.AutoModel.from_pretrained(name).eval().get_image_features(images).pooler_output
     gap = peers.largest_gap(ours, (features.numpy(), None))
     print(f"{name}: each of {len(files)} photos within {gap:.1e}")
