@@ -112,9 +112,11 @@ class Adviser {
 
   Advice time_budget() const {
     if (!is_solved() || !setting("time_budget").empty() || !makes_mistakes()) return std::nullopt;
+    std::string flags = "--time_budget 30m --pretrained " + shell_word(setting("pretrained"));
+    if (!setting("max_model_mb").empty()) flags += " --max_model_mb " + setting("max_model_mb");
     return NextStep{
-        "Only the classifier was fitted. Given time, more layers are trained, and kept if they score better.",
-        new_run("longer", "--time_budget 30m")};
+        "The run had no --time_budget. Given time, more layers are trained, and kept if they score better.",
+        new_run("longer", flags)};
   }
 
   Advice calibration() const {

@@ -65,6 +65,7 @@ Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
   for (const auto& [label, name] : {std::pair("Recipe", "recipe"), {"Started from", "pretrained"}}) {
     if (model.settings.contains(name)) facts.emplace_back(label, model.settings.at(name));
   }
+  if (!model.hub_source.empty()) facts.emplace_back("Hub source", model.hub_source);
   if (metrics.dtype != DType::F32) facts.emplace_back("Scored in", compute_type_name(metrics.dtype));
   if (!model.calibration.is_empty()) facts.emplace_back("Calibration", describe(model.calibration));
   if (trained_on_synthetic_data(model))
