@@ -60,6 +60,17 @@ def test_the_report(resnet, browser, data, tmp_path, task):
     assert all(fact in head for fact in [str(data), "ResNet-8", "80 images of the validation split"])
 
 
+def test_a_picture_fills_the_window_on_a_click_and_goes_back_on_the_next(resnet, browser, data, tmp_path):
+    resnet("train", "--data_dir", data, *SHORT, "--model_dir", tmp_path)
+    open_page(browser, tmp_path / "report.html")
+    picture = browser.find_element("css selector", ".mistakes img")
+    small = picture.size
+    picture.click()
+    assert picture.size["width"] > 1200 > 4 * small["width"]
+    picture.click()
+    assert picture.size == small
+
+
 def test_the_page_of_check(resnet, browser, data, tmp_path):
     network = save_model(tmp_path / "network", made_up_weights(), timm_config())
     resnet("check", "--data_dir", data, "--pretrained", network, "--report", tmp_path / "page.html")
