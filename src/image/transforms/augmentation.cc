@@ -122,6 +122,14 @@ View cropped_view(const ImageShape& image, std::span<const Box> boxes, const Inp
   return view;
 }
 
+/// Twice as much lost over a point with pretrained weights.
+void warp_at_random(View& view, Random& random) {
+  constexpr double kMostTilt = 0.2, kLeastBulge = -0.1, kMostBulge = 0.3;
+  const double bulge = random.uniform(kLeastBulge, kMostBulge);  // along both axes, as in a zoom
+  view.row_warp = {.tilt = random.uniform(-kMostTilt, kMostTilt), .bulge = bulge};
+  view.column_warp = {.tilt = random.uniform(-kMostTilt, kMostTilt), .bulge = bulge};
+}
+
 InputRecipe own_recipe(ImageShape input, std::optional<ImageShape> data) {
   constexpr int kLargestSmallSide = 64;
   const bool small = data && std::max(data->height, data->width) <= kLargestSmallSide;
@@ -180,6 +188,7 @@ View training_view(const ImageShape& image, std::span<const Box> boxes, const In
                    Random& random) {
   const Augmentation& augmentation = recipe.augmentation;
   View view = cropped_view(image, boxes, recipe, random);
+  if (augmentation.warp) warp_at_random(view, random);
   view.top += draw_between(random, -augmentation.shift, augmentation.shift);
   view.left += draw_between(random, -augmentation.shift, augmentation.shift);
   view.reflect = augmentation.reflect && augmentation.resize_mode != ResizeMode::Pad;

@@ -15,14 +15,17 @@ struct Augmentation {
   };
   Crop crop = Crop::None;
   double min_area = 0.08;
+  /// Magnifies some parts of the view and squeezes others. That varies places and sizes, and cuts nothing
+  /// off.
+  bool warp = false;
   /// Moves the result by up to this many pixels along each axis.
   int shift = 0;
   /// What a shift uncovers is mirrored rather than black.
   bool reflect = false;
   /// Left to right, half the time.
   bool flip = false;
-  /// With `Crop::Random`: decodes JPEGs at a reduced scale where the crop has pixels to spare, and crops
-  /// large photos from a reduced copy, which can be cached.
+  /// Decodes JPEGs at a reduced scale where the view has pixels to spare, and takes that of a large photo
+  /// from a reduced copy, which can be cached.
   bool reduced_decoding = false;
   /// Whether a random crop is padded to the model's proportions, and how much of the image it keeps.
   ResizeMode resize_mode = ResizeMode::Crop;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace resnet {
@@ -19,10 +20,11 @@ double cubic(double x, double a) {
 /// Gives the input cells that each cell of a resized axis blends, and their weights.
 class Kernel {
  public:
-  Kernel(Filter filter, int input, int64_t resized)
+  Kernel(Filter filter, int input, int64_t resized, const Warp& warp)
       : filter_(filter),
+        warp_(warp),
         input_(input),
-        identity_(input == resized),
+        identity_(input == resized && warp == Warp()),
         scale_(input / static_cast<double>(resized)),
         legacy_scale_(static_cast<float>(input) / static_cast<float>(resized)),
         is_cubic_(filter == Filter::Bicubic || filter == Filter::LegacyBicubic),
@@ -40,8 +42,17 @@ class Kernel {
   }
 
  private:
+  /// Where to read the input, in place of a `position` that is evenly spaced.
+  double warped(double position) const {
+    if (warp_ == Warp()) return position;
+    const double radians_in_cell = std::numbers::pi / input_;
+    const double angle = position * radians_in_cell;
+    return position +
+           (warp_.tilt * std::sin(angle) + warp_.bulge * std::sin(2 * angle) / 2) / radians_in_cell;
+  }
+
   int weigh_pillow(int64_t cell, double* weights) const {
-    const double center = (static_cast<double>(cell) + 0.5) * scale_;
+    const double center = warped((static_cast<double>(cell) + 0.5) * scale_);
     const int first = std::clamp(static_cast<int>(std::floor(center - radius_ + 0.5)), 0, input_ - count());
     for (int t = 0; t < count(); ++t) {
       const double x = (first + t + 0.5 - center) / stretch_;
@@ -53,9 +64,9 @@ class Kernel {
   }
 
   int weigh_legacy(int64_t cell, double* weights) const {
-    const float position = static_cast<float>(cell) * legacy_scale_;
+    const double position = warped(static_cast<float>(cell) * legacy_scale_);
     const int below = static_cast<int>(position);
-    const double exact = position - static_cast<double>(below);
+    const double exact = position - below;
     const double fraction = is_cubic_ ? std::nearbyint(exact * 1024) / 1024 : exact;
     const int reach = is_cubic_ ? 2 : 1;
     const int first = std::clamp(below + 1 - reach, 0, input_ - count());
@@ -67,6 +78,7 @@ class Kernel {
   }
 
   Filter filter_;
+  Warp warp_;
   int input_;
   bool identity_;
   double scale_;
@@ -83,8 +95,8 @@ int64_t reflected(int64_t cell, int64_t size) {
   return phase < size ? phase : 2 * size - 2 - phase;
 }
 
-Taps make_taps(const View& view, int input, int64_t resized, int64_t start, int outputs, View::Flip flip) {
-  const Kernel kernel(view.filter, input, resized);
+Taps make_taps(const View& view, const Kernel& kernel, int input, int64_t resized, int64_t start, int outputs,
+               View::Flip flip) {
   const int count = kernel.count();
   Taps taps = {count, std::vector<int>(outputs), std::vector<double>(int64_t{outputs} * count)};
   std::vector<double> weights(count);
@@ -106,11 +118,13 @@ Taps make_taps(const View& view, int input, int64_t resized, int64_t start, int 
 }  // namespace
 
 Taps row_taps(const View& view, int input) {
-  return make_taps(view, input, view.resized_height, view.top, view.height, View::Flip::None);
+  const Kernel kernel(view.filter, input, view.resized_height, view.row_warp);
+  return make_taps(view, kernel, input, view.resized_height, view.top, view.height, View::Flip::None);
 }
 
 Taps column_taps(const View& view, int input) {
-  return make_taps(view, input, view.resized_width, view.left, view.width, view.flip);
+  const Kernel kernel(view.filter, input, view.resized_width, view.column_warp);
+  return make_taps(view, kernel, input, view.resized_width, view.left, view.width, view.flip);
 }
 
 }  // namespace resnet

@@ -8,6 +8,14 @@
 
 namespace resnet {
 
+/// Magnifies some of an axis and squeezes the rest. Its ends stay, so nothing is cut off.
+/// The magnitudes of the two shares add up to less than 1.
+struct Warp {
+  double tilt = 0;   ///< the start is squeezed by this share, and the end magnified
+  double bulge = 0;  ///< both ends are squeezed by this share, and the middle magnified
+  bool operator==(const Warp&) const = default;
+};
+
 /// What a model is shown of one image: a region, resized, of which a window is kept.
 /// Every pipeline comes down to this, so only the region is decoded and only the window computed.
 struct View {
@@ -26,6 +34,8 @@ struct View {
   Filter filter = Filter::Bilinear;
   /// Allows a JPEG to be decoded the quick way, and at a reduced scale.
   bool reduced_decoding = false;
+  /// How the resizing spaces the rows and the columns.
+  Warp row_warp, column_warp;
 };
 
 /// All of an image, resized.
