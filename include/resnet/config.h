@@ -37,7 +37,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   // Images and labels
   std::optional<int> image_size;
   std::optional<std::string> resize_mode;
-  std::optional<bool> random_flip, vertical_flip, quarter_turns;
+  std::optional<bool> random_flip, vertical_flip, quarter_turns, random_warp;
   std::optional<double> min_crop_scale, color_jitter;
   std::optional<double> max_bad_fraction;
 

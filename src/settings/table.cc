@@ -485,18 +485,29 @@ void add_image_settings(SettingList& list, TrainConfig& c) {
       .prominent()
       .rerun(Requires)
       .follows({"pretrained"});
-  list.add("resize_mode", c.resize_mode,
-           "How a photo is made square: pad and squash keep all of it. If not given: the pretrained model's, "
-           "else crop.")
+  list.add(
+          "resize_mode", c.resize_mode,
+          "How a photo is made square: pad and squash keep all of it. If not given: squash under the recipes "
+          "fast and finetune; else the pretrained model's, or crop.")
       .choices({"crop", "pad", "squash"})
       .prominent()
       .rerun(Requires)
-      .follows({"pretrained"});
-  list.add("random_flip", c.random_flip,
-           "Mirror half the training images. Turn it off for digits, signs and text.")
+      .follows({"pretrained", "recipe"});
+  list.add(
+          "random_flip", c.random_flip,
+          "Mirror half the training images. If not given, the recipes fast and finetune turn it off unless a "
+          "quick trial shows that a mirror keeps the classes.")
       .by_default(true)
       .prominent()
-      .rerun(Requires);
+      .rerun(Requires)
+      .follows({"recipe"});
+  list.add("random_warp", c.random_warp,
+           "In place of the recipe's random crop, magnify some parts of each image and squeeze others, which "
+           "cuts nothing off. The recipes fast and finetune turn it on, unless --resize_mode or "
+           "--min_crop_scale is given.")
+      .by_default(false)
+      .rerun(Requires)
+      .follows({"recipe", "fine_tune", "resize_mode", "min_crop_scale"});
   list.add("vertical_flip", c.vertical_flip,
            "Turn half of them upside down, as suits leaves, microscopes and aerial views.")
       .by_default(false)
@@ -508,12 +519,12 @@ void add_image_settings(SettingList& list, TrainConfig& c) {
       .prominent()
       .rerun(Requires);
   list.add("min_crop_scale", c.min_crop_scale,
-           "The smallest share of an image's area that a random crop keeps. Raise it if small details decide "
-           "the class. By default the recipe's.")
+           "Train on random crops that keep at least this share of an image's area. By default the recipe's; "
+           "fast and finetune crop only if --resize_mode is given.")
       .range(0.01, 1)
       .prominent()
       .rerun(Requires)
-      .follows({"recipe", "fine_tune", "resize_mode"});
+      .follows({"recipe", "fine_tune", "resize_mode", "random_warp"});
   list.add("color_jitter", c.color_jitter,
            "Change brightness, contrast and saturation, each by up to this share, such as 0.3.")
       .range(0, 1)

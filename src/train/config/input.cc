@@ -28,12 +28,16 @@ Preprocessing preprocessing_of(const Origin& origin) {
   return resized_in_run ? parse_preprocessing(base->second) : origin.checkpoint.preprocessing;
 }
 
-/// Pretrained weights keep their own filter and normalisation, and whatever else was not asked to change.
+/// Pretrained weights keep their own filter and normalisation, and whatever else the settings leave open.
 Preprocessing adapted(Preprocessing preprocessing, TrainConfig& s, const SettingNames& asked) {
   if (s.image_size && *s.image_size != preprocessing.shape().height)
     preprocessing = with_size(preprocessing, *s.image_size);
-  if (asked.contains("resize_mode"))
-    preprocessing = with_resize_mode(preprocessing, resize_mode_named(s.resize_mode.value()));
+  if (s.resize_mode) preprocessing = with_resize_mode(preprocessing, resize_mode_named(*s.resize_mode));
+  // Some of timm's weights squash an image, and then crop it too.
+  const bool must_keep_all =
+      s.resize_mode == "squash" && !asked.contains("resize_mode") && !s.fine_tune.value();
+  const ImageShape shape = preprocessing.shape();
+  if (must_keep_all) preprocessing.steps = {{PreprocessStep::Kind::Resize, shape.height, shape.width}};
   s.resize_mode = name_of(resize_mode_of(preprocessing));
   return preprocessing;
 }
@@ -96,7 +100,11 @@ Augmentation augmentation_as_asked(Augmentation augmentation, const TrainConfig&
     fail_usage("--quarter_turns needs a square input, not {}x{}; give --image_size, or use --vertical_flip",
                input.height, input.width);
   }
-  if (!s.min_crop_scale) return augmentation;
+  augmentation.warp = s.random_warp.value();
+  if (!s.min_crop_scale) {
+    if (augmentation.warp) augmentation.crop = Crop::None;
+    return augmentation;
+  }
   if (augmentation.crop == Crop::Tpu || augmentation.crop == Crop::Official)
     fail_usage("this --recipe has its original's crop, which --min_crop_scale cannot change; leave one out");
   augmentation.crop = Crop::Random;
@@ -142,7 +150,8 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
   plan.preprocessing.pixel_rules = choose_pixel_rules(s, origin);
   const bool crops_freely = chosen.augmentation.crop == Augmentation::Crop::Random &&
                             chosen.augmentation.resize_mode == ResizeMode::Crop;
-  if (crops_freely && !s.min_crop_scale) s.min_crop_scale = recipe.defaults.min_crop_scale;
+  if (crops_freely && !s.min_crop_scale && !s.random_warp.value())
+    s.min_crop_scale = recipe.defaults.min_crop_scale;
   plan.order.augmentation = augmentation_as_asked(chosen.augmentation, s, shape);
   plan.loader_threads = s.loader_threads.value();
   if (shape.height == shape.width) s.image_size = shape.height;

@@ -52,6 +52,7 @@ void refuse_on_features(const TrainConfig& s) {
                                  {"vertical_flip", s.vertical_flip.value()},
                                  {"quarter_turns", s.quarter_turns.value()},
                                  {"min_crop_scale", s.min_crop_scale.has_value()},
+                                 {"random_warp", s.random_warp.value()},
                                  {"color_jitter", s.color_jitter > 0},
                                  {"stochastic_depth", s.stochastic_depth > 0},
                                  {"progressive_sizes", has_items(s.progressive_sizes)},

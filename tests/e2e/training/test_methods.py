@@ -20,6 +20,7 @@ METHODS = {
     "vertical": "--vertical_flip",
     "turns": "--quarter_turns",
     "crop": "--min_crop_scale 0.5",
+    "warp": "--random_warp",
     "jitter": "--color_jitter 0.3",
     "depth": "--stochastic_depth 0.3",
     "clip": "--clip_gradient_norm 0.5",
