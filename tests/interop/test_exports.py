@@ -25,7 +25,7 @@ NARROW = [
 ]
 # The flags, and how tests/tools/write_pixels names the preprocessing and its size.
 MODELS = {
-    "v1": (["--resnet_size", 18, "--resnet_version", 1], "crop", 72),
+    "v1": (["--resnet_size", 18, "--resnet_version", 1, "--resize_mode", "crop"], "crop", 72),
     "v2": (
         ["--resnet_size", 50, "--resnet_version", 2, "--recipe", "official", "--learning_rate", 0.05],
         "official",

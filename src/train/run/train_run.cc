@@ -10,6 +10,7 @@
 #include "settings/table.h"
 #include "train/loop/loop.h"
 #include "train/loop/stopping.h"
+#include "train/probe/safe_defaults.h"
 #include "train/run/device_check.h"
 #include "train/run/export_run.h"
 #include "train/run/origin.h"
@@ -193,6 +194,7 @@ class TrainingRun {
     require_same_run(config_, origin, group_);
     Dataset dataset = open_data(config_, origin, group_);
     settle_pixel_rules(request_, dataset, origin, group_);
+    settle_safe_defaults(request_, dataset, origin, group_);
     monitor_.poll();
     const bool has_length = config_.train_epochs || config_.train_steps;
     if (config_.time_budget && !has_length) fit_time_budget(request_, dataset, origin, *backend_, began_);
