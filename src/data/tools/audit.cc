@@ -159,11 +159,9 @@ Contents audit_data(const DataOptions& options, const Progress& progress, int th
   audit.find_duplicates();
   audit.find_missing_classes();
   const Dataset& data = contents.dataset;
-  const SurveyOptions survey = {{.range = range, .bands = options.bands},
-                                model_input_shape(data, options.image_size),
-                                options.pixel_range.has_value()};
-  for (const auto& [kind, message] : survey_pixels(data.train, survey))
-    contents.problems.push_back({contents.origin, kind, message});
+  const SurveyOptions survey = {{.range = range, .bands = options.bands}, options.pixel_range.has_value()};
+  if (const auto warning = survey_pixels(data.train, survey))
+    contents.problems.push_back({contents.origin, warning->kind, warning->message});
   return contents;
 }
 

@@ -326,8 +326,7 @@ ConvertCounts convert_data(const DataOptions& data_options, ConvertOptions optio
   group.require_agreement({{"the digest of the data and the flags", sha256(plan).substr(0, 12)}});
   const SurveyOptions survey = {.rules = options.pixel_rules,
                                 .range_was_asked = data_options.pixel_range.has_value()};
-  for (const PixelWarning& warning : survey_pixels(data.train, survey))
-    notice("Warning: {}.", warning.message);
+  if (const auto warning = survey_pixels(data.train, survey)) notice("Warning: {}.", warning->message);
   Converter converter(data, options, progress, group);
   ConvertCounts counts = to_table ? convert_to_table(converter, data, options.bigtable, plan, group)
                                   : convert_to_shards(converter, data, options, plan, group);

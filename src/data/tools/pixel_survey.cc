@@ -18,8 +18,6 @@ constexpr int64_t kMostPixels = 128'000'000;  // ten photos from a phone
 constexpr int kFlatLevels = 2;
 /// Images that together span fewer levels than this are hard to learn from.
 constexpr int kSliver = 32;
-/// A square keeps 67% of a 3:2 photo, which is usual, and 56% of a 16:9 one.
-constexpr double kLeastShareKept = 0.6;
 
 /// From the least to the greatest of some numbers.
 struct Extent {
@@ -33,7 +31,6 @@ struct Extent {
 };
 
 struct Survey {
-  std::vector<ImageShape> shapes;
   int64_t pixels = 0;
   int decoded = 0, flat = 0;
   int deep = 0;   ///< images of more than 8 bits a sample
@@ -61,7 +58,6 @@ void add_levels(Survey& survey, const Image& image) {
 void add_file(Survey& survey, std::string_view file, const PixelRules& rules) {
   constexpr int64_t kLargePhoto = 1'000'000;
   const ImageHeader header = read_header(file);
-  survey.shapes.push_back(header.shape);
   survey.pixels += header.shape.pixels();
   const std::optional<PixelRange> values = stored_values(file);
   if (values) {
@@ -80,7 +76,6 @@ Survey take_survey(const DataSplit& split, const PixelRules& rules) {
     try {
       const Example example = split.source->read(shuffled_index(split.size(), /*seed=*/0, i));
       if (example.pixels) {
-        survey.shapes.push_back(example.pixels->shape());
         add_levels(survey, *example.pixels);
       } else {
         add_file(survey, example.file, rules);
@@ -132,36 +127,10 @@ std::optional<PixelWarning> check_levels(const Survey& survey, const SurveyOptio
   return std::nullopt;
 }
 
-/// Of an image's area, by the largest crop that has the input's proportions.
-double share_kept(const ImageShape& image, const ImageShape& input) {
-  const double stretch = static_cast<double>(image.width) * input.height / image.height / input.width;
-  return std::min(stretch, 1 / stretch);
-}
-
-std::optional<PixelWarning> check_crop(std::vector<ImageShape> shapes, const ImageShape& input) {
-  const size_t sampled = shapes.size();
-  std::erase_if(shapes, [&](const ImageShape& shape) { return share_kept(shape, input) >= kLeastShareKept; });
-  if (2 * shapes.size() <= sampled) return std::nullopt;
-  std::ranges::sort(shapes, {}, [&](const ImageShape& shape) { return share_kept(shape, input); });
-  const ImageShape& typical = shapes[shapes.size() / 2];
-  return PixelWarning{
-      "crop",
-      fmt::format(
-          "the centre crop discards much of {} of {} sampled images, such as {:.0f}% or more of one of "
-          "{}x{}; --resize_mode squash or pad keeps all of each",
-          shapes.size(), sampled, std::floor(100 * (1 - share_kept(typical, input))), typical.width,
-          typical.height)};
-}
-
 }  // namespace
 
-std::vector<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options) {
-  const Survey survey = take_survey(split, options.rules);
-  std::vector<PixelWarning> warnings;
-  if (auto warning = check_levels(survey, options)) warnings.push_back(std::move(*warning));
-  if (auto warning = options.cropped_to ? check_crop(survey.shapes, *options.cropped_to) : std::nullopt)
-    warnings.push_back(std::move(*warning));
-  return warnings;
+std::optional<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options) {
+  return check_levels(take_survey(split, options.rules), options);
 }
 
 }  // namespace resnet

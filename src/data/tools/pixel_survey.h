@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "data/split.h"
 #include "image/pixel_rules.h"
@@ -11,20 +10,18 @@
 namespace resnet {
 
 struct PixelWarning {
-  std::string kind;  ///< "pixel_range", "flat" or "crop"
+  std::string kind;  ///< "pixel_range" or "flat"
   std::string message;
 };
 
 struct SurveyOptions {
   PixelRules rules;
-  /// The model's input, if images are cropped to its proportions and the user has not chosen that.
-  std::optional<ImageShape> cropped_to;
   /// The rules' range is the user's, and so is meant for these very images.
   bool range_was_asked = false;
 };
 
 /// Reads at most 32 images, and fewer if they are large; always the same ones. Those that cannot be read are
 /// left for whoever reads them next to report.
-std::vector<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options);
+std::optional<PixelWarning> survey_pixels(const DataSplit& split, const SurveyOptions& options);
 
 }  // namespace resnet

@@ -65,11 +65,7 @@ void warn_about_pixels(const Plan& plan) {
   const SettingNames derived = stored_settings(plan.info).derived;
   SurveyOptions options = {.rules = plan.preprocessing.pixel_rules};
   options.range_was_asked = options.rules.range && !derived.contains("pixel_range");
-  const bool mode_was_asked = !derived.contains("resize_mode");
-  if (resize_mode_of(plan.preprocessing) == ResizeMode::Crop && !mode_was_asked)
-    options.cropped_to = plan.preprocessing.shape();
-  for (const PixelWarning& warning : survey_pixels(data.train, options))
-    notice("Warning: {}.", warning.message);
+  if (const auto warning = survey_pixels(data.train, options)) notice("Warning: {}.", warning->message);
 }
 
 }  // namespace resnet

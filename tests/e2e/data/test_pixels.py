@@ -315,11 +315,7 @@ def test_a_range_is_checked_and_changes_only_when_asked(resnet, tmp_path):
 
 def survey(resnet, *flags):
     problems = result(resnet("check", "--json", *flags, status=None))["problems"]
-    return {p["kind"]: p["message"] for p in problems if p["kind"] in ("pixel_range", "flat", "crop")}
-
-
-def stretched(size):
-    return lambda pattern: encoded(Image.fromarray(pattern).resize(size), "PNG")
+    return {p["kind"]: p["message"] for p in problems if p["kind"] in ("pixel_range", "flat")}
 
 
 @pytest.mark.parametrize(
@@ -327,7 +323,6 @@ def stretched(size):
     [
         (lambda p: as_opaque(p // 16), "pixel_range", "only the levels 0 to 15"),
         (lambda p: encoded(Image.fromarray(np.dstack([p | 255, p])), "PNG"), "flat", "one flat colour"),
-        (stretched((512, 256)), "crop", "50% or more of one of 512x256; --resize_mode"),
     ],
 )
 def test_check_and_train_warn(resnet, tmp_path, encode, kind, words):
@@ -336,9 +331,6 @@ def test_check_and_train_warn(resnet, tmp_path, encode, kind, words):
     assert list(found) == [kind] and words in found[kind]
     run = ["--model_dir", tmp_path / "run", *TINY, "--image_size", 16, "--train_steps", 1]
     assert words in resnet("train", *data, *run).stderr
-    if kind == "crop":
-        for mode in ("crop", "pad"):
-            assert "Warning" not in resnet("train", *data, *run, "--clean", "--resize_mode", mode).stderr
 
 
 def recorded_range(run):
@@ -429,14 +421,5 @@ def test_a_range_that_does_not_suit_or_has_no_effect_gets_a_warning(resnet, tmp_
     assert "has no effect" in survey(resnet, "--data_dir", plain, "--pixel_range", 4095)["pixel_range"]
 
 
-# The last is small and uniform, and so is not cropped.
-@pytest.mark.parametrize("size", [(400, 300), (300, 450), (64, 16)])
-def test_usual_photos_get_no_warning(resnet, tmp_path, size):
-    assert survey(resnet, "--data_dir", stripe_folders(tmp_path, stretched(size))) == {}
-
-
-def test_the_coffee_leaves_get_a_warning_and_the_flowers_none(resnet, shared_data, tmp_path):
+def test_usual_photos_get_no_warning(resnet, shared_data):
     assert survey(resnet, "--data_dir", shared_data("flowers")) == {}
-    for index, leaf in enumerate(sorted(shared_data("coffee/leaf").glob("*.jpg"))[:40]):
-        write(tmp_path / str(index % 2) / leaf.name, leaf.read_bytes())
-    assert list(survey(resnet, "--data_dir", tmp_path)) == ["crop"]
