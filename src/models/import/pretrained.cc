@@ -126,7 +126,7 @@ bool looks_like_a_file(std::string_view source) {
 /// The Hugging Face name that `source` gives, if it is no path.
 std::optional<std::string> hub_name_in(const std::string& source) {
   const bool has_prefix = source.starts_with(kHubPrefix);
-  const std::string name = has_prefix ? source.substr(kHubPrefix.size()) : source;
+  std::string name = has_prefix ? source.substr(kHubPrefix.size()) : source;
   if (!is_hub_name(name) || (!has_prefix && looks_like_a_file(name))) return std::nullopt;
   return name;
 }
