@@ -4,6 +4,8 @@
 #include "data/cache/unpacked.h"
 #include "data/sources/contents.h"
 #include "data/sources/files/file_facts.h"
+#include "data/sources/layout.h"
+#include "data/sources/lists/table.h"
 #include "formats/archive.h"
 #include "io/file.h"
 
@@ -37,6 +39,22 @@ Dataset open_images(const DataOptions& options) {
     Targets all_alike = Targets::of_classes(std::vector<int32_t>(paths.size()));
     return {.train = {std::make_shared<LooseFiles>(std::move(paths)), std::move(all_alike)}};
   }
+}
+
+std::vector<std::string> images_listed_in(const std::string& list) {
+  Inventory inventory;
+  ImageIndexes indexes;
+  PathFinder finder({parent_path(list)}, inventory, indexes);
+  const Table table = open_table(list, /*path_column=*/"", finder);
+  if (!table.refusal.empty()) throw Error(table.refusal);
+  const Split split = split_in_name(base_name(list)).value_or(Split::Test);
+  std::vector<std::string> files;
+  for (const CsvRow& row : table.rows) {
+    const std::string& cell = cell_at(row, table.path_column);
+    if (!cell.empty())
+      files.push_back(finder.find(cell, split, /*label=*/"").value_or(finder.expected(cell)));
+  }
+  return files;
 }
 
 }  // namespace resnet

@@ -84,16 +84,6 @@ struct PredictFlags {
   }
 };
 
-/// Those of every split, in order of name.
-std::vector<std::string> images_listed_in(const std::string& list) {
-  const Dataset data = open_images(data_options({.data_dir = list, .validation_fraction = 0}, {}));
-  std::set<std::string> files;
-  for (const Split split : kSplits) {
-    for (int64_t index = 0; index < data[split].size(); ++index) files.insert(data[split].name(index));
-  }
-  return {files.begin(), files.end()};
-}
-
 /// A list that comes among other files, as with `photos/*`, is not read: its images would come twice.
 std::vector<std::string> places_named_by(const std::vector<std::string>& paths) {
   if (paths.size() == 1 && may_be_list(base_name(paths[0])) && is_file(paths[0]))

@@ -112,6 +112,13 @@ def test_predict_takes_the_only_run_and_any_form_of_the_data(resnet, folder_of, 
         row["probabilities"] for row in json_lines(done)
     ]
     assert len(json_lines(resnet("predict", "--json", "photos.zip"))) == 33
+    (photos / "new.txt").write_text("val/red/101.jpg\nval/red/gone.jpg\nval/blue/100.jpg\n")
+    rows = json_lines(resnet("predict", "--json", "photos/new.txt", status=1))
+    assert [(row["file"][-7:], "error" in row) for row in rows] == [
+        ("101.jpg", False),
+        ("one.jpg", True),
+        ("100.jpg", False),
+    ]
     folder_of("leaves.csv")
     assert "runs/leaves, runs/photos" in resnet("predict", "photos", status=2).stderr
 
