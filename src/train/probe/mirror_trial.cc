@@ -62,11 +62,19 @@ struct Contrast {
   std::vector<int64_t> first, second;
 };
 
-/// Without what `others` has. Both ascend.
+/// Both ascend.
 std::vector<int64_t> without(const std::vector<int64_t>& examples, const std::vector<int64_t>& others) {
   std::vector<int64_t> rest;
   std::ranges::set_difference(examples, others, std::back_inserter(rest));
   return rest;
+}
+
+/// A common label may be on most of the sample, and a test's work grows with the square.
+std::vector<int64_t> thinned(const std::vector<int64_t>& examples) {
+  constexpr size_t kMostExamples = 128;
+  std::vector<int64_t> some(std::min(examples.size(), kMostExamples));
+  for (size_t i = 0; i < some.size(); ++i) some[i] = examples[i * examples.size() / some.size()];
+  return some;
 }
 
 /// Visits each two classes that `data` trains on and, where an image may have several, each class and its
@@ -100,11 +108,12 @@ void for_each_contrast(const Dataset& data, const DataSplit& sample,
 }  // namespace
 
 MirrorVerdict try_mirroring(const Dataset& data, const PixelRules& rules, uint64_t seed, ThreadPool& pool) {
+  if (data.train.targets.kind() == TargetKind::Numbers)
+    return {false, "no trial can tell whether a mirror keeps an image's numbers"};
   const ThumbnailSample sample =
       sample_thumbnails(data.train, std::ssize(data.class_names), kDescribedShape, rules, seed, pool);
   const int64_t count = sample.split.size();
-  if (count == 0)
-    return {false, "there are too many classes for a quick trial to tell whether a mirror keeps them"};
+  if (count == 0) return {false, "a quick trial cannot read enough images of each class"};
 
   std::vector<Described> described(count);
   pool.for_each(count, [&](int64_t i, int /*thread*/) {
@@ -118,7 +127,8 @@ MirrorVerdict try_mirroring(const Dataset& data, const PixelRules& rules, uint64
   double surest_harm = kSureOddDifference;
   for_each_contrast(data, sample.split, [&](const Contrast& contrast) {
     const auto difference = [&](const Matrix& similarities) {
-      return two_sample_score(similarities, sample.split.side_keys(), contrast.first, contrast.second);
+      return two_sample_score(similarities, sample.split.side_keys(), thinned(contrast.first),
+                              thinned(contrast.second));
     };
     const double even_difference = difference(even), odd_difference = difference(odd);
     if (odd_difference > surest_harm && odd_difference > kHarmlessShareOfOdd * even_difference) {

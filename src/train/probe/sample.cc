@@ -45,8 +45,9 @@ int64_t affordable_images(const DataSplit& split) {
 
 /// Ascending. Images of no class count as a class of their own.
 std::vector<int64_t> choose_examples(const DataSplit& split, int64_t classes, uint64_t seed) {
-  constexpr int64_t kMostOfClass = 128;
+  constexpr int64_t kFewestOfClass = 4, kMostOfClass = 128;
   const int64_t quota = std::min(affordable_images(split) / classes, kMostOfClass);
+  if (quota < kFewestOfClass) return {};
   const int64_t within_reach = examples_within_reach(split);
   const int32_t no_class[] = {static_cast<int32_t>(classes)};
   std::vector<int64_t> taken(classes + 1);

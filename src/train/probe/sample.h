@@ -14,7 +14,8 @@ struct ThumbnailSample {
 };
 
 /// As many images of each class as bounded work allows: at most about 2,000 in all, fewer if they are large,
-/// and of remote data only from its start. Those that cannot be read are left for the loader to report.
+/// and of remote data only from its start. It is empty if that leaves too few of each class. Those that
+/// cannot be read are left for the loader to report.
 ThumbnailSample sample_thumbnails(const DataSplit& split, int64_t classes, const ImageShape& shape,
                                   const PixelRules& rules, uint64_t seed, ThreadPool& pool);
 

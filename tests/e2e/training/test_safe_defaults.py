@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import ImageDraw, ImageFont
 from safetensors import safe_open
-from support.data import TINY, cifar10_folder, encoded, idx_folder, result, write
+from support.data import COLOURS, TINY, cifar10_folder, encoded, idx_folder, photo, result, write
 from support.fragile import (
     ARROW,
     ARROWS,
@@ -116,6 +116,13 @@ def test_mirroring_is_off_if_the_trial_cannot_tell_two_classes_apart(train, tmp_
     painters = {"a": BLOCKS["red"], "b": BLOCKS["red"], "c": BLOCKS["blue"]}
     done = train(painted_folders(tmp_path / "data", painters, SQUARE, 30, 1), *SMALL)
     assert re.search("Mirroring is off: .* unclear .* 'a' from 'b'", done.stderr)
+
+
+def test_mirroring_is_off_with_more_classes_than_a_trial_can_read(train, tmp_path):
+    for label in range(600):
+        write(tmp_path / f"data/train/{label}/0.jpg", encoded(photo(COLOURS["red"], label)))
+    done = train(tmp_path / "data", *TINY, "--validation_fraction", 0)
+    assert "Mirroring is off: a quick trial cannot read enough images of each class" in done.stderr
 
 
 @pytest.mark.parametrize(("points", "flips"), [(ARROW, "false"), (ARROW[:, ::-1], "true")])
