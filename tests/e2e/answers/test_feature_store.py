@@ -64,7 +64,8 @@ def test_after_fine_tune_no_command_passes_an_image_through_the_network_again(de
         assert counts(desk.check(dtype, network=model)) == (0, ALL)
         assert counts(desk.embed(model, dtype)[0]) == (0, ALL)
     assert counts(desk.run("calibrate", "--model_dir", run, "--unknown=0.05", dtype)) == (0, ALL)
-    assert counts(desk.run(*desk.train_arguments("all layers"), "--batch_size=32", dtype)) == (0, TRAIN)
+    all_layers = [*desk.train_arguments("all layers"), "--batch_size=32", "--resize_mode=crop"]
+    assert counts(desk.run(*all_layers, dtype)) == (0, TRAIN)
 
 
 def test_an_added_or_edited_photo_costs_one_pass_and_a_moved_one_none(desk):

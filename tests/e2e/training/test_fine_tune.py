@@ -83,14 +83,14 @@ def test_balanced_class_weights_undo_the_classes_shares(resnet, tune, tmp_path):
 
 def test_a_full_run_starts_from_the_classifier_of_fine_tune_and_a_tiny_rate_keeps_it(resnet, tune, tmp_path):
     alone = result(tune("--fine_tune", model="head"))
-    full = result(tune("--learning_rate", 1e-12))
+    full = result(tune("--learning_rate", 1e-12, "--resize_mode=crop"))
     assert full["classifier_top1"] == alone["classifier_top1"] == alone["top1"] == full["top1"]
     assert full["step"] > 0 and full["loss"] == pytest.approx(alone["loss"], rel=1e-3)
     assert "no worse than the classifier alone" in (tmp_path / "run/report.html").read_text()
 
 
 def test_a_run_that_ends_below_its_classifier_leaves_the_better_model(resnet, tune, weights, tmp_path):
-    ruinous = ["--learning_rate", 3, "--train_steps", 6]
+    ruinous = ["--learning_rate", 3, "--train_steps", 6, "--resize_mode=crop"]
     last = result(tune(*ruinous, "--nofallback", model="ruined"))
     assert last["step"] == 6 and last["top1"] < 1 and "classifier_top1" not in last
 
