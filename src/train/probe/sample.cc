@@ -94,9 +94,10 @@ ThumbnailSample sample_thumbnails(const DataSplit& split, int64_t classes, const
   ThumbnailSample sample;
   std::vector<int64_t> usable;
   for (size_t i = 0; i < chosen.size(); ++i) {
-    if (!thumbnails[i]) continue;
+    const std::optional<Image>& thumbnail = thumbnails[i];
+    if (!thumbnail) continue;
     usable.push_back(chosen[i]);
-    sample.thumbnails.push_back(*thumbnails[i]);
+    sample.thumbnails.push_back(*thumbnail);
   }
   sample.split = subset(split, usable);
   return sample;

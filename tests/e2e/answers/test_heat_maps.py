@@ -61,6 +61,7 @@ def test_the_heat_lies_on_the_patch_of_the_whole_upright_photo(resnet, tmp_path)
         tmp_path / "run",
         *TINY,
         "--train_steps=60",
+        "--resize_mode=crop",
         "--mode=train",
     )
     photo = np.full((240, 480, 3), 125, np.uint8)
