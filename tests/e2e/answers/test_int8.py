@@ -107,7 +107,7 @@ def test_poor_agreement_is_refused(resnet, export, tmp_path):
         folder = tmp_path / "data" / ("train" if number < 60 else "val") / "ab"[number % 2]
         write(folder / f"{number}.png", encoded(Image.fromarray(pixels), "PNG"))
     run = ["--model_dir", tmp_path / "run"]
-    resnet("train", *run, "--data_dir", tmp_path / "data", "--train_steps", 30, *TINY)
+    resnet("train", *run, "--data_dir", tmp_path / "data", "--train_steps", 30, *TINY, "--random_flip")
     resnet("calibrate", *run, "--recall", "a=0.5")
     assert "an export needs 95%" in export(model=tmp_path / "run", status=1).stderr
     assert not list(tmp_path.glob("export/*"))
