@@ -122,7 +122,7 @@ View cropped_view(const ImageShape& image, std::span<const Box> boxes, const Inp
   return view;
 }
 
-/// Twice as much lost over a point with pretrained weights.
+// A stronger warp lost two points with pretrained weights.
 void warp_at_random(View& view, Random& random) {
   constexpr double kMostTilt = 0.2, kLeastBulge = -0.1, kMostBulge = 0.3;
   const double bulge = random.uniform(kLeastBulge, kMostBulge);  // along both axes, as in a zoom
