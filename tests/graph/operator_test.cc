@@ -4,17 +4,33 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <numbers>
 #include <set>
 
 #include "backends/cases/case.h"
 #include "backends/reference/reference_backend.h"
 #include "graph/mixed_precision.h"
 #include "graph/passes.h"
+#include "graph/serialize.h"
+#include "resnet/activations.h"
 
 namespace resnet {
 namespace {
 
 int64_t count_of(const Graph& graph, Op op) { return std::ranges::count(graph.nodes(), op, &Node::op); }
+
+// A model function that calls it can then resume a run whose graph has the formula.
+TEST(Operators, GeluTanhDecomposesIntoTheFormulaThatEarlierReleasesStored) {
+  const auto spelt_out = [](Value (*activation)(Value)) {
+    Graph graph;
+    graph.set_output("y", activation(graph.input("x", {DType::F32, {kBatch, 3}})));
+    return serialize(decompose(graph, std::span<const Op>()));
+  };
+  EXPECT_EQ(spelt_out(gelu_tanh), spelt_out([](Value x) {
+              constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+              return x * sigmoid(2 * kRootOfTwoOverPi * (x + 0.044715 * (x * x * x)));
+            }));
+}
 
 TEST(Operators, EachHasOneRowAndItsOwnName) {
   for (const Operator& row : all_operators()) {

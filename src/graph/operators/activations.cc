@@ -42,9 +42,10 @@ Value gelu_slope(Value x) {
 
 // Hendrycks and Gimpel 2016, section 2. With (1 + tanh(u)) / 2 as sigmoid(2 u), nothing cancels below zero.
 constexpr double kGeluTanhLinear = 2 * sqrt2 * inv_sqrtpi;
-constexpr double kGeluTanhCubic = 0.044715 * kGeluTanhLinear;
+constexpr double kGeluTanhShareOfCube = 0.044715;
+constexpr double kGeluTanhCubic = kGeluTanhShareOfCube * kGeluTanhLinear;
 
-Value gelu_tanh_gate(Value x) { return sigmoid(x * (kGeluTanhLinear + kGeluTanhCubic * (x * x))); }
+Value gelu_tanh_gate(Value x) { return sigmoid(kGeluTanhLinear * (x + kGeluTanhShareOfCube * (x * x * x))); }
 Value gelu_tanh_formula(Value x) { return x * gelu_tanh_gate(x); }
 Value gelu_tanh_slope(Value x) {
   const Value gate = gelu_tanh_gate(x);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "graph/passes.h"
 #include "graph/serialize.h"
 #include "io/text.h"
 #include "settings/table.h"
@@ -64,7 +65,11 @@ std::vector<std::string> frozen_scopes(std::vector<std::string> scopes, const Ar
 
 void require_unchanged_function(const Plan& plan, const Origin& origin) {
   const Checkpoint& from = origin.checkpoint;
-  if (serialize(inference_graph(plan.network_for(from.preprocessing))) == serialize(from.inference)) return;
+  // In the plainest operators, since a release may make one operator of several.
+  const auto spelt_out = [](const Graph& graph) {
+    return serialize(decompose(graph, std::span<const Op>()));
+  };
+  if (spelt_out(inference_graph(plan.network_for(from.preprocessing))) == spelt_out(from.inference)) return;
   fail("{}: the model function of '{}' has changed since; {}, or pass --allow_changes", from.path, from.model,
        origin.advice());
 }
