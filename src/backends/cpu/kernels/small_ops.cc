@@ -28,7 +28,13 @@ void add_row_loop(Plan& plan, Step step, int64_t rows, int64_t row_cost, Visit v
 bool ranks_higher(float a, float b) { return a > b || (std::isnan(a) && !std::isnan(b)); }
 
 float largest_of(const float* from, int64_t count) {
-  return *std::min_element(from, from + count, ranks_higher);
+  constexpr int64_t kRun = 64;
+  if (count < 2 * kRun) return *std::min_element(from, from + count, ranks_higher);
+  std::array<float, kRun> largest = {};
+  std::copy_n(from + count - kRun, kRun, largest.begin());  // which covers what whole runs leave
+  for (int64_t i = 0; i + kRun <= count; i += kRun)
+    reduce_into(Op::ReduceMax, from + i, largest.data(), kRun);
+  return largest_of(largest.data(), kRun);
 }
 
 float long_sum_of(const float* from, int64_t count) {
