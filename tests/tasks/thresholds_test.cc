@@ -9,15 +9,15 @@ namespace resnet {
 namespace {
 
 /// From the most likely down, in steps of 0.01: '+' is a positive.
-std::vector<Candidate> ranking(std::string_view marks) {
-  std::vector<Candidate> candidates;
+std::vector<ThresholdCandidate> ranking(std::string_view marks) {
+  std::vector<ThresholdCandidate> candidates;
   for (const char mark : marks)
     candidates.push_back({0.99F - 0.01F * static_cast<float>(candidates.size()), mark == '+'});
   return candidates;
 }
 
 TEST(Thresholds, LieBetweenTwoExamplesAtTheBestF1ThatMeetsTheGoal) {
-  const std::vector<Candidate> candidates = ranking("++++-++-----+-");
+  const std::vector<ThresholdCandidate> candidates = ranking("++++-++-----+-");
   EXPECT_FLOAT_EQ(fit_threshold(candidates, 7, {}, "a"), 0.925F);
   EXPECT_FLOAT_EQ(fit_threshold(candidates, 7, {.recall = 0.5}, "a"), 0.925F);
   EXPECT_FLOAT_EQ(fit_threshold(candidates, 7, {.recall = 0.8}, "a"), 0.865F);
@@ -49,7 +49,7 @@ TEST(Thresholds, MeetARecallOnNewExamplesOnAverage) {
   Random random({1});
   double mean_recall = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
-    std::vector<Candidate> candidates(kPositives + kNegatives);
+    std::vector<ThresholdCandidate> candidates(kPositives + kNegatives);
     for (int i = 0; i < std::ssize(candidates); ++i)
       candidates[i] = {static_cast<float>(random.uniform(0, i < kPositives ? 1 : 0.5)), i < kPositives};
     mean_recall += (1.0 - fit_threshold(candidates, kPositives, {.recall = 0.9}, "a")) / kTrials;

@@ -36,11 +36,11 @@ int64_t examples_needed(double share) {
   return static_cast<int64_t>(std::ceil(share / (1 - share) - kRounding));
 }
 
-float fit_threshold(std::vector<Candidate> candidates, int64_t positives, const Goal& goal,
+float fit_threshold(std::vector<ThresholdCandidate> candidates, int64_t positives, const Goal& goal,
                     const std::string& class_name) {
   require_enough(positives, "recall", goal.recall, class_name);
   require_enough(positives, "precision", goal.precision, class_name);
-  std::ranges::sort(candidates, std::greater(), &Candidate::probability);
+  std::ranges::sort(candidates, std::greater(), &ThresholdCandidate::probability);
 
   std::optional<float> best;
   double best_f1 = -1, best_precision = 0;
@@ -83,7 +83,7 @@ Thresholds fit_thresholds(const Goals& goals, const ScoredExamples& examples, Cl
   Thresholds thresholds;
   for (size_t i = 0; i < goals.size(); ++i) {
     const auto& [index, goal] = goals[i];
-    std::vector<Candidate> candidates;
+    std::vector<ThresholdCandidate> candidates;
     for (int64_t row = 0; row < split.size(); ++row) {
       const bool is_positive = std::ranges::binary_search(split.classes_of(row), index);
       if (!claimed[row]) candidates.push_back({probabilities[row][i], is_positive});

@@ -33,7 +33,7 @@ enum class Claims { Exclusive, Independent };
 /// `fit_threshold` for each goal in turn.
 Thresholds fit_thresholds(const Goals& goals, const ScoredExamples& examples, Claims claims);
 
-struct Candidate {
+struct ThresholdCandidate {
   float probability = 0;
   bool is_positive = false;
 };
@@ -47,7 +47,7 @@ int64_t examples_needed(double share);
 ///
 /// A threshold must meet the goal even with one more mistake. For recall that is split conformal prediction,
 /// so it is met on average over new images too.
-float fit_threshold(std::vector<Candidate> candidates, int64_t positives, const Goal& goal,
+float fit_threshold(std::vector<ThresholdCandidate> candidates, int64_t positives, const Goal& goal,
                     const std::string& class_name);
 
 /// The value below which `share` of `values` lie, or just under that share. Throws Error if they are too few.
