@@ -107,11 +107,11 @@ FittedModel fit_linear_model(const LinearProblem& problem, double penalty, const
                              FoldSet left_out) {
   constexpr double kTolerance = 1e-3;
   LinearFits fits(problem, {left_out});
-  fits.solve(penalty, kTolerance, monitor);
+  const bool has_converged = fits.solve(penalty, kTolerance, monitor);
   const Matrix losses = fits.outcomes().losses;
   double total = 0;
   for (int64_t example = 0; example < losses.rows(); ++example) total += losses[example][0];
-  return {fits.model(0), total / static_cast<double>(losses.rows())};
+  return {fits.model(0), total / static_cast<double>(losses.rows()), has_converged};
 }
 
 }  // namespace resnet

@@ -33,6 +33,7 @@ CrossValidation cross_validate(const LinearProblem& problem, bool nested, const 
 struct FittedModel {
   LinearModel model;
   double mean_loss = 0;  ///< over all the examples
+  bool has_converged = false;
 };
 
 /// The model of all the examples but those of `left_out`, at its minimum. Throws like `cross_validate`.

@@ -46,6 +46,14 @@ Graph block_graph(const Objective& objective, const Shape& shape, int64_t output
   return graph;
 }
 
+/// The median of those that are not zero. A mean would follow the last layer, which can vary hundreds of
+/// times more than the first.
+double usual_deviation(std::vector<double> deviations) {
+  std::erase(deviations, 0);
+  std::ranges::sort(deviations);
+  return deviations.empty() ? 1 : deviations[deviations.size() / 2];
+}
+
 int64_t rows_in_block(int64_t examples, int64_t logits_in_row) {
   constexpr int64_t kMostLogits = int64_t{1} << 24, kMostRows = 8192, kFewestRows = 64;
   const int64_t most = std::clamp(kMostLogits / logits_in_row, kFewestRows, kMostRows);
@@ -81,17 +89,15 @@ void LinearFits::measure_features(const LinearProblem& problem) {
       squares[i] += value * value;
     }
   }
-  double variance = 0;
   for (int64_t i = 0; i < problem.width; ++i) {
     const double mean = sums[i] / count;
     means_.push_back(static_cast<float>(mean));
     deviations.push_back(std::sqrt(std::max(0.0, squares[i] / count - mean * mean)));
-    variance += deviations.back() * deviations.back();
   }
   // A feature that hardly varies here may vary in new images, or by rounding, and must not be magnified.
-  constexpr double kLeastShareOfUsualDeviation = 0.02, kLeastShareOfMean = 0.01, kLeastDeviation = 1e-12;
+  constexpr double kLeastShareOfUsualDeviation = 0.02, kLeastShareOfMean = 0.01;
   const auto width = static_cast<double>(problem.width);
-  const double least = std::max(kLeastDeviation, kLeastShareOfUsualDeviation * std::sqrt(variance / width));
+  const double least = kLeastShareOfUsualDeviation * usual_deviation(deviations);
   for (int64_t i = 0; i < problem.width; ++i) {
     const double deviation = std::max({deviations[i], least, kLeastShareOfMean * std::abs(means_[i])});
     scales_.push_back(static_cast<float>(1 / (deviation * std::sqrt(width))));
@@ -139,7 +145,10 @@ double LinearFits::evaluate(std::span<const float> weights, std::span<float> gra
   return value;
 }
 
-void LinearFits::solve(double penalty, double tolerance, const Monitor& monitor) {
+bool LinearFits::solve(double penalty, double tolerance, const Monitor& monitor) {
+  constexpr int64_t kMostMultiplications = 3'000'000'000'000, kFewestSteps = 25, kMostSteps = 2000;
+  const int64_t most_steps =
+      std::clamp(kMostMultiplications / (examples_ * element_count(shape_)), kFewestSteps, kMostSteps);
   // The solution moves about evenly with the penalty's logarithm.
   std::vector<float> last_move = weights_;
   add_scaled(last_move, -1, std::exchange(earlier_weights_, weights_));
@@ -149,7 +158,7 @@ void LinearFits::solve(double penalty, double tolerance, const Monitor& monitor)
     monitor.poll_alone();
     return evaluate(weights, gradient, penalty);
   };
-  minimize(function, weights_, {.least_curvature = penalty, .tolerance = tolerance});
+  return minimize(function, weights_, {penalty, tolerance, most_steps});
 }
 
 LinearFits::Outcomes LinearFits::outcomes() {

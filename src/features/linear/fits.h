@@ -34,8 +34,9 @@ class LinearFits {
   LinearFits(const LinearProblem& problem, std::vector<FoldSet> left_out);
 
   /// Starts from the solutions before, so it is quickest for penalties that fall by one factor. `tolerance`
-  /// is a share of the minimum. Throws Interrupted, on this rank alone.
-  void solve(double penalty, double tolerance, const Monitor& monitor);
+  /// is a share of the minimum. A very large problem gets few steps, and false is returned if they did not
+  /// suffice. Throws Interrupted, on this rank alone.
+  bool solve(double penalty, double tolerance, const Monitor& monitor);
 
   struct Outcomes {
     Matrix losses, hits;  ///< a row for each example, and a column for each model

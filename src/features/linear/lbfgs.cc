@@ -53,20 +53,19 @@ class Curvature {
 
 }  // namespace
 
-void minimize(SmoothFunction function, Vector& x, const MinimizerOptions& options) {
-  constexpr int kMostSteps = 2000;
+bool minimize(SmoothFunction function, Vector& x, const MinimizerOptions& options) {
   constexpr double kShareOfPromisedFall = 1e-4;  // Armijo's condition
   constexpr float kShrinking = 0.25F, kShortestStep = 1e-4F;
   Vector gradient(x.size()), next_gradient(x.size()), next, uphill;
   double value = function(x, gradient);
   Curvature curvature;
-  for (int step = 0; step < kMostSteps; ++step) {
+  for (int64_t step = 0; step < options.most_steps; ++step) {
     const double most_left_to_gain = dot(gradient, gradient) / (2 * options.least_curvature);
-    if (most_left_to_gain <= options.tolerance * value) return;
+    if (most_left_to_gain <= options.tolerance * value) return true;
     curvature.divide(uphill = gradient);
     const double slope = dot(gradient, uphill);
     for (float length = 1;; length *= kShrinking) {
-      if (length < kShortestStep) return;
+      if (length < kShortestStep) return true;
       add_scaled(next = x, -length, uphill);
       const double next_value = function(next, next_gradient);
       if (next_value < value - kShareOfPromisedFall * length * slope) {
@@ -78,6 +77,7 @@ void minimize(SmoothFunction function, Vector& x, const MinimizerOptions& option
     x.swap(next);
     gradient.swap(next_gradient);
   }
+  return false;
 }
 
 }  // namespace resnet

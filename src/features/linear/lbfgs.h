@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -15,10 +16,11 @@ struct MinimizerOptions {
   double least_curvature = 1;
   /// It stops once the value is surely within this share of the minimum, or float32 allows no further step.
   double tolerance = 1e-4;
+  int64_t most_steps = 2000;
 };
 
 /// Moves `x` to the minimum of a convex function that is nowhere negative, by limited-memory BFGS (Nocedal
-/// 1980).
-void minimize(SmoothFunction function, std::vector<float>& x, const MinimizerOptions& options);
+/// 1980). Returns false if it has run out of steps.
+bool minimize(SmoothFunction function, std::vector<float>& x, const MinimizerOptions& options);
 
 }  // namespace resnet
