@@ -18,7 +18,7 @@ void add_settings(SettingList& list, CheckConfig& c) {
       .prominent();
   list.add("report", c.report, "Write an HTML page that shows them.").path().prominent();
   list.add("resize_mode", c.resize_mode,
-           "How a photo is made square; by default as for the network. squash may find more near-duplicates.")
+           "How a photo is made square; by default squash, or as in the run that --pretrained names.")
       .choices({"crop", "pad", "squash"});
   list.add("dtype", c.dtype,
            "auto, fp32, bf16 or fp16: the type that the network runs in. auto is bf16 where that is faster, "

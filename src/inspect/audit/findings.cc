@@ -5,8 +5,8 @@
 
 #include "core/notice.h"
 #include "data/tools/pixel_range.h"
+#include "features/linear/cross_validation.h"
 #include "features/model_pass.h"
-#include "features/out_of_fold.h"
 #include "features/whitening.h"
 #include "graph/mixed_precision.h"
 #include "runtime/open_model.h"
@@ -17,18 +17,24 @@
 namespace resnet {
 namespace {
 
-/// Between whitened features. Two shots of one scene mostly pass it, and two of one kind of thing mostly do
-/// not.
-constexpr float kLeastCosine = 0.55F;
-
-std::vector<SuspectLabel> suspects_among(const DataSplit& examples, const Matrix& logits,
-                                         const ClassTask& task) {
+/// The examples to which a classifier that was fitted without them gives another answer.
+std::vector<SuspectLabel> suspects_among(const LinearProblem& problem, const ClassTask& task,
+                                         const Monitor& monitor) {
+  constexpr double kPenalty = 0.1;  // so strong that the classifier does not learn wrong labels
+  const DataSplit& examples = problem.examples;
+  std::array<LinearModel, kFolds> models;
+  for (int fold = 0; fold < kFolds; ++fold) {
+    monitor.progress({"Checking the labels", fold * examples.size(), kFolds * examples.size()});
+    models.at(fold) = fit_linear_model(problem, kPenalty, monitor, FoldSet().set(fold)).model;
+  }
   std::vector<SuspectLabel> suspects;
+  std::vector<float> logits(problem.outputs);
   for (int64_t row = 0; row < examples.size(); ++row) {
+    models.at(problem.folds[row]).apply(problem.features[row], logits);
     const std::span<const int32_t> labels = examples.classes_of(row);
-    std::vector<int32_t> answer = task.answer(logits[row], {});
+    std::vector<int32_t> answer = task.answer(logits, {});
     if (!std::ranges::equal(answer, labels))
-      suspects.push_back({row, std::move(answer), std::exp(-task.loss(logits[row], labels))});
+      suspects.push_back({row, std::move(answer), std::exp(-task.loss(logits, labels))});
   }
   std::ranges::stable_sort(suspects, {}, &SuspectLabel::probability_of_label);
   return suspects;
@@ -40,10 +46,11 @@ Split split_of(int64_t example, const Dataset& data) {
 }
 
 /// The images as a new run on these weights would see them, so that the two share their features.
-Preprocessing as_for_fine_tuning(Preprocessing preprocessing, const CheckConfig& config,
-                                 const Dataset& data) {
-  if (config.resize_mode)
-    preprocessing = with_resize_mode(preprocessing, resize_mode_named(*config.resize_mode));
+Preprocessing as_for_fine_tuning(const Checkpoint& model, const CheckConfig& config, const Dataset& data) {
+  Preprocessing preprocessing = model.preprocessing;
+  const bool is_of_run = !model.settings.empty();
+  if (config.resize_mode || !is_of_run)
+    preprocessing = with_resize_mode(preprocessing, resize_mode_named(config.resize_mode.value_or("squash")));
   const std::optional<PixelRange> asked = data_options(config, {}).pixel_range;
   preprocessing.pixel_rules = {.range = asked ? asked : preprocessing.pixel_rules.range,
                                .bands = config.bands.value_or(preprocessing.pixel_rules.bands)};
@@ -59,7 +66,7 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
   constexpr int64_t kFewestImagesForEachClass = 5;
   const Checkpoint model = open_model({.pretrained = config.pretrained}, monitor);
   require_features(model, "`check --pretrained`");
-  const Preprocessing preprocessing = as_for_fine_tuning(model.preprocessing, config, data);
+  const Preprocessing preprocessing = as_for_fine_tuning(model, config, data);
 
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   const Graph network = with_mixed_precision(model.inference, choose_dtype(config.dtype, *backend));
@@ -77,9 +84,17 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
   const int64_t classes = std::ssize(data.class_names);
   if (classes > 1 && features.rows() >= kFewestImagesForEachClass * classes) {
     const ClassTask& task = with_classes(task_named(config.task.value_or(kDefaultTask)), "checking labels");
-    findings.suspects = suspects_among(
-        findings.examples, out_of_fold_logits(features, findings.examples, classes, task, *backend, monitor),
-        task);
+    const std::vector<int> folds = assign_folds(findings.examples);
+    findings.suspects = suspects_among({features,
+                                        features.columns(),
+                                        findings.examples,
+                                        folds,
+                                        task,
+                                        classes,
+                                        {},
+                                        {},
+                                        config.threads.value_or(0)},
+                                       task, monitor);
   } else {
     notice("The labels are not checked: that takes two classes, and on average {} images of each.",
            kFewestImagesForEachClass);
@@ -87,7 +102,7 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
 
   ThreadPool pool(config.threads.value_or(0));
   whiten(features, pool);
-  findings.near_duplicates = similar_pairs(features, groups, kLeastCosine, pool);
+  findings.near_duplicates = similar_pairs(features, groups, kCosineOfNearDuplicates, pool);
   return findings;
 }
 

@@ -8,7 +8,9 @@ from support.torch_weights import made_up_weights, save_model, timm_config
 
 @pytest.fixture(scope="module")
 def check(resnet, tmp_path_factory):
-    network = save_model(tmp_path_factory.mktemp("network") / "model", made_up_weights(), timm_config())
+    network = save_model(
+        tmp_path_factory.mktemp("network") / "model", made_up_weights(filters=16), timm_config()
+    )
 
     def problems(data, *flags, **options):
         found = result(
