@@ -38,7 +38,7 @@ double stand_in_fraction(const DataOptions& options, const Contents& contents, c
   const std::optional<double> asked = options.config.validation_fraction;
   if (is_resumed) return before.validation_fraction > 0 ? asked.value_or(before.validation_fraction) : 0;
   const bool by_default =
-      hold_out == HoldOut::Always || (hold_out == HoldOut::UnlessBenchmark && !contents.is_benchmark);
+      hold_out == HoldOut::Always || (hold_out == HoldOut::UnlessBenchmark && !contents.dataset.is_benchmark);
   return asked.value_or(by_default ? kDefaultHoldOut : 0);
 }
 

@@ -71,6 +71,8 @@ struct Dataset {
   int64_t unlabelled = 0;
   /// What a run's result is of: the test split, if the validation split was held out in order to spare that.
   Split result_split = Split::Validation;
+  /// CIFAR or IDX, whose published scores come from random weights and the whole training split.
+  bool is_benchmark = false;
 
   const DataSplit& operator[](Split split) const {
     if (split == Split::Train) return train;

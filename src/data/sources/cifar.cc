@@ -120,10 +120,10 @@ Contents read_cifar(const DataRequest& request, const std::string& folder, const
                       .train = memory_split(std::move(blocks)),
                       .validation = std::move(validation),
                       .class_names = cifar_classes(request.options, folder, layout),
-                      .image_shape = kCifarShape},
+                      .image_shape = kCifarShape,
+                      .is_benchmark = true},
           .origin = folder,
-          .validates_on_test = true,
-          .is_benchmark = true};
+          .validates_on_test = true};
 }
 
 bool holds_cifar_pickles(const std::string& folder) {

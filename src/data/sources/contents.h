@@ -44,8 +44,6 @@ struct Contents {
   std::vector<Problem> problems;
   /// What the data calls its test split serves as the validation split, since it has no other.
   bool validates_on_test = false;
-  /// Its published scores come from training on the whole training split.
-  bool is_benchmark = false;
   bool has_list = false;
 };
 

@@ -206,8 +206,8 @@ std::optional<Contents> open_idx(const DataRequest& request) {
   notice("{}: {}: {}validation from {}", folder, dataset.kind,
          request.for_evaluation() ? "" : fmt::format("train from {}, ", base_name(first.path)),
          base_name(last.path));
-  return Contents{
-      .dataset = std::move(dataset), .origin = folder, .validates_on_test = true, .is_benchmark = true};
+  dataset.is_benchmark = true;
+  return Contents{.dataset = std::move(dataset), .origin = folder, .validates_on_test = true};
 }
 
 }  // namespace resnet

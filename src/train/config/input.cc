@@ -34,8 +34,7 @@ Preprocessing adapted(Preprocessing preprocessing, TrainConfig& s, const Setting
     preprocessing = with_size(preprocessing, *s.image_size);
   if (s.resize_mode) preprocessing = with_resize_mode(preprocessing, resize_mode_named(*s.resize_mode));
   // Some of timm's weights squash an image, and then crop it too.
-  const bool must_keep_all =
-      s.resize_mode == "squash" && !asked.contains("resize_mode") && !s.fine_tune.value();
+  const bool must_keep_all = s.resize_mode == "squash" && !asked.contains("resize_mode");
   const ImageShape shape = preprocessing.shape();
   if (must_keep_all) preprocessing.steps = {{PreprocessStep::Kind::Resize, shape.height, shape.width}};
   s.resize_mode = name_of(resize_mode_of(preprocessing));

@@ -7,14 +7,8 @@
 namespace resnet {
 namespace {
 
-bool steps_under_own_recipe(const TrainConfig& config) {
-  const bool is_own = !config.recipe || config.recipe == "fast" || config.recipe == "finetune";
-  return is_own && !config.fine_tune.value_or(false);
-}
-
-/// Their recipes were tuned on them, and their images are never cropped.
-bool is_benchmark(const Dataset& data) {
-  return data.kind.starts_with("CIFAR") || data.kind == "Fashion-MNIST" || data.kind == "IDX files";
+bool is_under_own_recipe(const TrainConfig& config) {
+  return !config.recipe || config.recipe == "fast" || config.recipe == "finetune";
 }
 
 /// Whether the weights come from a run whose user chose how its images were fitted.
@@ -36,7 +30,7 @@ void keep_whole_image(TrainRequest& request, const Dataset& data) {
   TrainConfig& config = request.config;
   config.resize_mode = name_of(ResizeMode::Squash);
   request.derived.insert("resize_mode");
-  if (config.min_crop_scale || config.random_warp.has_value()) return;
+  if (config.min_crop_scale || config.random_warp.has_value() || config.fine_tune.value_or(false)) return;
   config.random_warp = would_be_cropped(data);
   request.derived.insert("random_warp");
 }
@@ -56,7 +50,9 @@ bool announce_mirror_trial(const TrainConfig& config, const Dataset& data) {
 
 // One rank decides, since processors may round differently.
 void settle_flip(TrainRequest& request, const Dataset& data, Group& group) {
-  const bool flips = group.leads() && announce_mirror_trial(request.config, data);
+  // A classifier alone sees no mirror image, so --tta must show it none.
+  const bool may_flip = !request.config.fine_tune.value_or(false);
+  const bool flips = may_flip && group.leads() && announce_mirror_trial(request.config, data);
   request.config.random_flip = group.from_leader(flips ? 1 : 0) == 1;
   request.derived.insert("random_flip");
 }
@@ -65,7 +61,8 @@ void settle_flip(TrainRequest& request, const Dataset& data, Group& group) {
 
 void settle_safe_defaults(TrainRequest& request, const Dataset& data, const Origin& origin, Group& group) {
   const TrainConfig& config = request.config;
-  if (data.synthetic || is_benchmark(data) || !steps_under_own_recipe(config)) return;
+  // The benchmarks' recipes were tuned on them, and their images are never cropped.
+  if (data.synthetic || data.is_benchmark || !is_under_own_recipe(config)) return;
   // A resumed run lacks a setting if it is older than that, or if a change of recipe has dropped it.
   const auto is_older_than = [&](const std::string& setting) {
     return origin.kind == Origin::Kind::Resumed && !origin.checkpoint.settings.contains(setting);

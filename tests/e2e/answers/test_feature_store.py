@@ -62,9 +62,9 @@ def test_after_fine_tune_no_command_passes_an_image_through_the_network_again(de
     assert counts(desk.fine_tune("run", dtype)) == (ALL, 0)
     for model in (desk.network, run):
         assert counts(desk.check(dtype, network=model)) == (0, ALL)
-        assert counts(desk.embed(model, dtype)[0]) == (0, ALL)
+    assert counts(desk.embed(run, dtype)[0]) == (0, ALL)
     assert counts(desk.run("calibrate", "--model_dir", run, "--unknown=0.05", dtype)) == (0, ALL)
-    all_layers = [*desk.train_arguments("all layers"), "--batch_size=32", "--resize_mode=crop"]
+    all_layers = [*desk.train_arguments("all layers"), "--batch_size=32"]
     assert counts(desk.run(*all_layers, dtype)) == (0, TRAIN)
 
 
@@ -95,14 +95,14 @@ def test_a_transparent_image_is_not_shared_with_weights_that_drop_alpha(desk):
     glass = photo((200, 50, 40), 0)
     glass.putalpha(40)
     write(desk.data / "train/red/glass.png", encoded(glass, "PNG"))
-    desk.fine_tune()
+    desk.fine_tune("run", "--resize_mode=crop")
     assert counts(desk.embed(desk.network)[0]) == (1, ALL)
     assert counts(desk.embed(desk.root / "run")[0]) == (0, ALL + 1)
 
 
 def test_pixels_are_stored_as_files_are(desk):
     desk.data = cifar10_folder(desk.root / "cifar")
-    images = sum(counts(desk.fine_tune()))
+    images = sum(counts(desk.fine_tune("run", "--resize_mode=squash")))
     assert images == 120 and counts(desk.check()) == (0, images)
 
 
@@ -117,7 +117,7 @@ def test_a_run_ends_at_the_same_weights_whatever_the_store_held(desk, weights):
 
     desk.resnet("cache", "--clear", "--cache_dir", desk.cache)
     some = sorted(desk.data.glob("*/*/*"))[::-3]
-    desk.run("predict", "--model_dir", desk.network, "--embeddings", desk.root / "some.npy", *some)
+    desk.run("predict", "--model_dir", desk.root / "cold", "--embeddings", desk.root / "some.npy", *some)
     assert counts(desk.fine_tune("part")) == (ALL - len(some), len(some))
     assert len({weights(desk.root / model) for model in ("cold", "warm", "damaged", "part")}) == 1
 
