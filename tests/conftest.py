@@ -146,10 +146,12 @@ def start():
     """start("train", ...) is the command's process, which does not outlive the test."""
     processes = []
 
-    def launch(*arguments):
+    def launch(*arguments, env=None):
         command = [BUILD / "resnet", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen(command, **pipes, preexec_fn=hear_hangups))
+        processes.append(
+            subprocess.Popen(command, **pipes, env=os.environ | (env or {}), preexec_fn=hear_hangups)
+        )
         return processes[-1]
 
     yield launch

@@ -114,6 +114,10 @@ Example read_labelled(const DataSplit& split, int64_t index) {
 
 }  // namespace
 
+void report_feature_counts(int64_t computed, int64_t stored) {
+  notice("Features: {} computed, {} stored already.", computed, stored);
+}
+
 FeatureExtractor::FeatureExtractor(Backend& backend, const Graph& network, ExtractorOptions options)
     : backend_(backend),
       options_(std::move(options)),
@@ -183,7 +187,6 @@ void FeatureExtractor::hand_over_finished(Queue& queue, const Visitor& visit) {
 }
 
 void FeatureExtractor::run(int64_t count, const Reader& read, const Visitor& visit, const Monitor& monitor) {
-  constexpr std::string_view kActivity = "Computing features";
   int64_t done = 0, stored = 0, computed = 0;
   const Visitor count_and_visit = [&](std::span<const ImageFeatures> images) {
     for (const ImageFeatures& image : images) {
@@ -191,7 +194,7 @@ void FeatureExtractor::run(int64_t count, const Reader& read, const Visitor& vis
     }
     visit(images);
     done += std::ssize(images);
-    monitor.progress({kActivity, done, count});
+    monitor.progress({options_.activity, done, count});
   };
 
   ThreadPool pool(options_.threads);
@@ -203,7 +206,7 @@ void FeatureExtractor::run(int64_t count, const Reader& read, const Visitor& vis
     return images;
   };
 
-  monitor.progress({kActivity, done, count});
+  monitor.progress({options_.activity, done, count});
   const int64_t window_size = group().size() * batch_size();
   Queue queue;
   auto ahead = std::async(in_current_context(look_up_share), 0);
@@ -223,7 +226,7 @@ void FeatureExtractor::run(int64_t count, const Reader& read, const Visitor& vis
     hand_over_finished(queue, count_and_visit);
   }
   if (computed > 0) store_->trim();
-  notice("Features: {} computed, {} stored already.", computed, stored);
+  if (options_.reports_counts) report_feature_counts(computed, stored);
 }
 
 void FeatureExtractor::run(const DataSplit& split, const Visitor& visit, const Monitor& monitor) {

@@ -17,7 +17,12 @@ struct ExtractorOptions {
   /// that agree on it share them: see `feature_batch_size`.
   int64_t batch_size = 1;
   int threads = 0;  ///< that read and decode; 0 means one for each core
+  std::string activity = "Computing features";
+  bool reports_counts = true;
 };
+
+/// Posts how many images' features had to be computed.
+void report_feature_counts(int64_t computed, int64_t stored);
 
 struct ImageFeatures {
   int64_t index = 0;

@@ -6,9 +6,18 @@
 #include "features/extractor.h"
 #include "runtime/classifier_graph.h"
 #include "runtime/passes/batch_size.h"
-#include "tasks/task.h"
+#include "runtime/passes/scoring.h"
 
 namespace resnet {
+
+Metrics score_rows(const OutputRows& scores, const DataSplit& split, const CheckpointInfo& model,
+                   const Model& custom) {
+  SplitScorer scorer(split, model, custom);
+  for (int64_t row = 0; row < scores.rows.rows(); ++row) scorer.add(scores.rows[row], scores.examples[row]);
+  Metrics metrics = scorer.result();
+  metrics.step = model.step;
+  return metrics;
+}
 
 ModelPass::ModelPass(const Checkpoint& model, Backend& backend, int loader_threads, const Monitor& monitor)
     : backend_(backend), loader_threads_(loader_threads), monitor_(monitor) {
@@ -36,6 +45,15 @@ OutputRows ModelPass::run(const Graph& graph, const char* output, const DataSpli
   }
   outputs.rows.shorten(std::ssize(outputs.examples));
   return outputs;
+}
+
+Metrics ModelPass::score(const CheckpointInfo& model, DType dtype, const DataSplit& split,
+                         const Preprocessing& preprocessing, const Model& custom) const {
+  const OutputRows scores =
+      run(scoring_graph(model, dtype), kScoresOutput, split, preprocessing, "Evaluating");
+  Metrics metrics = score_rows(scores, split, model, custom);
+  metrics.dtype = dtype;
+  return metrics;
 }
 
 void ModelPass::run_through_store(const Graph& graph, const Graph& classifier, const char* output,

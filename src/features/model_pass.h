@@ -2,7 +2,9 @@
 
 #include "checkpoint/checkpoint.h"
 #include "core/matrix.h"
+#include "resnet/model.h"
 #include "runtime/passes/forward_pass.h"
+#include "tasks/metrics.h"
 
 namespace resnet {
 
@@ -11,6 +13,10 @@ struct OutputRows {
   Matrix rows;
   std::vector<int64_t> examples;  ///< each row's place in the split
 };
+
+/// `scores` are the model's rows of `kScoresOutput` for `split`.
+Metrics score_rows(const OutputRows& scores, const DataSplit& split, const CheckpointInfo& model,
+                   const Model& custom);
 
 /// A trained model on a device, for work that needs all of a split's outputs at once. The references must
 /// outlive it.
@@ -23,6 +29,9 @@ class ModelPass {
   /// go through the store. Throws Error if an output is not finite, and Interrupted.
   OutputRows run(const Graph& graph, const char* output, const DataSplit& split,
                  const Preprocessing& preprocessing, std::string_view activity) const;
+  /// `model` is the one that was given, perhaps with another calibration.
+  Metrics score(const CheckpointInfo& model, DType dtype, const DataSplit& split,
+                const Preprocessing& preprocessing, const Model& custom) const;
 
  private:
   void run_through_store(const Graph& graph, const Graph& classifier, const char* output,

@@ -69,7 +69,7 @@ void add_file_settings(SettingList& list, DataConfig& c) {
       .excluded_by(kDataSources);
   add_path("validation_csv", c.validation_csv, "A list of validation images.")
       .excluded_by({"eval_data_path"});
-  add_path("test_csv", c.test_csv, "A list of test images, which only `eval --split test` scores.")
+  add_path("test_csv", c.test_csv, "A list of test images, which have no say in a run.")
       .excluded_by({"train_data_path", "eval_data_path"});
   add_path("image_dir", c.image_dir, "The folder that holds the images of a list.").excluded_by(kDataSources);
   list.add("path_column", c.path_column,
@@ -151,11 +151,17 @@ void add_file_settings(SettingList& list, DataConfig& c) {
 void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
   list.heading("Fine-tuning");
   list.add("pretrained", c.pretrained,
-           "Weights to start from: a file, a folder, or a Hugging Face name such as timm/resnet18.a1_in1k.")
+           "Weights to start from: a file, a folder, or a Hugging Face name such as timm/resnet18.a1_in1k. "
+           "auto "
+           "chooses a network, and is the default unless a flag asks for steps; none means random weights.")
       .alias("pretrained_model_checkpoint_path")
       .alias("pmcp")
       .prominent()
       .rerun(Inherits);
+  list.add("max_model_mb", c.max_model_mb, "The largest network that auto may choose, in MB of float32.")
+      .range(kAboveZero)
+      .prominent()
+      .rerun(Requires);
   list.add("fine_tune", c.fine_tune, "Train only the classifier, on features that are computed once.")
       .by_default(false)
       .alias("ft")
@@ -223,7 +229,9 @@ void add_length_settings(SettingList& list, TrainConfig& c) {
       .range(1, kMostSteps)
       .rerun(Inherits)
       .excluded_by({"train_epochs"});
-  list.add("time_budget", c.time_budget, "Such as 20m: time a few steps, and choose the length that fits.")
+  list.add("time_budget", c.time_budget,
+           "Such as 20m: the run's length, or with --pretrained auto its networks and layers, are chosen to "
+           "fit.")
       .prominent()
       .rerun(Requires);
   list.add("max_train_steps", c.max_train_steps, "Stop at this step, without changing the schedule.")

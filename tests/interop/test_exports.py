@@ -144,7 +144,7 @@ def test_an_imported_timm_model(check_agreement, shared_data):
 def test_dinov2_fine_tuned_on_flowers(resnet, check_agreement, shared_data, flowers, tmp_path):
     model = ["--model_dir", tmp_path / "run"]
     flags = ["--data_dir", shared_data("flowers"), "--pretrained", "facebook/dinov2-small", "--fine_tune"]
-    assert result(resnet("train", "--json", *model, *flags))["top1"] >= 0.945
+    assert result(resnet("train", "--json", *model, *flags, "--resize_mode=crop"))["top1"] >= 0.945
 
     def cropped(path):
         image = Image.open(path).convert("RGB")

@@ -27,10 +27,11 @@ NOT_RUN = {
     "resnet download ": "it needs the real archive; test_download.py uses a mirror",
     "tensorboard ": "test_tensorboard.py reads the events with it",
 }
+# A command that begins with its data is left to choose a network.
 # Later flags win. --width would contradict pretrained weights, other families and custom models.
 SHORT = """#!/bin/bash
 more=()
-if [[ $1 == train ]]; then
+if [[ $1 == train && $2 == -* ]]; then
   more=(--max_train_steps 1 --batch_size 4 --dtype fp32 --device cpu)
   [[ $0 != */resnet || $* == *pretrained* || $* == *"--model "* ]] || more+=(--width 0.125)
 fi
@@ -118,7 +119,7 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
         tuning = ["--pretrained", hub.name, "--fine_tune", "--data_dir", desk / "photos"]
         class_folders(desk / "photos/train", 20, first=1000)
         resnet("train", *tuning, "--model_dir", desk / "run", env=hub.env)
-    if page.stem in ("README", "tutorial", "python"):
+    if page.stem in ("README", "tutorial", "python", "choosing"):
         hub.name = "facebook/dinov2-small"
     env = os.environ | hub.env | {"PATH": f"{desk}/build:{os.environ['PATH']}"}
     env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}

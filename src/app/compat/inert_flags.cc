@@ -1,5 +1,7 @@
 #include "app/compat/inert_flags.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/text.h"
@@ -31,7 +33,7 @@ std::vector<InertFlags::Declared> InertFlags::declare(Flags& flags, std::span<co
   return declared;
 }
 
-void InertFlags::report(Flags& flags) const {
+bool InertFlags::report(Flags& flags) const {
   for (const auto& [name, reason] : unsupported_) {
     if (flags[name].text().value_or("false") != "false")
       fail_usage("--{}: {}; leave the flag out", name, reason);
@@ -39,6 +41,7 @@ void InertFlags::report(Flags& flags) const {
   for (const auto& [name, reason] : without_effect_) {
     if (flags[name].given()) notice("--{} has no effect: {}.", name, reason);
   }
+  return std::ranges::any_of(without_effect_, [&](const Declared& flag) { return flags[flag.name].given(); });
 }
 
 }  // namespace resnet

@@ -20,8 +20,8 @@ class InertFlags {
   /// The `unsupported` ones are refused unless they are empty or false. A name that is taken keeps its
   /// meaning.
   void add_to(Flags& flags, std::span<const Group> without_effect, std::span<const Group> unsupported);
-  /// After parsing. Throws UsageError.
-  void report(Flags& flags) const;
+  /// After parsing. Returns whether any was given. Throws UsageError.
+  bool report(Flags& flags) const;
 
  private:
   struct Declared {

@@ -55,6 +55,14 @@ constexpr OriginalProgram kOriginalPrograms[] = {
      "imagenet_main.py and cifar10_main.py, which --recipe official and --recipe cifar10 reproduce"},
 };
 
+/// The first of the program's own flags that was given.
+std::optional<std::string> flag_used(const OriginalProgram& program, const Flags& flags) {
+  for (const std::string& name : split_list(program.flags)) {
+    if (flags.was_spelled(name)) return name;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void OriginalFlags::add_to(Flags& flags) {
@@ -83,7 +91,13 @@ void OriginalFlags::read_second_config(Flags& flags) const {
 }
 
 void OriginalFlags::apply(Flags& flags) const {
-  inert_.report(flags);
+  const bool has_inert_flags = inert_.report(flags);
+  const auto is_used = [&](const OriginalProgram& program) { return flag_used(program, flags).has_value(); };
+  const bool is_of_original = has_inert_flags || num_eval_images_ || !job_dir_.empty() ||
+                              std::ranges::any_of(kOriginalPrograms, is_used);
+  // Their command lines take steps, as any run does that names its mode.
+  if (is_of_original && !flags["mode"].given() && !flags["pretrained"].given())
+    flags.give("mode", "train_and_eval");
   if (!flags["model_dir"].given()) {
     const std::string managed = job_dir_.empty() ? environment("AIP_MODEL_DIR") : job_dir_;
     if (!managed.empty()) flags.give("model_dir", managed);
@@ -109,10 +123,8 @@ void OriginalFlags::apply(Flags& flags) const {
 void OriginalFlags::suggest_recipe(Flags& flags) {
   if (flags["recipe"].given()) return;
   for (const OriginalProgram& program : kOriginalPrograms) {
-    const std::vector<std::string> names = split_list(program.flags);
-    const auto used =
-        std::ranges::find_if(names, [&](const std::string& name) { return flags.was_spelled(name); });
-    if (used != names.end()) notice("--{} is a flag of TensorFlow's {}.", *used, program.advice);
+    if (const std::optional<std::string> name = flag_used(program, flags))
+      notice("--{} is a flag of TensorFlow's {}.", *name, program.advice);
   }
 }
 

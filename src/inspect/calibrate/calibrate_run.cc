@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "core/repeats.h"
 #include "data/classes.h"
 #include "inspect/calibrate/familiarity.h"
 #include "inspect/calibrate/held_checkpoint.h"
@@ -19,20 +20,6 @@
 
 namespace resnet {
 namespace {
-
-/// The data is opened once for each split, and would say the same each time.
-Context without_repeats(Context context) {
-  struct Said {
-    std::mutex mutex;
-    std::set<std::string> lines;
-  };
-  context.on_notice = [tell = context.on_notice, said = std::make_shared<Said>()](Severity severity,
-                                                                                  std::string_view line) {
-    const std::scoped_lock lock(said->mutex);
-    if (said->lines.emplace(line).second) tell(severity, line);
-  };
-  return context;
-}
 
 const ClassTask& task_of(const Checkpoint& model) {
   return with_classes(task_named(model.task), "`calibrate`");

@@ -92,6 +92,7 @@ Metrics score_out_of_fold(const CheckpointInfo& model, const DataSplit& train, c
   metrics.step = model.step;
   metrics.dtype = model.scored_dtype;
   metrics.cross_validated = true;
+  metrics.skipped = 0;  // sound images may lack an answer too
   return metrics;
 }
 

@@ -15,6 +15,7 @@
 #include "settings/table.h"
 #include "train/loop/run_state.h"
 #include "train/run/default_folder.h"
+#include "train/solve/request.h"
 
 namespace resnet {
 namespace {
@@ -51,7 +52,8 @@ void require_one_rate(const TrainRequest& request) {
 bool began_from(const std::string& pretrained, const Checkpoint& run, const Monitor& monitor) {
   if (canonical_path(pretrained) == canonical_path(parent_path(run.path))) return true;
   const auto stored = run.settings.find("pretrained");
-  if (stored == run.settings.end()) return false;
+  if (stored == run.settings.end()) return pretrained == kNoWeights;
+  if (!names_weights(pretrained) || !names_weights(stored->second)) return pretrained == stored->second;
   const std::string digest = decode_run_state(run).pretrained_digest;
   if (digest.empty() || !file_info(pretrained))
     return canonical_path(pretrained) == canonical_path(stored->second);
@@ -60,14 +62,19 @@ bool began_from(const std::string& pretrained, const Checkpoint& run, const Moni
 
 void require_same_start(const TrainConfig& config, const Checkpoint& run, const Monitor& monitor) {
   if (!config.pretrained) return;
-  if (began_from(*config.pretrained, run, monitor))
-    return notice("{} exists, so the run resumes and --pretrained is not loaded.", run.path);
+  if (began_from(*config.pretrained, run, monitor)) {
+    if (names_weights(*config.pretrained))
+      notice("{} exists, so the run resumes and --pretrained is not loaded.", run.path);
+    return;
+  }
   const auto stored = run.settings.find("pretrained");
   fail(
-      "{}: holds a run that began from {}, and not from the weights that {} has now. Use a new --model_dir, "
+      "{}: holds a run that began from {}, and not from {}. Use a new --model_dir, "
       "pass --clean to delete that run and start again, or leave --pretrained out to resume it",
       config.model_dir.value(), stored == run.settings.end() ? "random weights" : stored->second,
-      *config.pretrained);
+      fmt::format(
+          fmt::runtime(names_weights(*config.pretrained) ? "the weights that {} has now" : "--pretrained {}"),
+          *config.pretrained));
 }
 
 /// Returns the changes to the run's settings, in words.
@@ -77,7 +84,8 @@ std::string take_over_run(TrainRequest& request, SettingList& list, const Checkp
   const Inheritance inheritance = inherit(list, request.derived, stored_settings(checkpoint));
   if (inheritance.changes.empty()) return "";
   std::string changes = fmt::to_string(fmt::join(inheritance.changes, "; "));
-  if (!config.allow_changes.value_or(false)) {
+  // A solved run starts anew, and keeps its earlier model.
+  if (!config.allow_changes.value_or(false) && !was_solved(checkpoint)) {
     fail(
         "{}: holds a run with other settings: {}. Leave those flags out to resume, pass --allow_changes to "
         "resume with them, or use a new --model_dir",
@@ -130,7 +138,7 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
            folder);
     config.pretrained = folder;
   }
-  if (!config.pretrained) return {};
+  if (!config.pretrained || !names_weights(*config.pretrained)) return {};
   Checkpoint pretrained = open_model({.pretrained = config.pretrained}, monitor);
   if (starts_again) require_spared_by_clean(pretrained, folder);
   if (is_quantized(pretrained.inference))

@@ -22,15 +22,8 @@ Metrics score_images(const Checkpoint& model, const DataSplit& images, const Dat
   const Monitor monitor(host);
   const std::unique_ptr<Backend> backend = open_device(device_options(config, host));
   const DType dtype = choose_dtype(config.dtype, model, *backend);
-  const OutputRows scores = ModelPass(model, *backend, config.loader_threads.value_or(0), monitor)
-                                .run(scoring_graph(model, dtype), kScoresOutput, images,
-                                     preprocessing_for(data, model), "Evaluating");
-  SplitScorer scorer(images, model, {});
-  for (int64_t row = 0; row < scores.rows.rows(); ++row) scorer.add(scores.rows[row], scores.examples[row]);
-  Metrics metrics = scorer.result();
-  metrics.step = model.step;
-  metrics.dtype = dtype;
-  return metrics;
+  return ModelPass(model, *backend, config.loader_threads.value_or(0), monitor)
+      .score(model, dtype, images, preprocessing_for(data, model), {});
 }
 
 /// Empty if the data is other data, or no longer has them.

@@ -4,6 +4,7 @@
 
 #include "checkpoint/model_dir.h"
 #include "core/notice.h"
+#include "core/repeats.h"
 #include "runtime/precision.h"
 #include "settings/config_file.h"
 #include "settings/options.h"
@@ -18,6 +19,8 @@
 #include "train/run/publish.h"
 #include "train/run/time_budget.h"
 #include "train/run/training_pictures.h"
+#include "train/solve/request.h"
+#include "train/solve/solved_run.h"
 
 namespace resnet {
 namespace {
@@ -139,6 +142,17 @@ Facts facts_of_run(const TrainConfig& config, const Plan& plan, const RunState& 
   return facts;
 }
 
+/// All that can be trained on is, unless the weights have seen some of it, which folds could not keep apart.
+Dataset open_data_for_solving(const TrainConfig& config, const Origin& origin) {
+  DataOptions options = data_options(config, config.custom);
+  options.image_size = config.image_size;
+  options.index_dir = config.model_dir.value();
+  options.writes_index = true;
+  const StartingRecord start = record_before_solving(origin);
+  if (start.text.empty()) options.config.validation_fraction = config.validation_fraction.value_or(0);
+  return open_training_data(options, start, HoldOut::OnRequest);
+}
+
 /// One call of `run_training`.
 class TrainingRun {
  public:
@@ -152,11 +166,46 @@ class TrainingRun {
         backend_(open_device(device_options(config_, host))),
         folder_(config_.model_dir.value(), /*locks=*/group_.leads()) {}
 
-  TrainResult run() {
+  /// `data`, if given, takes the place of what the request names.
+  TrainResult run(std::optional<Dataset> data = {}) {
     group_.meet();
     Origin origin = find_origin(request_, host_, monitor_);
+    const bool solves = !data && may_solve(config_, origin, group_.size());
+    if (config_.pretrained == kNoWeights) config_.pretrained.reset();
+    complete_from_environment(config_);
+    settle_dtype(request_, origin.kind == Origin::Kind::Resumed, *backend_);
+    require_same_run(config_, origin, group_);
+    if (!data) {
+      const ContextScope once(without_repeats(current_context()));
+      if (solves) data = open_data_for_solving(config_, origin);
+      if (data && is_for_solving(*data, origin)) return solve(*data, std::move(origin));
+      data = open_data(config_, origin, group_);
+    }
+    return take_steps(std::move(*data), std::move(origin));
+  }
+
+ private:
+  bool is_for_solving(const Dataset& data, const Origin& origin) const {
+    return origin.kind == Origin::Kind::Resumed ||
+           suits_solving({request_, data, host_, monitor_}, origin, *backend_);
+  }
+
+  TrainResult solve(const Dataset& data, Origin origin) {
+    const ContextScope every_line(monitor_.context(config_.cache_dir));
+    if (!config_.pretrained) {
+      config_.pretrained = kAutoWeights;
+      request_.derived.insert("pretrained");
+    }
+    settle_pixel_rules(request_, data, origin, group_);
+    const auto run_steps = [&](TrainRequest request, Dataset part) {
+      return TrainingRun(std::move(request), host_).run(std::move(part));
+    };
+    return run_solving({request_, data, host_, monitor_}, std::move(origin), folder_, *backend_, run_steps);
+  }
+
+  TrainResult take_steps(Dataset data, Origin origin) {
     const Origin::Kind kind = origin.kind;
-    const Plan plan = make_plan(origin);
+    const Plan plan = make_plan(std::move(data), origin);
     TrainingLoop loop(plan, std::move(origin), *backend_, folder_, monitor_);
     check_device(plan, config_, *backend_);
     const bool resumed = kind == Origin::Kind::Resumed;
@@ -187,12 +236,7 @@ class TrainingRun {
     return result;
   }
 
- private:
-  Plan make_plan(const Origin& origin) {
-    complete_from_environment(config_);
-    settle_dtype(request_, origin.kind == Origin::Kind::Resumed, *backend_);
-    require_same_run(config_, origin, group_);
-    Dataset dataset = open_data(config_, origin, group_);
+  Plan make_plan(Dataset dataset, const Origin& origin) {
     settle_pixel_rules(request_, dataset, origin, group_);
     settle_safe_defaults(request_, dataset, origin, group_);
     monitor_.poll();

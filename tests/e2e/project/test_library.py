@@ -212,7 +212,10 @@ def test_a_models_defaults_choose_the_device_threads_and_mode(resnet, custom):
 
 
 def test_a_failing_input_function_is_named_and_the_run_saves(custom, tmp_path):
-    assert "training example 101: the database is away" in custom("train", "--failing", 101, status=1).stderr
+    done = custom(
+        "train", "--failing", 101, "--norandom_flip", status=1
+    )  # or the trial of mirroring meets it first
+    assert "training example 101: the database is away" in done.stderr
     assert list(tmp_path.glob("model-*"))
 
 

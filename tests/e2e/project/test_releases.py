@@ -71,7 +71,7 @@ def test_a_stopped_run_finishes(resnet, root, tmp_path, name):
 def test_images_that_a_release_passed_over_count_as_changed_data(resnet, root, tmp_path):
     run = shutil.copytree(FIXTURES / "fbede77/without_ppm", tmp_path / "run")
     flags = ["--json", "--model_dir", run, "--data_dir", root / "with_ppm"]
-    assert "training data has changed" in resnet("eval", *flags).stderr
+    assert "training data has changed" in resnet("eval", *flags, "--keep_pairs").stderr
     assert "training data has changed" in resnet("train", *flags, status=1).stderr
     assert result(resnet("train", *flags, "--allow_changes"))["step"] == 24
 

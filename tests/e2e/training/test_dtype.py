@@ -123,7 +123,8 @@ def test_a_run_resumes_exactly_in_bf16(train, weights, in_bf16, tmp_path, again)
     train(tmp_path, "--max_train_steps", 5)
     done = train(tmp_path, *again)
     assert "Resuming from step 5" in done.stderr and WAY_TO_FP32 in done.stderr
-    assert result(done) | {"export_path": None} == result(in_bf16[1]) | {"export_path": None}
+    places = {"export_path": None, "model_dir": None}
+    assert result(done) | places == result(in_bf16[1]) | places
     assert weights(tmp_path) == weights(in_bf16[0])
 
 

@@ -106,7 +106,7 @@ def test_fine_tuning_on_other_classes_trains_only_a_new_classifier(resnet, run, 
     class_folders(tmp_path / "data/train", 8, colours=two)
     class_folders(tmp_path / "data/val", 3, first=100, colours=two)
     folders = ["--data_dir", tmp_path / "data", "--model_dir", tmp_path / "run"]
-    assert result(resnet("train", *folders, "--pretrained", run, "--fine_tune", *SMALL))["top1"] == 1
+    assert result(resnet("train", *folders, "--pretrained", run, "--fine_tune", "--json"))["top1"] == 1
     assert changed_parts(variables(run), variables(tmp_path / "run")) == {"classifier"}
 
 

@@ -8,6 +8,8 @@ from safetensors.numpy import load_file
 from support.data import COLOURS, class_folders, result, split_folders
 from support.torch_weights import made_up_weights, save_model, timm_config
 
+CLASSIFIER_BY_STEPS = ["--fine_tune", "--train_steps", 2000]
+
 
 @pytest.fixture
 def tune(resnet, tmp_path):
@@ -81,21 +83,21 @@ def test_balanced_class_weights_undo_the_classes_shares(resnet, tune, tmp_path):
     assert chance_of_many("--class_weights", "balanced", model="balanced") == pytest.approx(0.5, abs=0.05)
 
 
-def test_a_full_run_starts_from_the_classifier_of_fine_tune_and_a_tiny_rate_keeps_it(resnet, tune, tmp_path):
-    alone = result(tune("--fine_tune", model="head"))
-    full = result(tune("--learning_rate", 1e-12, "--resize_mode=crop"))
+def test_a_full_run_starts_from_a_fitted_classifier_and_a_tiny_rate_keeps_it(resnet, tune, tmp_path):
+    alone = result(tune(*CLASSIFIER_BY_STEPS, model="head"))
+    full = result(tune("--learning_rate", 1e-12))
     assert full["classifier_top1"] == alone["classifier_top1"] == alone["top1"] == full["top1"]
     assert full["step"] > 0 and full["loss"] == pytest.approx(alone["loss"], rel=1e-3)
     assert "no worse than the classifier alone" in (tmp_path / "run/report.html").read_text()
 
 
 def test_a_run_that_ends_below_its_classifier_leaves_the_better_model(resnet, tune, weights, tmp_path):
-    ruinous = ["--learning_rate", 3, "--train_steps", 6, "--resize_mode=crop"]
+    ruinous = ["--learning_rate", 3, "--train_steps", 6]
     last = result(tune(*ruinous, "--nofallback", model="ruined"))
     assert last["step"] == 6 and last["top1"] < 1 and "classifier_top1" not in last
 
     tune(*ruinous, "--max_train_steps", 2)
-    tune("--fine_tune", model="head")
+    tune(*CLASSIFIER_BY_STEPS, model="head")
     for _ in ("to the end", "with nothing left to train"):
         done = tune("--export_dir", tmp_path / "export", "--format=safetensors")
         assert (result(done)["step"], result(done)["top1"], result(done)["classifier_top1"]) == (0, 1, 1)

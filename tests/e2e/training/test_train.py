@@ -60,7 +60,7 @@ def test_each_recipe_learns_from_photos(resnet, tmp_path, recipe):
 
 def test_a_tiny_set_and_a_short_run_evaluate_sensibly_by_default(resnet, tmp_path):
     flags = ["--data_dir", split_folders(tmp_path / "data"), "--model_dir", tmp_path / "run"]
-    assert result(resnet("train", "--json", *flags))["top1"] == 1
+    assert result(resnet("train", "--json", *flags, "--pretrained", "none"))["top1"] == 1
 
 
 def test_killed_at_any_moment_it_ends_with_the_same_weights(train, command, start, weights, tmp_path):
@@ -90,7 +90,7 @@ def test_killed_at_any_moment_it_ends_with_the_same_weights(train, command, star
         process.kill()
         process.wait()
     assert killed_while_saving > 0
-    assert result(train(*flags)) == expected
+    assert result(train(*flags)) == expected | {"model_dir": str(run)}
     assert weights(run) == weights(tmp_path / "never stopped")
     assert not list(run.glob(".resnet-unfinished-*"))
 

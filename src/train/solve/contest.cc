@@ -1,0 +1,95 @@
+#include "train/solve/contest.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace resnet {
+
+Sample Sample::part(int64_t most_examples, int64_t most_classes) const {
+  constexpr double kShareNotWorthSampling = 0.8;
+  const std::vector<int64_t> rows = steady_sample(examples, most_examples, most_classes);
+  if (fraction(std::ssize(rows), examples.size()) >= kShareNotWorthSampling) return *this;
+  Sample part = {.examples = subset(examples, rows), .classes = classes, .class_weights = class_weights};
+  for (const int64_t row : rows) {
+    part.places.push_back(places[row]);
+    part.folds.push_back(folds[row]);
+  }
+  if (examples.targets.kind() != TargetKind::Class || classes <= most_classes) return part;
+  std::map<int32_t, int32_t> numbers;
+  std::vector<int32_t> labels;
+  part.class_weights.clear();
+  for (const int64_t row : rows) {
+    const auto [entry, is_new] = numbers.try_emplace(examples.classes_of(row)[0], std::ssize(numbers));
+    if (is_new && !class_weights.empty()) part.class_weights.push_back(class_weights[entry->first]);
+    labels.push_back(entry->second);
+  }
+  part.examples.targets = Targets::of_classes(labels);
+  part.classes = std::ssize(numbers);
+  return part;
+}
+
+std::shared_ptr<const Matrix> Sample::features_from(FrozenNetwork& network, ResizeMode mode) const {
+  OutputRows features = network.features(places, mode);
+  if (features.examples != places)
+    fail("some training images have changed while in use; run the command again");
+  return std::make_shared<Matrix>(std::move(features.rows));
+}
+
+LinearProblem Sample::problem(const Matrix& features, int64_t width, const Plan& plan, int threads) const {
+  return {features, width, examples, folds, *plan.task, classes, plan.loss, class_weights, threads};
+}
+
+Contest::Contest(const SolveJob& job, Sample sample, bool nested)
+    : job_(job), sample_(std::move(sample)), nested_(nested) {}
+
+Entry Contest::try_out(FrozenNetwork& network, ResizeMode mode, int64_t width) const {
+  Entry entry = {&network, mode, width, sample_.features_from(network, mode)};
+  job_.monitor.progress({"Cross-validating"});
+  entry.result = cross_validate(sample_.problem(*entry.features, width, network.plan(), job_.threads()),
+                                nested_, job_.monitor);
+  return entry;
+}
+
+void Contest::enter(FrozenNetwork& network, ResizeMode mode) {
+  if (std::ranges::count(networks_, &network) == 0) networks_.push_back(&network);
+  const int64_t width =
+      entries_.emplace_back(try_out(network, mode, network.last_width())).features->columns();
+  if (width > network.last_width()) entries_.push_back(try_out(network, mode, width));
+}
+
+// On held-out images, inner layers that help at all help by far, and crops that seemed to help mostly did
+// not.
+double Contest::handicap(const Entry& entry, const Entry& other) const {
+  constexpr double kOfEachSmallerNetwork = 0.25, kOfInnerLayers = 1, kOfCropOrPadding = 2;
+  const auto burden = [&](const Entry& each) {
+    const auto larger_networks =
+        static_cast<double>(networks_.end() - std::ranges::find(networks_, each.network) - 1);
+    return kOfEachSmallerNetwork * larger_networks + (each.reads_layers() ? kOfInnerLayers : 0) +
+           (each.mode == ResizeMode::Squash ? 0 : kOfCropOrPadding);
+  };
+  return burden(entry) - burden(other);
+}
+
+const Entry& Contest::winner(std::optional<int> without_fold) const {
+  const auto trial_of = [&](const Entry& entry) -> const Trial& {
+    return without_fold ? entry.result.without.at(*without_fold) : entry.result.overall;
+  };
+  std::vector<const Entry*> order;
+  order.reserve(entries_.size());
+  for (const Entry& entry : entries_) order.push_back(&entry);
+  std::ranges::stable_sort(order, [&](const Entry* a, const Entry* b) { return handicap(*a, *b) < 0; });
+  const Entry* best = order.front();
+  for (const Entry* entry : order) {
+    if (lead_of(trial_of(*entry), trial_of(*best)) > handicap(*entry, *best)) best = entry;
+  }
+  return *best;
+}
+
+bool Contest::has_chance(const Entry& entry) const {
+  constexpr double kMostToCatchUp = 1.5;  // in standard errors
+  const Entry& best = winner();
+  return lead_of(entry.result.overall, best.result.overall) > handicap(entry, best) - kMostToCatchUp;
+}
+
+}  // namespace resnet
