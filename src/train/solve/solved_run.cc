@@ -46,8 +46,9 @@ class SolvedRun {
         state_(goes_on_ ? decode_run_state(origin_.checkpoint) : RunState()) {}
 
   TrainResult run(const StepRunner& take_steps) {
+    if (goes_on_) take_runs_model();
     const bool is_unchanged = goes_on_ && origin_.changes.empty() &&
-                              state_.data_fingerprint == data_.fingerprint &&
+                              decode_run_state(origin_.checkpoint).data_fingerprint == data_.fingerprint &&
                               (job_.has_validation() || origin_.checkpoint.out_of_fold);
     folder_.claim();
     if (checkpoint_steps(folder_.path()).empty()) write_settings();
@@ -89,22 +90,25 @@ class SolvedRun {
     folder_.write_settings(format_config(settings_, list));
   }
 
+  /// Calibrating an earlier step has made that the model, and it may be of other images than the newest.
+  void take_runs_model() {
+    if (const int64_t step = origin_.declared_model.value_or(state_.step); step != state_.step)
+      origin_.checkpoint = open_checkpoint(folder_.path(), std::to_string(step));
+  }
+
   Checkpoint earlier_model() {
     notice("The training images and the settings are as they were, so the model stays as it is.");
-    const int64_t step = origin_.declared_model.value_or(origin_.checkpoint.step);
-    if (step == origin_.checkpoint.step) return std::move(origin_.checkpoint);
-    Checkpoint model = open_checkpoint(folder_.path(), std::to_string(step));
-    state_.train_loss = decode_run_state(model).train_loss;
-    return model;
+    state_.train_loss = decode_run_state(origin_.checkpoint).train_loss;
+    return std::move(origin_.checkpoint);
   }
 
   Checkpoint make_model(const StepRunner& take_steps) {
     if (goes_on_) {
-      notice("The {} changed, so the classifier is solved again. Step {} is kept{}.",
-             origin_.changes.empty() ? "images or their labels have" : "settings have", state_.step,
-             origin_.checkpoint.calibration.is_empty()
-                 ? ""
-                 : " with its calibration, which the new one will lack");
+      notice(
+          "The {} changed, so the classifier is solved again. Step {} is kept{}.",
+          origin_.changes.empty() ? "images or their labels have" : "settings have", origin_.checkpoint.step,
+          origin_.checkpoint.calibration.is_empty() ? ""
+                                                    : " with its calibration, which the new one will lack");
     }
     Solution solution =
         job_.config().pretrained == kAutoWeights ? choose(take_steps) : solve_on(job_, named_weights());

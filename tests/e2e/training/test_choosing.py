@@ -176,6 +176,15 @@ def test_new_photos_and_classes_give_a_new_model_beside_the_old(desk, weights, f
     assert weights(desk.run) == weights(desk.root / "fresh")
 
 
+def test_a_model_of_fewer_images_is_not_passed_off_as_up_to_date(desk):
+    overlapping_folders(desk.data)
+    desk.train()
+    class_folders(desk.data / "train", 2, first=700)
+    desk.train()
+    desk("calibrate", "--model_dir", desk.run, "--checkpoint", 1)
+    assert result(desk.train())["step"] == 3
+
+
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_run_that_is_stopped_while_it_chooses_ends_at_the_same_model(desk, start, weights, stop):
     overlapping_folders(desk.data)
