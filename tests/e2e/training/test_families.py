@@ -103,7 +103,7 @@ def test_mixed_precision_gives_a_gradient_near_float32s(resnet, name, data, dtyp
 
 def test_fine_tuning_on_other_classes_trains_only_a_new_classifier(resnet, run, tmp_path):
     two = {name: COLOURS[name] for name in ("blue", "red")}
-    class_folders(tmp_path / "data/train", 8, colours=two)
+    class_folders(tmp_path / "data/train", 60, colours=two)
     class_folders(tmp_path / "data/val", 3, first=100, colours=two)
     folders = ["--data_dir", tmp_path / "data", "--model_dir", tmp_path / "run"]
     assert result(resnet("train", *folders, "--pretrained", run, "--fine_tune", "--json"))["top1"] == 1
