@@ -1,4 +1,6 @@
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "backends/reference/reference_backend.h"
 #include "graph/serialize.h"
@@ -12,6 +14,7 @@ namespace {
 
 constexpr int kSide = 12;
 constexpr int kWidth = 8;
+constexpr int64_t kPatches = 9;
 constexpr int kClasses = 3;
 
 ArchitecturePtr architecture_named(const std::string& name) {
@@ -42,8 +45,7 @@ Graph graph_for(const Architecture& architecture, int classes = 0) {
 }
 
 /// Of one image. Each variable is drawn by its name, so networks that share a name share its values.
-std::vector<float> features_from(const Architecture& architecture) {
-  const Graph graph = graph_for(architecture);
+std::vector<float> features_from(const Graph& graph) {
   const std::unique_ptr<Backend> backend = make_reference_backend();
   for (const Variable& variable : graph.variables())
     backend->set_variable(variable.name, initial_value(variable, 1));
@@ -53,16 +55,31 @@ std::vector<float> features_from(const Architecture& architecture) {
   return {features.values<float>().begin(), features.values<float>().end()};
 }
 
-TEST(InnerFeatures, FollowTheUsualOnesWithThePatchesMeanAfterEachQuarter) {
+/// What the norm after `blocks` blocks gives: a row for each patch. It starts as the plain one.
+std::vector<float> normalised_patches(int blocks) {
+  Graph graph = graph_for(*changed(*small_vit(blocks), {{"pooling", "mean"}}));
+  const auto nodes = graph.nodes() | std::views::reverse;
+  graph.set_output(kFeaturesOutput,
+                   graph.value(std::ranges::find(nodes, Op::LayerNorm, &Node::op)->outputs[0]));
+  const std::vector<float> tokens = features_from(graph);
+  return {tokens.end() - kPatches * kWidth, tokens.end()};
+}
+
+TEST(InnerFeatures, FollowTheUsualOnesWithThePatchesMeanAndDeviationAfterThreeQuarters) {
   const std::map<int, std::vector<int>> blocks_by_depth = {
-      {12, {3, 6, 9, 12}}, {6, {2, 3, 5, 6}}, {2, {1, 2}}, {1, {1}}};
+      {12, {3, 6, 9}}, {6, {2, 3, 5}}, {2, {1, 2}}, {1, {1}}};
   for (const auto& [depth, blocks] : blocks_by_depth) {
-    std::vector<float> expected = features_from(*small_vit(depth));
+    std::vector<float> expected = features_from(graph_for(*small_vit(depth)));
     for (const int block : blocks) {
-      const ArchitecturePtr cut = changed(*small_vit(block), {{"pooling", "mean"}, {"final_norm", "none"}});
-      std::ranges::copy(features_from(*cut), std::back_inserter(expected));
+      const std::vector<float> patches = normalised_patches(block);
+      std::vector<double> means(kWidth), variances(kWidth, 1e-6);
+      for (size_t i = 0; i < patches.size(); ++i) means[i % kWidth] += patches[i] / double{kPatches};
+      for (size_t i = 0; i < patches.size(); ++i)
+        variances[i % kWidth] += std::pow(patches[i] - means[i % kWidth], 2) / kPatches;
+      for (const double mean : means) expected.push_back(static_cast<float>(mean));
+      for (const double variance : variances) expected.push_back(static_cast<float>(std::sqrt(variance)));
     }
-    EXPECT_THAT(features_from(*small_vit(depth)->with_inner_features()),
+    EXPECT_THAT(features_from(graph_for(*small_vit(depth)->with_inner_features())),
                 testing::Pointwise(testing::FloatNear(1e-6), expected))
         << depth;
   }
@@ -76,7 +93,7 @@ TEST(InnerFeatures, ChangeNoVariableButTheClassifiersKernel) {
     return by_name;
   };
   std::map<std::string, Shape> expected = shapes(small_vit(4));
-  expected.at("classifier/kernel") = {5 * kWidth, kClasses};
+  expected.at("classifier/kernel") = {7 * kWidth, kClasses};
   EXPECT_EQ(shapes(small_vit(4)->with_inner_features()), expected);
 }
 

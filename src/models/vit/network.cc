@@ -138,13 +138,20 @@ Value pool(const Scope& scope, Value x, const VitShape& shape) {
   return shape.pooling == Pooling::Mean ? mean : concat({token_at(x, 0), mean}, -1);
 }
 
-Value mean_of_patches(Value x, const VitShape& shape) {
-  return global_mean(tokens_between(x, shape.prefix_tokens(), token_count(x)));
+/// Each channel's mean and deviation over the patches, which tell of colour and texture. Patches are
+/// normalised first, since a few of them are far larger than the rest.
+Value patch_statistics(const Scope& scope, Value x, const VitShape& shape) {
+  constexpr double kLeastVariance = 1e-6;  // keeps the root's slope finite
+  const Value zeros = scope.constant(Tensor(DType::F32, {shape.width}));
+  const Value patches =
+      tokens_between(layer_norm(x, zeros + 1, zeros, shape.epsilon), shape.prefix_tokens(), token_count(x));
+  const Value mean = global_mean(patches);
+  const Value centred = patches - reshape(mean, {kBatch, 1, 1, shape.width});
+  return concat({mean, sqrt(global_mean(centred * centred) + kLeastVariance)}, -1);
 }
 
 /// How many of the last block's first tokens the features are made of.
 int64_t pooled_tokens(Value x, const VitShape& shape) {
-  if (shape.inner_features) return token_count(x);
   if (shape.pooling == Pooling::ClassToken) return 1;
   return shape.pooling == Pooling::ClassAndDistillation ? 2 : token_count(x);
 }
@@ -173,10 +180,11 @@ ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape, d
   const std::vector<int> inner_blocks = shape.inner_feature_blocks();
   std::vector<Value> inner_features;
   for (int number = 1; number <= shape.depth; ++number) {
-    const int64_t wanted = number == shape.depth ? pooled_tokens(x, shape) : token_count(x);
+    const bool is_read = std::ranges::count(inner_blocks, number) > 0;
+    const int64_t wanted = number == shape.depth && !is_read ? pooled_tokens(x, shape) : token_count(x);
     const double drop_rate = drop_path_rate(stochastic_depth, number - 1, shape.depth);
     x = block(root / fmt::format("block{}", number), x, wanted, shape, drop_rate);
-    if (std::ranges::count(inner_blocks, number) > 0) inner_features.push_back(mean_of_patches(x, shape));
+    if (is_read) inner_features.push_back(patch_statistics(root, x, shape));
   }
   const Scope head = root / "head";
   if (shape.final_norm == FinalNorm::BeforePooling) x = norm(head / "norm", x, shape);

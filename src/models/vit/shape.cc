@@ -91,7 +91,7 @@ int VitShape::prefix_positions() const {
 std::vector<int> VitShape::inner_feature_blocks() const {
   constexpr int kQuarters = 4;
   std::vector<int> blocks;
-  for (int quarter = 1; inner_features && quarter <= kQuarters; ++quarter) {
+  for (int quarter = 1; inner_features && quarter < kQuarters; ++quarter) {
     const int last = (depth * quarter + kQuarters - 1) / kQuarters;
     if (blocks.empty() || blocks.back() != last) blocks.push_back(last);
   }

@@ -57,7 +57,8 @@ struct VitShape {
   FinalNorm final_norm = FinalNorm::BeforePooling;
   Pooling pooling = Pooling::ClassToken;
   bool pools_all_tokens = false;  ///< and not the patches alone
-  /// The pooled features are followed by the mean of the patches after each of `inner_feature_blocks`.
+  /// The pooled features are followed by the patches' mean and deviation after each of
+  /// `inner_feature_blocks`.
   bool inner_features = false;
   /// The distillation token has a classifier of its own, and the logits are the mean of the two.
   bool distilled_classifier = false;
@@ -70,7 +71,8 @@ struct VitShape {
   /// Those of them that have a position embedding.
   int prefix_positions() const;
 
-  /// The numbers, from 1, of the blocks that end each quarter of the depth. Empty without `inner_features`.
+  /// The numbers, from 1, of the blocks that end the first three quarters of the depth. Empty without
+  /// `inner_features`.
   std::vector<int> inner_feature_blocks() const;
 
   void replace_classifier(int new_classes, ClassifierInit init);
