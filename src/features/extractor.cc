@@ -122,7 +122,7 @@ FeatureExtractor::FeatureExtractor(Backend& backend, const Graph& network, Extra
     : backend_(backend),
       options_(std::move(options)),
       body_(with_mixed_precision(as_single_replica(only_output(network, kFeaturesOutput)), options_.dtype)),
-      width_(body_.type(body_.outputs().at(kFeaturesOutput)).shape.at(1)),
+      width_(feature_width(body_)),
       preprocessing_json_(serialize_preprocessing(options_.preprocessing)),
       store_(std::make_shared<FeatureStore>(key_of(backend, body_, options_), width_)) {
   require_room_for_batches({options_.preprocessing, batch_size()});

@@ -10,15 +10,6 @@
 
 namespace resnet {
 
-Metrics score_rows(const OutputRows& scores, const DataSplit& split, const CheckpointInfo& model,
-                   const Model& custom) {
-  SplitScorer scorer(split, model, custom);
-  for (int64_t row = 0; row < scores.rows.rows(); ++row) scorer.add(scores.rows[row], scores.examples[row]);
-  Metrics metrics = scorer.result();
-  metrics.step = model.step;
-  return metrics;
-}
-
 ModelPass::ModelPass(const Checkpoint& model, Backend& backend, int loader_threads, const Monitor& monitor)
     : backend_(backend), loader_threads_(loader_threads), monitor_(monitor) {
   for (const Variable& variable : model.inference.variables())
@@ -51,7 +42,10 @@ Metrics ModelPass::score(const CheckpointInfo& model, DType dtype, const DataSpl
                          const Preprocessing& preprocessing, const Model& custom) const {
   const OutputRows scores =
       run(scoring_graph(model, dtype), kScoresOutput, split, preprocessing, "Evaluating");
-  Metrics metrics = score_rows(scores, split, model, custom);
+  SplitScorer scorer(split, model, custom);
+  for (int64_t row = 0; row < scores.rows.rows(); ++row) scorer.add(scores.rows[row], scores.examples[row]);
+  Metrics metrics = scorer.result();
+  metrics.step = model.step;
   metrics.dtype = dtype;
   return metrics;
 }

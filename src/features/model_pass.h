@@ -14,10 +14,6 @@ struct OutputRows {
   std::vector<int64_t> examples;  ///< each row's place in the split
 };
 
-/// `scores` are the model's rows of `kScoresOutput` for `split`.
-Metrics score_rows(const OutputRows& scores, const DataSplit& split, const CheckpointInfo& model,
-                   const Model& custom);
-
 /// A trained model on a device, for work that needs all of a split's outputs at once. The references must
 /// outlive it.
 class ModelPass {

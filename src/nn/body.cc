@@ -3,10 +3,21 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/shape.h"
 #include "graph/passes.h"
 #include "nn/network.h"
+#include "resnet/ops.h"
 
 namespace resnet {
+namespace {
+
+Value fed_as_rows(Graph& graph, const Type& type) {
+  if (type.shape.size() == 2) return graph.input(kFeaturesInput, type);
+  const int64_t width = element_count({type.shape.begin() + 1, type.shape.end()});
+  return reshape(graph.input(kFeaturesInput, {type.dtype, {kBatch, width}}), type.shape);
+}
+
+}  // namespace
 
 Graph only_output(const Graph& graph, const std::string& output) {
   Graph copy;
@@ -25,6 +36,10 @@ Graph with_float_images(const Graph& inference) {
     if (node.op != Op::Input) return copy_node(inference, into, node, inputs);
     return std::vector{into.input(kImagesInput, {DType::F32, node.as<LeafAttrs>().type.shape})};
   });
+}
+
+int64_t feature_width(const Graph& graph) {
+  return graph.type(graph.outputs().at(kFeaturesOutput)).shape.at(1);
 }
 
 std::set<std::string> body_variables(const Graph& inference) {
@@ -47,11 +62,24 @@ std::vector<bool> needs_body(const Graph& graph, ValueId features) {
   return needs;
 }
 
+ValueId last_frozen_value(const Graph& graph, ValueId logits) {
+  const ValueId images = graph.inputs().at(kImagesInput);
+  const auto varies = [&](const Node& node) {
+    if (node.op == Op::Variable) return graph.variable_named(node.as<LeafAttrs>().name).trainable();
+    return node.op == Op::Input && node.outputs[0] != images;
+  };
+  for (auto node = std::ranges::find_if(graph.nodes(), varies); node != graph.nodes().begin();) {
+    const ValueId value = (--node)->outputs[0];
+    if (!needs_body(graph, value)[logits]) return value;
+  }
+  return images;
+}
+
 Graph without_body(const Graph& graph, ValueId features) {
   Graph rest = prune(rewrite(graph, [&](Graph& into, const Node& node, const std::vector<Value>& inputs) {
     std::vector<Value> outputs = copy_node(graph, into, node, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (node.outputs[i] == features) outputs[i] = into.input(kFeaturesInput, graph.type(features));
+      if (node.outputs[i] == features) outputs[i] = fed_as_rows(into, graph.type(features));
     }
     return outputs;
   }));

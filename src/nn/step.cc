@@ -10,6 +10,7 @@
 #include "nn/body.h"
 #include "nn/layer_decay.h"
 #include "nn/muon_kernels.h"
+#include "resnet/layers.h"
 
 namespace resnet {
 namespace {
@@ -206,12 +207,24 @@ std::vector<Variable> lasting_variables(const std::vector<const Graph*>& graphs,
 
 }  // namespace
 
+Trace training_trace(Graph& graph, const StepOptions& options) {
+  return {.graph = graph,
+          .training = true,
+          .frozen_scopes = options.frozen_scopes,
+          .holds_statistics = options.holds_statistics};
+}
+
+Graph frozen_part(const Network& network, const StepOptions& options) {
+  Graph graph;
+  Trace trace = training_trace(graph, options);
+  const ValueId logits = trace_network(network, trace).logits.id();
+  graph.set_output(kFeaturesOutput, flatten(graph.value(last_frozen_value(graph, logits))));
+  return only_output(graph, kFeaturesOutput);
+}
+
 StepGraphs build_step(const Network& network, const StepOptions& options) {
   Graph micro_batch;
-  Trace trace = {.graph = micro_batch,
-                 .training = true,
-                 .frozen_scopes = options.frozen_scopes,
-                 .holds_statistics = options.holds_statistics};
+  Trace trace = training_trace(micro_batch, options);
   const Graph inference = inference_graph(network);
   if (options.classifier_only)
     std::ranges::copy(scopes_of_body(inference), std::back_inserter(trace.frozen_scopes));
@@ -225,6 +238,8 @@ StepGraphs build_step(const Network& network, const StepOptions& options) {
   add_update(apply, micro_batch, terms, options);
   graphs.variables = lasting_variables({&micro_batch, &apply, &inference}, graphs.accumulators);
   if (options.classifier_only) micro_batch = without_body(micro_batch, outputs.features.id());
+  if (options.from_activations)
+    micro_batch = without_body(micro_batch, last_frozen_value(micro_batch, outputs.logits.id()));
   if (options.micro_batches > 1) graphs.accumulate = with_mixed_precision(micro_batch, options.dtype);
   graphs.apply = with_mixed_precision(apply, options.dtype);
   return graphs;

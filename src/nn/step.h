@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/backend.h"
+#include "graph/trace.h"
 #include "nn/network.h"
 #include "nn/optimizer.h"
 
@@ -48,6 +49,8 @@ struct StepOptions {
   /// The body is frozen and left out, and the step takes its features in place of images. What a penalty
   /// adds for the body is then left out too.
   bool classifier_only = false;
+  /// The step takes what `frozen_part` gives in place of images.
+  bool from_activations = false;
   DType dtype = DType::F32;  ///< of the convolutions and products; variables stay float32
   std::optional<LossScale> loss_scale;
   double average_decay = 0;  ///< see nn/averages.h; 0 means none
@@ -68,6 +71,11 @@ struct StepGraphs {
 
 /// Throws Error if the model fails to build or leaves nothing to train.
 StepGraphs build_step(const Network& network, const StepOptions& options);
+
+Trace training_trace(Graph& graph, const StepOptions& options);
+
+/// The layers before the first that is trained, with their activations as `kFeaturesOutput`.
+Graph frozen_part(const Network& network, const StepOptions& options);
 
 /// Gives each variable its starting value on the back end, drawing on `threads` threads (0: every core).
 void initialize_variables(Backend& backend, const std::vector<Variable>& variables, uint64_t seed,

@@ -48,6 +48,14 @@ SettingNames turned_on(SettingList& list, SettingNames names) {
 
 }  // namespace
 
+SettingNames asked_settings(SettingList& list, const SettingNames& derived) {
+  SettingNames asked;
+  for (const Setting& setting : list) {
+    if (setting.given() && !derived.contains(setting.name())) asked.insert(setting.name());
+  }
+  return asked;
+}
+
 StoredSettings record_settings(SettingList& resolved, const SettingNames& asked) {
   StoredSettings stored;
   for (const Setting& setting : resolved) {

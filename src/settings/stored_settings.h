@@ -19,6 +19,9 @@ struct StoredSettings {
   SettingNames derived;
 };
 
+/// Those that are given, and not in `derived`.
+SettingNames asked_settings(SettingList& list, const SettingNames& derived);
+
 /// What a run records of `resolved`. Whatever is not in `asked` counts as derived.
 StoredSettings record_settings(SettingList& resolved, const SettingNames& asked);
 

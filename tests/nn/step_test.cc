@@ -216,6 +216,27 @@ TEST(Step, TheClassifierAloneOnFeaturesEqualsAFrozenBodyOnImages) {
               HasSubstr("return its features"));
 }
 
+// The stored value must be the whole residual stream, and must come before the dropout.
+TEST(Step, StoredActivationsTrainAsTheFrozenLayersOnImagesDo) {
+  const ModelFunction residual = [](const Scope& scope, Value images, const ModelContext& context) {
+    Value x = relu(batch_norm(scope / "body/norm", conv(scope / "body/conv", images, {.filters = 5})));
+    x = x + conv(scope / "body/branch", x, {.filters = 5});
+    x = x + conv(scope / "late", dropout(scope / "drop", relu(x), 0.25), {.filters = 5});
+    return ModelOutputs{dense(scope / "top", global_mean(x), {.units = context.classes})};
+  };
+  const StepOptions options = {.frozen_scopes = {"body"}, .from_activations = true};
+  Trainee on_images({.frozen_scopes = {"body"}}, residual), on_activations(options, residual);
+  const Graph frozen = frozen_part(network_of(residual), options);
+  EXPECT_EQ(std::ranges::count(frozen.nodes(), Op::Conv2d, &Node::op), 2);
+  StepBatch batch = some_batch();
+  batch.images = on_activations.backend->compile(frozen, kExamples)
+                     ->run({{kImagesInput, batch.images}})
+                     .at(kFeaturesOutput);
+  EXPECT_EQ(batch.images.shape(), (Shape{kExamples, 120}));
+  EXPECT_TRUE(close_to(on_activations.take(batch), on_images.take(), 1e-6));
+  EXPECT_TRUE(close_to(on_activations.state(), on_images.state(), 1e-6));
+}
+
 TEST(Step, OnFeaturesAPenaltyStillShapesTheClassifier) {
   // One term is on the images, one on a layer that only the penalty has, and one on the classifier.
   const ModelFunction penalised = [](const Scope& scope, Value images, const ModelContext& context) {

@@ -52,6 +52,14 @@ DataSplit stratified_sample(const DataSplit& split, int64_t wanted, int64_t clas
   return sample;
 }
 
+bool any_is_decodable(const DataSplit& split, const Preprocessing& preprocessing) {
+  Loader loader(split, {.preprocessing = preprocessing, .batch_size = 1, .threads = 1});
+  while (const std::optional<Batch> batch = loader.next()) {
+    if (batch->indices[0] != Batch::kNoExample) return true;
+  }
+  return false;
+}
+
 void require_enough_usable(const DataSplit& split, const std::vector<int64_t>& usable,
                            const std::vector<std::string>& classes, double max_bad_fraction) {
   constexpr int64_t kLeastToStop = 10;

@@ -26,10 +26,7 @@ int64_t divisor_near(int64_t number, int64_t limit) {
 // False if the network has no batch norm, or if all of it is frozen or holds its statistics.
 bool trains_batch_statistics(const Plan& plan) {
   Graph graph;
-  Trace trace = {.graph = graph,
-                 .training = true,
-                 .frozen_scopes = plan.step.frozen_scopes,
-                 .holds_statistics = plan.step.holds_statistics};
+  Trace trace = training_trace(graph, plan.step);
   const ModelOutputs outputs = trace_network(plan.network, trace);
   graph.set_output(kLogitsOutput, outputs.logits);
   if (plan.step.classifier_only && outputs.features) graph = without_body(graph, outputs.features.id());

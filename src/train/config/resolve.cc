@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "data/leaks.h"
 #include "io/file.h"
+#include "nn/body.h"
 #include "settings/table.h"
 #include "train/config/fine_tuning.h"
 #include "train/config/input.h"
@@ -14,14 +15,6 @@
 
 namespace resnet {
 namespace {
-
-SettingNames asked_settings(SettingList& list, const SettingNames& derived) {
-  SettingNames asked;
-  for (const Setting& setting : list) {
-    if (setting.given() && !derived.contains(setting.name())) asked.insert(setting.name());
-  }
-  return asked;
-}
 
 void require_consistent(const TrainConfig& s, const Dataset& data) {
   const Recipe recipe = recipe_named(s.recipe.value());
@@ -127,6 +120,11 @@ void plan_test(Plan& plan, const Recipe& recipe) {
   if (plan.ends_with_test && plan.info.chosen_on) leave_out_shared(data.test, data.validation);
 }
 
+bool activations_fit(const Plan& plan) {
+  constexpr int64_t kMostStoredValues = int64_t{1} << 30;
+  return feature_width(frozen_part(plan.network, plan.step)) * plan.dataset.train.size() <= kMostStoredValues;
+}
+
 void add_warnings(Plan& plan, const TrainConfig& s) {
   constexpr double kSettled = 0.01;
   if (s.mode != "train" && !plan.evaluates)
@@ -176,6 +174,7 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   plan_preprocessing(plan, s, asked, recipe, origin);
   plan_phases(plan, s, recipe);
   plan_network(plan, s, recipe, origin);
+  plan.step.from_activations = request.may_store_activations && s.freeze && activations_fit(plan);
   plan_micro_batches(plan, s, recipe, device);
   plan_methods(plan, s);
   if (may_take_muon) prefer_muon(plan, s);

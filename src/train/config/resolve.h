@@ -11,6 +11,9 @@ struct TrainRequest {
   SettingNames derived;
   /// An empty `config.dtype` was given as auto, and so overrides the type of a recipe or a model's defaults.
   bool asks_for_auto_dtype = false;
+  /// Frozen layers at the start run once on each image, which is then not augmented, if their activations fit
+  /// on disk. Images must have one size throughout.
+  bool may_store_activations = false;
 };
 
 /// Settles all that the request leaves open. It is a pure function: it reads no data, touches no device and

@@ -38,7 +38,8 @@ int64_t classifier_sample_size(const Plan& plan) {
 void fit_classifier(Backend& backend, const Plan& plan, const Monitor& monitor) {
   const DataSplit sample = stratified_sample(plan.dataset.train, classifier_sample_size(plan),
                                              std::ssize(plan.info.classes), plan.seed);
-  const FeatureTable features = FeatureMaker(backend, plan, monitor).for_training(sample);
+  const FeatureTable features =
+      FeatureMaker(backend, plan.info.inference, plan, monitor).for_training(sample);
   const int replicas = backend.all_replicas();
   const Optimization fit = plan_fit(plan, features.size(), replicas);
 

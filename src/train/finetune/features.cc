@@ -4,10 +4,10 @@
 
 namespace resnet {
 
-FeatureMaker::FeatureMaker(Backend& backend, const Plan& plan, const Monitor& monitor)
+FeatureMaker::FeatureMaker(Backend& backend, const Graph& network, const Plan& plan, const Monitor& monitor)
     : plan_(plan),
       monitor_(monitor),
-      extractor_(backend, plan.info.inference,
+      extractor_(backend, network,
                  {.preprocessing = plan.info.preprocessing,
                   .dtype = plan.step.dtype,
                   .batch_size = plan.eval_batch_size,

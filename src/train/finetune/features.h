@@ -8,7 +8,8 @@ namespace resnet {
 /// Makes the feature tables of a plan's splits, from the variables on a back end.
 class FeatureMaker {
  public:
-  FeatureMaker(Backend& backend, const Plan& plan, const Monitor& monitor);
+  /// `network` names the features, and takes images as the plan's model does.
+  FeatureMaker(Backend& backend, const Graph& network, const Plan& plan, const Monitor& monitor);
 
   /// Throws Error if more images are unusable than training allows, or all of a class's are.
   FeatureTable for_training(const DataSplit& split);

@@ -58,7 +58,7 @@ std::optional<Metrics> TrainingLoop::score_test() {
   if (!plan_.ends_with_test || !state_.finished) return std::nullopt;
   try {
     if (plan_.step.classifier_only) {
-      FeatureMaker maker(backend_, plan_, monitor_);
+      FeatureMaker maker(backend_, plan_.info.inference, plan_, monitor_);
       validator_.use_features(maker, {Split::Test});
     }
     return score_model(Split::Test);
@@ -106,13 +106,17 @@ void TrainingLoop::prepare() {
   if (from_scratch_ && start_from_data(backend_, plan_, monitor_))
     restart_optimizer(backend_, programs_.variables(), plan_.seed);
   if (plan_.step.classifier_only) {
-    FeatureMaker maker(backend_, plan_, monitor_);
+    FeatureMaker maker(backend_, plan_.info.inference, plan_, monitor_);
     if (trains) stepper_.use_features(maker.for_training(plan_.dataset.train));
     if (plan_.evaluates) validator_.use_features(maker, {Split::Validation, plan_.dataset.result_split});
   } else if (plan_.fits_classifier_first) {
     fit_classifier(backend_, plan_, monitor_);
     restart_optimizer(backend_, programs_.variables(), plan_.seed);
     if (!evaluation_is_due()) save();
+  }
+  if (plan_.step.from_activations && trains) {
+    const Graph frozen = frozen_part(plan_.network_for(plan_.info.preprocessing), plan_.step);
+    stepper_.use_features(FeatureMaker(backend_, frozen, plan_, monitor_).for_training(plan_.dataset.train));
   }
 }
 

@@ -4,20 +4,13 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/loader/subset.h"
 #include "report/summary.h"
 #include "runtime/passes/scoring.h"
 #include "train/loop/stopping.h"
 
 namespace resnet {
 namespace {
-
-void require_decodable(const DataSplit& split, const Preprocessing& preprocessing) {
-  Loader loader(split, {.preprocessing = preprocessing, .batch_size = 1, .threads = 1});
-  while (const std::optional<Batch> batch = loader.next()) {
-    if (batch->indices[0] != Batch::kNoExample) return;
-  }
-  fail("none of the {} validation images can be decoded; repair them, or pass --mode train", split.size());
-}
 
 [[noreturn]] void refuse_criterion(const Criterion& criterion) {
   fail("these validation images give no {}: it needs {}; choose another --best_metric", criterion.label,
@@ -42,7 +35,8 @@ void require_criterion_possible(const Plan& plan) {
 Validator::Validator(const Plan& plan, RunPrograms& programs, Backend& backend, const Monitor& monitor)
     : plan_(plan), programs_(programs), backend_(backend), monitor_(monitor) {
   if (!plan.evaluates) return;
-  require_decodable(plan.dataset.validation, plan.info.preprocessing);
+  if (const DataSplit& split = plan.dataset.validation; !any_is_decodable(split, plan.info.preprocessing))
+    fail("none of the {} validation images can be decoded; repair them, or pass --mode train", split.size());
   require_criterion_possible(plan);
 }
 

@@ -114,10 +114,8 @@ Graph logits_and_gradients(const Plan& plan, const Network& network) {
   // Small gradients would vanish in fp16.
   constexpr double kLossScale = 256;
   Graph graph;
-  Trace training = {.graph = graph,
-                    .training = true,
-                    .frozen_scopes = plan.step.frozen_scopes,
-                    .holds_statistics = plan.step.holds_statistics || plan.step.classifier_only};
+  Trace training = training_trace(graph, plan.step);
+  training.holds_statistics |= plan.step.classifier_only;
   const ModelOutputs outputs = trace_network(network, training);
   graph.set_output(kTrainingLogits, outputs.logits);
 

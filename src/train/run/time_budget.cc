@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "nn/body.h"
 #include "settings/table.h"
 #include "train/config/fine_tuning.h"
 #include "train/finetune/classifier_fit.h"
@@ -21,8 +22,15 @@ struct Pace {
   double start = 0;
 };
 
+BatchSource made_up_activations(const PhasePrograms& programs, const Plan& plan) {
+  const int64_t rows = programs.rank_batch_size();
+  const int64_t width = feature_width(frozen_part(plan.network, plan.step));
+  return [batch = Batch{Tensor(DType::F32, {rows, width}), std::vector<int64_t>(rows)}] { return batch; };
+}
+
 double time_steps(PhasePrograms& programs, const Plan& plan, Group& group, double seconds) {
-  const BatchSource batches = programs.training_batches(0);
+  const BatchSource batches =
+      plan.step.from_activations ? made_up_activations(programs, plan) : programs.training_batches(0);
   const auto take = [&](int64_t steps) {
     const Clock::time_point began = Clock::now();
     PendingOutputs last;
@@ -102,14 +110,16 @@ int64_t steps_within(double seconds, const Pace& pace, TrainConfig given, const 
   return fits;
 }
 
-// A new classifier is first fitted to the features of a sample.
-double seconds_to_fit_classifier(const Plan& plan, const Pace& pace) {
+// A new classifier is first fitted to the features of a sample, and activations are stored first.
+double seconds_before_steps(const Plan& plan, const Pace& pace) {
   constexpr double kSecondsOfFitting = 2;
   constexpr double kForwardShareOfStep = 1.0 / 3;
-  if (!plan.new_classifier) return 0;
-  const double batches =
-      static_cast<double>(classifier_sample_size(plan)) / static_cast<double>(plan.batch_size);
-  return kSecondsOfFitting + batches * kForwardShareOfStep * pace.step;
+  const bool stores = plan.step.from_activations;
+  const double forward =
+      stores ? pace.scored_image : kForwardShareOfStep * pace.step / static_cast<double>(plan.batch_size);
+  const double storing = stores ? forward * static_cast<double>(plan.dataset.train.size()) : 0;
+  if (!plan.new_classifier) return storing;
+  return storing + kSecondsOfFitting + forward * static_cast<double>(classifier_sample_size(plan));
 }
 
 }  // namespace
@@ -130,7 +140,7 @@ void fit_time_budget(TrainRequest& request, const Dataset& dataset, const Origin
   while (!config.train_steps) {
     const Pace pace = measure_pace(plan, backend, std::min(budget * kShareForTiming, kLongestTiming));
     const double spent = backend.group().from_leader(seconds_since(began));
-    const double left = budget - spent - pace.start - seconds_to_fit_classifier(plan, pace);
+    const double left = budget - spent - pace.start - seconds_before_steps(plan, pace);
     const int64_t steps = steps_within(kUsableShare * left, pace, config, plan, origin);
     if (steps == 0) {
       fail(

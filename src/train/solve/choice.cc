@@ -102,6 +102,10 @@ class Chooser {
     const DataSplit& train = job_.data.train;
     const Plan& plan = network.plan();
     warn_about_pixels(plan);
+    const DataSplit& scored = job_.data.validation;
+    if (!scored.empty() && !any_is_decodable(scored, plan.info.preprocessing))
+      fail("none of the {} images to score can be decoded, from {} on; repair or remove them", scored.size(),
+           scored.name(0));
     const int64_t classes = std::ssize(plan.info.classes);
     std::vector<int64_t> places(train.size());
     std::iota(places.begin(), places.end(), 0);
@@ -219,8 +223,7 @@ Solution solve_on_best(const SolveJob& job, const std::vector<Offer>& offers) {
   if (!chooser.has_entries()) {
     fail(
         "no pretrained network can be used: {}. Run it once with a connection, name weights on this machine "
-        "with "
-        "--pretrained, or pass --pretrained none to train from random weights",
+        "with --pretrained, or pass --pretrained none to train from random weights",
         skipped.front().why_skipped);
   }
   Solution solution = chooser.finish(std::array{ResizeMode::Crop, ResizeMode::Pad});

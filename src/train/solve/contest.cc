@@ -43,19 +43,23 @@ LinearProblem Sample::problem(const Matrix& features, int64_t width, const Plan&
 Contest::Contest(const SolveJob& job, Sample sample, bool nested)
     : job_(job), sample_(std::move(sample)), nested_(nested) {}
 
-Entry Contest::try_out(FrozenNetwork& network, ResizeMode mode, int64_t width) const {
-  Entry entry = {&network, mode, width, sample_.features_from(network, mode)};
+Entry Contest::judged(Entry entry) const {
   job_.monitor.progress({"Cross-validating"});
-  entry.result = cross_validate(sample_.problem(*entry.features, width, network.plan(), job_.threads()),
-                                nested_, job_.monitor);
+  const LinearProblem problem =
+      sample_.problem(*entry.features, entry.width, entry.network->plan(), job_.threads());
+  entry.result = cross_validate(problem, nested_, job_.monitor);
   return entry;
+}
+
+Entry Contest::try_out(FrozenNetwork& network, ResizeMode mode, int64_t width) const {
+  return judged({&network, mode, width, sample_.features_from(network, mode)});
 }
 
 void Contest::enter(FrozenNetwork& network, ResizeMode mode) {
   if (std::ranges::count(networks_, &network) == 0) networks_.push_back(&network);
-  const int64_t width =
-      entries_.emplace_back(try_out(network, mode, network.last_width())).features->columns();
-  if (width > network.last_width()) entries_.push_back(try_out(network, mode, width));
+  const auto features = entries_.emplace_back(try_out(network, mode, network.last_width())).features;
+  if (features->columns() > network.last_width())
+    entries_.push_back(judged({&network, mode, features->columns(), features}));
 }
 
 // On held-out images, inner layers that help at all help by far, and crops that seemed to help mostly did

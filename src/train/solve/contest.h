@@ -53,6 +53,8 @@ class Contest {
   bool has_chance(const Entry& entry) const;
 
  private:
+  /// With its result.
+  Entry judged(Entry entry) const;
   /// In standard errors: the lead that `entry` needs to win over `other`.
   double handicap(const Entry& entry, const Entry& other) const;
 

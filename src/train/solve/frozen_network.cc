@@ -12,10 +12,6 @@
 namespace resnet {
 namespace {
 
-int64_t feature_width(const Graph& inference) {
-  return inference.type(inference.outputs().at(kFeaturesOutput)).shape.at(1);
-}
-
 std::string architecture_with_layers(const Checkpoint& weights) {
   const ArchitecturePtr architecture = architecture_of(weights)->with_inner_features();
   return architecture ? architecture->to_json() : "";

@@ -47,8 +47,7 @@ bool may_solve(TrainConfig config, const Origin& origin, int ranks) {
   if (goes_on && need) {
     fail_usage(
         "{}: holds a classifier that was solved, and {} is for a run that takes steps; use a new "
-        "--model_dir, or "
-        "--clean to start again",
+        "--model_dir, or --clean to start again",
         config.model_dir.value(), *need);
   }
   if (asks_to_choose && need) {

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/leaks.h"
+#include "io/file.h"
 #include "report/summary.h"
 #include "runtime/passes/scoring.h"
 #include "runtime/precision.h"
@@ -26,11 +27,7 @@ namespace {
 
 StoredSettings settings_to_record(TrainRequest request) {
   SettingList list = settings_of(request.config);
-  SettingNames asked;
-  for (const Setting& setting : list) {
-    if (setting.given() && !request.derived.contains(setting.name())) asked.insert(setting.name());
-  }
-  return record_settings(list, asked);
+  return record_settings(list, asked_settings(list, request.derived));
 }
 
 class SolvedRun {
@@ -46,6 +43,8 @@ class SolvedRun {
         state_(goes_on_ ? decode_run_state(origin_.checkpoint) : RunState()) {}
 
   TrainResult run(const StepRunner& take_steps) {
+    const std::optional<ExportConfig> exported = export_config_of(job_.config());
+    if (exported) require_writable_folder(export_options(*exported).export_dir);
     if (goes_on_) take_runs_model();
     const bool is_unchanged = goes_on_ && origin_.changes.empty() &&
                               decode_run_state(origin_.checkpoint).data_fingerprint == data_.fingerprint &&
@@ -69,8 +68,7 @@ class SolvedRun {
     result_.checkpoint_path = model.path;
     if (job_.config().fine_tune) result_.classifier_top1 = task_named(model.task).headline().of(scores);
     result_.report_path = report(model, scores);
-    if (const std::optional<ExportConfig> exported = export_config_of(job_.config()))
-      result_.export_path = write_export(model, export_options(*exported));
+    if (exported) result_.export_path = write_export(model, export_options(*exported));
     return std::move(result_);
   }
 

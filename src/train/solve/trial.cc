@@ -48,8 +48,9 @@ std::vector<std::string> early_parts(const Checkpoint& model) {
 /// Nothing if the time is too short to gain by it.
 std::optional<TrainRequest> trial_request(const SolveJob& job, const Offer& network, double seconds_left,
                                           const Checkpoint& solved, int64_t images) {
-  // In passes forward: what an epoch costs, and the classifier's fit and the scoring around the epochs.
-  constexpr double kPassesOfAllLayers = 3.5, kPassesOfLastLayers = 1.7, kPassesBeside = 2;
+  // In passes forward: what an epoch costs, and the classifier's fit and the scoring around the epochs. The
+  // last layers' cost includes their share of storing the activations.
+  constexpr double kPassesOfAllLayers = 3.5, kPassesOfLastLayers = 1.2, kPassesBeside = 2;
   constexpr double kFewestEpochs = 3, kMostEpochs = 15;
   const double passes =
       seconds_left / (network.seconds_per_image * static_cast<double>(images)) - kPassesBeside;
@@ -65,7 +66,10 @@ std::optional<TrainRequest> trial_request(const SolveJob& job, const Offer& netw
   config.export_dir.reset();
   config.format.reset();
   config.time_budget = Seconds(std::floor(seconds_left));
-  if (passes < kFewestEpochs * kPassesOfAllLayers) config.freeze = early_parts(solved);
+  if (passes < kFewestEpochs * kPassesOfAllLayers) {
+    config.freeze = early_parts(solved);
+    config.random_flip = config.random_warp = false;
+  }
   if (passes > kMostEpochs * kPassesOfAllLayers) {
     config.time_budget.reset();
     config.train_epochs = kMostEpochs;
@@ -87,8 +91,9 @@ class Judge {
  public:
   Judge(const SolveJob& job, const TrialData& trial) : job_(job), trial_(trial) {}
 
-  Metrics of_solved(const Checkpoint& model) const {
-    if (job_.has_validation()) return score(model, answers_of(model));
+  Metrics of_solved(const Checkpoint& model) {
+    if (job_.has_validation())
+      return pass_of(model).score(model, model.scored_dtype, trial_.data.validation, model.preprocessing, {});
     const OutOfFoldAnswers& all = model.out_of_fold.value();
     const int64_t classes = std::ssize(model.classes);
     SplitScorer scorer(job_.data.train, model, {});
@@ -100,8 +105,9 @@ class Judge {
   }
 
   /// What a model that was trained without the first fold is scored and calibrated by.
-  OutOfFoldAnswers held_out_answers(const Checkpoint& model) const {
-    const OutputRows scores = answers_of(model);
+  OutOfFoldAnswers held_out_answers(const Checkpoint& model) {
+    const OutputRows scores = pass_of(model).run(scoring_graph(model, model.scored_dtype), kScoresOutput,
+                                                 trial_.data.validation, model.preprocessing, "Evaluating");
     const int64_t classes = scores.rows.columns();
     OutOfFoldAnswers answers = {
         job_.data.train.fingerprint, {}, Tensor(DType::F32, {scores.rows.rows(), classes})};
@@ -113,19 +119,14 @@ class Judge {
   }
 
  private:
-  OutputRows answers_of(const Checkpoint& model) const {
-    const std::unique_ptr<Backend> backend = open_device(device_options(job_.config(), job_.host));
-    return ModelPass(model, *backend, job_.config().loader_threads.value_or(0), job_.monitor)
-        .run(scoring_graph(model, model.scored_dtype), kScoresOutput, trial_.data.validation,
-             model.preprocessing, "Evaluating");
-  }
-
-  Metrics score(const Checkpoint& model, const OutputRows& answers) const {
-    return score_rows(answers, trial_.data.validation, model, {});
+  ModelPass pass_of(const Checkpoint& model) {
+    backend_ = open_device(device_options(job_.config(), job_.host));
+    return {model, *backend_, job_.config().loader_threads.value_or(0), job_.monitor};
   }
 
   const SolveJob& job_;
   const TrialData& trial_;
+  std::unique_ptr<Backend> backend_;
 };
 
 void remove_tree(const std::string& folder) {
@@ -158,6 +159,7 @@ std::optional<double> try_training_further(const SolveJob& job, const Offer& net
     return std::nullopt;
   }
   request->config.model_dir = folder;
+  request->may_store_activations = true;
   notice("Training more layers of {}, which are kept if they score better.", network.name);
   TrainResult trained;
   try {
@@ -168,7 +170,7 @@ std::optional<double> try_training_further(const SolveJob& job, const Offer& net
   }
   if (trained.stopped) throw Interrupted();
 
-  const Judge judge(job, trial);
+  Judge judge(job, trial);
   const Task& task = task_named(solution.model.task);
   const Criterion& criterion = task.usual_criterion();
   const Metrics solved = judge.of_solved(solution.model);
