@@ -142,9 +142,7 @@ class SolvedRun {
     Solution solution = solve_on_best(job_, offers);
     const Task& task = task_named(solution.model.task);
     announce_candidates(solution.candidates, task.headline());
-    const Offer& offer =
-        *std::ranges::find(offers, solution.model.progress.at(kChosenNetworkKey), &Offer::name);
-    result_.classifier_top1 = try_training_further(job_, offer, seconds_since(began_), take_steps, solution);
+    result_.classifier_top1 = try_training_further(job_, offers, began_, take_steps, solution);
     return solution;
   }
 

@@ -54,7 +54,8 @@ std::optional<TrainRequest> trial_request(const SolveJob& job, const Offer& netw
   constexpr double kFewestEpochs = 3, kMostEpochs = 15;
   const double passes =
       seconds_left / (network.seconds_per_image * static_cast<double>(images)) - kPassesBeside;
-  if (passes < kFewestEpochs * kPassesOfLastLayers) return std::nullopt;
+  const bool is_chosen = network.name == solved.progress.at(kChosenNetworkKey);
+  if (passes < kFewestEpochs * (is_chosen ? kPassesOfLastLayers : kPassesOfAllLayers)) return std::nullopt;
   TrainRequest request = job.request;
   TrainConfig& config = request.config;
   config.pretrained = network.name;
@@ -136,65 +137,98 @@ void remove_tree(const std::string& folder) {
   for (const std::string& name : entries.folders) remove_tree(join_path(folder, name));
 }
 
-}  // namespace
-
-std::optional<double> try_training_further(const SolveJob& job, const Offer& network, double seconds_spent,
-                                           const StepRunner& take_steps, Solution& solution) {
-  if (!job.config().time_budget && !job.config().max_model_mb) return std::nullopt;
-  const TrialData trial = trial_data(job, solution);
-  if (trial.data.train.empty() || trial.data.validation.empty()) return std::nullopt;
-  const std::string folder = trial_folder(job, network, solution.model);
+/// Nothing if there is no time, or it fails.
+std::optional<TrainResult> train_further(const SolveJob& job, const Offer& network, const TrialData& trial,
+                                         double seconds_spent, const StepRunner& take_steps,
+                                         const Checkpoint& solved) {
+  const std::string folder = trial_folder(job, network, solved);
   const auto scored_images = static_cast<double>(2 * trial.data.validation.size() + job.data.test.size());
   const double seconds_left =
       seconds_allowed(job.config()) - seconds_spent - scored_images * network.seconds_per_image;
   std::optional<TrainRequest> request =
       checkpoint_steps(folder).empty()
-          ? trial_request(job, network, seconds_left, solution.model, trial.data.train.size())
+          ? trial_request(job, network, seconds_left, solved, trial.data.train.size())
           : TrainRequest{{static_cast<const DataConfig&>(job.config()),
                           static_cast<const DeviceConfig&>(job.config())}};
   if (!request) {
-    notice(
-        "The time that is left is too short to train more than the classifier; a longer --time_budget allows "
-        "it.");
+    notice("The time that is left is too short to train more of {}; a longer --time_budget allows it.",
+           network.name);
     return std::nullopt;
   }
   request->config.model_dir = folder;
   request->may_store_activations = true;
   notice("Training more layers of {}, which are kept if they score better.", network.name);
-  TrainResult trained;
   try {
-    trained = take_steps(std::move(*request), trial.data);
+    TrainResult trained = take_steps(std::move(*request), trial.data);
+    if (trained.stopped) throw Interrupted();
+    return trained;
   } catch (const Error& error) {
-    notice("That failed, so the classifier alone is the model: {}.", error.what());
+    notice("That failed, and is dropped: {}.", error.what());
     return std::nullopt;
   }
-  if (trained.stopped) throw Interrupted();
+}
 
-  Judge judge(job, trial);
+/// The chosen one, and then under --max_model_mb the smaller ones, which gain the most by training.
+std::vector<Offer> networks_to_train(const SolveJob& job, const std::vector<Offer>& offers,
+                                     const Solution& solution) {
+  const auto chosen = std::ranges::find(offers, solution.model.progress.at(kChosenNetworkKey), &Offer::name);
+  std::vector<Offer> networks = {*chosen};
+  const auto took_part = [&](const Offer& offer) {
+    return std::ranges::find(solution.candidates, offer.name, &Candidate::pretrained)->why_skipped.empty();
+  };
+  if (job.config().max_model_mb)
+    std::copy_if(offers.begin(), chosen, std::back_inserter(networks), took_part);
+  return networks;
+}
+
+void add_candidate(std::vector<Candidate>& candidates, const std::string& network, const Evaluation& scores,
+                   const Task& task, bool is_best) {
+  const Candidate& frozen = *std::ranges::find(candidates, network, &Candidate::pretrained);
+  Candidate& best = *std::ranges::find(candidates, true, &Candidate::chosen);
+  best.chosen = !is_best;
+  candidates.push_back({network, best.resize_mode, "trained", scores.examples, task.headline().of(scores),
+                        scores.loss, frozen.megabytes, frozen.images_per_second, is_best});
+}
+
+}  // namespace
+
+std::optional<double> try_training_further(const SolveJob& job, const std::vector<Offer>& offers,
+                                           Clock::time_point began, const StepRunner& take_steps,
+                                           Solution& solution) {
+  if (!job.config().time_budget && !job.config().max_model_mb) return std::nullopt;
+  const TrialData trial = trial_data(job, solution);
+  if (trial.data.train.empty() || trial.data.validation.empty()) return std::nullopt;
   const Task& task = task_named(solution.model.task);
   const Criterion& criterion = task.usual_criterion();
+  Judge judge(job, trial);
   const Metrics solved = judge.of_solved(solution.model);
-  const Evaluation& scores = trained.evaluation.value();
-  const double before = criterion.of(solved).value_or(NAN), after = criterion.of(scores).value_or(NAN);
-  const bool is_better = trained.step > 0 && criterion.prefers(after, before);
-  notice("On the same {} images, that has {} and the classifier alone {}, so it is {}.", scores.examples,
-         criterion.describe(after), criterion.describe(before), is_better ? "kept" : "dropped");
-  Candidate& chosen = *std::ranges::find(solution.candidates, true, &Candidate::chosen);
-  chosen.chosen = !is_better;
-  solution.candidates.push_back({network.name, chosen.resize_mode, "trained", scores.examples,
-                                 task.headline().of(scores), scores.loss, chosen.megabytes,
-                                 chosen.images_per_second, is_better});
-  const std::string deciding =
-      unordered_fingerprint(job.has_validation() ? job.data.validation : job.data.train);
-  solution.model.chosen_on = deciding;
-  if (!is_better) return std::nullopt;
+  double best_score = criterion.of(solved).value_or(NAN);
+  std::optional<std::pair<std::string, TrainResult>> best;
+  for (const Offer& network : networks_to_train(job, offers, solution)) {
+    const std::optional<TrainResult> trained =
+        train_further(job, network, trial, seconds_since(began), take_steps, solution.model);
+    if (!trained) continue;
+    const Evaluation& scores = trained->evaluation.value();
+    const double score = criterion.of(scores).value_or(NAN);
+    const bool is_best = trained->step > 0 && criterion.prefers(score, best_score);
+    notice("On the same {} images, that has {} and the best so far {}, so it is {}.", scores.examples,
+           criterion.describe(score), criterion.describe(best_score), is_best ? "kept" : "dropped");
+    add_candidate(solution.candidates, network.name, scores, task, is_best);
+    solution.model.chosen_on =
+        unordered_fingerprint(job.has_validation() ? job.data.validation : job.data.train);
+    if (!is_best) continue;
+    best_score = score;
+    best.emplace(network.name, *trained);
+  }
+  if (!best) return std::nullopt;
 
-  Checkpoint model = read_checkpoint(trained.checkpoint_path);
+  Checkpoint model = read_checkpoint(best->second.checkpoint_path);
   if (!job.has_validation()) model.out_of_fold = judge.held_out_answers(model);
   model.progress = solution.model.progress;
-  model.chosen_on = deciding;
+  model.progress[kChosenNetworkKey] = best->first;
+  model.chosen_on = solution.model.chosen_on;
   solution.model = std::move(model);
-  solution.train_loss = trained.train_loss;
+  solution.train_loss = best->second.train_loss;
   return task.headline().of(solved);
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
+#include "core/clock.h"
 #include "train/solve/choice.h"
 
-/// A budget's second half: training the chosen network beyond its classifier.
+/// A budget's second half: training networks beyond their classifiers.
 namespace resnet {
 
 /// Runs an ordinary run of steps on this data.
@@ -12,8 +13,9 @@ using StepRunner = std::function<TrainResult(TrainRequest request, Dataset data)
 /// `solution` if it scores better. It then returns the headline score that the classifier had on the same
 /// images: those of the validation split, or else of one fold. A trial that was stopped goes on. Throws
 /// Interrupted.
-std::optional<double> try_training_further(const SolveJob& job, const Offer& network, double seconds_spent,
-                                           const StepRunner& take_steps, Solution& solution);
+std::optional<double> try_training_further(const SolveJob& job, const std::vector<Offer>& offers,
+                                           Clock::time_point began, const StepRunner& take_steps,
+                                           Solution& solution);
 
 /// Deletes the trial's checkpoints, which lie in a hidden folder of the run's.
 void remove_trial(const std::string& model_dir);

@@ -272,6 +272,14 @@ def test_more_layers_are_dropped_unless_they_score_better(desk, weights):
     assert desk.steps() == [1] and not (desk.run / ".trial").exists()
 
 
+def test_under_a_size_limit_smaller_networks_than_the_chosen_one_are_trained_too(desk):
+    class_folders(desk.data, 12)
+    desk.stock({SMALL: blind, MIDDLE: resnet_of(8)})
+    trained = result(desk.train("--max_model_mb", 100))
+    tried = [each["pretrained"] for each in trained["candidates"] if each["features"] == "trained"]
+    assert tried == [MIDDLE, SMALL] and chosen(trained)["pretrained"] == MIDDLE
+
+
 @pytest.mark.parametrize("has_validation", [True, False])
 def test_more_layers_are_kept_where_they_score_better(desk, has_validation):
     edge_folders(desk.data, size=(36, 36), train=150, validation=60)
