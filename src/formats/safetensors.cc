@@ -175,6 +175,26 @@ Safetensors read_safetensors(const std::string& path, const TensorFilter& wanted
   return contents;
 }
 
+SafetensorsRows::SafetensorsRows(std::shared_ptr<const FileReader> file, const std::string& name)
+    : file_(std::move(file)) {
+  const Layout layout = read_layout(*file_);
+  const auto found = std::ranges::find(layout.tensors, name, &PlacedTensor::name);
+  if (found == layout.tensors.end() || found->shape.size() != 2)
+    fail("{}: has no matrix '{}'; use the weights as they were published", file_->path(), name);
+  matrix_ = {found->name, found->dtype, found->shape};
+  start_ = layout.data_start + found->begin;
+}
+
+Tensor SafetensorsRows::read(int64_t row) const {
+  if (row < 0 || row >= matrix_.shape[0]) {
+    fail("{}: '{}' has {} rows, and row {} is needed; use the files that came with these weights",
+         file_->path(), matrix_.name, matrix_.shape[0], row);
+  }
+  Tensor values(matrix_.dtype, {matrix_.shape[1]});
+  file_->read(start_ + row * std::ssize(values.bytes()), values.bytes());
+  return values;
+}
+
 std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path) {
   try {
     const Json header = parse_safetensors_header(read_header_text(FileReader(path)));

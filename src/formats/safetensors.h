@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "io/byte_range.h"
+#include "io/file.h"
 #include "resnet/tensor.h"
 
 namespace resnet {
@@ -30,6 +32,21 @@ using TensorFilter = std::function<bool(const std::string& name)>;
 /// Reads a file's `wanted` tensors. Throws an Error that names it if it is cut short, is inconsistent, or
 /// holds an element type that we lack. Nothing is allocated beyond what the file's size accounts for.
 Safetensors read_safetensors(const std::string& path, const TensorFilter& wanted = {});
+
+/// Reads single rows of a matrix in a file, which may be too large to hold or to download.
+class SafetensorsRows {
+ public:
+  /// Throws an Error that names the file if it is unusable, or has no matrix of that name.
+  SafetensorsRows(std::shared_ptr<const FileReader> file, const std::string& name);
+
+  /// As it is stored. Throws Error if there is no such row.
+  Tensor read(int64_t row) const;
+
+ private:
+  std::shared_ptr<const FileReader> file_;
+  TensorEntry matrix_;
+  int64_t start_ = 0;
+};
 
 /// The metadata alone, also of a file whose tensors are cut short. Nothing if there is no sound header.
 std::optional<std::map<std::string, std::string>> read_safetensors_metadata(const std::string& path);

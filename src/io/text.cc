@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <openssl/evp.h>
 #include <unicode/bytestream.h>
+#include <unicode/locid.h>
 #include <unicode/normalizer2.h>
 #include <unicode/unistr.h>
 #include <unicode/ustring.h>
@@ -30,11 +31,14 @@ std::string transcode_to_utf8(std::string_view bytes, const char* encoding) {
   return characters.toUTF8String(text);
 }
 
+bool has_utf16_mark(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+}
+
 std::string decode_by_mark(std::string_view bytes) {
   constexpr std::string_view kUtf8Mark = "\uFEFF";
   if (bytes.starts_with(kUtf8Mark)) return to_utf8(bytes.substr(kUtf8Mark.size()));
-  const bool has_utf16_mark = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  if (!has_utf16_mark) return to_utf8(bytes);
+  if (!has_utf16_mark(bytes)) return to_utf8(bytes);
   bytes.remove_suffix(bytes.size() % 2);  // half a character, such as a line end that a shell appended
   return transcode_to_utf8(bytes, "UTF-16");
 }
@@ -69,6 +73,8 @@ std::string decode_text(std::string_view bytes, std::string_view origin) {
       "has zero bytes, as UTF-32 does, or UTF-16 without a byte-order mark; save it as UTF-8";
   throw UnreadableText(origin.empty() ? cause : fmt::format("{}: {}", origin, cause));
 }
+
+bool is_unicode(std::string_view bytes) { return has_utf16_mark(bytes) || is_utf8(bytes); }
 
 std::string normalize_name(std::string_view bytes) {
   // Nearly every name is ASCII, and a list may have millions.
@@ -117,6 +123,11 @@ std::string lower_ascii(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return lower;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower;
+  return icu::UnicodeString::fromUTF8(text).toLower(icu::Locale::getRoot()).toUTF8String(lower);
 }
 
 std::vector<std::string_view> split_lines(std::string_view text) {

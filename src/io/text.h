@@ -24,6 +24,9 @@ std::string to_utf8(std::string_view bytes);
 /// Throws UnreadableText, which names any `origin`, if there are zero bytes in the text.
 std::string decode_text(std::string_view bytes, std::string_view origin = {});
 
+/// Whether `decode_text` needs no guess at the encoding: `bytes` are UTF-8, or have UTF-16's mark.
+bool is_unicode(std::string_view bytes);
+
 /// `to_utf8`, then Unicode's composed form (NFC): macOS and Linux spell an accent differently.
 std::string normalize_name(std::string_view bytes);
 
@@ -37,6 +40,8 @@ std::string printable(std::string_view bytes);
 std::string_view trim(std::string_view text);
 
 std::string lower_ascii(std::string_view text);
+/// The same for UTF-8 in any script.
+std::string lower_case(std::string_view text);
 
 /// Lines ended by LF, CRLF or CR, without their ends.
 std::vector<std::string_view> split_lines(std::string_view text);

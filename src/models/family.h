@@ -67,6 +67,9 @@ class Architecture {
   /// The same variables, with features that go on, after the usual ones, with what some inner layers give.
   /// It needs a new classifier. Null if the family has none to offer, or reads them already.
   virtual ArchitecturePtr with_inner_features() const { return nullptr; }
+  /// The same variables, with each image's features scaled to a root mean square of 1, so that a dense layer
+  /// can compute cosines. Null if the family cannot.
+  virtual ArchitecturePtr with_normalized_features() const { return nullptr; }
   /// For a run from random weights: the variables that start otherwise than their initialisers say.
   virtual std::map<std::string, Tensor> starting_values(const StartingData& /*data*/) const { return {}; }
   /// Whether it was made for images like CIFAR's rather than ImageNet's.

@@ -6,8 +6,8 @@
 namespace resnet {
 
 /// An architecture of a family that has no settings of its own. `NetworkShape` says all about the network,
-/// and has a `description_of`, a `serialize` and a member `replace_classifier`. It may have a member
-/// `with_inner_features`.
+/// and has a `description_of`, a `serialize` and a member `replace_classifier`. It may have the members
+/// `with_inner_features` and `normalized_features`.
 template <class NetworkShape>
 class ShapedArchitecture : public Architecture {
  public:
@@ -39,6 +39,15 @@ class ShapedArchitecture : public Architecture {
     if constexpr (requires { shape_.with_inner_features(); }) {
       if (const auto shape = shape_.with_inner_features())
         return std::make_shared<ShapedArchitecture>(family_, build_, *shape);
+    }
+    return nullptr;
+  }
+
+  ArchitecturePtr with_normalized_features() const override {
+    if constexpr (requires { shape_.normalized_features; }) {
+      NetworkShape shape = shape_;
+      shape.normalized_features = true;
+      return std::make_shared<ShapedArchitecture>(family_, build_, std::move(shape));
     }
     return nullptr;
   }

@@ -79,21 +79,21 @@ std::optional<Shape> joined_shape(const ForeignModel& model, const std::vector<s
   return joined;
 }
 
-void require_fit(const ForeignModel& model, const Variable& variable, const std::vector<std::string>& names) {
+void require_fit(const ForeignModel& model, const Variable& variable, const std::vector<std::string>& names,
+                 const std::string& nearest) {
   const bool turned = needs_turning(model, variable);
   const Shape& wanted = variable.type.shape;
   const std::optional<Shape> stored = joined_shape(model, names);
   if (stored && squeezed(turned ? from_torch_kernel_shape(*stored) : *stored) == squeezed(wanted)) return;
-  refuse_variant(model.path, fmt::format("{} with '{}' of {} in place of {}",
-                                         model.map.architecture->describe(), fmt::join(names, "', '"),
-                                         stored ? "shape " + to_string(*stored) : "unequal shapes",
-                                         to_string(turned ? to_torch_kernel_shape(wanted) : wanted)));
+  refuse_variant(model.path,
+                 fmt::format("{} with '{}' of {} in place of {}", nearest, fmt::join(names, "', '"),
+                             stored ? "shape " + to_string(*stored) : "unequal shapes",
+                             to_string(turned ? to_torch_kernel_shape(wanted) : wanted)));
 }
 
 /// The foreign names of each variable, by ours.
-std::map<std::string, std::vector<std::string>> match_variables(const ForeignModel& model,
-                                                                const Graph& graph) {
-  const std::string nearest = model.map.architecture->describe();
+std::map<std::string, std::vector<std::string>> match_variables(const ForeignModel& model, const Graph& graph,
+                                                                const std::string& nearest) {
   std::map<std::string, std::vector<std::string>> matches;
   std::map<std::string, Shape> unmatched = model.shapes;
   for (const Variable& variable : graph.variables()) {
@@ -102,7 +102,7 @@ std::map<std::string, std::vector<std::string>> match_variables(const ForeignMod
       if (unmatched.erase(name) == 0)
         refuse_variant(model.path, fmt::format("{} without '{}'", nearest, name));
     }
-    require_fit(model, variable, names);
+    require_fit(model, variable, names, nearest);
     matches[variable.name] = names;
   }
   for (const std::string& name : model.map.ignored) unmatched.erase(name);
@@ -138,6 +138,17 @@ Tensor read_joined(const ForeignModel& model, const std::vector<std::string>& na
 
 }  // namespace
 
+TensorMap read_variables(const ForeignModel& model, const Graph& graph, const std::string& network) {
+  const auto matches = match_variables(model, graph, network);
+  TensorMap tensors;
+  for (const Variable& variable : graph.variables()) {
+    Tensor tensor = read_joined(model, matches.at(variable.name));
+    if (needs_turning(model, variable)) tensor = from_torch_kernel(tensor);
+    tensors[variable.name] = tensor.reshaped(variable.type.shape);
+  }
+  return tensors;
+}
+
 Checkpoint to_checkpoint(const ForeignModel& model) {
   Checkpoint checkpoint;
   checkpoint.path = model.path;
@@ -145,12 +156,7 @@ Checkpoint to_checkpoint(const ForeignModel& model) {
   checkpoint.inference = foreign_graph(model);
   checkpoint.architecture = model.map.architecture->to_json();
   checkpoint.preprocessing = model.preprocessing;
-  const auto matches = match_variables(model, checkpoint.inference);
-  for (const Variable& variable : checkpoint.inference.variables()) {
-    Tensor tensor = read_joined(model, matches.at(variable.name));
-    if (needs_turning(model, variable)) tensor = from_torch_kernel(tensor);
-    checkpoint.tensors[variable.name] = tensor.reshaped(variable.type.shape);
-  }
+  checkpoint.tensors = read_variables(model, checkpoint.inference, model.map.architecture->describe());
   checkpoint.why_no_classes = why_no_classes(model);
   if (checkpoint.why_no_classes.empty()) {
     checkpoint.classes = distinct_class_names(model);

@@ -29,6 +29,9 @@ struct ForeignModel : ForeignWeights {
 /// of its shape, with finite values, and none is left over.
 Checkpoint to_checkpoint(const ForeignModel& model);
 
+/// The same filling for any graph. `network` describes it in messages.
+TensorMap read_variables(const ForeignModel& model, const Graph& graph, const std::string& network);
+
 /// The channels that the first kernel of PyTorch's weights takes; 0 if there is no such tensor.
 int64_t torch_input_channels(const ForeignModel& model);
 

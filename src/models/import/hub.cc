@@ -16,6 +16,7 @@
 #include "io/url.h"
 #include "io/writer_lock.h"
 #include "models/import/download_excerpt.h"
+#include "models/import/download_pieces.h"
 #include "models/import/weights_files.h"
 
 namespace resnet {
@@ -185,6 +186,24 @@ std::optional<std::string> HubModel::fetch_if_available(const std::string& file)
   return cached_path(file);
 }
 
+std::shared_ptr<const FileReader> HubModel::open_in_pieces(const std::string& file) {
+  if (is_file(snapshot_path(file))) return std::make_shared<FileReader>(snapshot_path(file));
+  const auto download = [this, file](ByteRange range, std::string& bytes) {
+    if (!why_offline_.empty()) {
+      fail(
+          "{}: a part of its {} is not in the cache {}, and was not downloaded: {}. For use offline, "
+          "download the whole model, as `hf download {}` does",
+          repository_, file, cache_, why_offline_, repository_);
+    }
+    const Progress report = progress();
+    return download_range({url(file), token_}, range, [&](std::string_view piece) {
+      bytes += piece;
+      if (report) report(0, 0);
+    });
+  };
+  return read_in_pieces(repository_ + "/" + file, pieces_folder(file), download);
+}
+
 bool HubModel::is_cached() const { return is_folder(join_path(folder_, "snapshots")); }
 
 std::string HubModel::url(const std::string& file) const {
@@ -211,6 +230,10 @@ std::string HubModel::etag_note_path(const std::string& file) const {
 
 std::string HubModel::excerpt_path(const std::string& etag) const {
   return fmt::format("{}/.excerpts/{}.{}", folder_, etag, tower_.value().name);
+}
+
+std::string HubModel::pieces_folder(const std::string& file) const {
+  return fmt::format("{}/.excerpts/{}/{}.pieces", folder_, commit_, file);
 }
 
 std::optional<std::string> HubModel::cached_path(const std::string& file) const {

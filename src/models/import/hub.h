@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "io/file.h"
 #include "models/import/pretrained.h"
 #include "models/import/towers.h"
 
@@ -38,6 +40,10 @@ class HubModel {
   /// For a file that was not available: throws if that is only because the hub was not asked.
   void require_known(const std::string& file) const;
 
+  /// For reading a little of a large file. Unless the cache has all of it, the pieces that are read are
+  /// fetched and kept beside the excerpts. The reader must not outlive this object.
+  std::shared_ptr<const FileReader> open_in_pieces(const std::string& file);
+
   /// Makes the fetched commit the one that offline use finds. Call it once all its files are there, so that
   /// an interrupted update leaves the older commit usable.
   void remember_revision() const;
@@ -61,6 +67,7 @@ class HubModel {
   std::string blob_path(const std::string& etag) const;
   std::string etag_note_path(const std::string& file) const;
   std::string excerpt_path(const std::string& etag) const;
+  std::string pieces_folder(const std::string& file) const;
   std::optional<std::string> cached_path(const std::string& file) const;
   std::optional<RemoteFile> look_up(const std::string& file) const;
   std::optional<std::string> from_cache(const std::string& file);

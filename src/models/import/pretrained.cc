@@ -42,24 +42,28 @@ std::vector<std::string> weights_in(const std::string& folder) {
       source);
 }
 
+CompanionFiles files_beside(const std::string& path) {
+  return [folder = parent_path(path)](const std::string& name) {
+    const std::string companion = join_path(folder, name);
+    return is_file(companion) ? std::optional(companion) : std::nullopt;
+  };
+}
+
 Checkpoint load_weights_file(const std::string& path, InputSize size) {
   if (base_name(path).starts_with("adapter_model.")) refuse_adapter(path);
   if (is_checkpoint_file(path)) {
     require_usual_size(path, size);
     return read_checkpoint(path);
   }
-  const auto beside = [&](const std::string& name) {
-    const std::string companion = join_path(parent_path(path), name);
-    return is_file(companion) ? std::optional(companion) : std::nullopt;
-  };
+  const CompanionFiles beside = files_beside(path);
   const TorchConfig config = read_torch_config(path, beside, size);
   return import_torch(path, read_weights(whole_of_shard(path), beside, image_tower(config)), config);
 }
 
-Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
+std::string only_weights_in(const std::string& folder) {
   if (is_file(join_path(folder, kAdapterConfig))) refuse_adapter(folder);
   const std::vector<std::string> names = weights_in(folder);
-  if (names.size() == 1) return load_weights_file(join_path(folder, names[0]), size);
+  if (names.size() == 1) return join_path(folder, names[0]);
   if (names.size() > 1) {
     fail("{}: holds {} files of weights; name one, such as {}, or if they are shards, add their index",
          folder, names.size(), join_path(folder, names[0]));
@@ -70,9 +74,9 @@ Checkpoint load_weights_folder(const std::string& folder, InputSize size) {
       folder);
 }
 
-std::string fetch_weights(HubModel& hub, const std::string& name) {
+WeightsFile fetch_weights(HubModel& hub, const std::string& name) {
   for (const char* file : kUsualWeights) {
-    if (const std::optional<std::string> path = hub.fetch_if_available(file)) return *path;
+    if (const std::optional<std::string> path = hub.fetch_if_available(file)) return {file, *path};
   }
   for (const char* file : kUsualWeights) hub.require_known(file);
   fail(
@@ -95,7 +99,7 @@ Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher
   const bool may_be_adapter = config.library != TorchConfig::Library::Timm;
   if (may_be_adapter && hub.fetch_if_available(kAdapterConfig)) refuse_adapter(name);
   hub.need_only(image_tower(config));
-  const std::string weights = fetch_weights(hub, name);
+  const std::string weights = fetch_weights(hub, name).path;
   Checkpoint checkpoint = is_checkpoint_file(weights)
                               ? read_checkpoint(weights)
                               : import_torch(name, read_weights(weights, files, image_tower(config)), config);
@@ -110,7 +114,7 @@ bool is_in_hub_cache(const std::string& name) {
     hub.go_offline("only the cache was asked");
     const TorchConfig config = read_torch_config(name, files_of(hub), InputSize::Usual);
     hub.need_only(image_tower(config));
-    return std::ranges::all_of(listed_shards(fetch_weights(hub, name), image_tower(config)),
+    return std::ranges::all_of(listed_shards(fetch_weights(hub, name).path, image_tower(config)),
                                [&](const std::string& shard) { return hub.fetch(shard).has_value(); });
   } catch (const Error&) {
     return false;
@@ -139,27 +143,71 @@ void refuse_likely_path(const std::string& name) {
        name, owner, kHubPrefix, name);
 }
 
+/// For a `source` that is no path.
+std::string required_hub_name(const std::string& source) {
+  if (const std::optional<std::string> name = hub_name_in(source)) {
+    if (!source.starts_with(kHubPrefix)) refuse_likely_path(*name);
+    return *name;
+  }
+  fail(
+      "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
+      "such as timm/resnet18.a1_in1k",
+      source);
+}
+
+PublishedFiles local_files(const std::string& path) {
+  const std::string weights = whole_of_shard(path), folder = parent_path(path);
+  std::set<std::string> names = listed_shards(weights);
+  names.insert(base_name(weights));
+  std::string identity = canonical_path(weights);
+  for (const std::string& name : names)
+    identity += fmt::format(" {}", file_info(join_path(folder, name)).value_or(FileInfo{}).version);
+  return {.config = read_torch_config(path, files_beside(path), InputSize::Usual),
+          .identity = identity,
+          .companion = files_beside(path),
+          .weights = [weights](const Tower& /*tower*/) { return WeightsFile{base_name(weights), weights}; },
+          .open_part =
+              [folder](const std::string& name) {
+                return std::make_shared<FileReader>(join_path(folder, name));
+              }};
+}
+
+/// It leaves the revision for `load_from_hub` to remember, since offline use needs the network for images.
+PublishedFiles hub_files(const std::string& name, const DownloadWatcher& watcher) {
+  const auto hub = std::make_shared<HubModel>(name, watcher);
+  TorchConfig config = read_torch_config(name, files_of(*hub), InputSize::Usual);
+  return {.config = std::move(config),
+          .identity = hub->pinned_name(),
+          .companion = [hub](const std::string& file) { return hub->fetch(file); },
+          .weights =
+              [hub, name](const Tower& tower) {
+                hub->need_only(tower);
+                return fetch_weights(*hub, name);
+              },
+          .open_part = [hub](const std::string& file) { return hub->open_in_pieces(file); }};
+}
+
 }  // namespace
 
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher, InputSize size) {
   if (source.empty()) fail_usage("--pretrained is empty; give a path or a Hugging Face name");
   if (!checkpoint_steps(source).empty()) return open_checkpoint(source);
   if (is_folder(source) && !files_in(source, is_safetensors_name).empty())
-    return load_weights_folder(source, size);
+    return load_weights_file(only_weights_in(source), size);
   if (const auto bundle = find_tensor_bundle(source)) {
     require_usual_size(source, size);
     return import_tensorflow(*bundle);
   }
-  if (is_folder(source)) return load_weights_folder(source, size);
+  if (is_folder(source)) return load_weights_file(only_weights_in(source), size);
   if (is_file(source)) return load_weights_file(source, size);
-  if (const std::optional<std::string> name = hub_name_in(source)) {
-    if (!source.starts_with(kHubPrefix)) refuse_likely_path(*name);
-    return load_from_hub(*name, watcher, size);
-  }
-  fail(
-      "{}: no such file or folder; give the path of some weights, or a Hugging Face name with its owner, "
-      "such as timm/resnet18.a1_in1k",
-      source);
+  return load_from_hub(required_hub_name(source), watcher, size);
+}
+
+std::optional<PublishedFiles> open_published(const std::string& source, const DownloadWatcher& watcher) {
+  if (!checkpoint_steps(source).empty() || find_tensor_bundle(source)) return std::nullopt;
+  if (is_folder(source)) return local_files(only_weights_in(source));
+  if (is_file(source)) return local_files(source);
+  return hub_files(required_hub_name(source), watcher);
 }
 
 bool is_at_hand(const std::string& source) {

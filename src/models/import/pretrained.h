@@ -1,11 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 
 #include "checkpoint/checkpoint.h"
+#include "io/file.h"
 #include "io/progress.h"
 #include "models/import/torch_config.h"
+#include "models/import/towers.h"
 
 namespace resnet {
 
@@ -24,6 +28,27 @@ using DownloadWatcher = std::function<Progress(const std::string& name)>;
 /// names, preprocessing and inference graph. Throws an Error that names what is missing or not implemented.
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {},
                            InputSize size = InputSize::Usual);
+
+/// A file of weights, or an index of shards.
+struct WeightsFile {
+  std::string name;  ///< among the model's files
+  std::string path;  ///< of the file, or of an excerpt of it
+};
+
+/// The files of a model of timm's or transformers', for reading other parts than its network for images.
+struct PublishedFiles {
+  TorchConfig config;
+  /// Changes whenever the weights may have.
+  std::string identity;
+  CompanionFiles companion;
+  /// They have at least that tower's tensors.
+  std::function<WeightsFile(const Tower& tower)> weights;
+  /// For reading a little of one of the files of weights, by its name, once `weights` has been called.
+  std::function<std::shared_ptr<const FileReader>(const std::string& name)> open_part;
+};
+
+/// Fetches only the config. Nothing if `source` holds no such model; throws Error if it does not exist.
+std::optional<PublishedFiles> open_published(const std::string& source, const DownloadWatcher& watcher);
 
 /// Whether `load_pretrained` can do without a download of weights: `source` is a path that exists, or the
 /// cache has all that is needed of that Hugging Face model. Contacts nothing, so it knows of no newer commit.

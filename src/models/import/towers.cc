@@ -17,4 +17,10 @@ std::optional<Tower> image_tower(const TorchConfig& config) {
   return Tower{"image_tower", std::not_fn(is_for_text)};
 }
 
+std::optional<Tower> text_tower(const TorchConfig& config) {
+  if (!image_tower(config)) return std::nullopt;
+  return Tower{"text_tower",
+               [](const std::string& tensor) { return is_for_text(tensor) && tensor != kTokenTable; }};
+}
+
 }  // namespace resnet

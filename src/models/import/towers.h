@@ -19,4 +19,10 @@ struct Tower {
 /// Nothing if the config is of a network for images alone.
 std::optional<Tower> image_tower(const TorchConfig& config);
 
+/// SigLIP's table with a row for each token. It is most of the weights, and a text needs a few rows.
+inline constexpr const char* kTokenTable = "text_model.embeddings.token_embedding.weight";
+
+/// Without `kTokenTable`. Nothing if the config is of a network for images alone.
+std::optional<Tower> text_tower(const TorchConfig& config);
+
 }  // namespace resnet

@@ -100,6 +100,14 @@ std::string whole_of_shard(const std::string& path) {
   return path;
 }
 
+std::optional<std::string> shard_with(const std::string& path, const std::string& tensor) {
+  if (!is_index_name(path)) return std::nullopt;
+  const std::map<std::string, std::string> index = read_shard_index(path);
+  if (!index.contains(tensor) || !is_plain_file_name(index.at(tensor)))
+    fail("{}: lists no shard beside it for '{}'; use the index that came with the shards", path, tensor);
+  return index.at(tensor);
+}
+
 TorchFile read_weights(const std::string& path, const CompanionFiles& files,
                        const std::optional<Tower>& tower) {
   return is_index_name(path) ? read_shards(path, files, tower) : read_one_file(path, tower);

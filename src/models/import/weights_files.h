@@ -26,6 +26,9 @@ std::string whole_of_shard(const std::string& path);
 /// The shards that `path` lists, or those that `tower` needs. None unless it is an index.
 std::set<std::string> listed_shards(const std::string& path, const std::optional<Tower>& tower = {});
 
+/// The name of the shard that `path` lists for `tensor`. Nothing unless it is an index.
+std::optional<std::string> shard_with(const std::string& path, const std::string& tensor);
+
 /// Reads a file of safetensors or torch.save, or an index of such files, which `files` then gives.
 /// Throws an Error that says what the file is if it is none of these. With a `tower`, all else is left out.
 TorchFile read_weights(const std::string& path, const CompanionFiles& files,

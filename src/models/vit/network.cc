@@ -138,6 +138,12 @@ Value pool(const Scope& scope, Value x, const VitShape& shape) {
   return shape.pooling == Pooling::Mean ? mean : concat({token_at(x, 0), mean}, -1);
 }
 
+// Not unit length, under which the features would be too small for a classifier that is trained later.
+Value with_unit_rms(Value features) {
+  constexpr double kLeastMeanSquare = 1e-12;
+  return features * rsqrt(reduce_mean(features * features, {-1}, /*keep_dims=*/true) + kLeastMeanSquare);
+}
+
 /// Each channel's mean and deviation over the patches, which tell of colour and texture. Patches are
 /// normalised first, since a few of them are far larger than the rest.
 Value patch_statistics(const Scope& scope, Value x, const VitShape& shape) {
@@ -190,9 +196,20 @@ ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape, d
   if (shape.final_norm == FinalNorm::BeforePooling) x = norm(head / "norm", x, shape);
   Value features = pool(head, x, shape);
   if (shape.final_norm == FinalNorm::AfterPooling) features = norm(head / "norm", features, shape);
+  if (shape.normalized_features) features = with_unit_rms(features);
   if (shape.inner_features) features = concat({features, concat(inner_features, -1)}, -1);
   if (shape.distilled_classifier) return {.logits = distilled_logits(root, x, shape), .features = features};
   return classify(root, features, shape.classes, shape.classifier_init);
+}
+
+Value build_text_tower(const Scope& root, Value tokens, const VitShape& shape, int features) {
+  validate_blocks(shape);
+  const auto length = static_cast<int>(token_count(tokens));
+  Value x = tokens + embedding(root / "stem", "positions", length, shape);
+  for (int number = 1; number <= shape.depth; ++number)
+    x = block(root / fmt::format("block{}", number), x, length, shape, /*drop_rate=*/0);
+  const Scope head = root / "head";
+  return dense(head / "projection", norm(head / "norm", token_at(x, length - 1), shape), linear(features));
 }
 
 }  // namespace resnet

@@ -16,4 +16,8 @@ void require_whole_patches(int64_t side, int patch);
 /// `images` are normalised floats, [batch, H, W, C], of any size that fits the patches.
 ModelOutputs build_vit(const Scope& root, Value images, const VitShape& shape, double stochastic_depth);
 
+/// SigLIP's network for text: the same blocks, read at the last token. From the embeddings of padded texts,
+/// [batch, 1, tokens, width], to [batch, features].
+Value build_text_tower(const Scope& root, Value tokens, const VitShape& shape, int features);
+
 }  // namespace resnet

@@ -55,6 +55,7 @@ constexpr auto kFields = [](VitShape& shape, auto& field) {
   field.choice("final_norm", shape.final_norm, kFinalNormNames);
   field.choice("pooling", shape.pooling, kPoolingNames);
   field("pools_all_tokens", shape.pools_all_tokens);
+  field("normalized_features", shape.normalized_features, false);
   field("inner_features", shape.inner_features, false);
   field("distilled_classifier", shape.distilled_classifier);
   field.choice("classifier_init", shape.classifier_init, kClassifierInitNames);
@@ -111,19 +112,23 @@ std::optional<VitShape> VitShape::with_inner_features() const {
   return shape;
 }
 
-void validate(const VitShape& shape) {
+void validate_blocks(const VitShape& shape) {
   require_within("width", shape.width, 2, kMostWidth);
   require_within("depth", shape.depth, 1, kMostDepth);
   require_within("number of heads", shape.heads, 1, shape.width);
   require_within("MLP width", shape.mlp_width, 1, kMostMlpWidth);
-  require_within("patch size", shape.patch, 1, kMostPatch);
-  require_within("image size", shape.image_size, shape.patch, kMostGrid * shape.patch);
-  require_within("number of classes", shape.classes, 0, kMostClasses);
-  require_within("number of registers", shape.registers, 0, kMostRegisters);
   require_within("epsilon", shape.epsilon, kLeastEpsilon, 1);
   require_within("layer scale", shape.layer_scale, 0, kMostLayerScale);
   if (shape.width % shape.heads != 0)
     fail("the network's width of {} cannot be shared among {} heads", shape.width, shape.heads);
+}
+
+void validate(const VitShape& shape) {
+  validate_blocks(shape);
+  require_within("patch size", shape.patch, 1, kMostPatch);
+  require_within("image size", shape.image_size, shape.patch, kMostGrid * shape.patch);
+  require_within("number of classes", shape.classes, 0, kMostClasses);
+  require_within("number of registers", shape.registers, 0, kMostRegisters);
   validate_tokens(shape);
 }
 

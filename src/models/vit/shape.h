@@ -56,7 +56,8 @@ struct VitShape {
 
   FinalNorm final_norm = FinalNorm::BeforePooling;
   Pooling pooling = Pooling::ClassToken;
-  bool pools_all_tokens = false;  ///< and not the patches alone
+  bool pools_all_tokens = false;     ///< and not the patches alone
+  bool normalized_features = false;  ///< the pooled ones are scaled to a root mean square of 1
   /// The pooled features are followed by the patches' mean and deviation after each of
   /// `inner_feature_blocks`.
   bool inner_features = false;
@@ -82,6 +83,8 @@ struct VitShape {
 
 /// Throws Error unless the network can be built and is of a sane size.
 void validate(const VitShape& shape);
+/// The same for its blocks alone.
+void validate_blocks(const VitShape& shape);
 
 /// For people, such as "ViT-S/16".
 std::string description_of(const VitShape& shape);

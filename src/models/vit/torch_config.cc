@@ -90,10 +90,13 @@ void read_encoder(TorchOptions& options, VitShape& shape) {
   options.require_square("image_size");
 }
 
-/// Also SigLIP 2 at a fixed size, which differs only in how it was trained.
-VitShape declared_siglip(TorchConfig config) {
-  if (config.architecture == "siglip")
-    config.fields = std::make_shared<Json>(field_or(*config.fields, "vision_config", Json::object()));
+TorchConfig config_of_tower(TorchConfig config, const char* key) {
+  config.fields = std::make_shared<Json>(field_or(*config.fields, key, Json::object()));
+  return config;
+}
+
+/// Also SigLIP 2 at a fixed size, which differs only in how it was trained. Both towers have the same keys.
+VitShape declared_siglip(const TorchConfig& config) {
   // transformers' defaults, which the published configs leave out.
   VitShape shape = {.width = 768,
                     .heads = 12,
@@ -118,7 +121,8 @@ VitShape declared_siglip(TorchConfig config) {
 
 std::optional<VitShape> declared_by_transformers(const TorchConfig& config) {
   const std::string& type = config.architecture;
-  if (is_transformers_siglip(config)) return declared_siglip(config);
+  if (type == "siglip") return declared_siglip(config_of_tower(config, "vision_config"));
+  if (type == "siglip_vision_model") return declared_siglip(config);
   if (type == "siglip2" || type == "siglip2_vision_model") refuse_naflex(config);
   const bool has_registers = type == "dinov2_with_registers";
   const bool is_dinov2 = type == "dinov2" || has_registers;
@@ -142,6 +146,20 @@ std::optional<VitShape> declared_by_transformers(const TorchConfig& config) {
 
 bool is_transformers_siglip(const TorchConfig& config) {
   return config.architecture == "siglip" || config.architecture == "siglip_vision_model";
+}
+
+VitShape declared_text_tower(const TorchConfig& config) {
+  return declared_siglip(config_of_tower(config, "text_config"));
+}
+
+int declared_text_length(const TorchConfig& config) {
+  constexpr int kUsualLength = 64, kMostLength = 1 << 16;
+  const TorchConfig tower = config_of_tower(config, "text_config");
+  TorchOptions options(tower);
+  int length = kUsualLength;
+  options.read("max_position_embeddings", length);
+  if (length < 1 || length > kMostLength) options.refuse("max_position_embeddings");
+  return length;
 }
 
 std::optional<VitShape> declared_vit(const TorchConfig& config) {

@@ -12,6 +12,11 @@ namespace resnet {
 /// cannot be run exactly.
 std::optional<VitShape> declared_vit(const TorchConfig& config);
 
+/// The same for the blocks of SigLIP's tower for text.
+VitShape declared_text_tower(const TorchConfig& config);
+/// The number of tokens to which that tower's texts are padded.
+int declared_text_length(const TorchConfig& config);
+
 /// Whether it is transformers' config of SigLIP or SigLIP 2, with or without the tower for text.
 bool is_transformers_siglip(const TorchConfig& config);
 

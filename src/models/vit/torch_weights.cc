@@ -112,6 +112,13 @@ void map_siglip_block(TorchModules& modules, const std::string& ours, const std:
   modules.fill(ours + "mlp2", {theirs + "mlp.fc2"});
 }
 
+void map_siglip_encoder(TorchModules& modules, VitShape& shape, const std::string& body) {
+  modules.fill("stem/positions", {body + "embeddings.position_embedding.weight"});
+  const auto block = [&](int index) { return fmt::format("{}encoder.layers.{}.", body, index); };
+  for (shape.depth = 0; modules.exists(block(shape.depth) + "layer_norm1"); ++shape.depth)
+    map_siglip_block(modules, block_scope(shape.depth), block(shape.depth));
+}
+
 void map_siglip_pooling(TorchModules& modules, const std::string& head) {
   const std::string attention = head + "attention.";
   modules.fill("head/query", {head + "probe"});
@@ -127,10 +134,7 @@ void map_siglip_pooling(TorchModules& modules, const std::string& head) {
 std::vector<std::string> map_siglip(TorchModules& modules, VitShape& shape, const ForeignWeights& weights) {
   const std::string body = modules.exists("post_layernorm") ? "" : "vision_model.";
   modules.fill("stem/patches", {body + "embeddings.patch_embedding"});
-  modules.fill("stem/positions", {body + "embeddings.position_embedding.weight"});
-  const auto block = [&](int index) { return fmt::format("{}encoder.layers.{}.", body, index); };
-  for (shape.depth = 0; modules.exists(block(shape.depth) + "layer_norm1"); ++shape.depth)
-    map_siglip_block(modules, block_scope(shape.depth), block(shape.depth));
+  map_siglip_encoder(modules, shape, body);
   modules.fill("head/norm", {body + "post_layernorm"});
   map_siglip_pooling(modules, body + "head.");
   modules.fill("classifier", {"classifier"});
@@ -187,6 +191,16 @@ std::optional<WeightMap> map_torch_vit(const ForeignWeights& weights, const Torc
   }
   read_sizes(modules, config, *shape);
   return WeightMap{as_architecture(*shape), shape->classes, modules.names_for(), ignored};
+}
+
+TextTowerMap map_torch_text_tower(const ForeignWeights& weights, const TorchConfig& config) {
+  VitShape shape = declared_text_tower(config);
+  TorchModules modules(weights);
+  map_siglip_encoder(modules, shape, "text_model.");
+  modules.fill("head/norm", {"text_model.final_layer_norm"});
+  modules.fill("head/projection", {"text_model.head"});
+  shape.mlp_width = modules.size("block1/mlp2", 1);
+  return {shape, modules.size("head/projection", 0), modules.names_for()};
 }
 
 }  // namespace resnet
