@@ -138,7 +138,10 @@ std::string quote_some(const std::vector<std::string>& names) {
 }
 
 std::vector<std::string> read_label_lines(const std::string& path) {
-  const std::string text = decode_text(read_file(path), path);
+  return label_lines(decode_text(read_file(path), path));
+}
+
+std::vector<std::string> label_lines(std::string_view text) {
   std::vector<std::string> names;
   for (std::string_view line : split_lines(text)) {
     std::string name = class_name(line);

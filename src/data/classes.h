@@ -59,6 +59,8 @@ struct LabelsFile {
 };
 /// The lines of any file that has one name on each, without blank ones, quotes and line numbers.
 std::vector<std::string> read_label_lines(const std::string& path);
+/// The same of a file's decoded text.
+std::vector<std::string> label_lines(std::string_view text);
 /// Those as the names of classes. Throws Error if there is none, or one comes twice.
 LabelsFile read_labels_file(const std::string& path);
 /// --labels_file, else labels.txt in `folder` if it is there.
