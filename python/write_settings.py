@@ -12,7 +12,7 @@ from typing import Any
 PREAMBLE = """\
 \"\"\"The keywords of each function. The build writes this file from the library's table of settings.\"\"\"
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypedDict
 
@@ -26,6 +26,7 @@ TYPES = {
     "path": "Path",
     "text": "Text",
     "list": "Text | Sequence[str] | Sequence[float]",
+    "classes": "Path | Sequence[str] | Mapping[str, str]",
 }
 
 

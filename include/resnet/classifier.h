@@ -13,13 +13,14 @@
 /// What `resnet predict` does, inside your own program.
 namespace resnet {
 
-/// Name one of `model_dir` and `pretrained`. The fields are flags, as in config.h.
+/// Name one of `model_dir` and `pretrained`, or `classes`. The fields are flags, as in config.h.
 struct ClassifierConfig : DeviceConfig {
   std::optional<std::string> model_dir;   ///< a run, a checkpoint, an export or one of its versions
   std::optional<std::string> pretrained;  ///< a file or folder of weights, or a Hugging Face name
   std::optional<std::string> checkpoint;  ///< "best", "last" or a step
   std::optional<bool> test_input_size;    ///< as in `EvaluateConfig`
   std::optional<DType> dtype;             ///< empty means auto
+  std::optional<std::string> classes;     ///< as in `EvaluateConfig`
 };
 
 /// An image file. Set one of the two.

@@ -123,6 +123,8 @@ struct EvaluateConfig : DataConfig, DeviceConfig {
   std::optional<std::string> checkpoint;  ///< "best", "last" or a step
   /// Prepare images for timm's weights by the test_input_size and test_crop_pct of their config.
   std::optional<bool> test_input_size;
+  /// "daisy,tulip", or a file with a name on each line: classify by these, with no training.
+  std::optional<std::string> classes;
   std::optional<Split> split;  ///< by default Validation
   std::optional<int> batch_size;
   std::optional<DType> dtype;                      ///< empty means auto
@@ -142,6 +144,7 @@ struct ExportConfig {
   std::optional<bool> int8;
   std::optional<std::string> data_dir;  ///< the images for `int8`; by default those of the model's run
   std::optional<std::string> cache_dir;
+  std::optional<std::string> classes;  ///< as in `EvaluateConfig`
 };
 
 }  // namespace resnet

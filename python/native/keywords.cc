@@ -15,6 +15,7 @@ const char* name_of(Setting::Kind kind) {
     case Setting::Kind::Number: return "number";
     case Setting::Kind::Path: return "path";
     case Setting::Kind::List: return "list";
+    case Setting::Kind::Classes: return "classes";
     case Setting::Kind::Text: break;
   }
   return "text";

@@ -30,7 +30,19 @@ def spell_one(name: str, value: object) -> bytes:
     raise UsageError(f"{name} takes text, a path or a number, not {type(value).__name__}")
 
 
+def _spell_classes(classes: Iterable[object]) -> bytes:
+    """A line for each, so that a name may hold commas. A mapping gives each name's description."""
+    if isinstance(classes, Mapping):
+        classes = [f"{name}: {description or ''}" for name, description in classes.items()]
+    lines = [spell_one("classes", each) for each in classes]
+    if any(b"\n" in line or b"\r" in line for line in lines):
+        raise UsageError("an item of classes holds a line break, which would split it in two")
+    return b"".join(line + b"\n" for line in lines)
+
+
 def _spell(name: str, value: object) -> bytes:
+    if name == "classes" and isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return _spell_classes(value)
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         return spell_one(name, value)
     items = [spell_one(name, item) for item in value]

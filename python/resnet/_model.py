@@ -158,7 +158,10 @@ class Model:
 
 @lists_keywords("Load")
 def load(path: Path | None = None, /, *, progress: bool = True, **settings: Unpack[LoadSettings]) -> Model:
-    """Opens the run, export or checkpoint at `path`, or else published `pretrained` weights."""
+    """Opens the run, export or checkpoint at `path`, or else published `pretrained` weights.
+
+    `classes=["cat", "dog"]` makes a classifier of those names, with no training.
+    """
     if path is not None:
         if settings.get("model_dir") is not None:
             raise UsageError("name the model by its path or by model_dir, not both")

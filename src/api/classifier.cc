@@ -20,8 +20,7 @@ Predictor open_predictor(ClassifierConfig config, const Host& host) {
   const Monitor monitor(host);
   const ContextScope scope(monitor.context());
   settings_of(config).validate();
-  Checkpoint model =
-      open_model({config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, monitor);
+  Checkpoint model = open_model(model_name_in(config), monitor);
   return {std::move(model), open_device(device_options(config, host)), config.dtype};
 }
 

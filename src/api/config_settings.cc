@@ -7,6 +7,7 @@ namespace resnet {
 
 void add_settings(SettingList& list, ClassifierConfig& c) {
   add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
+  add_classes_setting(list, c.classes);
   add_dtype_setting(list, c.dtype);
   add_device_settings(list, c);
 }

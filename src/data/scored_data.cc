@@ -53,7 +53,13 @@ void presume_training_split(Provenance& record, const DataOptions& options) {
 }
 
 DataSplit with_classes_of(const ScoredModel& model, DataSplit split, const std::vector<std::string>& found) {
-  return relabel(std::move(split), found, spelled_as_in(found, model.class_names));
+  try {
+    return relabel(std::move(split), found, spelled_as_in(found, model.class_names));
+  } catch (const Error& error) {
+    if (!model.is_from_names) throw;
+    fail("{}. Or give --classes the data's names, each with its words as in 'NAME: DESCRIPTION'",
+         error.what());
+  }
 }
 
 /// Opens one of the splits that a model was not trained on.

@@ -22,6 +22,8 @@ struct ScoredModel {
   std::string training_fingerprint, validation_fingerprint;
   /// The `unordered_fingerprint` of each split that helped to choose it or its calibration.
   std::set<std::string> deciding_splits;
+  /// Its classes are those of --classes, so it is easier to rename them than the data's.
+  bool is_from_names = false;
 };
 
 /// The examples to score a model on, never none, labelled by their place in its classes. No `split` means the

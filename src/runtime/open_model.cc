@@ -4,12 +4,37 @@
 #include "checkpoint/serving_file.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/classes.h"
+#include "io/text.h"
 #include "models/import/pretrained.h"
 #include "nn/network.h"
+#include "runtime/download_watcher.h"
+#include "runtime/names/classifier.h"
 
 namespace resnet {
+namespace {
 
-Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
+Checkpoint open_from_names(const ModelName& name, const Monitor& monitor, ModelUse use) {
+  if (name.model_dir || name.checkpoint) {
+    fail_usage(
+        "--classes makes a classifier without training, and a run has its own; leave out --classes or {}",
+        name.model_dir ? "--model_dir" : "--checkpoint");
+  }
+  const std::string pretrained = name.pretrained.value_or(kDefaultNetworkForNames);
+  if (name.test_input_size.value_or(false)) require_usual_size(pretrained, InputSize::Test);
+  Checkpoint model = classifier_from_names(pretrained, parse_classes(name.classes.value_or("")), monitor);
+  notice("The {} classes are {}, which {} knows by their words alone.", model.classes.size(),
+         printable(quote_some(model.classes)), pretrained);
+  if (use == ModelUse::Answering)
+    notice(
+        "Its accuracy is unknown until some images are labelled; `resnet eval --classes` then measures it.");
+  return model;
+}
+
+}  // namespace
+
+Checkpoint open_model(const ModelName& name, const Monitor& monitor, ModelUse use) {
+  if (name.classes) return open_from_names(name, monitor, use);
   const std::string model_dir = name.model_dir.value_or("");
   const std::string pretrained = name.pretrained.value_or("");
   const std::string which = name.checkpoint.value_or("");
@@ -21,13 +46,8 @@ Checkpoint open_model(const ModelName& name, const Monitor& monitor) {
   const InputSize size = name.test_input_size.value_or(false) ? InputSize::Test : InputSize::Usual;
   if (ours) require_usual_size(source, size);
 
-  const auto watch_download = [&monitor](const std::string& weights) -> Progress {
-    return [&monitor, activity = "Downloading " + weights](int64_t done, int64_t total) {
-      monitor.poll_alone();
-      monitor.progress({activity, done, total, "bytes"});
-    };
-  };
-  Checkpoint opened = ours ? open_checkpoint(source, which) : load_pretrained(source, watch_download, size);
+  Checkpoint opened =
+      ours ? open_checkpoint(source, which) : load_pretrained(source, download_watcher(monitor), size);
   if (trained_on_synthetic_data(opened))
     notice("This model was trained on synthetic data: its answers mean nothing.");
   return opened;

@@ -12,10 +12,19 @@ namespace resnet {
 struct ModelName {
   std::optional<std::string> model_dir, pretrained, checkpoint;
   std::optional<bool> test_input_size;
+  std::optional<std::string> classes;
 };
 
+template <class Config>
+ModelName model_name_in(const Config& config) {
+  return {config.model_dir, config.pretrained, config.checkpoint, config.test_input_size, config.classes};
+}
+
+/// One who is scoring a model need not be told that its accuracy is unknown.
+enum class ModelUse { Answering, Scoring };
+
 /// Throws UsageError unless exactly one model is named, and Interrupted during a download.
-Checkpoint open_model(const ModelName& name, const Monitor& monitor);
+Checkpoint open_model(const ModelName& name, const Monitor& monitor, ModelUse use = ModelUse::Answering);
 
 /// Throws Error if the model has features only, as DINOv2's weights have.
 void require_classifier(const Checkpoint& model);

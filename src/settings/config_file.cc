@@ -49,7 +49,8 @@ StoredSettings read_config(const std::vector<ConfigEntry>& entries, SettingList&
       continue;
     }
     const Setting::Kind kind = list[spelling].spec().kind;
-    if (is_list && kind != Setting::Kind::List && kind != Setting::Kind::Text)
+    if (is_list && kind != Setting::Kind::List && kind != Setting::Kind::Text &&
+        kind != Setting::Kind::Classes)
       fail_usage("'{}' takes one value, not a list; quote it if the brackets are part of it", name);
     file.values[name] = *value;
   }

@@ -128,7 +128,8 @@ ModelData find_model_data(EvaluateConfig& config, const Checkpoint& model, const
            .is_on_own_data = is_on_own_data,
            .training_fingerprint = progress_entry(model, "data_fingerprint"),
            .validation_fingerprint = progress_entry(model, kValidationFingerprintKey),
-           .deciding_splits = deciding_splits(model)}};
+           .deciding_splits = deciding_splits(model),
+           .is_from_names = config.classes.has_value()}};
 }
 
 }  // namespace resnet

@@ -205,6 +205,11 @@ Setting& Setting::path() {
   return *this;
 }
 
+Setting& Setting::classes() {
+  spec_.kind = Kind::Classes;
+  return *this;
+}
+
 Setting& Setting::choices(std::vector<std::string> allowed) {
   spec_.choices = std::move(allowed);
   return *this;

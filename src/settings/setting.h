@@ -30,7 +30,7 @@ class Setting {
   using PlainOrOptional = std::variant<bool*, int*, int64_t*, double*, std::string*, std::optional<T>*...>;
   using Variable = PlainOrOptional<bool, int, int64_t, double, std::string, DType, LossScaling, Split,
                                    Seconds, std::vector<int>, std::vector<double>, std::vector<std::string>>;
-  enum class Kind { Boolean, Integer, Number, Text, Path, List };
+  enum class Kind { Boolean, Integer, Number, Text, Path, List, Classes };
 
   static constexpr double kUnbounded = 1e15;
 
@@ -56,6 +56,8 @@ class Setting {
   Setting& required();
   /// A file or folder: never empty, and recorded as an absolute path.
   Setting& path();
+  /// A text for `parse_classes`, in which a list's items are lines, since they may hold spaces and commas.
+  Setting& classes();
   /// For a list, both limits apply to each item.
   Setting& choices(std::vector<std::string> allowed);
   Setting& range(double low, double high = kUnbounded);

@@ -3,6 +3,7 @@
 #include "checkpoint/checkpoint.h"
 #include "data/classes.h"
 #include "data/dataset.h"
+#include "runtime/names/text_features.h"
 #include "settings/recipes.h"
 #include "tasks/task.h"
 
@@ -625,6 +626,16 @@ void add_model_settings(SettingList& list, std::optional<std::string>& model_dir
            "Run timm's weights at the test_input_size and test_crop_pct of their config.");
 }
 
+void add_classes_setting(SettingList& list, std::optional<std::string>& classes) {
+  list.add("classes", classes,
+           fmt::format("Classify by these names, with no training: daisy,tulip or a file with one on each "
+                       "line. 'NAME: DESCRIPTION' says what a class looks like. --pretrained is then {} by "
+                       "default.",
+                       kDefaultNetworkForNames))
+      .classes()
+      .prominent();
+}
+
 void add_settings(SettingList& list, TrainConfig& c) {
   list.heading("Run");
   list.add("model_dir", c.model_dir,
@@ -650,6 +661,7 @@ void add_settings(SettingList& list, TrainConfig& c) {
 
 void add_settings(SettingList& list, EvaluateConfig& c) {
   add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
+  add_classes_setting(list, c.classes);
   add_data_settings(list, c);
   list.heading("Evaluation");
   list.add("split", c.split,
@@ -675,6 +687,7 @@ void add_settings(SettingList& list, EvaluateConfig& c) {
 
 void add_settings(SettingList& list, ExportConfig& c) {
   add_model_settings(list, c.model_dir, c.pretrained, c.checkpoint, c.test_input_size);
+  add_classes_setting(list, c.classes);
   add_export_settings(list, c);
   list["export_dir"].required();
   list["format"].prominent();

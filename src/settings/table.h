@@ -26,6 +26,8 @@ void add_settings(SettingList& list, ExportConfig& config);
 void add_model_settings(SettingList& list, std::optional<std::string>& model_dir,
                         std::optional<std::string>& pretrained, std::optional<std::string>& checkpoint,
                         std::optional<bool>& test_input_size);
+/// What makes a model of --pretrained without training.
+void add_classes_setting(SettingList& list, std::optional<std::string>& classes);
 
 /// Every row of `config`, and its model's options.
 template <class Config>

@@ -21,6 +21,7 @@ std::string_view placeholder(Setting::Kind kind) {
     case Setting::Kind::Integer: return " N";
     case Setting::Kind::Number: return " X";
     case Setting::Kind::Path: return " PATH";
+    case Setting::Kind::Classes: return " NAMES";
     case Setting::Kind::Text:
     case Setting::Kind::List: break;
   }

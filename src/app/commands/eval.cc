@@ -83,6 +83,7 @@ int run_eval(Invocation& invocation) {
       .range(0);
   flags.parse();
   if (watch.timeout && !watches) fail_usage("--eval_timeout needs --watch");
+  if (watches && config.classes) fail_usage("--watch follows a run, and --classes needs none; leave one out");
   device.apply(config);
   device.apply_project(config);
   evaluate_and_print(invocation, config, watches ? std::optional(watch) : std::nullopt);

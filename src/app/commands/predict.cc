@@ -48,6 +48,7 @@ struct PredictFlags {
   void add_to(Flags& flags) {
     flags.positional("PATH...", paths);
     add_model_settings(flags, model.model_dir, model.pretrained, model.checkpoint, model.test_input_size);
+    add_classes_setting(flags, model.classes);
     flags.heading("Prediction");
     flags.add("top_k", batches.top_k, "How many classes to show for each image.").range(1, 1e9).prominent();
     flags.add("csv", csv, "Print CSV, with a row for each image.").prominent();
@@ -99,7 +100,9 @@ std::vector<std::string> places_named_by(const std::vector<std::string>& paths) 
 std::string only_run() {
   const std::vector<std::string> runs = runs_in_default_place();
   if (runs.empty())
-    fail_usage("name one model, with --model_dir or --pretrained; or make one, with `resnet train photos`");
+    fail_usage(
+        "name one model, with --model_dir or --pretrained; or make one, with `resnet train photos`; or name "
+        "the classes, with --classes");
   if (runs.size() > 1)
     fail_usage("there are several runs; give --model_dir one of: {}", fmt::join(runs, ", "));
   notice("Taking {}, the only run in {}/.", runs[0], kRunsFolder);
@@ -232,7 +235,8 @@ int run_predict(Invocation& invocation) {
   const std::vector<std::string> files = images_to_classify(options.paths);
   if (!options.embeddings.empty()) require_output(options.embeddings, kEmbeddings);
 
-  if (!options.model.model_dir && !options.model.pretrained) options.model.model_dir = only_run();
+  if (!options.model.model_dir && !options.model.pretrained && !options.model.classes)
+    options.model.model_dir = only_run();
   ConsoleObserver console;
   const Host host = invocation.host({&console});
   Checkpoint checkpoint = open_model(options.model, Monitor(host));
