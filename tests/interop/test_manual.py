@@ -17,7 +17,9 @@ from support import layouts
 from support.containers import tar_bytes, tfds_record
 from support.data import COLOURS, cifar10_folder, class_folders, idx_folder, list_rows, split_folders, write
 from support.decisions import leaves, overlapping_folders
+from support.networks import LARGE, offline_hub
 from support.serving import free_ports
+from support.siglip import save_whole_siglip
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -122,6 +124,11 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
     if page.stem in ("README", "tutorial", "python", "choosing"):
         hub.name = "facebook/dinov2-small"
     env = os.environ | hub.env | {"PATH": f"{desk}/build:{os.environ['PATH']}"}
+    if page.stem == "names":
+        env |= offline_hub(desk / "hf", {LARGE: save_whole_siglip})
+        kinds = ["daisy", "dandelion", "roses", "sunflowers", "tulips"]
+        class_folders(desk / "flowers", 2, colours={kind: (40 * i, 99, 99) for i, kind in enumerate(kinds)})
+        (desk / "classes.txt").write_text("healthy: a green leaf\nrust: orange spots\n")
     env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     env |= {"OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_btl": "self,vader"}
     port, grpc_port = free_ports(2)
