@@ -156,8 +156,7 @@ Evaluation CheckpointScorer::score(Checkpoint& model) {
 
 Evaluation run_evaluation(const EvaluateConfig& config, const Host& host) {
   CheckpointScorer scorer(config, host);
-  Checkpoint model = open_model(
-      {config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, scorer.monitor());
+  Checkpoint model = open_model(model_name_in(config), scorer.monitor(), ModelUse::Scoring);
   require_classifier(model);
   return scorer.score(model);
 }

@@ -34,8 +34,7 @@ ExportResult run_export(ExportConfig config, const Host& host) {
   list.fill_defaults();
   const ExportOptions options = export_options(config);  // wrong usage comes before any download
   if (config.data_dir && !config.int8.value()) notice("--data_dir has no effect without --int8.");
-  const Checkpoint model =
-      open_model({config.model_dir, config.pretrained, config.checkpoint, config.test_input_size}, monitor);
+  const Checkpoint model = open_model(model_name_in(config), monitor);
   require_classifier(model);
   require_anonymous_references(model);
   monitor.poll_alone();
