@@ -91,11 +91,9 @@ CompanionFiles files_of(HubModel& hub) {
   };
 }
 
-Checkpoint load_from_hub(const std::string& name, const DownloadWatcher& watcher, InputSize size) {
-  HubModel hub(name, watcher);
+// The config is read first, so that a variant is refused before its weights are fetched.
+Checkpoint load_from_hub(HubModel& hub, const std::string& name, const TorchConfig& config) {
   const CompanionFiles files = files_of(hub);
-  // The config comes first, so that a variant is refused before its weights are fetched.
-  const TorchConfig config = read_torch_config(name, files, size);
   const bool may_be_adapter = config.library != TorchConfig::Library::Timm;
   if (may_be_adapter && hub.fetch_if_available(kAdapterConfig)) refuse_adapter(name);
   hub.need_only(image_tower(config));
@@ -200,7 +198,17 @@ Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& wat
   }
   if (is_folder(source)) return load_weights_file(only_weights_in(source), size);
   if (is_file(source)) return load_weights_file(source, size);
-  return load_from_hub(required_hub_name(source), watcher, size);
+  const std::string name = required_hub_name(source);
+  HubModel hub(name, watcher);
+  return load_from_hub(hub, name, read_torch_config(name, files_of(hub), size));
+}
+
+Checkpoint load_body(const std::string& name, const DownloadWatcher& watcher) {
+  HubModel hub(name, watcher);
+  if (is_in_hub_cache(name)) hub.go_offline("the cache has it");
+  TorchConfig config = read_torch_config(name, files_of(hub), InputSize::Usual);
+  config.has_imagenet_tag = false;  // which would only be announced
+  return load_from_hub(hub, name, config);
 }
 
 std::optional<PublishedFiles> open_published(const std::string& source, const DownloadWatcher& watcher) {

@@ -29,6 +29,9 @@ using DownloadWatcher = std::function<Progress(const std::string& name)>;
 Checkpoint load_pretrained(const std::string& source, const DownloadWatcher& watcher = {},
                            InputSize size = InputSize::Usual);
 
+/// A Hugging Face model, for its features alone. A cached copy is taken without asking for a newer one.
+Checkpoint load_body(const std::string& name, const DownloadWatcher& watcher);
+
 /// A file of weights, or an index of shards.
 struct WeightsFile {
   std::string name;  ///< among the model's files

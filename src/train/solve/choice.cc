@@ -13,7 +13,8 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/loader/subset.h"
-#include "runtime/open_model.h"
+#include "models/import/pretrained.h"
+#include "runtime/download_watcher.h"
 #include "train/run/pixel_warnings.h"
 #include "train/solve/contest.h"
 #include "train/solve/held_out_answers.h"
@@ -193,7 +194,7 @@ class Chooser {
 std::string try_to_enter(const Offer& offer, const SolveJob& job, Chooser& chooser) {
   Checkpoint weights;
   try {
-    weights = open_model({.pretrained = offer.name}, job.monitor);
+    weights = load_body(offer.name, download_watcher(job.monitor));
   } catch (const Error& error) {
     return error.what();
   }
