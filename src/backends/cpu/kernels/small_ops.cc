@@ -108,17 +108,19 @@ void add_top_k(Plan& plan, Buffer* from, int64_t size, int64_t k, Buffer* values
 
 void add_cross_entropy(Plan& plan, Buffer* logits, Buffer* targets, Buffer* losses) {
   const int64_t classes = logits->size / losses->size;
-  const Step step = {.kernel = "cross entropy", .reads = {logits, targets}, .writes = {losses}};
-  add_row_loop(plan, step, losses->size, 8 * classes, [=](int64_t row, float*) {
+  const int64_t padded = round_up(classes, kBlock);
+  const Step step = {
+      .kernel = "cross entropy", .reads = {logits, targets}, .writes = {losses}, .scratch = 2 * padded};
+  add_row_loop(plan, step, losses->size, 8 * classes, [=](int64_t row, float* scratch) {
     const float* x = logits->data + row * classes;
     const float* wanted = targets->data + row * classes;
-    const double largest = largest_of(x, classes);
-    double total = 0;
-    for (int64_t i = 0; i < classes; ++i) total += std::exp(x[i] - largest);
-    const double log_total = std::log(total);
-    double loss = 0;
-    for (int64_t i = 0; i < classes; ++i) loss += wanted[i] * (largest - x[i] + log_total);
-    losses->data[row] = static_cast<float>(loss);
+    float *shifted = scratch, *terms = scratch + padded;
+    std::fill_n(shifted, padded, largest_of(x, classes));
+    apply_elementwise(Op::Sub, x, shifted, nullptr, shifted, classes);
+    apply_elementwise(Op::Exp, shifted, nullptr, nullptr, terms, classes);
+    const float log_total = std::log(long_sum_of(terms, classes));
+    apply_elementwise(Op::Mul, wanted, shifted, nullptr, terms, classes);
+    losses->data[row] = log_total * long_sum_of(wanted, classes) - long_sum_of(terms, classes);
   });
 }
 
