@@ -9,4 +9,7 @@ namespace resnet {
 /// formula.
 std::string csv_text(std::string_view bytes);
 
+/// A cell without the apostrophe that `csv_text` has put there.
+std::string_view without_formula_guard(std::string_view cell);
+
 }  // namespace resnet

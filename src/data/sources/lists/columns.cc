@@ -68,14 +68,14 @@ class ColumnFinder {
   Columns find() {
     if (is_given(options_.config.label_column)) {
       take_named_labels();
-    } else {
+    } else if (!take_own_columns()) {
       take_by_heading();
     }
     if (found_.refusal.empty()) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
     const bool reads_sets = found_.refusal.empty() && options_.reads_class_sets();
     if (found_.are_one_hot) review_marks();
-    if (reads_sets && !found_.are_one_hot) settle_separators();
+    if (reads_sets && !found_.are_one_hot && !found_.own) settle_separators();
     find_group();
     refuse_boxes();
     found_.count = allowed_cells();
@@ -286,6 +286,21 @@ class ColumnFinder {
     }
   }
 
+  // Predictions that only lie among the data must not pass for its labels.
+  bool take_own_columns() {
+    const bool is_named = table_.path == options_.config.train_csv || table_.path == options_.data_dir;
+    found_.own = columns_of_sheet(table_);
+    if (!found_.own && is_named) found_.own = columns_of_predictions(table_);
+    if (!found_.own) return false;
+    found_.labels = {found_.own->labels};
+    found_.has_label_heading = true;
+    if (options_.reads_class_sets()) found_.separators = ";";
+    std::erase_if(others_, [&](size_t column) {
+      return is_among(heading(column), "guess label labelstatus present error");
+    });
+    return true;
+  }
+
   void take_by_heading() {
     for (const std::string_view wanted : kLabelHeadings) {
       const auto column = std::ranges::find(others_, wanted, [&](size_t other) { return heading(other); });
@@ -445,6 +460,7 @@ Columns find_columns(const Table& table, const DataOptions& options) {
 }
 
 std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table) {
+  if (columns.own && columns.own->leaves_open(row)) return {};
   if (!columns.are_one_hot) {
     const std::string& cell = cell_at(row, columns.labels[0]);
     if (cell.empty() || is_no_label(cell)) return {};
@@ -462,6 +478,7 @@ std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, co
 
 std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Columns& columns,
                                                      const Table& table) {
+  if (columns.own && columns.own->leaves_open(row)) return std::nullopt;
   if (columns.are_one_hot) {
     const auto is_open = [&](size_t column) { return !truth_of(cell_at(row, column)).has_value(); };
     if (columns.spell_out_absence && std::ranges::any_of(columns.labels, is_open)) return std::nullopt;

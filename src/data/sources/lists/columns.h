@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "data/sources/lists/table.h"
+#include "data/sources/lists/own_lists.h"
 
 /// Which columns of a list hold the labels, the splits and the groups.
 namespace resnet {
@@ -23,6 +23,7 @@ struct Columns {
   bool has_label_heading = false;
   std::optional<SplitColumn> split;
   std::optional<size_t> group;
+  std::optional<OwnColumns> own;
   size_t count = 0;  ///< that a row may have
   /// Set if there is no label column, or it is not clear which it is.
   std::string refusal;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <new>
 
+#include "io/spreadsheet.h"
 #include "io/text.h"
 
 namespace resnet {
@@ -39,7 +40,7 @@ class CsvReader {
   static void on_row_end(int character, void* reader) { static_cast<CsvReader*>(reader)->end_row(character); }
 
   void add_cell(std::string_view cell) {
-    row_.cells.emplace_back(trim(cell));
+    row_.cells.emplace_back(without_formula_guard(trim(cell)));
     line_ += std::ranges::count(cell, '\n');
   }
 

@@ -237,6 +237,7 @@ PathFinder ListReader::finder_for(const std::string& list) {
     fail("{}: there is no such folder; check --image_dir", image_dir);
   std::vector<std::string> bases = {image_dir.empty() ? parent_path(list) : image_dir};
   if (image_dir.empty() && !root_.empty()) bases.push_back(root_);
+  if (image_dir.empty() && holds_predictions(list)) bases.emplace_back(".");  // where `predict` was run
   return {bases, *request_.inventory, indexes_};
 }
 
