@@ -8,6 +8,7 @@
 #include "app/cli/console_observer.h"
 #include "app/commands/commands.h"
 #include "app/commands/predict_output.h"
+#include "app/commands/predict_sorting.h"
 #include "app/compat/device_flags.h"
 #include "core/error.h"
 #include "core/notice.h"
@@ -42,6 +43,8 @@ struct PredictFlags {
   std::optional<DType> dtype;
   std::string embeddings;
   std::string heatmaps;
+  std::string sort_into;
+  double sure = 0.8;
   std::string labels_file;
   std::optional<std::string> cache_dir;
 
@@ -60,6 +63,10 @@ struct PredictFlags {
     flags.add("heatmaps", heatmaps, "A folder for a copy of each image that shows where the evidence lies.")
         .path()
         .prominent();
+    flags.add("sort_into", sort_into, "A folder in which to link or copy each image under its answer.")
+        .path()
+        .prominent();
+    flags.add("sure", sure, "--sort_into puts answers below this probability apart.").range(0, 1);
     add_tta_setting(flags, tta);
     add_dtype_setting(flags, dtype);
     flags.add("labels_file", labels_file, "Class names to show in place of the model's, one a line.").path();
@@ -185,7 +192,8 @@ struct Failures {
 
 /// Prints each file's row. No file's failure ends the others.
 Failures classify(const std::vector<std::string>& files, const PredictFlags& options, Predictor& predictor,
-                  const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings) {
+                  const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings,
+                  std::optional<SortedFolder>& sorted) {
   std::optional<HeatMapFolder> heat_maps;
   if (!options.heatmaps.empty()) heat_maps.emplace(options.heatmaps, files, predictor);
   std::optional<ProgressBar> bar;
@@ -208,6 +216,7 @@ Failures classify(const std::vector<std::string>& files, const PredictFlags& opt
     print_line(format.row(files[index], answer, save_heat_maps(files[index], answer)));
     failed.answers += !answer.error.empty();
     if (embeddings) embeddings->add(answer);
+    if (sorted && answer.error.empty()) sorted->add(files[index], answer);
     if (bar) bar->update(index + 1);
   };
   if (embeddings) {
@@ -233,6 +242,8 @@ int run_predict(Invocation& invocation) {
     fail_usage("--embeddings takes the name of a .npy file to write, not '{}'", options.embeddings);
   }
   const std::vector<std::string> files = images_to_classify(options.paths);
+  if (!options.sort_into.empty() && (is_remote(options.sort_into) || std::ranges::any_of(files, is_remote)))
+    fail_usage("--sort_into works on this machine's files; copy the images here, and name a local folder");
   if (!options.embeddings.empty()) require_output(options.embeddings, kEmbeddings);
 
   if (!options.model.model_dir && !options.model.pretrained && !options.model.classes)
@@ -240,10 +251,11 @@ int run_predict(Invocation& invocation) {
   ConsoleObserver console;
   const Host host = invocation.host({&console});
   Checkpoint checkpoint = open_model(options.model, Monitor(host));
-  if (options.embeddings.empty() || !options.heatmaps.empty()) require_classifier(checkpoint);
+  if (options.embeddings.empty() || !options.heatmaps.empty() || !options.sort_into.empty())
+    require_classifier(checkpoint);
   if (!options.embeddings.empty()) require_features(checkpoint, "--embeddings");
-  const PredictionFormat format(kind, checkpoint, labels_to_show(options.labels_file, checkpoint.classes),
-                                options.batches.top_k, files);
+  const std::vector<std::string> labels = labels_to_show(options.labels_file, checkpoint.classes);
+  const PredictionFormat format(kind, checkpoint, labels, options.batches.top_k, files);
   options.original_device.apply(options.device);
   std::unique_ptr<Backend> backend = open_device(device_options(options.device, host));
   notice("Predicting with {} at step {} on {}.", describe_model(checkpoint), checkpoint.step,
@@ -254,7 +266,10 @@ int run_predict(Invocation& invocation) {
   std::optional<EmbeddingsFile> embeddings;
   if (!options.embeddings.empty())
     embeddings.emplace(options.embeddings, std::ssize(files), predictor.feature_count());
-  const Failures failed = classify(files, options, predictor, format, embeddings);
+  std::optional<SortedFolder> sorted;
+  if (!options.sort_into.empty()) sorted.emplace(options.sort_into, labels, predictor.task(), options.sure);
+  const Failures failed = classify(files, options, predictor, format, embeddings, sorted);
+  if (sorted) sorted->announce();
   if (embeddings) embeddings->commit();
   if (failed.answers > 0)
     fail("{} of {} files could not be classified; their rows say why", failed.answers, files.size());
