@@ -50,6 +50,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   // Fine-tuning
   std::optional<std::string> pretrained;  ///< weights, "auto" or "none"
   std::optional<double> max_model_mb;
+  std::optional<std::string> classes;
   std::optional<bool> fine_tune;
   std::optional<std::vector<std::string>> freeze;
   std::optional<std::string> class_weights;

@@ -163,6 +163,11 @@ void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
       .range(kAboveZero)
       .prominent()
       .rerun(Requires);
+  list.add(
+          "classes", c.classes,
+          "The classes' names, as for `predict`. auto starts from them where that helps, as with few labels.")
+      .classes()
+      .rerun(Requires);
   list.add("fine_tune", c.fine_tune, "Train only the classifier, on features that are computed once.")
       .by_default(false)
       .alias("ft")

@@ -16,21 +16,26 @@ namespace {
 
 constexpr const char* kWeights = "linear/weights";
 constexpr const char* kIncludedInput = "included";  ///< F32 [batch, models]: 1 where a model learns the row
+constexpr const char* kStartInput = "start";  ///< F32 [batch, outputs]: the logits of `LinearProblem::start`
 
 Value side_by_side(const std::vector<Value>& columns) {
   return columns.size() == 1 ? columns[0] : concat(columns, 1);
 }
 
 /// With `descends`, a block's loss and its gradient. Otherwise, what each model makes of each row.
-Graph block_graph(const Objective& objective, const Shape& shape, int64_t outputs, bool descends) {
+Graph block_graph(const LinearProblem& problem, const Shape& shape, bool descends) {
+  const Objective objective = problem.task.objective(problem.loss);
+  const int64_t outputs = problem.outputs;
   const int64_t models = shape[1] / outputs;
   Graph graph;
   const Value weights = graph.variable({.name = kWeights, .type = {DType::F32, shape}, .role = Role::Kernel});
   const Value all_logits = matmul(graph.input(kFeaturesInput, {DType::F32, {kBatch, shape[0]}}), weights);
+  const Value start =
+      problem.start != nullptr ? graph.input(kStartInput, {DType::F32, {kBatch, outputs}}) : Value();
   std::vector<Value> losses, hits;
   for (int64_t model = 0; model < models; ++model) {
-    const Value logits =
-        models == 1 ? all_logits : slice(all_logits, {0, model * outputs}, {kBatch, outputs});
+    Value logits = models == 1 ? all_logits : slice(all_logits, {0, model * outputs}, {kBatch, outputs});
+    if (start) logits = logits + start;
     losses.push_back(reshape(objective.losses(logits), {kBatch, 1}));
     if (!descends) hits.push_back(reshape(objective.hits(logits), {kBatch, 1}));
   }
@@ -64,6 +69,7 @@ int64_t rows_in_block(int64_t examples, int64_t logits_in_row) {
 
 LinearFits::LinearFits(const LinearProblem& problem, std::vector<FoldSet> left_out)
     : left_out_(std::move(left_out)),
+      start_(problem.start),
       examples_(problem.examples.size()),
       outputs_(problem.outputs),
       block_rows_(rows_in_block(examples_, std::ssize(left_out_) * outputs_)),
@@ -74,9 +80,8 @@ LinearFits::LinearFits(const LinearProblem& problem, std::vector<FoldSet> left_o
   measure_features(problem);
   for (int64_t first = 0; first < examples_; first += block_rows_)
     blocks_.push_back(block_from(problem, first));
-  const Objective objective = problem.task.objective(problem.loss);
-  descending_ = backend_->compile(block_graph(objective, shape_, outputs_, /*descends=*/true), block_rows_);
-  judging_ = backend_->compile(block_graph(objective, shape_, outputs_, /*descends=*/false), block_rows_);
+  descending_ = backend_->compile(block_graph(problem, shape_, /*descends=*/true), block_rows_);
+  judging_ = backend_->compile(block_graph(problem, shape_, /*descends=*/false), block_rows_);
 }
 
 void LinearFits::measure_features(const LinearProblem& problem) {
@@ -122,6 +127,11 @@ TensorMap LinearFits::block_from(const LinearProblem& problem, int64_t first) co
   TensorMap inputs = problem.task.targets(batch, problem.examples, outputs_, problem.class_weights);
   inputs[kFeaturesInput] = batch.images;
   inputs[kIncludedInput] = included;
+  if (start_ == nullptr) return inputs;
+  const std::span<float> logits =
+      (inputs[kStartInput] = Tensor(DType::F32, {block_rows_, outputs_})).values<float>();
+  for (int64_t row = 0; row < std::min(block_rows_, examples_ - first); ++row)
+    start_->apply(problem.features[first + row], logits.subspan(row * outputs_, outputs_));
   return inputs;
 }
 
@@ -185,6 +195,10 @@ LinearModel LinearFits::model(int64_t index) const {
     for (int64_t i = 0; i < width; ++i) {
       const double weight = model.weights[output][i] = weight_of(i) * scales_[i];
       bias -= weight * means_[i];
+    }
+    if (start_ != nullptr) {
+      add_scaled(model.weights[output], 1, start_->weights[output]);
+      bias += start_->bias[output];
     }
     model.bias.push_back(static_cast<float>(bias));
   }

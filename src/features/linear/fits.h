@@ -21,6 +21,8 @@ struct LinearProblem {
   LossOptions loss;
   std::vector<float> class_weights;
   int threads = 0;
+  /// If there is one, models learn what to add to it, and only that is penalised. It has their width.
+  const LinearModel* start = nullptr;
 };
 
 using FoldSet = std::bitset<kFolds>;
@@ -52,6 +54,7 @@ class LinearFits {
   double evaluate(std::span<const float> weights, std::span<float> gradient, double penalty);
 
   std::vector<FoldSet> left_out_;
+  const LinearModel* start_;
   int64_t examples_, outputs_;
   int64_t block_rows_;
   std::vector<float> means_, scales_;

@@ -30,6 +30,7 @@ void announce_candidates(const std::vector<Candidate>& candidates, const Criteri
 std::string describe(const Candidate& candidate) {
   const char* layers = candidate.features == "last"     ? "its last layer"
                        : candidate.features == "layers" ? "its last and inner layers"
+                       : candidate.features == "names"  ? "its last layer and the classes' names"
                                                         : "trained further";
   const char* images = candidate.resize_mode == "crop"  ? "the middle of each image"
                        : candidate.resize_mode == "pad" ? "whole images, padded"

@@ -12,7 +12,9 @@
 
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/classes.h"
 #include "data/loader/subset.h"
+#include "io/text.h"
 #include "models/import/pretrained.h"
 #include "runtime/download_watcher.h"
 #include "train/run/pixel_warnings.h"
@@ -34,7 +36,9 @@ Candidate candidate_of(const Entry& entry) {
   const Trial& trial = entry.result.overall;
   Candidate candidate = {.pretrained = entry.network->name(),
                          .resize_mode = std::string(name_of(entry.mode)),
-                         .features = entry.reads_layers() ? "layers" : "last",
+                         .features = entry.start            ? "names"
+                                     : entry.reads_layers() ? "layers"
+                                                            : "last",
                          .examples = trial.examples,
                          .megabytes = entry.network->megabytes(),
                          .images_per_second = entry.network->images_per_second()};
@@ -79,8 +83,7 @@ class Chooser {
 
     const bool saw_all = last.sample().places == all_.places;
     const auto features = saw_all ? winner.features : all_.features_from(*winner.network, winner.mode);
-    const LinearProblem problem =
-        all_.problem(*features, winner.width, winner.network->plan(), job_.threads());
+    const LinearProblem problem = winner.problem(all_, *features, job_.threads());
     const double penalty = winner.result.overall.penalty;
     job_.monitor.progress({"Solving the classifier"});
     const FittedModel fitted = fit_linear_model(problem, penalty, job_.monitor);
@@ -165,7 +168,8 @@ class Chooser {
     std::vector<Candidate> candidates;
     for (const Entry& entry : first.entries()) {
       const auto again = std::ranges::find_if(last.entries(), [&](const Entry& other) {
-        return other.network == entry.network && other.mode == entry.mode && other.width == entry.width;
+        return other.network == entry.network && other.mode == entry.mode && other.width == entry.width &&
+               other.start.has_value() == entry.start.has_value();
       });
       const Entry& latest = again == last.entries().end() ? entry : *again;
       candidates.push_back(candidate_of(latest));
@@ -190,8 +194,25 @@ class Chooser {
   std::optional<Contest> first_round_, second_round_;
 };
 
+/// The data's classes, with the descriptions that --classes gives them. Empty without that flag.
+std::vector<NamedClass> described_classes(const SolveJob& job) {
+  const std::optional<std::string>& setting = job.config().classes;
+  if (!setting) return {};
+  std::vector<NamedClass> classes;
+  for (const std::string& name : job.data.class_names) classes.push_back({name});
+  for (const NamedClass& named : parse_classes(*setting)) {
+    const auto own = std::ranges::find(classes, named.name, &NamedClass::name);
+    if (own == classes.end())
+      fail_usage("--classes names '{}', but the data has {}; label an image of it, or correct the name",
+                 printable(named.name), quote_some(job.data.class_names));
+    own->description = named.description;
+  }
+  return classes;
+}
+
 /// Returns why not, if the network cannot be had or cannot take the images.
-std::string try_to_enter(const Offer& offer, const SolveJob& job, Chooser& chooser) {
+std::string try_to_enter(const Offer& offer, const SolveJob& job, const std::vector<NamedClass>& named,
+                         Chooser& chooser) {
   Checkpoint weights;
   try {
     weights = load_body(offer.name, download_watcher(job.monitor));
@@ -204,6 +225,7 @@ std::string try_to_enter(const Offer& offer, const SolveJob& job, Chooser& choos
   } catch (const UsageError& error) {
     return error.what();
   }
+  if (!named.empty() && offer.name == kDefaultNetworkForNames) network->read_names(named);
   chooser.enter(*network);
   return "";
 }
@@ -212,11 +234,12 @@ std::string try_to_enter(const Offer& offer, const SolveJob& job, Chooser& choos
 
 Solution solve_on_best(const SolveJob& job, const std::vector<Offer>& offers) {
   Chooser chooser(job);
+  const std::vector<NamedClass> named = described_classes(job);
   std::vector<Candidate> skipped;
   for (const Offer& offer : offers) {
     std::string why =
         chooser.leaves_nothing_to_gain() ? "a smaller one leaves nothing to gain" : offer.why_skipped;
-    if (why.empty()) why = try_to_enter(offer, job, chooser);
+    if (why.empty()) why = try_to_enter(offer, job, named, chooser);
     if (!why.empty())
       skipped.push_back(
           {.pretrained = offer.name, .megabytes = offer.megabytes, .why_skipped = std::move(why)});

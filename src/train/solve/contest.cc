@@ -1,10 +1,22 @@
 #include "train/solve/contest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.h"
+#include "features/linear/names.h"
 
 namespace resnet {
+namespace {
+
+double mean_length(const Matrix& features, int64_t width) {
+  double total = 0;
+  for (int64_t row = 0; row < features.rows(); ++row)
+    total += std::sqrt(squared_length(features[row].first(width)));
+  return total / static_cast<double>(features.rows());
+}
+
+}  // namespace
 
 Sample Sample::part(int64_t most_examples, int64_t most_classes) const {
   constexpr double kShareNotWorthSampling = 0.8;
@@ -36,8 +48,18 @@ std::shared_ptr<const Matrix> Sample::features_from(FrozenNetwork& network, Resi
   return std::make_shared<Matrix>(std::move(features.rows));
 }
 
-LinearProblem Sample::problem(const Matrix& features, int64_t width, const Plan& plan, int threads) const {
-  return {features, width, examples, folds, *plan.task, classes, plan.loss, class_weights, threads};
+LinearProblem Entry::problem(const Sample& sample, const Matrix& rows, int threads) const {
+  const Plan& plan = network->plan();
+  return {.features = rows,
+          .width = width,
+          .examples = sample.examples,
+          .folds = sample.folds,
+          .task = *plan.task,
+          .outputs = sample.classes,
+          .loss = plan.loss,
+          .class_weights = sample.class_weights,
+          .threads = threads,
+          .start = start ? &*start : nullptr};
 }
 
 Contest::Contest(const SolveJob& job, Sample sample, bool nested)
@@ -45,9 +67,8 @@ Contest::Contest(const SolveJob& job, Sample sample, bool nested)
 
 Entry Contest::judged(Entry entry) const {
   job_.monitor.progress({"Cross-validating"});
-  const LinearProblem problem =
-      sample_.problem(*entry.features, entry.width, entry.network->plan(), job_.threads());
-  entry.result = cross_validate(problem, nested_, job_.monitor);
+  entry.result =
+      cross_validate(entry.problem(sample_, *entry.features, job_.threads()), nested_, job_.monitor);
   return entry;
 }
 
@@ -58,6 +79,11 @@ Entry Contest::try_out(FrozenNetwork& network, ResizeMode mode, int64_t width) c
 void Contest::enter(FrozenNetwork& network, ResizeMode mode) {
   if (std::ranges::count(networks_, &network) == 0) networks_.push_back(&network);
   const auto features = entries_.emplace_back(try_out(network, mode, network.last_width())).features;
+  if (const std::optional<TextFeatures>& names = network.names();
+      names && names->rows.rows() == sample_.classes) {
+    const LinearModel start = model_of_names(*names, mean_length(*features, network.last_width()));
+    entries_.push_back(judged({&network, mode, network.last_width(), features, start}));
+  }
   if (features->columns() > network.last_width())
     entries_.push_back(judged({&network, mode, features->columns(), features}));
 }

@@ -17,7 +17,6 @@ struct Sample {
   Sample part(int64_t most_examples, int64_t most_classes) const;
   /// Throws Error if an image that could be read before no longer can.
   std::shared_ptr<const Matrix> features_from(FrozenNetwork& network, ResizeMode mode) const;
-  LinearProblem problem(const Matrix& features, int64_t width, const Plan& plan, int threads) const;
 };
 
 /// One way to make features, and how a classifier did on them.
@@ -26,8 +25,10 @@ struct Entry {
   ResizeMode mode = ResizeMode::Squash;
   int64_t width = 0;
   std::shared_ptr<const Matrix> features;
+  std::optional<LinearModel> start;  ///< what the classes' names give
   CrossValidation result;
 
+  LinearProblem problem(const Sample& sample, const Matrix& rows, int threads) const;
   bool reads_layers() const { return width > network->last_width(); }
 };
 
@@ -43,7 +44,8 @@ class Contest {
   const std::deque<Entry>& entries() const { return entries_; }
   bool is_nested() const { return nested_; }
 
-  /// Enters the network's last layer, and with that any inner ones.
+  /// Enters the network's last layer, also from the classes' names if it has read them, and with any inner
+  /// layers.
   void enter(FrozenNetwork& network, ResizeMode mode);
   /// An entry that takes no part.
   Entry try_out(FrozenNetwork& network, ResizeMode mode, int64_t width) const;

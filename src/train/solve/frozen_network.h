@@ -5,6 +5,7 @@
 #include "features/extractor.h"
 #include "features/linear/linear_model.h"
 #include "features/model_pass.h"
+#include "runtime/names/text_features.h"
 #include "train/solve/job.h"
 
 namespace resnet {
@@ -30,6 +31,12 @@ class FrozenNetwork {
   const Plan& plan() const { return plan_; }
   double megabytes() const;
 
+  /// Has its tower for text read these, one for each of the plan's classes. Throws as `text_features` does.
+  void read_names(const std::vector<NamedClass>& classes) {
+    names_ = text_features(name_, classes, job_.monitor);
+  }
+  const std::optional<TextFeatures>& names() const { return names_; }
+
   /// Of the training images at `places`, which ascend. Those that cannot be used are named and left out.
   OutputRows features(const std::vector<int64_t>& places, ResizeMode mode);
   int64_t computed() const { return computed_; }
@@ -54,6 +61,7 @@ class FrozenNetwork {
   std::unique_ptr<Backend> backend_;
   int64_t last_width_;
   Plan plan_;
+  std::optional<TextFeatures> names_;
   std::map<ResizeMode, View> views_;
   int64_t computed_ = 0, stored_ = 0;
   double seconds_ = 0;  ///< that computing took

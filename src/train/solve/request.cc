@@ -14,7 +14,8 @@ bool applies_to_solving(const Setting::Spec& setting) {
   constexpr std::string_view kNames[] = {
       "pretrained",       "fine_tune",   "recipe",          "max_model_mb",  "time_budget",
       "class_weights",    "seed",        "dtype",           "image_size",    "resize_mode",
-      "max_bad_fraction", "random_flip", "eval_batch_size", "allow_changes", "clean"};
+      "max_bad_fraction", "random_flip", "eval_batch_size", "allow_changes", "clean",
+      "classes"};
   return std::ranges::count(kHeadings, setting.heading) > 0 || std::ranges::count(kNames, setting.name) > 0;
 }
 
@@ -59,6 +60,8 @@ bool may_solve(TrainConfig config, const Origin& origin, int ranks) {
   if (config.max_model_mb && (!may_choose || need))
     fail_usage(
         "--max_model_mb limits what --pretrained auto chooses, and this run does not choose; leave it out");
+  if (config.classes && (!may_choose || need))
+    fail_usage("--classes gives --pretrained auto a start, and this run does not choose; leave it out");
   if (is_resumed) return goes_on;
   return !need && (may_choose || (origin.kind == Origin::Kind::Pretrained && config.fine_tune));
 }

@@ -230,7 +230,7 @@ StartingRecord record_before_solving(const Origin& origin) {
 }
 
 bool suits_solving(const SolveJob& job, const Origin& origin, const Backend& backend) {
-  const bool asks_to_choose = job.config().pretrained || job.config().max_model_mb;
+  const bool asks_to_choose = job.config().pretrained || job.config().max_model_mb || job.config().classes;
   if (origin.kind == Origin::Kind::Scratch) return !job.data.is_benchmark || asks_to_choose;
   const Plan plan = plan_on_features(job, origin.kind, origin.checkpoint, {}, facts_of(backend));
   return plan.new_classifier && has_linear_classifier(plan.info.inference) &&

@@ -64,6 +64,7 @@ std::optional<TrainRequest> trial_request(const SolveJob& job, const Offer& netw
     config.resize_mode = name_of(mode);
   config.fine_tune = config.clean = config.allow_changes = std::nullopt;
   config.max_model_mb.reset();
+  config.classes.reset();
   config.export_dir.reset();
   config.format.reset();
   config.time_budget = Seconds(std::floor(seconds_left));
