@@ -35,7 +35,7 @@ resnet_add_layers(
   "settings features"
   "report"
   "train inspect serve"
-  "api"
+  "api label"
   "app")
 
 if(RESNET_PYTHON)

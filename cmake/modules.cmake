@@ -53,6 +53,16 @@ function(resnet_module)
     $<$<BOOL:${RESNET_WERROR}>:-Werror>)
 endfunction()
 
+# resnet_embed(target file constant)
+# The text of FOLDER/NAME.EXTENSION becomes that constant, in "FOLDER_NAME_EXTENSION.h".
+function(resnet_embed target file constant)
+  file(READ ${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  string(MAKE_C_IDENTIFIER ${file} header)
+  file(CONFIGURE OUTPUT ${header}.h CONTENT "inline constexpr const char* @constant@ = R\"text(@text@)text\";\n" @ONLY)
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # resnet_protos(target PUBLIC|PRIVATE [file...])
 # Each NAME.proto, by default in the calling folder, becomes "NAME.pb.h". Unless it is read as text, it sets
 # optimize_for = LITE_RUNTIME.

@@ -16,7 +16,7 @@ namespace resnet {
 struct Candidate {
   std::string pretrained;
   std::string resize_mode;
-  std::string features;  ///< "last" or "layers"; or "trained" if more than the classifier was
+  std::string features;  ///< "last", "layers" or "names"; or "trained" if more than the classifier was
   /// By cross-validation on so many training images: the task's headline score, such as top-1, and the loss.
   /// Both are empty for one that was skipped.
   int64_t examples = 0;

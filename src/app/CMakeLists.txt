@@ -1,6 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 resnet_module(USES core io cluster formats image graph nn data checkpoint tasks models runtime export settings report
-  train inspect serve api
+  train inspect serve api label
   LIBRARIES CLI11::CLI11 EXCLUDE executable.cc)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS RESNET_VERSION="${PROJECT_VERSION}")
 

@@ -39,6 +39,7 @@ constexpr Command kCommands[] = {
     {"serve", "Serve an export to TensorFlow Serving's clients, over REST and gRPC.", run_serve},
     {"check", "Count the images of a data set, and list every problem by file.", run_check,
      Command::kUsesModel},
+    {"label", "Label images on a page, or name those to label next.", run_label},
     {"convert", "Write class folders or CSV lists as TFRecord shards or a Bigtable table.", run_convert,
      Command::kUsesModel | Command::kJoinsJob},
     {"download", "Fetch, verify and unpack a public data set.", run_download},

@@ -24,6 +24,12 @@ Matrix::Matrix(int64_t rows, int64_t columns, std::string_view what) : rows_(row
   values_.resize(rows * columns);
 }
 
+Matrix rows_of(const Matrix& matrix, const std::vector<int64_t>& rows) {
+  Matrix some(std::ssize(rows), matrix.columns(), "the features");
+  for (int64_t row = 0; row < some.rows(); ++row) std::ranges::copy(matrix[rows[row]], some[row].begin());
+  return some;
+}
+
 float dot(std::span<const float> a, std::span<const float> b) {
   std::array<float, kLanes> sums = {};
   size_t i = 0;

@@ -28,6 +28,8 @@ class Matrix {
   std::vector<float> values_;
 };
 
+Matrix rows_of(const Matrix& matrix, const std::vector<int64_t>& rows);
+
 /// `b` is at least as long as `a`.
 float dot(std::span<const float> a, std::span<const float> b);
 

@@ -115,7 +115,7 @@ DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const s
 ImageShape model_input_shape(const Dataset& dataset, std::optional<int> image_size);
 
 /// The image files among `paths` and below those that are folders, by the rules for class folders.
-/// A path that is no folder is kept whatever it is, for the caller to report.
-std::vector<std::string> find_images(const std::vector<std::string>& paths);
+/// A path that is no folder is kept whatever it is, for the caller to report. `ignored` is --ignore.
+std::vector<std::string> find_images(const std::vector<std::string>& paths, std::string_view ignored = {});
 
 }  // namespace resnet

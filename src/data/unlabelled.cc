@@ -25,6 +25,11 @@ class LooseFiles : public Source {
 
 }  // namespace
 
+DataSplit loose_images(std::vector<std::string> paths) {
+  Targets all_alike = Targets::of_classes(std::vector<int32_t>(paths.size()));
+  return {std::make_shared<LooseFiles>(std::move(paths)), std::move(all_alike)};
+}
+
 Dataset open_images(const DataOptions& options) {
   try {
     Contents contents = open_contents({options});
@@ -36,8 +41,7 @@ Dataset open_images(const DataOptions& options) {
     std::vector<std::string> paths;
     if (!folder.empty() && is_folder(folder)) paths = find_images({folder});
     if (paths.empty()) throw;
-    Targets all_alike = Targets::of_classes(std::vector<int32_t>(paths.size()));
-    return {.train = {std::make_shared<LooseFiles>(std::move(paths)), std::move(all_alike)}};
+    return {.train = loose_images(std::move(paths))};
   }
 }
 

@@ -4,6 +4,9 @@
 
 namespace resnet {
 
+/// These files, all of one class.
+DataSplit loose_images(std::vector<std::string> paths);
+
 /// For work that needs no labels: the training and validation splits of any data. Of a folder or archive that
 /// holds no sound data set, all the images are the training split.
 Dataset open_images(const DataOptions& options);

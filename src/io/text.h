@@ -36,6 +36,9 @@ std::string fold_name(std::string_view bytes);
 /// Safe to show on one line of a terminal: control characters and stray bytes become \xNN.
 std::string printable(std::string_view bytes);
 
+/// Quoted if need be, so that a shell takes it as one word.
+std::string shell_word(std::string_view text);
+
 /// Without the white space at either end, no-break and zero-width spaces and padding zeros included.
 std::string_view trim(std::string_view text);
 

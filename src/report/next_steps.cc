@@ -1,4 +1,5 @@
 #include "report/next_steps.h"
+#include "io/text.h"
 
 #include <fmt/format.h>
 
@@ -12,15 +13,6 @@
 
 namespace resnet {
 namespace {
-
-std::string shell_word(std::string_view text) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,@+=";
-  if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) return std::string(text);
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
-  return word + "'";
-}
 
 /// The run's folder, or the file if it lies in none.
 std::string place_of(const Checkpoint& model) {

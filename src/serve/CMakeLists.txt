@@ -11,7 +11,4 @@ else()
 endif()
 resnet_protos(resnet_serve PRIVATE)
 
-file(READ http/page.html RESNET_PAGE)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS http/page.html)
-file(CONFIGURE OUTPUT page_html.h CONTENT "inline constexpr const char* kPageHtml = R\"page(@RESNET_PAGE@)page\";\n" @ONLY)
-target_include_directories(resnet_serve SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+resnet_embed(resnet_serve http/page.html kPageHtml)

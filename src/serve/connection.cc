@@ -153,6 +153,13 @@ Listener::Listener(const Options& options, int port, std::string_view flag)
 
 Listener::~Listener() { close(socket_); }
 
+int Listener::port() const {
+  sockaddr_in6 address = {};  // the port lies in the same place for both families
+  socklen_t size = sizeof(address);
+  getsockname(socket_, reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
+}
+
 std::optional<int> Listener::accept(std::chrono::milliseconds patience) const {
   pollfd watched = {socket_, POLLIN};
   if (poll(&watched, 1, static_cast<int>(patience.count())) <= 0) return std::nullopt;

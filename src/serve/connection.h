@@ -68,6 +68,7 @@ class Listener {
   /// within `patience`.
   std::optional<int> accept(std::chrono::milliseconds patience) const;
   int socket() const { return socket_; }
+  int port() const;
 
  private:
   int socket_ = -1;

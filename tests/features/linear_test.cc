@@ -74,6 +74,24 @@ TEST(LinearModel, IsTheSameWhateverTheFeaturesScalesAndOffsets) {
   }
 }
 
+TEST(LinearModel, StaysAtItsStartUnderAStrongPenaltyAndLeavesAWrongOneUnderAWeak) {
+  const Points points(90, 8, 4);
+  LinearModel start = {Matrix(kClasses, 8, "weights"), std::vector<float>(kClasses)};
+  for (int64_t label = 0; label < kClasses; ++label) start.weights[label][(label + 1) % kClasses] = 2;
+  LinearProblem problem = points.problem();
+  problem.start = &start;
+  const LinearModel held = fit_linear_model(problem, 1e6, Monitor()).model;
+  const FittedModel freed = fit_linear_model(problem, 0.01, Monitor());
+  double loss = 0;
+  for (int64_t row = 0; row < 90; ++row) {
+    EXPECT_THAT(probabilities_of(held, points.features[row]),
+                testing::Pointwise(testing::FloatNear(1e-3F), probabilities_of(start, points.features[row])));
+    loss -= std::log(probabilities_of(freed.model, points.features[row])[row % kClasses]) / 90;
+  }
+  EXPECT_NEAR(loss, freed.mean_loss, 1e-4);
+  EXPECT_LT(loss, 0.1);
+}
+
 TEST(LinearModel, OfConstantFeaturesAnswersTheClassesShares) {
   Points points(30, 4, 0);
   for (int64_t row = 0; row < 30; ++row)

@@ -23,6 +23,7 @@ struct Invocation {
 
 // Each has a file of its own, and a row in the table in main.cc.
 int run_check(Invocation& invocation);
+int run_label(Invocation& invocation);
 int run_convert(Invocation& invocation);
 int run_download(Invocation& invocation);
 int run_train(Invocation& invocation);

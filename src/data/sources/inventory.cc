@@ -169,8 +169,8 @@ bool Inventory::ignores(const Folder& folder, std::string_view entry) const {
   });
 }
 
-std::vector<std::string> find_images(const std::vector<std::string>& paths) {
-  Inventory inventory;
+std::vector<std::string> find_images(const std::vector<std::string>& paths, std::string_view ignored) {
+  Inventory inventory(ignored);
   std::vector<std::string> images;
   int64_t passed_over = 0;
   for (const std::string& path : paths) {

@@ -17,7 +17,13 @@
 namespace resnet {
 namespace {
 
-/// The examples to which a classifier that was fitted without them gives another answer.
+Split split_of(int64_t example, const Dataset& data) {
+  if (example < data.train.size()) return Split::Train;
+  return example < data.train.size() + data.validation.size() ? Split::Validation : Split::Test;
+}
+
+}  // namespace
+
 std::vector<SuspectLabel> suspects_among(const LinearProblem& problem, const ClassTask& task,
                                          const Monitor& monitor) {
   constexpr double kPenalty = 0.1;  // so strong that the classifier does not learn wrong labels
@@ -40,12 +46,6 @@ std::vector<SuspectLabel> suspects_among(const LinearProblem& problem, const Cla
   return suspects;
 }
 
-Split split_of(int64_t example, const Dataset& data) {
-  if (example < data.train.size()) return Split::Train;
-  return example < data.train.size() + data.validation.size() ? Split::Validation : Split::Test;
-}
-
-/// The images as a new run on these weights would see them, so that the two share their features.
 Preprocessing as_for_fine_tuning(const Checkpoint& model, const CheckConfig& config, const Dataset& data) {
   Preprocessing preprocessing = model.preprocessing;
   const bool is_of_run = !model.settings.empty();
@@ -58,8 +58,6 @@ Preprocessing as_for_fine_tuning(const Checkpoint& model, const CheckConfig& con
     preprocessing.pixel_rules.range = adopt_pixel_range(data, preprocessing.pixel_rules.bands);
   return preprocessing;
 }
-
-}  // namespace
 
 Findings audit_with_network(const Dataset& data, const CheckConfig& config, const Host& host,
                             const Monitor& monitor) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "checkpoint/checkpoint.h"
 #include "data/dataset.h"
+#include "features/linear/fits.h"
 #include "features/similar_pairs.h"
 #include "resnet/check.h"
 #include "runtime/monitor.h"
+#include "tasks/classes/class_task.h"
 
 namespace resnet {
 
@@ -13,6 +16,13 @@ struct SuspectLabel {
   std::vector<int32_t> answer;
   double probability_of_label = 0;  ///< of all its labels together
 };
+
+/// The most doubtful first. Throws Interrupted.
+std::vector<SuspectLabel> suspects_among(const LinearProblem& problem, const ClassTask& task,
+                                         const Monitor& monitor);
+
+/// The images as a new run on these weights would see them, so that the two share their features.
+Preprocessing as_for_fine_tuning(const Checkpoint& model, const CheckConfig& config, const Dataset& data);
 
 /// What a pretrained network finds in a data set.
 struct Findings {

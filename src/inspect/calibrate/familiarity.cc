@@ -29,12 +29,6 @@ std::map<uint64_t, int> folds_by_key(const std::vector<uint64_t>& side_keys) {
   return folds;
 }
 
-Matrix rows_of(const Matrix& matrix, const std::vector<int64_t>& rows) {
-  Matrix some(std::ssize(rows), matrix.columns(), "the features");
-  for (int64_t row = 0; row < some.rows(); ++row) std::ranges::copy(matrix[rows[row]], some[row].begin());
-  return some;
-}
-
 float nearest_cosine(std::span<const float> direction, const Tensor& prototypes) {
   float nearest = -1;
   for (int64_t row = 0; row < prototypes.shape()[0]; ++row)

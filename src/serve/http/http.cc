@@ -43,8 +43,12 @@ class HttpSession::Reader {
     const auto& message = parser_.get();
     if (message.count(http::field::transfer_encoding) > 0 && !parser_.chunked())
       throw Rejection{400, "Malformed request: only the chunked transfer encoding is read"};
-    return {std::string(message.method_string()), std::string(message.target()),
-            header(http::field::authorization), header(http::field::content_type)};
+    return {std::string(message.method_string()),
+            std::string(message.target()),
+            header(http::field::authorization),
+            header(http::field::content_type),
+            header(http::field::host),
+            header(http::field::origin)};
   }
 
   std::string read_body() {

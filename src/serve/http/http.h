@@ -11,7 +11,7 @@
 namespace resnet::serve {
 
 struct HttpRequest {
-  std::string method, target, authorization, content_type, body;
+  std::string method, target, authorization, content_type, host, origin, body;
 };
 
 struct HttpResponse {

@@ -15,14 +15,16 @@ constexpr int64_t kMostLeaving = 256;
 
 }  // namespace
 
-HttpServer::HttpServer(const Options& options, HttpHandler& handler, int64_t descriptors)
+HttpServer::HttpServer(const Options& options, HttpHandler& handler, int64_t descriptors,
+                       std::string_view port_flag)
     : limits_(options.limits),
       handler_(handler),
       most_leaving_(std::min(kMostLeaving, descriptors / 4)),
       most_staying_(std::min<int64_t>(limits_.max_connections, descriptors - most_leaving_)),
       buffered_(std::max(limits_.max_buffered_bytes, limits_.max_body_bytes)),
       tls_(options.tls_key_file.empty() ? nullptr : load_tls(options)),
-      listener_(std::make_unique<Listener>(options, options.rest_api_port, "rest_api_port")) {
+      listener_(std::make_unique<Listener>(options, options.rest_api_port, port_flag)),
+      port_(listener_->port()) {
   if (most_staying_ < limits_.max_connections)
     notice("The limit on open files lowers --max_connections to {}; see `ulimit -n`.", most_staying_);
   acceptor_ = std::thread(in_current_context([this] { accept_until_stopped(); }));

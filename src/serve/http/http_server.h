@@ -12,11 +12,15 @@ class HttpServer {
  public:
   /// Listens at once, and holds at most `descriptors` connections. Throws Error. The references must outlive
   /// the object.
-  HttpServer(const Options& options, HttpHandler& handler, int64_t descriptors);
+  HttpServer(const Options& options, HttpHandler& handler, int64_t descriptors,
+             std::string_view port_flag = "rest_api_port");
   /// Stops listening, answers the requests that have begun, and closes every connection.
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
+
+  /// The one that the system chose, if the options have 0.
+  int port() const { return port_; }
 
  private:
   struct Client {
@@ -39,6 +43,7 @@ class HttpServer {
   Budget buffered_;
   std::shared_ptr<ssl_ctx_st> tls_;
   std::unique_ptr<Listener> listener_;
+  int port_;
   std::list<Client> clients_;
   std::atomic<bool> stopping_ = false;
   std::thread acceptor_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "http_page_html.h"
 #include "io/text.h"
 #include "io/url.h"
-#include "page_html.h"
 #include "serve/http/predict_body.h"
 #include "serve/http/rest_replies.h"
 #include "serve/refusal.h"
