@@ -76,9 +76,18 @@ def compare_accuracy(options: argparse.Namespace, scratch: Path) -> None:
     print(f"| mean | | {our_mean:.1f} | {their_mean:.1f} |")
 
 
+def seconds_after_more_photos(options: argparse.Namespace, data: Path, folder: Path, seed: int) -> float:
+    """`folder` has the features of `data`. Bytes after a JPEG's end make a file that costs what a new one does."""
+    grown = shutil.copytree(data, folder / "grown")
+    ours(options, grown, folder / "again", folder / "cache")
+    for photo, name in random.Random(seed).sample(labelled(data / "train"), 50):
+        (grown / "train" / name / f"new-{photo.name}").write_bytes(photo.read_bytes() + b"new")
+    return float(ours(options, grown, folder / "again", folder / "cache")["seconds"])
+
+
 def compare_speed(options: argparse.Namespace, scratch: Path) -> None:
     flowers = options.data / "flowers"
-    ratios = []
+    ratios, shares = [], []
     for turn in range(options.rounds):
         first, peer = ours(options, flowers, scratch / str(turn)), pytorch(options, flowers)
         ratios.append(first["seconds"] / peer["seconds"])
@@ -87,16 +96,11 @@ def compare_speed(options: argparse.Namespace, scratch: Path) -> None:
                 f"{side:8} {result['top1']:.2%} in {result['seconds']:.1f} s and {result['gib']:.2f} GiB",
                 flush=True,
             )
+        again = seconds_after_more_photos(options, flowers, scratch / str(turn), seed=turn)
+        shares.append(again / first["seconds"])
+        print(f"After 50 more photos: {again:.1f} s", flush=True)
     print(f"Our time over PyTorch's: {statistics.median(ratios):.2f}")
-
-    # Bytes after a JPEG's end make it a new file, which costs what a new photo does.
-    grown = shutil.copytree(flowers, scratch / "grown")
-    ours(options, grown, scratch / "again", scratch / "0/cache")
-    for photo, name in random.Random(0).sample(labelled(flowers / "train"), 50):
-        (grown / "train" / name / f"new-{photo.name}").write_bytes(photo.read_bytes() + b"new")
-    second = ours(options, grown, scratch / "again", scratch / "0/cache")
-    seconds = second["seconds"]
-    print(f"After 50 more photos: {seconds:.1f} s, {seconds / first['seconds']:.2f} of the first")
+    print(f"The second run over the first: {statistics.median(shares):.2f}")
 
 
 def measure_growth(options: argparse.Namespace, scratch: Path) -> None:

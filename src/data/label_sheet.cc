@@ -96,7 +96,11 @@ void require_own_sheet(const std::string& path) {
         "if need be this one with --train_csv",
         path);
   }
-  require_output(path, kLabelSheet);
+  try {
+    require_output(path, kLabelSheet);
+  } catch (const IoError& error) {
+    fail("{}; name a file elsewhere with --labels_csv", error.what());
+  }
   if (!is_file(path)) return;
   const OpenList list(path, {parent_path(path)});
   for (const std::string& heading : list.table.header) {

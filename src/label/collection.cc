@@ -140,12 +140,15 @@ Collection open_collection(const Config& config, const std::vector<NamedClass>& 
   const std::string sheet = sheet_path(config);
   Collection collection = {canonical_path(folder_of(config))};
   collection.images = images_in(collection.folder, options);
-  const bool has_sheet = is_file(sheet);
   DataOptions of_sheet = {.target_kind = options.target_kind};
   if (!may_replace(sheet, kLabelSheet)) of_sheet = options;  // the flags about columns are for other lists
   std::vector<SheetRow> rows;
-  if (has_sheet) rows = read_sheet(sheet, of_sheet, collection.folder);
-  if (!has_sheet && !config.unlabelled) rows = rows_of_data(options, named);
+  if (is_file(sheet)) {
+    notice("The labels so far are those of {}.", sheet);
+    rows = read_sheet(sheet, of_sheet, collection.folder);
+  } else if (!config.unlabelled) {
+    rows = rows_of_data(options, named);
+  }
 
   ImageNumbers numbers(collection.images);
   for (SheetRow& row : rows) {

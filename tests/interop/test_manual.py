@@ -124,8 +124,9 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
     if page.stem in ("README", "tutorial", "python", "choosing"):
         hub.name = "facebook/dinov2-small"
     env = os.environ | hub.env | {"PATH": f"{desk}/build:{os.environ['PATH']}"}
-    if page.stem == "names":
+    if page.stem in ("names", "labelling"):
         env |= offline_hub(desk / "hf", {LARGE: save_whole_siglip})
+    if page.stem == "names":
         kinds = ["daisy", "dandelion", "roses", "sunflowers", "tulips"]
         class_folders(desk / "flowers", 2, colours={kind: (40 * i, 99, 99) for i, kind in enumerate(kinds)})
         (desk / "classes.txt").write_text("healthy: a green leaf\nrust: orange spots\n")
@@ -143,6 +144,12 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
                 lambda server=server: (server.send_signal(signal.SIGKILL), server.communicate())
             )
             assert any("--data-binary" in message for message in server.stderr), line
+        elif " label " in line and "--next" not in line:
+            pipes = {"stdout": subprocess.PIPE, "text": True}
+            with subprocess.Popen(f"exec {line}", shell=True, cwd=desk, env=env, **pipes) as labelling:
+                address = labelling.stdout.readline()
+                labelling.terminate()
+            assert address.startswith("http://127.0.0.1:"), line
         else:
             done = subprocess.run(
                 line, shell=True, cwd=desk, env=env, capture_output=True, text=True, timeout=300

@@ -259,6 +259,7 @@ function cardOf(image) {
 }
 
 function hint() {
+  if (images.length === 0 && state.ready < state.images) return "Nothing so far. Go on when the network has seen more images.";
   if (images.length === 0) return VIEWS[view].empty;
   if (state.classes.length === 0) return "Add your classes. Then pick an image, and press its class.";
   if (view === "next" && !images.some(classesOf)) return "Pick each image, and press its class. Guesses begin with the next round.";
@@ -294,7 +295,7 @@ function drawClasses() {
 
 function scoreParts(score, meaning) {
   const [low, high] = score.interval.map(percent);
-  return [element("b", {}, percent(score.score)), element("small", {}, `95% interval ${low} to ${high}`), element("small", {}, meaning)];
+  return [element("b", {}, percent(score.score)), element("small", {}, `95% interval ${low.slice(0, -1)}–${high}`), element("small", {}, meaning)];
 }
 
 function drawRise() {
