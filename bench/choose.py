@@ -77,7 +77,7 @@ def compare_accuracy(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def seconds_after_more_photos(options: argparse.Namespace, data: Path, folder: Path, seed: int) -> float:
-    """`folder` has the features of `data`. Bytes after a JPEG's end make a file that costs what a new one does."""
+    """`folder` has the features of `data`. Bytes after a JPEG's end make it a new photo."""
     grown = shutil.copytree(data, folder / "grown")
     ours(options, grown, folder / "again", folder / "cache")
     for photo, name in random.Random(seed).sample(labelled(data / "train"), 50):

@@ -404,7 +404,11 @@ async function followFeatures() {
   await ask("state");
   drawStanding();
   const isBlank = view === "next" && !state.can_undo && state.uses_names && !images.some(classesOf);
-  if (isBlank && state.ready >= Math.min(ROUND_SIZE, state.images)) act(() => openView("next"));
+  if (!isBlank || state.ready < Math.min(ROUND_SIZE, state.images)) return;
+  act(async () => {
+    await openView("next");
+    selected = []; // a key that was meant for an image of the old round must not label one of these
+  });
 }
 
 act(async () => {

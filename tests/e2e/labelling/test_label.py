@@ -1,6 +1,7 @@
 """`resnet label`: its rounds, its file, and who may use its page."""
 
 import json
+import random
 import shutil
 import signal
 
@@ -128,6 +129,36 @@ def test_a_new_start_keeps_labels_skips_and_rows_of_files_that_have_gone(label, 
     assert (page.state()["confirmed"], page.state()["skipped"]) == (10, 1)
     page.confirm(page.round(count=1))
     assert confirmed_in(sheet).items() > saved.items() and f"../photos/{gone['name']}" in saved
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_after_any_changes_undoing_and_kills_the_file_has_what_was_confirmed(label, photos, seed):
+    rng, several = random.Random(seed), seed % 2 == 1
+    flags = ["--task", "multilabel"] * several
+    page, history = label(photos, *flags).with_classes(), [{}]
+    for step in range(40):
+        labels, classes = dict(history[-1]), page.state()["classes"]
+        action = rng.choice(["confirm", "confirm", "confirm", "rename", "undo", "kill"])
+        if action == "confirm":
+            shown = page.round(rng.choice(["next", "random", "doubtful", "confirmed"]), 2)
+            new = {
+                each["name"]: set(rng.sample(classes, rng.randrange(3) if several else 1)) for each in shown
+            }
+            page.confirm(shown, new.get)
+            history += [labels | new] * (labels | new != labels)
+        elif action == "rename":
+            old, name = rng.choice(classes), f"class {step}"
+            page.ask("rename_class", **{"class": classes.index(old), "name": name})
+            history.append({file: {name if x == old else x for x in own} for file, own in labels.items()})
+        elif action == "undo" and len(history) > 1:
+            page.ask("undo")
+            history.pop()
+        elif action == "kill":
+            page.process.kill()
+            page.process.wait()
+            page, history = label(photos, *flags).with_classes([f"new {step}", f"newer {step}"]), [labels]
+        saved = confirmed_in(photos / "labels.csv")
+        assert {file: set(cell.split(";")) - {""} for file, cell in saved.items()} == history[-1]
 
 
 def test_wrong_labels_and_duplicates_of_labelled_data_are_fixed_and_its_splits_kept(resnet, label, tmp_path):
