@@ -45,7 +45,7 @@ bool link_or_copy(const fs::path& from, const fs::path& to) {
 }
 
 bool holds_same_bytes(const std::string& path, const std::string& original) {
-  return is_file(path) && file_info(path)->size == file_info(original)->size &&
+  return is_file(path) && fs::file_size(path) == fs::file_size(original) &&
          read_file(path) == read_file(original);
 }
 

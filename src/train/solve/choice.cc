@@ -199,6 +199,7 @@ std::vector<NamedClass> described_classes(const SolveJob& job) {
   const std::optional<std::string>& setting = job.config().classes;
   if (!setting) return {};
   std::vector<NamedClass> classes;
+  classes.reserve(job.data.class_names.size());
   for (const std::string& name : job.data.class_names) classes.push_back({name});
   for (const NamedClass& named : parse_classes(*setting)) {
     const auto own = std::ranges::find(classes, named.name, &NamedClass::name);
