@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Training asks what to do with a folder of this name, and does not take it for a class.
+/// Training takes neither of these for a class.
 constexpr const char* kDoubtfulFolder = "unsorted";
 constexpr const char* kFolderOfNoLabel = "no_label";
 
