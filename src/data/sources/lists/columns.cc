@@ -66,11 +66,7 @@ class ColumnFinder {
   }
 
   Columns find() {
-    if (is_given(options_.config.label_column)) {
-      take_named_labels();
-    } else if (!take_own_columns()) {
-      take_by_heading();
-    }
+    if (!take_own_columns()) is_given(options_.config.label_column) ? take_named_labels() : take_by_heading();
     if (found_.refusal.empty()) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
     const bool reads_sets = found_.refusal.empty() && options_.reads_class_sets();
@@ -291,6 +287,8 @@ class ColumnFinder {
     const bool is_named = table_.path == options_.config.train_csv || table_.path == options_.data_dir;
     found_.own = columns_of_sheet(table_);
     if (!found_.own && is_named) found_.own = columns_of_predictions(table_);
+    const std::string named = options_.config.label_column.value_or("");
+    if (found_.own && !named.empty() && table_.find_column(named) != found_.own->labels) found_.own.reset();
     if (!found_.own) return false;
     found_.labels = {found_.own->labels};
     found_.has_label_heading = true;

@@ -13,7 +13,7 @@ bool OwnColumns::leaves_open(const CsvRow& row) const {
 
 std::optional<OwnColumns> columns_of_sheet(const Table& table) {
   const std::optional<size_t> labels = table.find_column("label"), status = table.find_column(kStatusHeading);
-  if (!labels || !status || !table.find_column("guess")) return std::nullopt;
+  if (!labels || !status) return std::nullopt;
   return OwnColumns{*labels, status};
 }
 
