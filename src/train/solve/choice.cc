@@ -77,12 +77,13 @@ class Chooser {
     Contest& first = first_round_.value();
     if (!job_.config().resize_mode && !leaves_nothing_to_gain()) try_modes(first, other_modes);
     const Contest& last = second_round_ ? hold_second_round(first, *second_round_) : first;
-    const Entry& winner = last.winner();
+    Entry winner = last.winner();
     Solution solution = {
         .candidates = candidates_of(first, last), .places = all_.places, .folds = all_.folds};
 
     const bool saw_all = last.sample().places == all_.places;
     const auto features = saw_all ? winner.features : all_.features_from(*winner.network, winner.mode);
+    if (winner.start) winner.start = all_.start_from_names(*winner.network, *features);
     const LinearProblem problem = winner.problem(all_, *features, job_.threads());
     const double penalty = winner.result.overall.penalty;
     job_.monitor.progress({"Solving the classifier"});

@@ -34,6 +34,7 @@ Sample Sample::part(int64_t most_examples, int64_t most_classes) const {
   for (const int64_t row : rows) {
     const auto [entry, is_new] = numbers.try_emplace(examples.classes_of(row)[0], std::ssize(numbers));
     if (is_new && !class_weights.empty()) part.class_weights.push_back(class_weights[entry->first]);
+    if (is_new) part.data_classes.push_back(entry->first);
     labels.push_back(entry->second);
   }
   part.examples.targets = Targets::of_classes(labels);
@@ -46,6 +47,12 @@ std::shared_ptr<const Matrix> Sample::features_from(FrozenNetwork& network, Resi
   if (features.examples != places)
     fail("some training images have changed while in use; run the command again");
   return std::make_shared<Matrix>(std::move(features.rows));
+}
+
+LinearModel Sample::start_from_names(const FrozenNetwork& network, const Matrix& features) const {
+  TextFeatures names = network.names().value();
+  if (!data_classes.empty()) names.rows = rows_of(names.rows, data_classes);
+  return model_of_names(std::move(names), mean_length(features, network.last_width()));
 }
 
 LinearProblem Entry::problem(const Sample& sample, const Matrix& rows, int threads) const {
@@ -79,10 +86,9 @@ Entry Contest::try_out(FrozenNetwork& network, ResizeMode mode, int64_t width) c
 void Contest::enter(FrozenNetwork& network, ResizeMode mode) {
   if (std::ranges::count(networks_, &network) == 0) networks_.push_back(&network);
   const auto features = entries_.emplace_back(try_out(network, mode, network.last_width())).features;
-  if (const std::optional<TextFeatures>& names = network.names();
-      names && names->rows.rows() == sample_.classes) {
-    const LinearModel start = model_of_names(*names, mean_length(*features, network.last_width()));
-    entries_.push_back(judged({&network, mode, network.last_width(), features, start}));
+  if (network.names()) {
+    entries_.push_back(judged(
+        {&network, mode, network.last_width(), features, sample_.start_from_names(network, *features)}));
   }
   if (features->columns() > network.last_width())
     entries_.push_back(judged({&network, mode, features->columns(), features}));

@@ -12,11 +12,14 @@ struct Sample {
   DataSplit examples;  ///< with the classes numbered anew, if not all are there
   int64_t classes = 0;
   std::vector<float> class_weights;
+  std::vector<int64_t> data_classes;  ///< the data's number for each; empty if they are not numbered anew
 
   /// About so many of its images: see `steady_sample`. All, if that would leave out few.
   Sample part(int64_t most_examples, int64_t most_classes) const;
   /// Throws Error if an image that could be read before no longer can.
   std::shared_ptr<const Matrix> features_from(FrozenNetwork& network, ResizeMode mode) const;
+  /// What the names that `network` has read make of its `features` of these images.
+  LinearModel start_from_names(const FrozenNetwork& network, const Matrix& features) const;
 };
 
 /// One way to make features, and how a classifier did on them.

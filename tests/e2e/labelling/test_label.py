@@ -1,5 +1,6 @@
 """`resnet label`: its rounds, its file, and who may use its page."""
 
+import itertools
 import json
 import random
 import shutil
@@ -191,6 +192,8 @@ def test_several_labels_or_none(resnet, label, network, photos):
     checked = result(resnet("check", "--json", photos, "--task", "multilabel"))
     assert checked["classes"] == ["plain", "warm colour"]
     assert (checked["train"] + checked["validation"], checked["unlabelled"]) == (18, 42)
+    named = ["--task", "multilabel", "--label_column", "label"]
+    assert result(resnet("check", "--json", photos / "labels.csv", *named))["unlabelled"] == 42
     assert "--task multilabel" in resnet("label", photos, "--next", 1, *network, status=1).stderr
 
 
@@ -313,3 +316,16 @@ def test_names_give_the_first_guesses_and_are_a_start_only_where_they_help(resne
         "train", tmp_path / "mine.csv", *run, "--clean", "--classes", "tulip,lily", env=env, status=2
     )
     assert "'lily'" in refused.stderr
+
+
+def test_names_are_a_start_for_more_classes_than_the_first_round_takes(resnet, tmp_path):
+    env = offline_hub(tmp_path / "hf", {SMALL: blind, LARGE: save_whole_siglip})
+    words = ["tulip", "daisy", "rose", "leaf"]
+    names = [" ".join(three) for three in itertools.product(words, repeat=3)]
+    colours = {
+        name: (40 + 55 * (i % 4), 40 + 55 * (i // 4 % 4), 40 + 55 * (i // 16)) for i, name in enumerate(names)
+    }
+    flags = ["--json", "--classes", ",".join(names), "--model_dir", tmp_path / "run"]
+    trained = result(resnet("train", class_folders(tmp_path / "data", 2, colours=colours), *flags, env=env))
+    (named,) = (each for each in trained["candidates"] if each["features"] == "names")
+    assert named["examples"] == 128
