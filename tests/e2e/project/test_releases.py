@@ -20,7 +20,7 @@ SHARDS = [(release, name) for release in ANSWERS for name in ANSWERS[release]["s
 STOPPED = [name for name in MODELS if "end" in MODELS[name]]
 # Today's rules differ for these: bf16 rounds otherwise, and fine-tuning has other defaults.
 END_ELSEWHERE = {"fbede77/stopped_in_bf16", "0852c3e/stopped_in_bf16", "fbede77/stopped_fine_tuning"}
-COMMANDS = "train eval calibrate predict export serve convert check download cache bench info".split()
+COMMANDS = "train eval calibrate predict export serve convert check label download cache bench info".split()
 
 
 @pytest.fixture(scope="module")

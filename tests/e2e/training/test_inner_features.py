@@ -46,7 +46,7 @@ def test_its_body_trains_unless_it_is_frozen(resnet, folder, run):
     assert "with inner features" in resnet("info", "--model_dir", run).stdout
     before = load_file(folder / "body.safetensors")
     after = load_file(max(run.glob("model-*"), key=lambda path: int(path.stem[6:])))
-    assert after["classifier/kernel"].shape == (5 * 64, 3)
+    assert after["classifier/kernel"].shape == (7 * 64, 3)
     unchanged = {np.array_equal(before[name], after[name]) for name in before if "classifier" not in name}
     assert unchanged == {run.name == "frozen"}
 
