@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "models/family.h"
+#include "nn/body.h"
 #include "nn/network.h"
 #include "resnet/config.h"
 #include "runtime/download_watcher.h"
@@ -24,7 +25,7 @@ Tensor classifier_kernel(const TextFeatures& texts) {
 }
 
 void require_fit(const Checkpoint& images, const TextFeatures& texts) {
-  const int64_t width = images.inference.type(images.inference.outputs().at(kFeaturesOutput)).shape.back();
+  const int64_t width = feature_width(images.inference);
   if (images.classes.empty() && width == texts.rows.columns()) return;
   fail(
       "{}: its tower for images does not give the {} features that its tower for text does; use a SigLIP as "
