@@ -92,8 +92,7 @@ void require_own_sheet(const std::string& path) {
   if (!may_replace(path, kLabelSheet)) {
     fail(
         "{}: was not written by `resnet label`, so it is left as it is; name a new file with --labels_csv, "
-        "and "
-        "if need be this one with --train_csv",
+        "and if need be this one with --train_csv",
         path);
   }
   try {

@@ -68,8 +68,11 @@ Classifier learn(const Lesson& lesson, const LinearModel* names, const Task& tas
     problem.start = names;
     Trial with_names = cross_validate(problem, /*nested=*/false, monitor).overall;
     classifier.uses_names = with_names.total_loss() <= trial.total_loss();
-    if (classifier.uses_names) trial = std::move(with_names);
-    if (!classifier.uses_names) problem.start = nullptr;
+    if (classifier.uses_names) {
+      trial = std::move(with_names);
+    } else {
+      problem.start = nullptr;
+    }
   }
   classifier.model = fit_linear_model(problem, trial.penalty, monitor).model;
   for (size_t row = 0; row < trial.hits.size(); ++row)

@@ -25,8 +25,7 @@ struct LabelFlags {
     flags
         .add("classes", config.classes,
              "Names to start from: daisy,tulip or a file with one on each line. 'NAME: DESCRIPTION' says "
-             "what a "
-             "class looks like.")
+             "what a class looks like.")
         .classes()
         .prominent();
     flags.add("labels_csv", config.labels_csv, "The file of labels; by default labels.csv among the images.")
