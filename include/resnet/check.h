@@ -28,7 +28,9 @@ struct ImageCounts {
 struct SuspectImage : Problem {
   Split split = Split::Train;
   std::vector<std::string> labels, answer;
-  double probability = 0;  ///< of all its labels together
+  /// Of all its labels together. With --task regression those are numbers, and this is the chance of so large
+  /// a miss.
+  double probability = 0;
 };
 
 /// The image seems to show the same thing as the file `other`.

@@ -44,6 +44,13 @@ struct Prediction {
   float probability = 0;
 };
 
+/// With --task regression, the answer for one column.
+struct Estimate {
+  std::string column;
+  float value = 0;
+  std::optional<std::pair<float, float>> interval;  ///< of 90%; empty if no held-out errors have shown it
+};
+
 /// What became of one image.
 struct Classification {
   /// Why the image could not be used. The other fields are then empty.
@@ -55,6 +62,11 @@ struct Classification {
   /// The image is unlike any that the model was trained on, so do not trust the answer. Always false unless
   /// the model `detects_unknown`.
   bool unknown = false;
+  std::optional<float> familiarity;  ///< the score behind that
+  std::vector<Estimate> estimates;   ///< with --task regression
+  /// With --task anomaly: how far the image is from the good ones, and whether that reaches the threshold.
+  std::optional<float> score;
+  bool anomalous = false;
   std::vector<float> embedding;  ///< what the classifier reads
 };
 
@@ -70,7 +82,7 @@ class Classifier {
   explicit Classifier(const Path& model_dir, const Controls& controls = {})
       : Classifier(on_the_cpu(model_dir), controls) {}
 
-  /// Empty if the model has no classifier.
+  /// Empty if the model has no classifier. With --task regression, its columns.
   const std::vector<std::string>& classes() const;
   /// The type that the network runs in.
   DType dtype() const;
@@ -90,7 +102,7 @@ class Classifier {
 
   /// For the content of one image file. Its `error` is empty, since a failure is thrown.
   Classification decide(std::string_view image, int top_k = 5) const;
-  /// Its `predictions` alone.
+  /// Its `predictions` alone. Both throw if the model answers with numbers.
   std::vector<Prediction> classify(std::string_view image, int top_k = 5) const;
   std::vector<Prediction> classify_file(const std::string& path, int top_k = 5) const;
 

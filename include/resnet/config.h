@@ -40,6 +40,7 @@ struct TrainConfig : DataConfig, DeviceConfig {
   std::optional<bool> random_flip, vertical_flip, quarter_turns, random_warp;
   std::optional<double> min_crop_scale, color_jitter;
   std::optional<double> max_bad_fraction;
+  std::optional<double> false_alarms;
 
   // The network
   std::optional<std::string> model;

@@ -13,7 +13,8 @@ struct DataConfig {
   std::optional<std::string> path_column, label_column, split_column;  ///< a heading, or a number from 1
   std::optional<std::string> image_dir;                                ///< where a list's images are
   std::optional<std::string> train_data_path, eval_data_path;          ///< patterns of TFRecord shards
-  std::optional<std::string> task;                                     ///< "multiclass" or "multilabel"
+  std::optional<std::string> task;        ///< "multiclass", "multilabel", "regression" or "anomaly"
+  std::optional<std::string> good_class;  ///< names, between commas
   std::optional<std::string> label_separator;
   std::optional<std::string> group_column;
   std::optional<std::string> label_pattern;  ///< a regular expression for a file's name

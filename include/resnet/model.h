@@ -36,7 +36,8 @@ using ModelFunction = std::function<ModelOutputs(Scope scope, Value images, cons
 
 /// Gives each example's training loss, [kBatch], from logits and targets of [kBatch, classes]. The targets
 /// are one-hot, or with --task multilabel 1 for each label that applies, after any label smoothing.
-/// Evaluation's `loss` stays the cross-entropy.
+/// With --task regression, both are in standard units. Evaluation's `loss` stays the task's
+/// own.
 using LossFunction = std::function<Value(Value logits, Value targets)>;
 
 /// Scores one validation example of one label. Its mean over all of them is printed, logged and in --json.

@@ -51,6 +51,13 @@ struct Score {
   std::optional<std::pair<double, double>> interval;  ///< of 95%
 };
 
+/// With --task regression, the scores of one of the columns that the model predicts.
+struct ColumnScores {
+  std::string name;
+  int64_t examples = 0;  ///< that have a number in it
+  std::vector<Score> scores;
+};
+
 /// A model's scores on the validation images. Shares are fractions.
 struct Evaluation {
   std::string task = "multiclass";
@@ -71,10 +78,11 @@ struct Evaluation {
   std::optional<int64_t> unknown;
 
   /// The mean, with no smoothing or weight decay: of cross-entropy, which --task multilabel sums over the
-  /// labels.
+  /// labels; with --task regression, of the squared error in standard units. --task anomaly has NaN.
   double loss = 0;
   std::vector<Score> scores;              ///< all that the task has, `loss` and those below among them
   std::map<std::string, double> metrics;  ///< those of `Model::metrics`
+  std::vector<ColumnScores> columns;      ///< `scores` are their means
 
   // The scores of tasks with classes
   /// With --task multilabel, `top1` is the share of images whose labels are all right, and `top5` is NaN.

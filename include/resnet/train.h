@@ -16,7 +16,8 @@ namespace resnet {
 struct Candidate {
   std::string pretrained;
   std::string resize_mode;
-  std::string features;  ///< "last", "layers" or "names"; or "trained" if more than the classifier was
+  std::string
+      features;  ///< "last", "layers", "names" or "patches"; or "trained" if more than the classifier was
   /// By cross-validation on so many training images: the task's headline score, such as top-1, and the loss.
   /// Both are empty for one that was skipped.
   int64_t examples = 0;
@@ -38,7 +39,7 @@ struct TrainResult {
   /// Of the same model, where the data has a test split beside what `evaluation` is of.
   std::optional<Evaluation> test_evaluation;
   std::vector<Candidate> candidates;
-  /// After fine-tuning: the top-1 that the classifier had before any other layer was trained.
+  /// After fine-tuning: the top-1, or the R², that the classifier had before any other layer was trained.
   std::optional<double> classifier_top1;
   bool synthetic = false;    ///< the data was random, so the result means nothing
   DType dtype = DType::F32;  ///< that the run trains in

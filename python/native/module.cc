@@ -50,12 +50,13 @@ nb::tuple train(const ByteKeywords& keywords, Call& call) {
   // An empty dtype alone would leave the choice to the recipe.
   if (keywords.contains("dtype") && !config.dtype) config.custom.defaults["dtype"] = "auto";
   const TrainResult result = without_gil([&] { return resnet::train(config, call.controls()); });
+  const bool has_top1 = !result.evaluation || result.evaluation->score("top1");
   const OrderedJson json = {{"step", result.step},
                             {"train_loss", result.train_loss},
                             {"evaluation", evaluation_json(result.evaluation)},
                             {"test", evaluation_json(result.test_evaluation)},
                             {"candidates", candidates_json(result.candidates)},
-                            {"classifier_top1", result.classifier_top1.value_or(NAN)},
+                            {"classifier_top1", has_top1 ? result.classifier_top1.value_or(NAN) : NAN},
                             {"dtype", compute_type_name(result.dtype)},
                             {"synthetic", result.synthetic}};
   if (result.stopped) {
@@ -94,19 +95,34 @@ std::string dtype(const Classifier& model) { return compute_type_name(model.dtyp
 
 /// A class's index, its probability, and whether the model decides on it.
 using Score = std::tuple<int, float, bool>;
-/// The cause of any failure, the scores, whether the image is unknown, and its embedding.
-using Output = std::tuple<std::string, std::vector<Score>, std::optional<bool>, std::vector<float>>;
+/// A column's value, and its interval.
+using Number = std::pair<float, std::optional<std::pair<float, float>>>;
+/// A score, and the decision by it.
+using Verdict = std::optional<std::pair<float, bool>>;
+/// The cause of any failure; the classes, the numbers, whether the image is anomalous and whether it is
+/// unknown; and its embedding.
+using Output =
+    std::tuple<std::string, std::vector<Score>, std::vector<Number>, Verdict, Verdict, std::vector<float>>;
 
-Output output_of(Classification result, const Classifier& model) {
+Output output_of(Classification result) {
   std::vector<Score> scores;
   scores.reserve(result.predictions.size());
   for (const Prediction& prediction : result.predictions) {
     const bool present = std::ranges::count(result.answer, prediction.index) > 0;
     scores.emplace_back(prediction.index, prediction.probability, present);
   }
-  std::optional<bool> unknown;
-  if (model.detects_unknown() && result.error.empty()) unknown = result.unknown;
-  return {printable(result.error), std::move(scores), unknown, std::move(result.embedding)};
+  std::vector<Number> numbers;
+  numbers.reserve(result.estimates.size());
+  for (const Estimate& estimate : result.estimates) numbers.emplace_back(estimate.value, estimate.interval);
+  const auto verdict = [](std::optional<float> score, bool decision) {
+    return score ? Verdict({*score, decision}) : std::nullopt;
+  };
+  return {printable(result.error),
+          std::move(scores),
+          std::move(numbers),
+          verdict(result.score, result.anomalous),
+          verdict(result.familiarity, result.unknown),
+          std::move(result.embedding)};
 }
 
 /// Runs the inputs as one batch. Each tells whether it is a path, and then has that path or a file's content.
@@ -124,7 +140,7 @@ std::vector<Output> predict(const Classifier& model, const std::vector<std::pair
   return without_gil([&] {
     std::vector<Output> outputs;
     for (Classification& result : model.predict(images, options, call.controls()))
-      outputs.push_back(output_of(std::move(result), model));
+      outputs.push_back(output_of(std::move(result)));
     return outputs;
   });
 }

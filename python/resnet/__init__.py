@@ -2,8 +2,8 @@
 
 from . import _native, settings
 from ._commands import evaluate, export, train
-from ._model import Answer, Model, Prediction, load
-from ._results import Candidate, ClassScore, Evaluation, TrainResult
+from ._model import Answer, Estimate, Model, Prediction, load
+from ._results import Candidate, ClassScore, ColumnScores, Evaluation, TrainResult
 from .errors import Error, UsageError
 
 __version__: str = _native.version
@@ -11,7 +11,9 @@ __all__ = [
     "Answer",
     "Candidate",
     "ClassScore",
+    "ColumnScores",
     "Error",
+    "Estimate",
     "Evaluation",
     "Model",
     "Prediction",

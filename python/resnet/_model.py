@@ -33,6 +33,14 @@ class Prediction:
     """Whether the model decides on this class, under any thresholds."""
 
 
+@dataclass(frozen=True)
+class Estimate:
+    column: str
+    value: float
+    interval: tuple[float, float] | None
+    """It holds the true value nine times in ten. None if no held-out errors have shown it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Answer:
     """What became of one image."""
@@ -46,6 +54,22 @@ class Answer:
     error: str | None
     """Why the image could not be used, with errors="keep"."""
     _embedding: NDArray[np.float32] | None = field(repr=False)
+    estimates: list[Estimate]
+    """With task="regression", one for each column."""
+    score: float | None
+    """With task="anomaly", how far the image is from the good ones."""
+    anomalous: bool | None
+    familiarity: float | None
+    """The score behind `unknown`."""
+
+    @property
+    def value(self) -> float:
+        """That of the only column. For a model of several, read `estimates`."""
+        return self._only_estimate().value
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self._only_estimate().interval
 
     @property
     def label(self) -> str:
@@ -69,7 +93,14 @@ class Answer:
             raise Error(self.error or "no embeddings were asked for; pass embeddings=True to predict")
         return self._embedding
 
+    def _only_estimate(self) -> Estimate:
+        if len(self.estimates) != 1:
+            raise Error(self.error or f"this model predicts {len(self.estimates)} numbers; read `estimates`")
+        return self.estimates[0]
+
     def _first(self) -> Prediction:
+        if self.estimates or self.score is not None:
+            raise Error(f"this model has no classes; read `{'estimates' if self.estimates else 'anomalous'}`")
         if not self.predictions:
             raise Error(self.error or "this model has no classifier; train one with fine_tune=True")
         return self.predictions[0]
@@ -138,9 +169,8 @@ class Model:
             while batch := list(islice(inputs, batch_size)):
                 outputs = self._classifier.predict(batch, top_k, bool(tta), bool(embeddings), call)
                 display.show_messages(call)
-                for (is_path, content), (cause, scores, unknown, features) in zip(
-                    batch, outputs, strict=True
-                ):
+                for (is_path, content), output in zip(batch, outputs, strict=True):
+                    cause, scores, numbers, alarm, doubt, features = output
                     file = os.fsdecode(content) if is_path else None
                     if cause and isinstance(content, NeedsRange):
                         cause = content.cause
@@ -148,7 +178,23 @@ class Model:
                     if error and errors == "raise":
                         raise Error(f'{error}. Pass errors="keep" to go on with the other images')
                     embedding = np.array(features, np.float32) if features else None
-                    answers.append(Answer(file, self._predictions(scores), unknown, error, embedding))
+                    estimates = [Estimate(self.classes[i], *number) for i, number in enumerate(numbers)]
+                    score, anomalous = alarm or (None, None)
+                    familiarity, unknown = doubt or (None, None)
+                    predictions = self._predictions(scores)
+                    answers.append(
+                        Answer(
+                            file,
+                            predictions,
+                            unknown,
+                            error,
+                            embedding,
+                            estimates,
+                            score,
+                            anomalous,
+                            familiarity,
+                        )
+                    )
                 display.show_progress("Predicting", len(answers), _count(images), "images")
         return answers
 

@@ -1,4 +1,10 @@
+from typing import TypeAlias
+
 version: str
+
+_Classes: TypeAlias = list[tuple[int, float, bool]]
+_Numbers: TypeAlias = list[tuple[float, tuple[float, float] | None]]
+_Verdict: TypeAlias = tuple[float, bool] | None
 
 class Call:
     def request_stop(self) -> None: ...
@@ -11,7 +17,7 @@ class Classifier:
     def dtype(self) -> str: ...
     def predict(
         self, images: list[tuple[bool, bytes]], top_k: int, tta: bool, embeddings: bool, call: Call, /
-    ) -> list[tuple[str, list[tuple[int, float, bool]], bool | None, list[float]]]: ...
+    ) -> list[tuple[str, _Classes, _Numbers, _Verdict, _Verdict, list[float]]]: ...
 
 def describe_keywords() -> str: ...
 def train(keywords: dict[str, bytes], call: Call, /) -> tuple[str, bytes, bytes, bytes, bytes]: ...

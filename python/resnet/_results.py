@@ -1,9 +1,11 @@
 """What training and evaluation return. Shares are fractions, and a score that does not exist is None."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from .errors import Error
+
+Score = TypeVar("Score")
 
 
 @dataclass(frozen=True)
@@ -16,26 +18,51 @@ class ClassScore:
     average_precision: float | None
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """The fields of `resnet eval --json`."""
+@dataclass(frozen=True, kw_only=True)
+class NumberScores:
+    """With task="regression". For several columns, an evaluation has their means."""
+
+    r2: float | None = None
+    mean_absolute_error: float | None = None
+    root_mean_square_error: float | None = None
+    spearman: float | None = None
+    weighted_kappa: float | None = None
+    interval_coverage: float | None = None
+    loss: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnScores(NumberScores):
+    name: str
+    examples: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Evaluation(NumberScores):
+    """The fields of `resnet eval --json`. Those of other tasks are None."""
 
     step: int
     examples: int
     skipped: int
     """Further images, which could not be decoded."""
-    top1: float
-    top1_interval: tuple[float, float]
-    """Wilson's 95% interval."""
-    top5: float | None
-    loss: float | None
-    balanced_accuracy: float
-    majority_share: float
-    calibration_error: float | None
-    f1: float
-    roc_auc: float | None
-    mean_average_precision: float | None
-    per_class: list[ClassScore] = field(repr=False)
+    top1: float | None = None
+    top1_interval: tuple[float, float] | None = None
+    """Wilson's 95% interval, as the other intervals are."""
+    top5: float | None = None
+    balanced_accuracy: float | None = None
+    majority_share: float | None = None
+    calibration_error: float | None = None
+    f1: float | None = None
+    roc_auc: float | None = None
+    mean_average_precision: float | None = None
+    recall: float | None = None
+    """With task="anomaly", the share of defective images that reach the `threshold`."""
+    recall_interval: tuple[float, float] | None = None
+    false_alarm_rate: float | None = None
+    false_alarm_rate_interval: tuple[float, float] | None = None
+    threshold: float | None = None
+    per_class: list[ClassScore]
+    per_column: list[ColumnScores]
     synthetic: bool
     """The images or the model's training data were random, so the scores mean nothing."""
     unknown: int | None = None
@@ -49,11 +76,16 @@ class Evaluation:
     optimistic: bool = False
     """These images helped to choose the model or its calibration, so the scores are a little high."""
 
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if not isinstance(value, list | None)}
+        return f"Evaluation({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
 
 def evaluation_from(fields: dict[str, Any]) -> Evaluation:
     per_class = [ClassScore(**scores) for scores in fields.pop("per_class")]
-    interval = tuple(fields.pop("top1_interval"))
-    return Evaluation(**fields, per_class=per_class, top1_interval=interval)
+    per_column = [ColumnScores(**scores) for scores in fields.pop("per_column", [])]
+    fields.update({name: tuple(ends) for name, ends in fields.items() if name.endswith("_interval")})
+    return Evaluation(**fields, per_class=per_class, per_column=per_column)
 
 
 @dataclass(frozen=True)
@@ -63,7 +95,7 @@ class Candidate:
     pretrained: str
     resize_mode: str
     features: str
-    """Which it reads: "last" or "layers"; or "trained" if more than the classifier was."""
+    """Which it reads: "last", "layers", "names" or "patches"; or "trained" if more layers were."""
     examples: int
     score: float | None
     """By cross-validation on `examples` training images, as `loss` is."""
@@ -72,6 +104,12 @@ class Candidate:
     images_per_second: float | None
     chosen: bool
     why_skipped: str | None
+
+
+def _required(score: Score | None, name: str) -> Score:
+    if score is None:
+        raise Error(f"this run's task or images give no {name}; `evaluation` has the scores that they give")
+    return score
 
 
 @dataclass(frozen=True)
@@ -96,11 +134,19 @@ class TrainResult:
     @property
     def top1(self) -> float:
         """The share of right answers, on the images that `scored_by` names."""
-        return self._scores().top1
+        return _required(self._scores().top1, "top1")
 
     @property
     def top1_interval(self) -> tuple[float, float]:
-        return self._scores().top1_interval
+        return _required(self._scores().top1_interval, "top1")
+
+    @property
+    def r2(self) -> float:
+        return _required(self._scores().r2, "r2")
+
+    @property
+    def roc_auc(self) -> float:
+        return _required(self._scores().roc_auc, "roc_auc")
 
     @property
     def scored_by(self) -> str:
@@ -108,5 +154,5 @@ class TrainResult:
 
     def _scores(self) -> Evaluation:
         if self.evaluation is None:
-            raise Error("this run evaluated nothing, so it has no top1; score it with resnet.evaluate")
+            raise Error("this run evaluated nothing, so it has no scores; score it with resnet.evaluate")
         return self.evaluation

@@ -30,6 +30,23 @@ std::string content_of(const EncodedImage& image) {
   return file_reader(paths)(0);
 }
 
+void add_numbers(Classification& result, const OutputValues& outputs,
+                 const std::vector<std::string>& columns) {
+  const auto number = [&](const char* name, size_t index) {
+    return static_cast<float>(outputs.at(name)[index]);
+  };
+  if (outputs.contains(kScoreOutput)) {
+    result.score = number(kScoreOutput, 0);
+    result.anomalous = number(kAnomalousOutput, 0) != 0;
+  }
+  for (size_t column = 0; outputs.contains(kValueOutput) && column < columns.size(); ++column) {
+    Estimate& estimate =
+        result.estimates.emplace_back(Estimate{columns[column], number(kValueOutput, column)});
+    if (outputs.contains(kIntervalLowOutput))
+      estimate.interval = {number(kIntervalLowOutput, column), number(kIntervalHighOutput, column)};
+  }
+}
+
 }  // namespace
 
 class Classifier::Parts {
@@ -83,6 +100,9 @@ class Classifier::Parts {
     require_at_least(1, "top_k", options.top_k);
     require_at_least(1, "batch_size", options.batch_size);
     require_at_least(0, "loader_threads", options.loader_threads.value_or(0));
+    if (options.embeddings && predictor_.task().remembers())
+      fail_usage("a model of --task {} has no embeddings; take them from its network",
+                 predictor_.task().name());
     if (options.embeddings && predictor_.feature_count() == 0)
       fail(
           "this model names no features, so it has no embeddings; set ModelOutputs::features in its "
@@ -98,9 +118,12 @@ class Classifier::Parts {
   }
 
   Classification labelled(const Answer& answer) const {
-    Classification result = {.error = answer.error, .unknown = answer.unknown.value_or(false)};
+    Classification result = {.error = answer.error, .unknown = answer.is_unknown()};
+    if (answer.familiarity) result.familiarity = answer.familiarity->score;
     const std::vector<std::string>& classes = predictor_.model().classes;
-    if (classes.empty()) return result;
+    if (classes.empty() || !answer.error.empty()) return result;
+    if (predictor_.task().measures())
+      add_numbers(result, predictor_.task().output_values(answer.logits, predictor_.model()), classes);
     for (const auto& [index, probability, present] : answer.ranked) {
       result.predictions.push_back({index, classes[index], probability});
       if (present) result.answer.push_back(index);
@@ -158,6 +181,8 @@ Classification Classifier::decide(std::string_view image, int top_k) const {
 }
 
 std::vector<Prediction> Classifier::classify(std::string_view image, int top_k) const {
+  if (const Task& task = parts_->predictor().task(); task.measures())
+    fail_usage("a model of --task {} has no classes; call `decide` for its numbers", task.name());
   return decide(image, top_k).predictions;
 }
 

@@ -43,6 +43,9 @@ ConvertCounts convert(ConvertConfig config, const Host& host) {
     DataConfig source = static_cast<const DataConfig&>(config);
     source.bigtable_instance.reset();
     const DataOptions data = checked_data_options(list, source, config.custom);
+    if (!are_classes(data.target_kind))
+      fail_usage("shards hold classes, and --task {} has none; train on the image files",
+                 config.task.value());
 
     const auto report = [&](int64_t done, int64_t total) {
       monitor.progress({"Converting", done, total});

@@ -25,6 +25,7 @@ constexpr int kFormatVersion = 4;
 constexpr const char* kVersionKey = "resnet_format_version";
 constexpr const char* kChecksumKey = "checksum";
 constexpr const char* kCalibrationKey = "calibration";
+constexpr const char* kReadoutKey = "readout";
 constexpr const char* kHubSourceKey = "hub_source";
 constexpr const char* kCalibratedOnKey = "calibrated_on";
 constexpr const char* kChosenOnKey = "chosen_on";
@@ -107,6 +108,7 @@ Metadata encode_info(const CheckpointInfo& info) {
     metadata[kCalibrationKey] = serialize_calibration(info.calibration);
     metadata[kCalibratedOnKey] = info.calibration.fitted_on;
   }
+  if (!info.readout.is_empty()) metadata[kReadoutKey] = serialize_readout(info.readout);
   if (info.chosen_on) metadata[kChosenOnKey] = *info.chosen_on;
   if (info.out_of_fold) metadata[kOutOfFoldKey] = info.out_of_fold->fingerprint;
   if (!info.hub_source.empty()) metadata[kHubSourceKey] = info.hub_source;
@@ -143,6 +145,7 @@ CheckpointInfo decode_info(const Metadata& metadata) {
     info.calibration = parse_calibration(field(kCalibrationKey));
     info.calibration.fitted_on = field(kCalibratedOnKey);
   }
+  if (metadata.contains(kReadoutKey)) info.readout = parse_readout(field(kReadoutKey));
   if (metadata.contains(kChosenOnKey)) info.chosen_on = field(kChosenOnKey);
   if (metadata.contains(kOutOfFoldKey)) info.out_of_fold = OutOfFoldAnswers{field(kOutOfFoldKey)};
   if (metadata.contains(kHubSourceKey)) info.hub_source = field(kHubSourceKey);
@@ -175,6 +178,9 @@ void require_consistent(const Checkpoint& checkpoint) {
   if (!graph.outputs().contains("logits") || graph.type(graph.outputs().at("logits")) != logits) {
     fail("its graph does not give a logit for each of its {} classes", checkpoint.classes.size());
   }
+  const size_t scales = checkpoint.readout.scales.size();
+  if (scales > 0 && scales != checkpoint.classes.size())
+    fail("it has {} scales for {} columns", scales, checkpoint.classes.size());
   for (const Threshold& threshold : checkpoint.calibration.thresholds) {
     if (threshold.index < 0 || threshold.index >= std::ssize(checkpoint.classes))
       fail("it has a threshold for class {}, which it lacks", threshold.index);

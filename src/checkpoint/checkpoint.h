@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "checkpoint/calibration.h"
+#include "checkpoint/readout.h"
 #include "graph/graph.h"
 #include "image/preprocessing.h"
 #include "image/transforms/rearrangement.h"
@@ -53,6 +54,7 @@ struct CheckpointInfo {
   std::optional<OutOfFoldAnswers> out_of_fold;
   /// What the logits mean: see src/tasks.
   std::string task = kDefaultTask;
+  Readout readout;
   /// Empty until `resnet calibrate` has run. `inference` is without it: see tasks/calibrated_graph.h.
   Calibration calibration;
   /// The type that its run scores it in. Imported weights, which nothing has scored, have F32.

@@ -126,7 +126,19 @@ std::string join_classes(std::span<const int32_t> classes, const std::vector<std
 
 std::string describe_target(const Targets& targets, int64_t example, const std::vector<std::string>& names) {
   if (targets.kind() == TargetKind::Numbers) return fmt::to_string(fmt::join(targets.numbers(example), "; "));
+  if (targets.kind() == TargetKind::Condition) return condition_name(!targets.classes(example).empty());
   return join_classes(targets.classes(example), names);
+}
+
+std::string describe_targets(const Dataset& data) {
+  const TargetKind kind = data.train.targets.kind();
+  if (are_classes(kind)) return fmt::format("in {} classes", data.class_names.size());
+  if (kind == TargetKind::Numbers) return "with numbers for " + quote_some(data.class_names);
+  return fmt::format("with {} good ones to learn from", data.train.size() - class_counts(data.train, 1)[0]);
+}
+
+bool are_same_columns(const std::vector<std::string>& a, const std::vector<std::string>& b) {
+  return a == b || (a.size() == 1 && b.size() == 1 && (a[0] == kUnnamedColumn || b[0] == kUnnamedColumn));
 }
 
 std::string quote_some(const std::vector<std::string>& names) {
@@ -188,9 +200,11 @@ void fail_ambiguous_offset(const std::string& origin, const std::set<int64_t>& u
 
 DataSplit relabel(DataSplit split, const std::vector<std::string>& from, const std::vector<std::string>& to) {
   if (from == to) return split;
-  if (split.targets.kind() == TargetKind::Numbers)
+  if (split.targets.kind() == TargetKind::Numbers) {
+    if (are_same_columns(from, to)) return split;
     fail("the data has the columns {}, and the model predicts {}; rename or reorder them", quote_some(from),
          quote_some(to));
+  }
   const std::vector<int32_t> places = match_classes(from, to);
   std::set<std::string> unknown;
   std::optional<int64_t> first_unknown;

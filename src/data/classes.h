@@ -47,8 +47,16 @@ class ClassPositions {
 
 /// Such as "miner; rust", or "none".
 std::string join_classes(std::span<const int32_t> classes, const std::vector<std::string>& names);
-/// Its classes in that way, or its numbers.
+/// Its classes in that way, its numbers, or its condition.
 std::string describe_target(const Targets& targets, int64_t example, const std::vector<std::string>& names);
+
+/// Such as "in 5 classes", to follow a count of the data's images.
+std::string describe_targets(const Dataset& data);
+
+/// What numbers are of, where no heading says.
+inline constexpr const char* kUnnamedColumn = "value";
+/// A lone column without a heading may be any other.
+bool are_same_columns(const std::vector<std::string>& a, const std::vector<std::string>& b);
 
 /// The first few, quoted, for a message.
 std::string quote_some(const std::vector<std::string>& names);

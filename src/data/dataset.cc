@@ -78,13 +78,18 @@ void require_trainable(const Contents& contents) {
          contents.origin);
   if (dataset.train.targets.kind() == TargetKind::Numbers) return;
   const std::vector<int64_t> counts = class_counts(dataset.train, std::ssize(dataset.class_names));
+  if (dataset.train.targets.kind() == TargetKind::Condition) {
+    if (counts[0] < dataset.train.size()) return;
+    fail("{}: has only defective images to train on; add good ones, or name their class with --good_class",
+         contents.origin);
+  }
   std::vector<std::string> present, absent;
   for (size_t i = 0; i < counts.size(); ++i)
     (counts[i] > 0 ? present : absent).push_back(dataset.class_names[i]);
   if (present.size() < 2) {
     fail(
         "{}: has only the class {}, and training needs at least two classes; with folders, --data_dir must "
-        "hold one for each class",
+        "hold one for each class. To find what is unlike these images, pass --task anomaly",
         contents.origin, quote_some(present));
   }
   if (!absent.empty() && !dataset.synthetic)

@@ -46,6 +46,8 @@ struct DataOptions {
   InputFunction input;
 
   bool reads_class_sets() const { return target_kind == TargetKind::ClassSet; }
+  bool reads_numbers() const { return target_kind == TargetKind::Numbers; }
+  bool reads_conditions() const { return target_kind == TargetKind::Condition; }
   int64_t cache_bytes() const { return static_cast<int64_t>(cache_gib * (1 << 30)); }
   /// True if the data may be shards or a table that must come over the network.
   bool is_remote() const;
@@ -94,13 +96,13 @@ struct StartingRecord {
 enum class HoldOut { OnRequest, UnlessBenchmark, Always };
 
 /// Recognises and opens the data, with a notice for each choice made and for what was passed over.
-/// Throws unless there are training examples and two classes. The validation split may be empty. Neither it
+/// Throws as `require_trainable` does. The validation split may be empty. Neither it
 /// nor the test split has an image that is trained on.
 Dataset open_training_data(const DataOptions& options, const StartingRecord& start = {},
                            HoldOut hold_out = HoldOut::OnRequest);
 
 struct Contents;
-/// Throws unless there are training examples, of at least two classes.
+/// Throws unless there are training examples: of at least two classes, or some good ones, as the task needs.
 void require_trainable(const Contents& contents);
 
 /// Null under --nouse_cache.

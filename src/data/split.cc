@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cmath>
 #include <thread>
 
 #include "core/error.h"
@@ -143,6 +144,9 @@ std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes) {
   std::vector<int64_t> counts(classes);
   for (int64_t index = 0; index < split.size(); ++index) {
     for (const int32_t label : split.classes_of(index)) ++counts.at(label);
+    const std::span<const float> numbers = split.targets.numbers(index);
+    for (size_t column = 0; column < numbers.size(); ++column)
+      counts.at(column) += !std::isnan(numbers[column]);
   }
   return counts;
 }

@@ -92,7 +92,7 @@ std::string fingerprint_of(const DataSplit& split, std::span<const uint64_t> key
 /// The same, but for the order of the examples, which no score depends on.
 std::string unordered_fingerprint(const DataSplit& split);
 
-/// How many examples each class has.
+/// How many examples each class has, or how many have a number in each column.
 std::vector<int64_t> class_counts(const DataSplit& split, int64_t classes);
 
 /// A JPEG file of the whole image, no larger than `max_side`. Throws BadImage or IoError.

@@ -8,10 +8,17 @@ namespace resnet {
 
 /// What a model is to answer for an image. Its task says which.
 enum class TargetKind {
-  Class,     ///< an index into the class names
-  ClassSet,  ///< any number of those
-  Numbers,   ///< one for each of the model's outputs, which the class names then name
+  Class,      ///< an index into the class names
+  ClassSet,   ///< any number of those
+  Numbers,    ///< one for each of the model's outputs, which the class names then name; NaN where a cell is
+              ///< empty
+  Condition,  ///< no class if the image is good, and else the only class
 };
+
+/// What the two conditions are called. The second is also the name of that class.
+inline const char* condition_name(bool is_defective) { return is_defective ? "anomalous" : "good"; }
+
+inline bool are_classes(TargetKind kind) { return kind == TargetKind::Class || kind == TargetKind::ClassSet; }
 
 /// Why an example has no target.
 enum class Missing : uint8_t { No, Damaged, Unlabelled, UnknownClass };

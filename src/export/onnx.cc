@@ -397,8 +397,9 @@ std::string onnx_file(const Checkpoint& model) {
   for (const TaskOutput& output : outputs) {
     if (!output.activation.empty()) writer.add_output(output.name, logits, output.activation.c_str());
   }
-  if (graph.outputs().contains(kFeaturesOutput))
-    writer.add_output(kFeaturesOutput, graph.outputs().at(kFeaturesOutput));
+  for (const char* name : {kFeaturesOutput, kDistancesOutput}) {
+    if (graph.outputs().contains(name)) writer.add_output(name, graph.outputs().at(name));
+  }
   for (const TaskOutput& output : outputs) {
     if (output.activation.empty()) writer.add_output(output.name, graph.outputs().at(output.name));
   }

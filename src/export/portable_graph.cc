@@ -62,9 +62,9 @@ Values portable_node(const Graph& from, Graph& into, const Node& node, const Val
 void add_decisions(Graph& graph, const CheckpointInfo& model, std::span<const TaskOutput> wanted) {
   const auto output = [&](const char* name) { return graph.value(graph.outputs().at(name)); };
   std::map<std::string, Value> decisions =
-      task_named(model.task).exported_outputs(output(kLogitsOutput), model.calibration.thresholds);
+      task_named(model.task).exported_outputs(output(kLogitsOutput), model);
   if (const std::optional<UnknownRule>& rule = model.calibration.unknown) {
-    const Value familiarity = reshape(output(kFamiliarityOutput), {kBatch});
+    const Value familiarity = decisions[kFamiliarityOutput] = reshape(output(kFamiliarityOutput), {kBatch});
     decisions[kUnknownOutput] = less(familiarity, graph.scalar(rule->least_familiarity));
   }
   for (const TaskOutput& each : wanted) {

@@ -36,15 +36,22 @@ struct Axis {
   }
 };
 
+HeatRange own_range(const Tensor& evidence) {
+  HeatRange range;
+  for (const float cell : evidence.values<float>()) {
+    if (std::isfinite(cell)) range.hot = std::max(range.hot, cell);
+  }
+  return range;
+}
+
 /// The evidence from 0 to 1, anywhere in the window.
 class Heat {
  public:
-  explicit Heat(const Tensor& evidence)
-      : cells_(evidence.values<float>()), rows_(evidence.shape().at(0)), columns_(evidence.shape().at(1)) {
-    for (const float cell : cells_) {
-      if (std::isfinite(cell)) largest_ = std::max(largest_, cell);
-    }
-  }
+  Heat(const Tensor& evidence, const HeatRange& range)
+      : cells_(evidence.values<float>()),
+        rows_(evidence.shape().at(0)),
+        columns_(evidence.shape().at(1)),
+        range_(range) {}
 
   /// Bilinear between the middles of the cells.
   double at(double down, double across) const {
@@ -62,24 +69,25 @@ class Heat {
 
   double cell(int64_t row, int64_t column) const {
     const float value = cells_[std::min(row, rows_ - 1) * columns_ + std::min(column, columns_ - 1)];
-    return value > 0 && value <= largest_ ? value / largest_ : 0;
+    if (!std::isfinite(value) || value <= range_.cold) return 0;
+    return std::min(1.0F, (value - range_.cold) / (range_.hot - range_.cold));
   }
 
   std::span<const float> cells_;
   int64_t rows_, columns_;
-  float largest_ = 0;
+  HeatRange range_;
 };
 
 }  // namespace
 
-Image draw_heat_map(const Image& photo, const ImageShape& original, const View& view,
-                    const Tensor& evidence) {
+Image draw_heat_map(const Image& photo, const ImageShape& original, const View& view, const Tensor& evidence,
+                    std::optional<HeatRange> range) {
   constexpr double kMostOpacity = 0.65, kDarkening = 0.6;
   const Axis vertical = {original.height,     view.region.top, view.region.height,
                          view.resized_height, view.top,        view.height};
   const Axis horizontal = {original.width,     view.region.left, view.region.width,
                            view.resized_width, view.left,        view.width};
-  const Heat heat(evidence);
+  const Heat heat(evidence, range.value_or(own_range(evidence)));
   const Image source = with_channels(photo, 3);
   Image drawn(source.shape());
   for (int y = 0; y < drawn.height(); ++y) {

@@ -31,14 +31,17 @@ Names names_of(std::span<const int32_t> classes, const Names& class_names) {
 }
 
 SuspectImage as_problem(const SuspectLabel& suspect, const Findings& findings, const Names& class_names) {
-  const auto& [example, answer, probability] = suspect;
-  const std::span<const int32_t> labels = findings.examples.classes_of(example);
+  const auto& [example, classes, numbers, probability] = suspect;
+  const Targets& targets = findings.examples.targets;
   const std::string message =
       fmt::format("it is labelled '{}', which has a probability of {:.1f}%, and looks like '{}'",
-                  join_classes(labels, class_names), 100 * probability, join_classes(answer, class_names));
+                  describe_target(targets, example, class_names), 100 * probability,
+                  describe_answer(suspect, class_names));
   const Problem problem = {findings.examples.name(example), "suspect_label", message};
-  return {problem, findings.splits[example], names_of(labels, class_names), names_of(answer, class_names),
-          probability};
+  Names labels = names_of(targets.classes(example), class_names);
+  for (const float number : targets.numbers(example)) labels.push_back(fmt::format("{}", number));
+  return {problem, findings.splits[example], labels,
+          numbers.empty() ? names_of(classes, class_names) : numbers, probability};
 }
 
 NearDuplicate as_problem(const SimilarPair& pair, const Findings& findings) {

@@ -7,8 +7,9 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "features/linear/names.h"
+#include "features/similar_pairs.h"
 #include "features/whitening.h"
-#include "inspect/audit/findings.h"
+#include "inspect/audit/suspects.h"
 
 namespace resnet::label {
 namespace {
@@ -152,7 +153,7 @@ std::vector<Change> Advisor::doubtful() const {
   const Lesson lesson(collection_, labels(), feed_, INT64_MAX, threads_);
   std::vector<Change> doubts;
   if (!lesson.can_be_learnt()) return doubts;
-  for (SuspectLabel& suspect : suspects_among(lesson.problem(task_), task_, monitor_))
+  for (SuspectLabel& suspect : suspect_classes(lesson.problem(task_), task_, monitor_))
     doubts.push_back({lesson.images()[suspect.example], {LabelStatus::Confirmed, std::move(suspect.answer)}});
   return doubts;
 }

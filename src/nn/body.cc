@@ -19,7 +19,7 @@ Value fed_as_rows(Graph& graph, const Type& type) {
 
 }  // namespace
 
-Graph only_output(const Graph& graph, const std::string& output) {
+Graph without_outputs(const Graph& graph) {
   Graph copy;
   for (const Node& node : graph.nodes()) {
     std::vector<Value> inputs;
@@ -27,6 +27,11 @@ Graph only_output(const Graph& graph, const std::string& output) {
     for (ValueId id : node.inputs) inputs.push_back(copy.value(id));
     copy_node(graph, copy, node, inputs);
   }
+  return copy;
+}
+
+Graph only_output(const Graph& graph, const std::string& output) {
+  Graph copy = without_outputs(graph);
   copy.set_output(output, copy.value(graph.outputs().at(output)));
   return prune(copy);
 }
@@ -50,6 +55,17 @@ std::set<std::string> body_variables(const Graph& inference) {
   std::set<std::string> names;
   for (const Variable& variable : body.variables()) names.insert(variable.name);
   return names;
+}
+
+bool is_feature_map(const Type& type) {
+  return type.dtype == DType::F32 && type.shape.size() == 4 && type.shape[0] == kBatch && type.shape[1] > 1;
+}
+
+Value last_feature_map(Graph& graph) {
+  for (ValueId id = graph.value_count(); id-- > 0;) {
+    if (is_feature_map(graph.type(id))) return graph.value(id);
+  }
+  return {};
 }
 
 std::vector<bool> needs_body(const Graph& graph, ValueId features) {

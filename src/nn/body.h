@@ -10,6 +10,9 @@ namespace resnet {
 
 inline constexpr const char* kFeaturesInput = "features";
 
+/// With the same values, and no outputs or updates.
+Graph without_outputs(const Graph& graph);
+
 /// The pruned graph of one output alone, without updates.
 Graph only_output(const Graph& graph, const std::string& output);
 
@@ -21,6 +24,11 @@ int64_t feature_width(const Graph& graph);
 
 /// The variables that an inference graph's features depend on. Throws Error if it names no features.
 std::set<std::string> body_variables(const Graph& inference);
+
+/// Whether it is [batch, rows, columns, channels]. Tokens, and what has been pooled, have a height of 1.
+bool is_feature_map(const Type& type);
+/// Empty if there is none.
+Value last_feature_map(Graph& graph);
 
 /// For each value of `graph`, whether it depends on the images other than through `features`.
 std::vector<bool> needs_body(const Graph& graph, ValueId features);

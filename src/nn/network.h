@@ -10,6 +10,8 @@ namespace resnet {
 inline constexpr const char* kImagesInput = "images";       ///< U8 or F32 [batch, H, W, C], from 0 to 255
 inline constexpr const char* kLogitsOutput = "logits";      ///< F32 [batch, classes]
 inline constexpr const char* kFeaturesOutput = "features";  ///< F32 [batch, width], if the model names them
+/// F32 [batch, rows, columns], in a model that remembers patches: how far each is from those.
+inline constexpr const char* kDistancesOutput = "distances";
 
 /// A model function with all that it needs to become a graph.
 struct Network {

@@ -10,13 +10,12 @@ namespace {
 int64_t count_changes(const CheckpointInfo& model, const Matrix& exact, const Matrix& rounded,
                       float magnification) {
   const Task& task = task_named(model.task);
-  const Thresholds& thresholds = model.calibration.thresholds;
   std::vector<float> logits(exact.columns());
   int64_t changes = 0;
   for (int64_t row = 0; row < exact.rows(); ++row) {
     for (size_t i = 0; i < logits.size(); ++i)
       logits[i] = std::lerp(exact[row][i], rounded[row][i], magnification);
-    if (!task.same_answer(logits, exact[row], thresholds)) ++changes;
+    if (!task.same_answer(logits, exact[row], model)) ++changes;
   }
   return changes;
 }
@@ -27,7 +26,7 @@ std::vector<bool> same_answers(const CheckpointInfo& model, const Matrix& exact,
   const Task& task = task_named(model.task);
   std::vector<bool> is_same(exact.rows());
   for (int64_t row = 0; row < exact.rows(); ++row)
-    is_same[row] = task.same_answer(rounded[row], exact[row], model.calibration.thresholds);
+    is_same[row] = task.same_answer(rounded[row], exact[row], model);
   return is_same;
 }
 

@@ -118,6 +118,10 @@ std::string figure(const char* caption, const std::string& legend, const std::st
                      caption, legend, svg);
 }
 
+std::string diagonal() {
+  return fmt::format(R"(<path class="ideal" d="M{} {}L{} {}"/>)", kLeft, kBottom, kRight, kTop);
+}
+
 using Corners = std::vector<std::pair<double, double>>;
 
 /// Both axes run from 0 to 1.
@@ -186,11 +190,28 @@ std::string curve_figure(const char* caption, const std::vector<Series>& series,
   return figure(caption, legend, svg);
 }
 
+std::string answers_figure(const std::string& column, const NumberPairs& pairs) {
+  constexpr int64_t kMostDots = 2000;
+  const auto& [truths, answers] = pairs;
+  if (truths.empty()) return {};
+  const double least = std::min(std::ranges::min(truths), std::ranges::min(answers));
+  const double most = std::max(std::ranges::max(truths), std::ranges::max(answers));
+  const double tick = round_tick(most > least ? most - least : 1);
+  const double low = std::floor(least / tick) * tick,
+               high = std::max(std::ceil(most / tick) * tick, low + tick);
+  const Axis x{low, high, tick, kLeft, kRight, false};
+  const Axis y{low, high, tick, kBottom, kTop, false};
+  std::string svg = grid(x, y, "truth") + diagonal();
+  for (int64_t i = 0; i < std::ssize(truths); i += ceil_div(std::ssize(truths), kMostDots))
+    svg += fmt::format(R"(<circle class="dot" cx="{:.1f}" cy="{:.1f}" r="2.5"/>)", x.place(truths[i]),
+                       y.place(answers[i]));
+  return figure("Answer", fmt::format("<i>{}</i>", clipped_name(column)), svg);
+}
+
 std::string reliability_figure(const Metrics& metrics, const char* caption, const char* hint) {
   const Axis x{0, 1, 0.2, kLeft, kRight, true};
   const Axis y{0, 1, 0.2, kBottom, kTop, true};
-  std::string svg = grid(x, y, "confidence");
-  svg += fmt::format(R"(<path class="ideal" d="M{} {}L{} {}"/>)", kLeft, kBottom, kRight, kTop);
+  std::string svg = grid(x, y, "confidence") + diagonal();
   int64_t answers = 0;
   for (const ConfidenceBin& bin : metrics.confidence_bins) answers += bin.examples;
   for (const ConfidenceBin& bin : metrics.confidence_bins) {

@@ -21,6 +21,9 @@ inline constexpr size_t kMostClassCurves = 8;
 std::string roc_figure(const std::vector<const ClassScore*>& classes);
 std::string precision_recall_figure(const std::vector<const ClassScore*>& classes);
 
+/// An HTML figure with a dot for each image, or for an even sample of many.
+std::string answers_figure(const std::string& column, const NumberPairs& pairs);
+
 /// An HTML figure of how often answers are right, against their confidence.
 std::string reliability_figure(const Metrics& metrics, const char* caption, const char* hint);
 

@@ -7,6 +7,16 @@
 #include "runtime/precision.h"
 
 namespace resnet {
+namespace {
+
+void add_scores(OrderedJson& json, const std::vector<Score>& scores) {
+  for (const auto& [name, value, interval] : scores) {
+    json[name] = value.value_or(NAN);
+    if (interval) json[name + "_interval"] = *interval;
+  }
+}
+
+}  // namespace
 
 void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
   OrderedJson classes = OrderedJson::array();
@@ -23,11 +33,13 @@ void add_evaluation_fields(OrderedJson& json, const Evaluation& e) {
   json["leaked"] = e.leaked;
   json["scored_by"] = scored_by(e);
   json["optimistic"] = e.optimistic;
-  for (const auto& [name, value, interval] : e.scores) {
-    json[name] = value.value_or(NAN);
-    if (interval) json[name + "_interval"] = *interval;
-  }
+  add_scores(json, e.scores);
   json["per_class"] = classes;
+  for (const auto& [name, examples, scores] : e.columns) {
+    OrderedJson column = {{"name", name}, {"examples", examples}};
+    add_scores(column, scores);
+    json["per_column"].push_back(column);
+  }
   if (e.unknown) json["unknown"] = *e.unknown;
   if (!e.metrics.empty()) json["metrics"] = e.metrics;
 }

@@ -56,7 +56,7 @@ class Adviser {
     constexpr int64_t kFew = 30;
     constexpr size_t kMostNamed = 5;
     const DataSplit& training = metrics_.cross_validated ? subject_.examples : subject_.training;
-    if (training.empty() || metrics_.classes.empty()) return std::nullopt;
+    if (training.empty() || task().measures()) return std::nullopt;
     const std::vector<int64_t> counts = class_counts(training, std::ssize(model_.classes));
     std::multimap<int64_t, std::string> scarce;
     for (size_t index = 0; index < counts.size(); ++index) {
@@ -93,7 +93,7 @@ class Adviser {
   Advice wide_interval() const {
     constexpr double kWide = 0.06;
     const std::optional<std::pair<double, double>> interval = headline_score(metrics_).interval;
-    const Criterion& headline = task_named(model_.task).headline();
+    const Criterion& headline = task().headline();
     if (!interval || !headline.is_share || interval->second - interval->first < kWide) return std::nullopt;
     return NextStep{
         fmt::format("With {} images to score, the {} may be anywhere from {} to {}. Four times as many "
@@ -103,7 +103,8 @@ class Adviser {
   }
 
   Advice time_budget() const {
-    if (!is_solved() || !setting("time_budget").empty() || !makes_mistakes()) return std::nullopt;
+    if (!is_solved() || task().remembers() || !setting("time_budget").empty() || !makes_mistakes())
+      return std::nullopt;
     std::string flags = "--time_budget 30m --pretrained " + shell_word(setting("pretrained"));
     if (!setting("max_model_mb").empty()) flags += " --max_model_mb " + setting("max_model_mb");
     return NextStep{
@@ -113,7 +114,7 @@ class Adviser {
 
   Advice calibration() const {
     constexpr int64_t kFewestImages = 20;  // as `calibrate` needs
-    if (!model_.calibration.is_empty() || metrics_.classes.empty()) return std::nullopt;
+    if (!model_.calibration.is_empty() || task().measures()) return std::nullopt;
     if (metrics_.examples < kFewestImages || !makes_mistakes()) return std::nullopt;
     return NextStep{
         fmt::format(
@@ -124,6 +125,7 @@ class Adviser {
   }
 
  private:
+  const Task& task() const { return task_named(model_.task); }
   std::string setting(const std::string& name) const {
     return model_.settings.contains(name) ? model_.settings.at(name) : "";
   }

@@ -35,7 +35,7 @@ const char* caveat_of(const Metrics& metrics) {
   if (metrics.cross_validated && metrics.optimistic)
     return "The calibration was fitted to these answers, so its scores on them are a little high.";
   if (metrics.cross_validated)
-    return "Each was answered by a classifier that was fitted without it, so expect about this score on new "
+    return "Each was answered by a model that was fitted without it, so expect about this score on new "
            "images from the same source.";
   if (metrics.split == Split::Train) return "The model was trained on them, so new images will score lower.";
   if (metrics.optimistic) return "They helped to choose the model, so its scores on them are a little high.";
@@ -73,30 +73,43 @@ std::string training_curves(const Report& report, const Criterion& headline) {
   return figures.empty() ? "" : fmt::format(R"(<h2>Training</h2><div class="charts">{}</div>)", figures);
 }
 
-std::string mistakes_section(const Report& report) {
+/// As HTML.
+std::string answer_line(const Report& report, const Mistake& mistake) {
+  if (!mistake.answer.empty()) return caption_line("answer", mistake.answer);
+  const bool missed = mistake.predicted == Mistake::kNone;
+  return fmt::format("<div><b>{}</b>{}{}</div>", percent(mistake.confidence), missed ? "not" : "",
+                     report.name_of_class(missed ? mistake.label : mistake.predicted));
+}
+
+/// `heat` is what a heat map shows.
+std::string mistakes_section(const Report& report, const char* heading, const char* heat) {
   if (report.metrics.mistakes.empty()) return {};
   std::string figures;
   bool has_heat_maps = false;
   for (const Mistake& mistake : report.metrics.mistakes) {
     const ExamplePicture picture = report.picture(mistake.example);
     has_heat_maps |= !picture.heat_map.empty();
-    const bool missed = mistake.predicted == Mistake::kNone;
-    const std::string answer =
-        fmt::format("<div><b>{}</b>{}{}</div>", percent(mistake.confidence), missed ? "not" : "",
-                    report.name_of_class(missed ? mistake.label : mistake.predicted));
-    figures += picture_figure(picture, caption_line("label", picture.labels) + answer);
+    figures += picture_figure(picture, caption_line("label", picture.labels) + answer_line(report, mistake));
   }
   std::string guide = "Wrong labels and odd photos tend to gather here. Click a picture to enlarge it.";
   if (report.metrics.cross_validated)
     guide +=
         " These answers are from cross-validation; the final model has since been fitted to these images.";
-  if (has_heat_maps)
-    guide += " A heat map shows where the model found the class that it names; red is the most.";
+  if (has_heat_maps) guide += fmt::format(" A heat map shows {}; red is the most.", heat);
   if (!report.heat_map_command.empty())
     guide +=
         fmt::format(" <code>{}</code> draws a heat map of any image.", escape_html(report.heat_map_command));
-  return fmt::format(R"(<h2>Most confident mistakes</h2><p>{}</p><div class="mistakes">{}</div>)", guide,
-                     figures);
+  return fmt::format(R"(<h2>{}</h2><p>{}</p><div class="mistakes">{}</div>)", heading, guide, figures);
+}
+
+std::string answers_section(const Report& report) {
+  constexpr size_t kMostCharts = 24;
+  std::string figures;
+  for (size_t column = 0; column < std::min(report.metrics.pairs.size(), kMostCharts); ++column)
+    figures += answers_figure(report.class_names.at(column), report.metrics.pairs[column]);
+  return fmt::format(
+      R"(<h2>Answer against truth</h2><p>A dot is an image. On the line, it is right.</p><div class="charts">{}</div>)",
+      figures);
 }
 
 /// Users' text is escaped, so no name can pass for these tags.
@@ -198,7 +211,12 @@ std::string calibration_section(const Report& report, const char* caption, const
 std::string section(const Report& report, ReportSection which) {
   switch (which) {
     case ReportSection::Confusion: return confusion_section(report);
-    case ReportSection::Mistakes: return mistakes_section(report);
+    case ReportSection::Mistakes:
+      return mistakes_section(report, "Most confident mistakes",
+                              "where the model found the class that it names");
+    case ReportSection::WorstMisses:
+      return mistakes_section(report, "Worst misses", "what raised the answer");
+    case ReportSection::AnswersByTruth: return answers_section(report);
     case ReportSection::Classes: return classes_section(report);
     case ReportSection::ClassCurves: return curves_section(report);
     case ReportSection::AccuracyByConfidence:

@@ -67,6 +67,7 @@ Facts facts_of_model(const CheckpointInfo& model, const Metrics& metrics) {
   }
   if (!model.hub_source.empty()) facts.emplace_back("Hub source", model.hub_source);
   if (metrics.dtype != DType::F32) facts.emplace_back("Scored in", compute_type_name(metrics.dtype));
+  if (!describe(model.readout).empty()) facts.emplace_back("Made with", describe(model.readout));
   if (!model.calibration.is_empty()) facts.emplace_back("Calibration", describe(model.calibration));
   if (trained_on_synthetic_data(model))
     facts.emplace_back("Training data", "synthetic: the scores mean nothing");

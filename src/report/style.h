@@ -44,6 +44,7 @@ circle { fill: currentColor }
 .grid { stroke: var(--rule) }
 .ideal { stroke: var(--faint); stroke-dasharray: 4 4 }
 .bin { fill: rgb(var(--blue) / .75) }
+.dot { fill: rgb(var(--blue) / .35) }
 
 table { border-collapse: collapse; font-size: 14px }
 th { font-weight: 600 }

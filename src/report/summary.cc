@@ -45,7 +45,8 @@ std::string describe_scores(const Evaluation& e, const Criterion* criterion) {
     scores.at(0) += fmt::format(" ({})", describe_interval(*interval, task.headline()));
   std::string line = fmt::to_string(fmt::join(scores, ", "));
   for (const auto& [name, value] : e.metrics) line += fmt::format(", {} {:.4g}", name, value);
-  line += fmt::format(", loss {:.4g} on {}", e.loss, describe_examples(e));
+  if (!task.remembers()) line += fmt::format(", loss {:.4g}", e.loss);
+  line += (task.remembers() ? ", on " : " on ") + describe_examples(e);
   if (e.skipped > 0) line += fmt::format("; {} more could not be decoded", e.skipped);
   if (e.leaked > 0) line += fmt::format("; {} more are copies of training images, and left out", e.leaked);
   if (e.non_finite > 0) line += fmt::format("; the answers for {} were not finite", e.non_finite);

@@ -29,10 +29,10 @@ PredictionTable::PredictionTable(const std::string& path, const CheckpointInfo& 
     : model_(model),
       split_(split),
       task_(task_named(model.task)),
-      format_(task_.answer_format(model.classes, /*top_k=*/0)),
+      format_(task_.answer_format(model, model.classes, /*top_k=*/0)),
       writer_(path, kPredictionTable) {
   AnswerFormat::Texts headings = format_->detail_headings();
-  if (model.calibration.unknown) headings.insert(headings.begin(), kUnknownOutput);
+  if (model.calibration.unknown) headings.insert(headings.begin(), {kUnknownOutput, kFamiliarityOutput});
   cells_after_answer_ = headings.size();
   writer_.write(fmt::format("{}{}\n", kFirstHeadings, fmt::join(headings, ",")));
 }
@@ -57,7 +57,8 @@ void PredictionTable::add(const ImageScores& scores, int64_t example) {
   const Decision decision = {scores.logits,
                              task_.decide(scores.logits, /*top_k=*/0, model_.calibration.thresholds)};
   std::string cells = format_->answer_cell(decision);
-  if (model_.calibration.unknown) cells += fmt::format(",{}", scores.unknown);
+  if (model_.calibration.unknown)
+    cells += fmt::format(",{},{}", scores.familiarity.is_unknown, scores.familiarity.score);
   writer_.write(fmt::format("{},{}\n", cells, fmt::join(format_->details(decision), ",")));
 }
 

@@ -12,7 +12,7 @@ Answer answer_of(const Predictor& predictor, const Predictor::Outputs& outputs, 
   try {
     const std::span<const float> logits = row_of(outputs.logits, row);
     const Decision decision = {logits, predictor.decide(logits, top_k)};
-    return {decision, /*error=*/"", row_of(outputs.features, row), outputs.is_unknown(row)};
+    return {decision, /*error=*/"", row_of(outputs.features, row), outputs.familiarity(row)};
   } catch (const Error& error) {
     return {.error = error.what()};
   }

@@ -12,7 +12,9 @@ namespace resnet {
 struct Answer : Decision {
   std::string error;                ///< the cause, if there is no decision
   std::span<const float> features;  ///< valid during the visit; empty if there are none, or on an error
-  std::optional<bool> unknown;      ///< if the model is calibrated for it
+  std::optional<Familiarity> familiarity;  ///< if the model is calibrated for it
+
+  bool is_unknown() const { return familiarity && familiarity->is_unknown; }
 };
 
 using AnswerVisitor = std::function<void(int64_t index, const Answer& answer)>;

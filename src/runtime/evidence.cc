@@ -11,18 +11,6 @@
 namespace resnet {
 namespace {
 
-/// Tokens, and what has been pooled, have a height of 1.
-bool is_feature_map(const Type& type) {
-  return type.dtype == DType::F32 && type.shape.size() == 4 && type.shape[0] == kBatch && type.shape[1] > 1;
-}
-
-Value last_feature_map(Graph& graph) {
-  for (ValueId id = graph.value_count(); id-- > 0;) {
-    if (is_feature_map(graph.type(id))) return graph.value(id);
-  }
-  fail("the model has no map of rows and columns, so it has no heat maps");
-}
-
 /// The queries, keys and values of the attention layers that read the cells of `map` as their last tokens.
 /// Early layers are left out, since their gradients are noisy.
 std::vector<Value> late_attention_inputs(Value map) {
@@ -50,8 +38,14 @@ Value values_of_patches(Value qkv, const Shape& map) {
 }  // namespace
 
 Graph evidence_graph(const Graph& inference) {
+  if (inference.outputs().contains(kDistancesOutput)) {
+    Graph graph = inference;
+    graph.set_output(kEvidenceOutput, graph.value(graph.outputs().at(kDistancesOutput)));
+    return only_output(graph, kEvidenceOutput);
+  }
   Graph graph = without_rounding(only_output(inference, kLogitsOutput));
   const Value map = last_feature_map(graph);
+  if (!map) fail("the model has no map of rows and columns, so it has no heat maps");
   std::vector<Value> layers = late_attention_inputs(map);
   const bool attends = !layers.empty();
   if (!attends) layers = {map};

@@ -12,7 +12,7 @@ inline constexpr const char* kEvidenceOutput = "evidence";   ///< F32 [batch, ro
 ///
 /// The activations are the last feature map, which for a network that ends in average pooling gives Grad-CAM
 /// (Selvaraju et al. 2017). If attention follows that map, they are the patches' values in its later layers.
-/// Throws Error if the model has no feature map.
+/// A model with `kDistancesOutput` gives that instead. Throws Error if the model has no feature map.
 Graph evidence_graph(const Graph& inference);
 
 }  // namespace resnet

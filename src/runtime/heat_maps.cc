@@ -21,7 +21,8 @@ HeatMap make_heat_map(Predictor& predictor, const Example& example, int index, i
   }
   const Tensor batch = predictor.evidence(input, {index});
   const Tensor evidence = batch.reshaped({batch.shape()[1], batch.shape()[2]});
-  const Image drawn = draw_heat_map(photo, original, evaluation_view(original, preprocessing), evidence);
+  const Image drawn = draw_heat_map(photo, original, evaluation_view(original, preprocessing), evidence,
+                                    predictor.task().heat_range(predictor.model()));
   return {evidence, encode_jpeg(drawn, kQuality)};
 }
 

@@ -10,7 +10,7 @@ struct HeatMap {
   std::string jpeg;  ///< the whole photo, with that drawn on it
 };
 
-/// Where `example` has its evidence for the class `index`. A photo whose longer side is more than `max_side`
+/// Where `example` has its evidence for the logit `index`. A photo whose longer side is more than `max_side`
 /// is drawn at that size. Throws BadImage, or Error if the model has no heat maps.
 HeatMap make_heat_map(Predictor& predictor, const Example& example, int index, int max_side);
 

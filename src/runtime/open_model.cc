@@ -64,6 +64,10 @@ void require_classifier(const Checkpoint& model) {
 
 void require_features(const Checkpoint& model, std::string_view purpose) {
   if (model.inference.outputs().contains(kFeaturesOutput)) return;
+  if (model.readout.alarm)
+    fail_usage(
+        "{}: remembers patches and has no features of a whole image, which {} needs; use its network instead",
+        model.path, purpose);
   fail("{}: names no features, which {} needs; set ModelOutputs::features in its function", model.path,
        purpose);
 }

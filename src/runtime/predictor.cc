@@ -120,7 +120,7 @@ Predictor::Outputs Predictor::outputs_of(const TensorMap& results) const {
   Outputs outputs = {results.at(kLogitsOutput), feature_count() > 0 ? results.at(kFeaturesOutput) : Tensor()};
   if (const std::optional<UnknownRule>& rule = model_.calibration.unknown) {
     for (const float familiarity : results.at(kFamiliarityOutput).values<float>())
-      outputs.unknown.push_back(rule->rejects(familiarity));
+      outputs.familiarities.push_back({familiarity, rule->rejects(familiarity)});
   }
   return outputs;
 }
@@ -129,8 +129,9 @@ Tensor Predictor::evidence(const Tensor& images, const std::vector<int>& classes
   const std::scoped_lock lock(turn_);
   if (!explanation_) explanation_ = Programs{evidence_graph(graph_in(DType::F32))};
   const Tensor explained(DType::I32, {std::ssize(classes)}, {classes.begin(), classes.end()});
-  return run_padded(*explanation_, {{kImagesInput, images}, {kExplainedInput, explained}})
-      .at(kEvidenceOutput);
+  TensorMap inputs = {{kImagesInput, images}};
+  if (explanation_->graph.inputs().contains(kExplainedInput)) inputs[kExplainedInput] = explained;
+  return run_padded(*explanation_, std::move(inputs)).at(kEvidenceOutput);
 }
 
 std::span<const float> row_of(const Tensor& tensor, int64_t index) {

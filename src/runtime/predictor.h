@@ -35,12 +35,12 @@ class Predictor {
   Tensor make_batch(int64_t count) const;
 
   struct Outputs {
-    Tensor logits;              ///< F32 [count, classes]
-    Tensor features;            ///< F32 [count, feature_count()], or empty
-    std::vector<bool> unknown;  ///< for each image; empty unless the model is calibrated for it
+    Tensor logits;                           ///< F32 [count, classes]
+    Tensor features;                         ///< F32 [count, feature_count()], or empty
+    std::vector<Familiarity> familiarities;  ///< for each image; empty unless the model is calibrated for it
 
-    std::optional<bool> is_unknown(int64_t row) const {
-      return unknown.empty() ? std::nullopt : std::optional<bool>(unknown[row]);
+    std::optional<Familiarity> familiarity(int64_t row) const {
+      return familiarities.empty() ? std::nullopt : std::optional(familiarities[row]);
     }
   };
   /// Pads `images` to a power of two on each device. Each such size is compiled at its first use.

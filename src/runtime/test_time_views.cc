@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "core/notice.h"
 
 namespace resnet {
@@ -25,6 +26,10 @@ Tensor view_of(const Tensor& images, const Rearrangement& view) {
 Views test_time_views(const CheckpointInfo& model) {
   constexpr size_t kMostViewsToShift = 2;
   constexpr int kSidesInShift = 32;
+  if (model.readout.alarm)
+    fail_usage(
+        "the model remembers its good images as they were, so other views would raise alarms; leave --tta "
+        "out");
   const Symmetries& symmetries = model.symmetries;
   Views views = combinations(symmetries);
   std::vector<std::string> kinds;

@@ -118,7 +118,7 @@ void Servable::run_batch(std::vector<Job>& jobs) {
     for (; answered < count; ++answered) {
       const std::span<const float> logits = row_of(outputs.logits, answered);
       jobs[answered].output.set_value(
-          {{logits.begin(), logits.end()}, outputs.is_unknown(answered).value_or(false)});
+          {{logits.begin(), logits.end()}, outputs.familiarity(answered).value_or(Familiarity())});
     }
   } catch (const std::exception&) {
     for (; answered < count; ++answered) jobs[answered].output.set_exception(std::current_exception());

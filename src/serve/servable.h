@@ -32,7 +32,7 @@ class Servable {
 
   struct Output {
     std::vector<float> logits;
-    bool unknown = false;
+    Familiarity familiarity;
   };
   /// What the model gives for each of `images`, which are float32 [H, W, C] from 0 to 255. Safe from any
   /// thread. Throws Refusal at the deadline, and those that are still waiting then never run.

@@ -167,11 +167,11 @@ Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput
   const std::vector<Tensor> images = files ? decode_all(input.files, preprocessing, deadline)
                                            : split_numbers(input.numbers, kind, preprocessing);
   const Task& task = servable->task();
-  const Thresholds& thresholds = servable->model().calibration.thresholds;
   for (const Servable::Output& output : servable->run(images, deadline)) {
     try {
-      OutputValues values = task.output_values(output.logits, thresholds);
-      values[kUnknownOutput].push_back(output.unknown);
+      OutputValues values = task.output_values(output.logits, servable->model());
+      values[kUnknownOutput].push_back(output.familiarity.is_unknown);
+      values[kFamiliarityOutput].push_back(output.familiarity.score);
       result.images.push_back({output, std::move(values)});
     } catch (const Error& error) {
       refuse(files ? Code::Internal : Code::InvalidArgument, "{}", error.what());

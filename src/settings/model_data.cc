@@ -35,6 +35,7 @@ void take_settings_of_run(EvaluateConfig& config, const Checkpoint& model, const
     if (!setting.given() && stored != model.settings.end()) setting.set(stored->second);
   };
   for (const std::string& name : host.omitted_options) take(list[name]);
+  take(list["good_class"]);
   if (std::ranges::any_of(kDataSources, [&](const char* name) { return list[name].given(); })) return;
   if (model.settings.empty() && !config.custom.input)
     fail_usage("--data_dir is required: the images to score the model on");

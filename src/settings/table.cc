@@ -76,13 +76,20 @@ void add_file_settings(SettingList& list, DataConfig& c) {
   list.add("path_column", c.path_column,
            "The column of a list that names the images: a heading, or a number from 1.")
       .rerun(Inherits);
-  list.add("label_column", c.label_column, "The column that holds the labels, or several one-hot columns.")
+  list.add("label_column", c.label_column,
+           "The column that holds the labels, or several: one-hot, or of numbers.")
       .rerun(Inherits);
-  list.add("task", c.task, "multiclass is one class for each image, and multilabel any number of them.")
+  list.add("task", c.task,
+           "multiclass is one class for each image, and multilabel any number of them. regression predicts "
+           "numbers, and anomaly finds defects from good images alone.")
       .choices(task_names())
       .by_default(kDefaultTask)
       .prominent()
       .rerun(Requires);
+  list.add("good_class", c.good_class,
+           "With --task anomaly, the class of the good images, unless its name tells. Repeat it for more.")
+      .accumulates()
+      .rerun(Inherits);
   list.add("label_separator", c.label_separator,
            "With --task multilabel, what stands between the labels in a cell: such as ';', space or none.")
       .rerun(Inherits);
@@ -202,6 +209,11 @@ void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
       .by_default("none")
       .prominent()
       .rerun(Requires);
+  list.add("false_alarms", c.false_alarms,
+           "With --task anomaly, the share of good images that may be called anomalous; 0.05 if not given.")
+      .range(1e-3, 0.5)
+      .prominent()
+      .rerun(Requires);
   list.add("early_stopping_patience", c.early_stopping_patience,
            "Stop after this many evaluations without a better score, and take the best weights; 0 means "
            "never.")
@@ -211,7 +223,7 @@ void add_fine_tuning_settings(SettingList& list, TrainConfig& c) {
       .rerun(Inherits);
   list.add("best_metric", c.best_metric,
            "End with the step that is best by this score, and stop early by it. If not given, steps compare "
-           "by top1, or with several labels by mean_average_precision.")
+           "by top1, with several labels by mean_average_precision, and with numbers by r2.")
       .choices(criterion_names())
       .prominent()
       .rerun(Requires);
@@ -243,7 +255,8 @@ void add_length_settings(SettingList& list, TrainConfig& c) {
   list.add("max_train_steps", c.max_train_steps, "Stop at this step, without changing the schedule.")
       .range(0)
       .alias("mts");
-  list.add("stop_threshold", c.stop_threshold, "Stop once an evaluation's top-1 reaches this fraction.")
+  list.add("stop_threshold", c.stop_threshold,
+           "Stop once an evaluation's top-1, or R², reaches this fraction.")
       .prominent()
       .range(0, 1)
       .alias("st")

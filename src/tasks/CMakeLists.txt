@@ -1,1 +1,1 @@
-resnet_module(USES core io graph nn data checkpoint)
+resnet_module(USES core io image graph nn data checkpoint)

@@ -18,7 +18,7 @@ struct ConfidenceBin {
 };
 
 /// With several labels, it is an image's worst: one that was missed has no `predicted`, and one that was
-/// wrongly given has no `label`.
+/// wrongly given has no `label`. Where answers are numbers, `confidence` is the size of the miss.
 struct Mistake {
   static constexpr int kNone = -1;
 
@@ -27,6 +27,12 @@ struct Mistake {
   int predicted = 0;
   double confidence = 0;  ///< the probability of `predicted`
   double margin = 0;      ///< its logit less the label's, which still orders where probabilities round to 1
+  std::string answer;     ///< for people, if it is no class
+};
+
+/// One column's numbers, for the examples that have one.
+struct NumberPairs {
+  std::vector<double> truths, answers;
 };
 
 /// An evaluation, with the details that the report draws. A task leaves empty what means nothing for it.
@@ -39,7 +45,8 @@ struct Metrics : Evaluation {
   std::array<ConfidenceBin, kConfidenceBins> confidence_bins;
   /// Counts by (label, predicted), without the empty cells.
   std::map<std::pair<int, int>, int64_t> confusion;
-  std::vector<Mistake> mistakes;  ///< most confident first
+  std::vector<Mistake> mistakes;   ///< most confident first
+  std::vector<NumberPairs> pairs;  ///< for each of `columns`
 
   void count_confidence(double confidence, bool correct);
   /// Keeps it if it is among the most confident.

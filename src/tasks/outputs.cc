@@ -1,6 +1,15 @@
 #include "tasks/outputs.h"
 
+#include <nlohmann/json.hpp>
+
+#include "io/json.h"
+
 namespace resnet {
+
+void add_familiarity(OrderedJson& answer, const Familiarity& familiarity) {
+  answer[kUnknownOutput] = familiarity.is_unknown;
+  answer[kFamiliarityOutput] = shortest_double(familiarity.score);
+}
 
 std::vector<std::string_view> spelled(const TaskOutput& output, const OutputValues& values,
                                       std::span<const std::string> class_names) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/json.h"
+
 namespace resnet {
 
 /// One of the tensors that the server and the exports give for a batch of images.
@@ -27,6 +29,13 @@ struct TaskOutput {
   bool is_plain_from_logits = false;
 };
 
+/// What a rule for unknown images makes of one.
+struct Familiarity {
+  float score = 0;
+  bool is_unknown = false;
+};
+void add_familiarity(OrderedJson& answer, const Familiarity& familiarity);
+
 /// One image's row of each output but the names. Flags are 0 or 1.
 using OutputValues = std::map<std::string, std::vector<double>>;
 
@@ -38,7 +47,16 @@ std::vector<std::string_view> spelled(const TaskOutput& output, const OutputValu
 inline constexpr const char* kClassesOutput = "classes";
 inline constexpr const char* kLabelsOutput = "labels";
 inline constexpr const char* kProbabilitiesOutput = "probabilities";
-/// That of a model with a rule for unknown images, whatever its task.
+/// Those of a model that answers with numbers.
+inline constexpr const char* kValueOutput = "value";
+inline constexpr const char* kIntervalLowOutput = "interval_low";
+inline constexpr const char* kIntervalHighOutput = "interval_high";
+/// Those of a model that finds anomalies. The threshold is told beside them.
+inline constexpr const char* kScoreOutput = "score";
+inline constexpr const char* kAnomalousOutput = "anomalous";
+inline constexpr const char* kThresholdOutput = "threshold";
+/// Those of a model with a rule for unknown images, whatever its task: see `UnknownRule`.
 inline constexpr const char* kUnknownOutput = "unknown";
+inline constexpr const char* kFamiliarityOutput = "familiarity";
 
 }  // namespace resnet

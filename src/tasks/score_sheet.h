@@ -11,6 +11,8 @@ namespace resnet {
 enum class ReportSection {
   Confusion,
   Mistakes,
+  WorstMisses,
+  AnswersByTruth,
   Classes,
   ClassCurves,
   AccuracyByConfidence,

@@ -2,10 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/error.h"
 
 namespace resnet {
+
+Readout Task::readout_for(const DataSplit& /*train*/, const std::vector<std::string>& /*names*/) const {
+  return {};
+}
+
+Objective Task::objective(const LossOptions& /*options*/) const {
+  fail_usage("--task {} has no loss", name());
+}
+
+TensorMap Task::targets(const Batch& /*batch*/, const DataSplit& /*split*/, int64_t /*classes*/,
+                        std::span<const float> /*class_weights*/) const {
+  return {};
+}
 
 std::vector<float> Task::balanced_weights(const DataSplit& /*split*/, int64_t /*classes*/) const {
   fail_usage("--task {} has no classes to weigh; leave --class_weights out", name());
@@ -31,9 +45,16 @@ std::vector<RankedClass> Task::decide(std::span<const float> logits, int /*top_k
   return {};
 }
 
+std::vector<int> Task::explained(const Decision& decision) const {
+  std::vector<int> all(decision.logits.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
 std::vector<TaskOutput> outputs_of(const CheckpointInfo& model) {
-  std::vector<TaskOutput> outputs = task_named(model.task).outputs();
-  if (model.calibration.unknown) outputs.push_back({kUnknownOutput, TaskOutput::Type::Flag});
+  std::vector<TaskOutput> outputs = task_named(model.task).outputs(model);
+  if (model.calibration.unknown)
+    outputs.insert(outputs.end(), {{kUnknownOutput, TaskOutput::Type::Flag}, {kFamiliarityOutput}});
   return outputs;
 }
 

@@ -10,6 +10,7 @@
 #include "checkpoint/checkpoint.h"
 #include "data/loader/batch.h"
 #include "data/split.h"
+#include "image/heat_map.h"
 #include "nn/step.h"
 #include "tasks/answer_format.h"
 #include "tasks/criteria.h"
@@ -30,6 +31,8 @@ struct LossOptions {
   /// If above 0, targets above it become 1 and the others 0.
   double target_threshold = 0;
   bool has_class_weights = false;
+  /// Those of the model's readout.
+  std::vector<NumberScale> scales;
 };
 
 /// Scores the examples of one split, one by one.
@@ -52,18 +55,28 @@ class Task {
   /// What the readers of data are to find for each image.
   virtual TargetKind target_kind() const = 0;
 
+  /// Its answers are numbers rather than classes. Any rounding shows in them, and any distortion of the
+  /// image.
+  virtual bool measures() const { return false; }
+  /// Its model is a memory of the training images. It has no loss, and so no `objective` or `targets`.
+  virtual bool remembers() const { return false; }
+
   // Training
+  /// What a new model needs to know of its training targets. Throws Error if they cannot be learnt.
+  virtual Readout readout_for(const DataSplit& train, const std::vector<std::string>& names) const;
+  /// Completes that, from the model's scores on images that it was not trained on.
+  virtual void fit_to_held_out(Readout& /*readout*/, const Metrics& /*held_out*/) const {}
   /// Throws UsageError on options that do not suit.
-  virtual Objective objective(const LossOptions& options) const = 0;
+  virtual Objective objective(const LossOptions& options) const;
   /// The objective's inputs for a batch of `split`. No `class_weights` means that all count alike.
   virtual TensorMap targets(const Batch& batch, const DataSplit& split, int64_t classes,
-                            std::span<const float> class_weights) const = 0;
+                            std::span<const float> class_weights) const;
   /// The weights that give each class the same share of the loss. By default it throws UsageError.
   virtual std::vector<float> balanced_weights(const DataSplit& split, int64_t classes) const;
 
   // Scores
-  /// `split` must outlive the scorer.
-  virtual std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes, const Thresholds& thresholds,
+  /// `split` and `model` must outlive the scorer.
+  virtual std::unique_ptr<Scorer> scorer(const DataSplit& split, const CheckpointInfo& model,
                                          const std::map<std::string, MetricFunction>& custom) const = 0;
   /// Throws Error unless the scorer can take `custom`'s metrics. By default it takes none.
   virtual void require_suits(const Model& custom) const;
@@ -85,19 +98,30 @@ class Task {
                                           const Thresholds& thresholds) const;
   /// Whether rounding, which made the one of the other, has kept the answer.
   virtual bool same_answer(std::span<const float> logits, std::span<const float> other,
-                           const Thresholds& thresholds) const = 0;
-  /// Shows `top_k` classes where there is room for just so many. `names` must outlive it.
-  virtual std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
+                           const CheckpointInfo& model) const = 0;
+  /// Shows `top_k` classes where there is room for just so many. `names` stand for the model's own, and must
+  /// outlive it.
+  virtual std::unique_ptr<AnswerFormat> answer_format(const CheckpointInfo& model,
+                                                      const std::vector<std::string>& names,
                                                       int top_k) const = 0;
 
+  // Heat maps
+  /// The logits whose maps explain the decision. By default, all.
+  virtual std::vector<int> explained(const Decision& decision) const;
+  /// Whether an image may have several maps, whose files must then be told apart.
+  virtual bool has_several_maps(const CheckpointInfo& model) const { return model.classes.size() > 1; }
+  /// The one scale of all images' maps. By default each has its own.
+  virtual std::optional<HeatRange> heat_range(const CheckpointInfo& /*model*/) const { return std::nullopt; }
+
   // The server and the exports. A task states its outputs twice: on the host, and as a graph.
-  virtual std::vector<TaskOutput> outputs() const = 0;
-  virtual OutputValues output_values(std::span<const float> logits, const Thresholds& thresholds) const = 0;
+  virtual std::vector<TaskOutput> outputs(const CheckpointInfo& model) const = 0;
+  virtual OutputValues output_values(std::span<const float> logits, const CheckpointInfo& model) const = 0;
   /// Those that are neither names nor an activation.
-  virtual std::map<std::string, Value> exported_outputs(Value logits, const Thresholds& thresholds) const = 0;
+  virtual std::map<std::string, Value> exported_outputs(Value logits, const CheckpointInfo& model) const = 0;
 };
 
-/// Those of the model's task, and `kUnknownOutput` if it has a rule for that.
+/// Those of the model's task, and `kUnknownOutput` and `kFamiliarityOutput` if it has a rule for unknown
+/// images.
 std::vector<TaskOutput> outputs_of(const CheckpointInfo& model);
 
 /// For the tasks' own use.

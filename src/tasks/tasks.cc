@@ -5,7 +5,11 @@ namespace resnet {
 
 const Task& multiclass_task();
 const Task& multilabel_task();
+const Task& regression_task();
+const Task& anomaly_task();
 
-std::vector<const Task*> all_tasks() { return {&multiclass_task(), &multilabel_task()}; }
+std::vector<const Task*> all_tasks() {
+  return {&multiclass_task(), &multilabel_task(), &regression_task(), &anomaly_task()};
+}
 
 }  // namespace resnet

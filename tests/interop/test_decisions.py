@@ -59,6 +59,8 @@ def test_everyone_decides_alike(resnet, require, serve, tmp_path, task):
     assert {unknown for _, unknown in expected} == {False, True}
     probabilities = [[float(row[f"probability_{name}"]) for name in names] for row in table]
 
+    familiarities = [float(row["familiarity"]) for row in table]
+
     files = [Path(row["file"]) for row in table]
     contents = [file.read_bytes() for file in files]
     pixels = np.array([Image.open(file) for file in files], np.float32)
@@ -68,6 +70,7 @@ def test_everyone_decides_alike(resnet, require, serve, tmp_path, task):
     for model in (run, folder):
         rows = json_lines(resnet("predict", "--json", "--model_dir", model, *files))
         assert [(answer_of(row), row["unknown"]) for row in rows] == expected
+        assert [row["familiarity"] for row in rows] == pytest.approx(familiarities, abs=1e-4)
         lines = [
             list(map(int, line.split()))
             for line in resnet(model, *files, program="tests/library_answers").stdout.splitlines()
@@ -91,9 +94,11 @@ def test_everyone_decides_alike(resnet, require, serve, tmp_path, task):
     for name, output in outputs.items():
         assert decisions_in(output) == expected, name
         np.testing.assert_allclose(output["probabilities"], probabilities, atol=1e-4, err_msg=name)
+        np.testing.assert_allclose(output["familiarity"], familiarities, atol=1e-4, err_msg=name)
     labels = [
         np.array(outputs[name]["labels"]).astype(str).tolist() for name in ("TensorFlow", "REST", "gRPC")
     ]
     assert labels[0] == labels[1] == labels[2]
     raw = [server.predict(content)[1] for content in contents]
     assert [(answer_of(reply), reply["unknown"]) for reply in raw] == expected
+    assert [reply["familiarity"] for reply in raw] == pytest.approx(familiarities, abs=1e-4)

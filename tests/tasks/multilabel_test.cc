@@ -47,7 +47,8 @@ TEST(Multilabel, AnAnswerHasEveryLabelThatMeetsItsThresholdWhateverTopKIs) {
 }
 
 TEST(Multilabel, AnImageWithANonFiniteLogitIsAMissAndLeavesNoCurves) {
-  const std::unique_ptr<Scorer> scorer = multilabel().scorer(kSplit, 3, {}, {});
+  const CheckpointInfo model = {.classes = {"a", "b", "c"}};
+  const std::unique_ptr<Scorer> scorer = multilabel().scorer(kSplit, model, {});
   scorer->add(std::vector<float>{1, -1, 1}, 0);
   scorer->add(std::vector<float>{NAN, -1, -1}, 1);
   const Metrics metrics = scorer->result();

@@ -20,7 +20,6 @@ test_tool(seen_examples resnet::resnet)
 test_tool(library_answers resnet::resnet)
 test_tool(write_batches resnet_settings)
 test_tool(score_logits resnet_tasks)
-test_tool(with_numbers resnet_app)
 test_tool(time_pair_search resnet_features)
 
 if(RESNET_XLA AND RESNET_PJRT_INCLUDE)

@@ -16,7 +16,8 @@ Json scores_of(const Json& question) {
   for (const Json& classes : question.at("labels"))
     split.targets.add_classes(classes.get<std::vector<int32_t>>());
 
-  const std::unique_ptr<Scorer> scorer = task.scorer(split, static_cast<int>(logits.at(0).size()), {}, {});
+  const CheckpointInfo model = {.classes = std::vector<std::string>(logits.at(0).size())};
+  const std::unique_ptr<Scorer> scorer = task.scorer(split, model, {});
   Json probabilities, classes;
   for (int64_t index = 0; index < split.size(); ++index) {
     scorer->add(logits[index], index);

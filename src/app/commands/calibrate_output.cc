@@ -53,7 +53,7 @@ Cost false_alarms(const ClassScore& before, const ClassScore& after, int64_t exa
 }
 
 void print_costs(const Evaluation& before, const Evaluation& after) {
-  const bool has_several_labels = task_named(after.task).target_kind() == TargetKind::ClassSet;
+  const bool has_several_labels = task_named(after.task).target_kind() != TargetKind::Class;
   std::vector<Cost> costs;
   for (size_t index = 0; index < after.classes.size(); ++index) {
     const ClassScore &then = before.classes[index], &now = after.classes[index];
@@ -74,10 +74,7 @@ void print_costs(const Evaluation& before, const Evaluation& after) {
   }
 }
 
-void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) {
-  const auto& [split, before, after] = scores;
-  print_line(fmt::format("\nOn the {}{}:", describe_examples(after),
-                         split == Split::Validation ? ", which it was fitted to" : ""));
+void print_class_scores(const Evaluation& before, const Evaluation& after) {
   const auto print_change = [](std::string_view name, double from, double to, std::string_view note = {}) {
     print_line(fmt::format("  {:19}{:.2f}% before, {:.2f}% after{}", name, 100 * from, 100 * to, note));
   };
@@ -87,6 +84,13 @@ void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) 
   print_change("F1", before.f1, after.f1);
   print_change("Calibration error", before.calibration_error, after.calibration_error);
   print_line(fmt::format("  {:19}{:.4g} before, {:.4g} after", "Loss", before.loss, after.loss));
+}
+
+void print_scores(const CalibratedScores& scores, const Thresholds& thresholds) {
+  const auto& [split, before, after] = scores;
+  print_line(fmt::format("\nOn the {}{}:", describe_examples(after),
+                         split == Split::Validation ? ", which it was fitted to" : ""));
+  if (!task_named(after.task).measures()) print_class_scores(before, after);
   if (after.unknown)
     print_line(fmt::format("  {:19}{}", "Called unknown", share_text(*after.unknown, after.examples)));
   if (thresholds.empty()) return;

@@ -53,7 +53,9 @@ void print_counts(const CheckResult& result) {
     print_row(counts.train, counts.validation, counts.test, printable(result.classes[c]));
   }
   print_row(result.total.train, result.total.validation, result.total.test,
-            fmt::format("in {} classes, from {}\n", result.classes.size(), result.kind));
+            result.classes.size() == 1
+                ? fmt::format("in all, from {}\n", result.kind)
+                : fmt::format("in {} classes, from {}\n", result.classes.size(), result.kind));
 }
 
 void print_problem(const Problem& problem) {

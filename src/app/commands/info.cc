@@ -60,6 +60,8 @@ OrderedJson model_json(const Checkpoint& model) {
           {"calibration", model.calibration.is_empty()
                               ? OrderedJson()
                               : OrderedJson::parse(serialize_calibration(model.calibration))},
+          {"readout",
+           model.readout.is_empty() ? OrderedJson() : OrderedJson::parse(serialize_readout(model.readout))},
           {"class_names", model.classes},
           {"settings", model.settings}};
 }
@@ -84,6 +86,7 @@ void print_model(const Checkpoint& model, const std::string& model_dir) {
   print_fact("Classes", fmt::format("{}: {}{}", model.classes.size(), names,
                                     model.classes.size() > kNamesShown ? ", ..." : ""));
   if (model.task != kDefaultTask) print_fact("Task", model.task);
+  if (!describe(model.readout).empty()) print_fact("Made with", describe(model.readout));
   if (!model.calibration.is_empty()) print_fact("Calibration", describe(model.calibration));
   if (model.settings.contains("recipe")) print_fact("Recipe", model.settings.at("recipe"));
   if (!checkpoint_steps(model_dir).empty()) print_fact("Checkpoints", steps);

@@ -35,7 +35,7 @@ std::optional<RunResult> result_of(const Checkpoint& model, const RunState& stat
   if (step_of_checkpoint(model.path)) {
     if (auto recorded = recorded_result(parent_path(model.path), model.step)) return recorded;
   }
-  if (state.evaluated_step != model.step) return std::nullopt;
+  if (state.evaluated_step != model.step || std::isnan(state.evaluated_headline)) return std::nullopt;
   return RunResult{.step = model.step,
                    .score = state.evaluated_headline,
                    .scored_by = std::string(name_of(Split::Validation)),

@@ -43,6 +43,7 @@ struct PredictFlags {
   std::optional<DType> dtype;
   std::string embeddings;
   std::string heatmaps;
+  std::string explained_class;
   std::string sort_into;
   double sure = 0.8;
   std::string labels_file;
@@ -63,6 +64,8 @@ struct PredictFlags {
     flags.add("heatmaps", heatmaps, "A folder for a copy of each image that shows where the evidence lies.")
         .path()
         .prominent();
+    flags.add("class", explained_class,
+              "The class whose evidence --heatmaps shows, in place of the answer's.");
     flags.add("sort_into", sort_into, "A folder in which to link or copy each image under its answer.")
         .path()
         .prominent();
@@ -162,6 +165,16 @@ std::vector<std::string> labels_to_show(const std::string& labels_file,
   return labels;
 }
 
+/// By the name that is shown, or the model's own.
+std::optional<int> class_to_explain(const std::string& name, const std::vector<std::string>& labels,
+                                    const std::vector<std::string>& classes) {
+  if (name.empty()) return std::nullopt;
+  for (const std::vector<std::string>* names : {&labels, &classes}) {
+    if (const int index = ClassPositions(*names).of(class_name(name)); index >= 0) return index;
+  }
+  fail_usage("--class: the model has no '{}'; choose among {}", printable(name), quote_some(labels));
+}
+
 const OutputKind kEmbeddings = {
     "a NumPy array", [](const FileReader& file) { return first_bytes(file, kNpyMagic.size()) == kNpyMagic; }};
 
@@ -193,9 +206,7 @@ struct Failures {
 /// Prints each file's row. No file's failure ends the others.
 Failures classify(const std::vector<std::string>& files, const PredictFlags& options, Predictor& predictor,
                   const PredictionFormat& format, std::optional<EmbeddingsFile>& embeddings,
-                  std::optional<SortedFolder>& sorted) {
-  std::optional<HeatMapFolder> heat_maps;
-  if (!options.heatmaps.empty()) heat_maps.emplace(options.heatmaps, files, predictor);
+                  std::optional<SortedFolder>& sorted, const std::optional<HeatMapFolder>& heat_maps) {
   std::optional<ProgressBar> bar;
   if (isatty(STDOUT_FILENO) == 0)
     bar.emplace("Predicting", "images", std::ssize(files));  // else the rows show it
@@ -241,6 +252,9 @@ int run_predict(Invocation& invocation) {
   if (!options.embeddings.empty() && !options.embeddings.ends_with(".npy")) {
     fail_usage("--embeddings takes the name of a .npy file to write, not '{}'", options.embeddings);
   }
+  if (!options.explained_class.empty() && options.heatmaps.empty())
+    fail_usage(
+        "--class chooses what --heatmaps shows; add that, or name the classes to tell apart with --classes");
   const std::vector<std::string> files = images_to_classify(options.paths);
   if (!options.sort_into.empty() && (is_remote(options.sort_into) || std::ranges::any_of(files, is_remote)))
     fail_usage("--sort_into works on this machine's files; copy the images here, and name a local folder");
@@ -255,6 +269,7 @@ int run_predict(Invocation& invocation) {
     require_classifier(checkpoint);
   if (!options.embeddings.empty()) require_features(checkpoint, "--embeddings");
   const std::vector<std::string> labels = labels_to_show(options.labels_file, checkpoint.classes);
+  const std::optional<int> explained = class_to_explain(options.explained_class, labels, checkpoint.classes);
   const PredictionFormat format(kind, checkpoint, labels, options.batches.top_k, files);
   options.original_device.apply(options.device);
   std::unique_ptr<Backend> backend = open_device(device_options(options.device, host));
@@ -268,7 +283,9 @@ int run_predict(Invocation& invocation) {
     embeddings.emplace(options.embeddings, std::ssize(files), predictor.feature_count());
   std::optional<SortedFolder> sorted;
   if (!options.sort_into.empty()) sorted.emplace(options.sort_into, labels, predictor.task(), options.sure);
-  const Failures failed = classify(files, options, predictor, format, embeddings, sorted);
+  std::optional<HeatMapFolder> heat_maps;
+  if (!options.heatmaps.empty()) heat_maps.emplace(options.heatmaps, files, predictor, explained);
+  const Failures failed = classify(files, options, predictor, format, embeddings, sorted, heat_maps);
   if (sorted) sorted->announce();
   if (embeddings) embeddings->commit();
   if (failed.answers > 0)

@@ -39,8 +39,9 @@ std::string fitting_name(const std::string& name, const std::string& suffix) {
 
 }  // namespace
 
-HeatMapFolder::HeatMapFolder(std::string path, const std::vector<std::string>& files, Predictor& predictor)
-    : path_(std::move(path)), predictor_(predictor), task_(with_classes(predictor.task(), "--heatmaps")) {
+HeatMapFolder::HeatMapFolder(std::string path, const std::vector<std::string>& files, Predictor& predictor,
+                             std::optional<int> asked)
+    : path_(std::move(path)), predictor_(predictor), asked_(asked) {
   evidence_graph(predictor.model().inference);
   require_writable_folder(path_);
   std::string common = full_path(files.at(0));
@@ -57,11 +58,12 @@ std::vector<SavedHeatMap> HeatMapFolder::save(const std::string& file, const Ans
   const std::string folder = parent_path(path_ + '/' + full_path(file).substr(common_length_));
   make_folders(folder);
   std::vector<SavedHeatMap> saved;
-  for (const RankedClass& ranked : answer.ranked) {
-    if (!ranked.present && !saved.empty()) break;
-    const HeatMap map = make_heat_map(predictor_, example, ranked.index, kLongestSide);
-    const std::string suffix = fmt::format(".heatmap{}.jpg", task_.heat_map_suffix(ranked.index));
-    saved.push_back({ranked.index, join_path(folder, fitting_name(base_name(file), suffix)), map.evidence});
+  const Task& task = predictor_.task();
+  const bool is_numbered = asked_ || task.has_several_maps(predictor_.model());
+  for (const int index : asked_ ? std::vector{*asked_} : task.explained(answer)) {
+    const HeatMap map = make_heat_map(predictor_, example, index, kLongestSide);
+    const std::string suffix = is_numbered ? fmt::format(".heatmap-{}.jpg", index) : ".heatmap.jpg";
+    saved.push_back({index, join_path(folder, fitting_name(base_name(file), suffix)), map.evidence});
     write_output(saved.back().path, kHeatMap, map.jpeg);
   }
   return saved;

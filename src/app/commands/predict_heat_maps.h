@@ -1,12 +1,11 @@
 #pragma once
 
 #include "runtime/batch_prediction.h"
-#include "tasks/classes/class_task.h"
 
 namespace resnet {
 
 struct SavedHeatMap {
-  int index = 0;  ///< the class that it explains
+  int index = 0;  ///< the class or column that it explains
   std::string path;
   Tensor evidence;
 };
@@ -14,16 +13,18 @@ struct SavedHeatMap {
 /// The folder of `predict --heatmaps`. It repeats the images' own folders, so that no two names collide.
 class HeatMapFolder {
  public:
-  /// Throws Error unless the folder can be written, and the model has heat maps.
-  HeatMapFolder(std::string path, const std::vector<std::string>& files, Predictor& predictor);
+  /// Throws Error unless the folder can be written, and the model has heat maps. `asked` is the class of
+  /// --class.
+  HeatMapFolder(std::string path, const std::vector<std::string>& files, Predictor& predictor,
+                std::optional<int> asked);
 
-  /// One for each class of the answer, or if it has none for the likeliest.
+  /// The one that was asked for, or else those that explain the answer.
   std::vector<SavedHeatMap> save(const std::string& file, const Answer& answer) const;
 
  private:
   std::string path_;
   Predictor& predictor_;
-  const ClassTask& task_;
+  std::optional<int> asked_;
   size_t common_length_ = 0;  ///< of the folder that holds all the files
 };
 

@@ -34,9 +34,9 @@ PredictionFormat::PredictionFormat(Kind kind, const CheckpointInfo& model, std::
     : kind_(kind),
       knows_unknown_(model.calibration.unknown.has_value()),
       labels_(std::move(labels)),
-      format_(answer_format_of(model, labels_, top_k)),
+      format_(task_named(model.task).answer_format(model, labels_, top_k)),
       csv_headings_(format_->csv_headings()) {
-  if (knows_unknown_) csv_headings_.emplace_back(kUnknownOutput);
+  if (knows_unknown_) csv_headings_.insert(csv_headings_.end(), {kUnknownOutput, kFamiliarityOutput});
   file_width_ = kFileHeading.size();
   for (const std::string& file : files) file_width_ = std::max(file_width_, printable(file).size());
 }
@@ -60,8 +60,9 @@ std::string PredictionFormat::table_row(const std::string& file, const Answer& a
   if (!answer.error.empty()) return start + fmt::format("{:>11}  {}", "error", printable(answer.error));
   if (labels_.empty()) return printable(file);
   AnswerFormat::Texts lines;
-  if (answer.unknown.value_or(false))
-    lines.push_back(fmt::format("{:>11}  unlike the training images", "unknown"));
+  if (answer.is_unknown())
+    lines.push_back(fmt::format("{:>11}  unlike the training images (familiarity {:.3f})", "unknown",
+                                answer.familiarity.value().score));
   for (const std::string& line : format_->table_lines(answer)) lines.push_back(printable(line));
   const std::string next_line = '\n' + std::string(file_width_ + 2, ' ');
   return start + fmt::to_string(fmt::join(lines, next_line));
@@ -72,7 +73,7 @@ std::string PredictionFormat::json_row(const std::string& file, const Answer& an
   if (!answer.error.empty()) return dump_json({{"file", file}, {"error", answer.error}});
   OrderedJson json = {{"file", file}};
   if (!labels_.empty()) format_->add_fields(json, answer);
-  if (answer.unknown) json[kUnknownOutput] = *answer.unknown;
+  if (answer.familiarity) add_familiarity(json, *answer.familiarity);
   for (const SavedHeatMap& map : heat_maps) json["heatmaps"].push_back(heat_map_json(map));
   return dump_json(json);
 }
@@ -81,7 +82,8 @@ std::string PredictionFormat::csv_row(const std::string& file, const Answer& ans
   if (!answer.error.empty())
     return csv_line(csv_text(file), AnswerFormat::Texts(csv_headings_.size()), csv_text(answer.error));
   AnswerFormat::Texts cells = format_->csv_cells(answer);
-  if (answer.unknown) cells.push_back(fmt::to_string(*answer.unknown));
+  if (const std::optional<Familiarity>& familiarity = answer.familiarity)
+    cells.insert(cells.end(), {fmt::to_string(familiarity->is_unknown), fmt::to_string(familiarity->score)});
   return csv_line(csv_text(file), cells, "");
 }
 

@@ -76,8 +76,7 @@ void SortedFolder::add(const std::string& file, const Answer& answer) {
     if (each.present) present.push_back(each.index);
   }
   std::ranges::sort(present);
-  const bool is_doubtful =
-      answer.unknown.value_or(false) || std::exp(-task_.loss(answer.logits, present)) < sure_;
+  const bool is_doubtful = answer.is_unknown() || std::exp(-task_.loss(answer.logits, present)) < sure_;
   const std::string root = is_doubtful ? join_path(path_, kDoubtfulFolder) : path_;
   for (const int32_t index : present) put_into(join_path(root, folders_[index]), file);
   if (present.empty()) put_into(join_path(root, kFolderOfNoLabel), file);

@@ -63,7 +63,8 @@ void print_result(const TrainResult& result, bool trained_all_layers, bool as_js
   if (as_json) {
     OrderedJson json = {{"step", result.step}, {"train_loss", result.train_loss}};
     if (result.evaluation) add_evaluation_fields(json, *result.evaluation);
-    if (result.classifier_top1) json["classifier_top1"] = *result.classifier_top1;
+    if (result.evaluation && result.classifier_top1)
+      json["classifier_" + headline_score(*result.evaluation).name] = *result.classifier_top1;
     json["test"] = evaluation_json(result.test_evaluation);
     json["candidates"] = candidates_json(result.candidates);
     json["model_dir"] = result.model_dir;

@@ -41,8 +41,8 @@ void require_kind_of_task(const Contents& contents, TargetKind wanted) {
     const DataSplit& examples = contents.dataset[split];
     const TargetKind found = examples.targets.kind();
     if (examples.empty() || found == wanted) continue;
-    if (found == TargetKind::Numbers || wanted == TargetKind::Numbers)
-      fail("{}: its labels are not of the kind that --task takes; choose another task, or other data",
+    if (!are_classes(wanted))
+      fail("{}: has only classes for its labels; this --task reads image files, in folders or with a list",
            contents.origin);
     if (found == TargetKind::ClassSet)
       fail("{}: its images may have several labels each, which needs --task multilabel", contents.origin);

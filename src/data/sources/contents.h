@@ -36,6 +36,12 @@ inline Problem fatal_problem(std::string file, std::string kind, std::string mes
   return {std::move(file), std::move(kind), std::move(message), /*fatal=*/true};
 }
 
+/// Nothing in the data could be labels. Where something could, and is unclear, the Error is a plain one.
+class NoLabels : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Data as found. What is wrong with it is listed rather than thrown, as long as the rest can be read.
 struct Contents {
   Dataset dataset;

@@ -134,7 +134,8 @@ void fail_unknown_data(const std::string& path) {
     if (!reader.looks_for.empty()) kinds.push_back(reader.looks_for);
   }
   std::ranges::reverse(kinds);  // the commonest first
-  fail("{}: holds no data that resnet knows. It reads {}", path, fmt::join(kinds, ", "));
+  throw NoLabels(
+      fmt::format("{}: holds no data that resnet knows. It reads {}", path, fmt::join(kinds, ", ")));
 }
 
 }  // namespace resnet

@@ -71,10 +71,10 @@ class Audit {
       if (!digest || !has_target(i)) continue;
       const int64_t first = first_with.try_emplace(*digest, i).first->second;
       const bool other_split = split_of(first) != split_of(i);
-      const bool same_classes = std::ranges::equal(classes_of(first), classes_of(i));
+      const bool same_classes = label_of(first) == label_of(i);
       if (!other_split && same_classes) continue;
       const std::string other_class =
-          fmt::format(", whose class is '{}'", join_classes(classes_of(first), data_.class_names));
+          fmt::format(", whose {} is '{}'", has_classes() ? "class" : "label", label_of(first));
       contents_.problems.push_back(
           {name(i), "duplicate",
            fmt::format("it is the same image as {}{}{}; remove one",
@@ -84,6 +84,7 @@ class Audit {
   }
 
   void find_missing_classes() {
+    if (!has_classes()) return;
     const int64_t classes = std::ssize(data_.class_names);
     std::map<Split, std::set<int32_t>> usable;
     for (int64_t i = 0; i < std::ssize(digests_); ++i) {
@@ -110,6 +111,10 @@ class Audit {
   int64_t index(int64_t i) const { return i - start_of(split_of(i)); }
   bool has_target(int64_t i) const { return split(i).targets.has(index(i)); }
   std::span<const int32_t> classes_of(int64_t i) const { return split(i).classes_of(index(i)); }
+  bool has_classes() const { return are_classes(data_.train.targets.kind()); }
+  std::string label_of(int64_t i) const {
+    return describe_target(split(i).targets, index(i), data_.class_names);
+  }
   std::string name(int64_t i) const { return split(i).name(index(i)); }
 
   std::optional<Problem> decode(int64_t i) {

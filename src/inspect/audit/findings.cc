@@ -1,18 +1,13 @@
 #include "inspect/audit/findings.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "core/notice.h"
 #include "data/tools/pixel_range.h"
-#include "features/linear/cross_validation.h"
 #include "features/model_pass.h"
 #include "features/whitening.h"
 #include "graph/mixed_precision.h"
 #include "runtime/open_model.h"
 #include "runtime/precision.h"
 #include "settings/options.h"
-#include "tasks/classes/class_task.h"
 
 namespace resnet {
 namespace {
@@ -23,28 +18,6 @@ Split split_of(int64_t example, const Dataset& data) {
 }
 
 }  // namespace
-
-std::vector<SuspectLabel> suspects_among(const LinearProblem& problem, const ClassTask& task,
-                                         const Monitor& monitor) {
-  constexpr double kPenalty = 0.1;  // so strong that the classifier does not learn wrong labels
-  const DataSplit& examples = problem.examples;
-  std::array<LinearModel, kFolds> models;
-  for (int fold = 0; fold < kFolds; ++fold) {
-    monitor.progress({"Checking the labels", fold * examples.size(), kFolds * examples.size()});
-    models.at(fold) = fit_linear_model(problem, kPenalty, monitor, FoldSet().set(fold)).model;
-  }
-  std::vector<SuspectLabel> suspects;
-  std::vector<float> logits(problem.outputs);
-  for (int64_t row = 0; row < examples.size(); ++row) {
-    models.at(problem.folds[row]).apply(problem.features[row], logits);
-    const std::span<const int32_t> labels = examples.classes_of(row);
-    std::vector<int32_t> answer = task.answer(logits, {});
-    if (!std::ranges::equal(answer, labels))
-      suspects.push_back({row, std::move(answer), std::exp(-task.loss(logits, labels))});
-  }
-  std::ranges::stable_sort(suspects, {}, &SuspectLabel::probability_of_label);
-  return suspects;
-}
 
 Preprocessing as_for_fine_tuning(const Checkpoint& model, const CheckConfig& config, const Dataset& data) {
   Preprocessing preprocessing = model.preprocessing;
@@ -80,19 +53,22 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
   }
 
   const int64_t classes = std::ssize(data.class_names);
-  if (classes > 1 && features.rows() >= kFewestImagesForEachClass * classes) {
-    const ClassTask& task = with_classes(task_named(config.task.value_or(kDefaultTask)), "checking labels");
+  const Task& task = task_named(config.task.value_or(kDefaultTask));
+  if (task.remembers()) {
+    notice("The labels are not checked: the report of `resnet train` shows the oddest of the good images.");
+  } else if ((classes > 1 || task.measures()) &&
+             features.rows() >= kFewestImagesForEachClass * std::max<int64_t>(classes, 2)) {
     const std::vector<int> folds = assign_folds(findings.examples);
-    findings.suspects = suspects_among({features,
-                                        features.columns(),
-                                        findings.examples,
-                                        folds,
-                                        task,
-                                        classes,
-                                        {},
-                                        {},
-                                        config.threads.value_or(0)},
-                                       task, monitor);
+    const LinearProblem problem = {.features = features,
+                                   .width = features.columns(),
+                                   .examples = findings.examples,
+                                   .folds = folds,
+                                   .task = task,
+                                   .outputs = classes,
+                                   .threads = config.threads.value_or(0)};
+    findings.suspects = task.measures()
+                            ? suspect_numbers(problem, data.class_names, monitor)
+                            : suspect_classes(problem, with_classes(task, "checking labels"), monitor);
   } else {
     notice("The labels are not checked: that takes two classes, and on average {} images of each.",
            kFewestImagesForEachClass);

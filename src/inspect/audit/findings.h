@@ -2,24 +2,12 @@
 
 #include "checkpoint/checkpoint.h"
 #include "data/dataset.h"
-#include "features/linear/fits.h"
 #include "features/similar_pairs.h"
+#include "inspect/audit/suspects.h"
 #include "resnet/check.h"
 #include "runtime/monitor.h"
-#include "tasks/classes/class_task.h"
 
 namespace resnet {
-
-/// An image for which a classifier that never saw it gives another answer than its label.
-struct SuspectLabel {
-  int64_t example = 0;
-  std::vector<int32_t> answer;
-  double probability_of_label = 0;  ///< of all its labels together
-};
-
-/// The most doubtful first. Throws Interrupted.
-std::vector<SuspectLabel> suspects_among(const LinearProblem& problem, const ClassTask& task,
-                                         const Monitor& monitor);
 
 /// The images as a new run on these weights would see them, so that the two share their features.
 Preprocessing as_for_fine_tuning(const Checkpoint& model, const CheckConfig& config, const Dataset& data);

@@ -22,7 +22,7 @@ class PageWriter {
     const std::string caption =
         caption_line(fmt::format("label, {:.1f}%", 100 * suspect.probability_of_label),
                      labels_of(suspect.example)) +
-        caption_line("looks like", join_classes(suspect.answer, class_names_)) +
+        caption_line("looks like", describe_answer(suspect, class_names_)) +
         caption_line("split", name_of(findings_.splits[suspect.example]));
     return picture_figure(picture_of(suspect.example), caption);
   }
@@ -45,7 +45,7 @@ class PageWriter {
     return example_picture(findings_.examples, example, rules_);
   }
   std::string labels_of(int64_t example) const {
-    return join_classes(findings_.examples.classes_of(example), class_names_);
+    return describe_target(findings_.examples.targets, example, class_names_);
   }
 
   const Findings& findings_;

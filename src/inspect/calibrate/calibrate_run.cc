@@ -21,11 +21,18 @@
 namespace resnet {
 namespace {
 
-const ClassTask& task_of(const Checkpoint& model) {
-  return with_classes(task_named(model.task), "`calibrate`");
+/// Null if the model's task decides by none.
+const ThresholdTask* threshold_task_of(const Checkpoint& model) {
+  return dynamic_cast<const ThresholdTask*>(&task_named(model.task));
 }
 
 Goals goals_by_class(const CalibrateConfig& config, const Checkpoint& model) {
+  if (threshold_task_of(model) == nullptr) {
+    if (config.unknown && config.recall.empty() && config.precision.empty()) return {};
+    fail_usage(
+        "--task {} has no classes, so `calibrate` can give it only a rule for unknown images, with --unknown",
+        model.task);
+  }
   const ClassPositions positions(model.classes);
   Goals goals;
   const auto add = [&](const ClassGoal& asked, std::optional<double> Goal::* measure) {
@@ -39,15 +46,25 @@ Goals goals_by_class(const CalibrateConfig& config, const Checkpoint& model) {
   };
   for (const ClassGoal& asked : config.recall) add(asked, &Goal::recall);
   for (const ClassGoal& asked : config.precision) add(asked, &Goal::precision);
-  task_of(model).require_possible(goals, model.classes.size());
+  threshold_task_of(model)->require_possible(goals, model.classes.size());
   return goals;
+}
+
+/// They spare a lone test split, unless that has the only defects, as in MVTec's layout.
+std::optional<DataSplit> cross_validated_images(const ModelData& data, const Checkpoint& model) {
+  std::optional<DataSplit> images = data.open_cross_validated(model, Split::Validation);
+  const bool lack_defects = images && model.readout.alarm && class_counts(*images, 1)[0] == 0;
+  return lack_defects ? data.open_cross_validated(model, std::nullopt) : images;
 }
 
 class Calibrator {
  public:
   /// Fills in the model's calibration, which must hold only its type so far.
   Calibrator(Checkpoint& model, const ModelPass& pass, Preprocessing preprocessing)
-      : model_(model), task_(task_of(model)), pass_(pass), preprocessing_(std::move(preprocessing)) {}
+      : model_(model),
+        task_(threshold_task_of(model)),
+        pass_(pass),
+        preprocessing_(std::move(preprocessing)) {}
 
   void take_references(const DataSplit& train) {
     training_.emplace(model_, pass_, preprocessing_, train);
@@ -77,13 +94,15 @@ class Calibrator {
   void fit(const OutputRows& scores, const DataSplit& split, const Goals& goals,
            std::optional<double> unknown_share) {
     Calibration& calibration = model_.calibration;
-    calibration.temperature = temperature_for(scores, split);
-    const auto probabilities = [&](int64_t row) {
+    if (const auto* task = dynamic_cast<const ClassTask*>(task_))
+      calibration.temperature = temperature_for(*task, scores, split);
+    const auto values = [&](int64_t row) {
       const std::vector<float> scaled = with_temperature(scores.rows[row], calibration.temperature);
-      return task_.probabilities(std::span(scaled).first(model_.classes.size()));
+      return task_->thresholded_values(std::span(scaled).first(model_.classes.size()));
     };
-    calibration.thresholds =
-        task_.thresholds_for(goals, {subset(split, scores.examples), model_.classes, probabilities});
+    if (task_ != nullptr)
+      calibration.thresholds =
+          task_->thresholds_for(goals, {subset(split, scores.examples), model_.classes, values});
     if (!unknown_share) return;
     std::vector<float> familiarities(scores.rows.rows());
     for (int64_t row = 0; row < scores.rows.rows(); ++row) familiarities[row] = scores.rows[row].back();
@@ -92,7 +111,10 @@ class Calibrator {
 
   Evaluation evaluate(const OutputRows& scores, const DataSplit& split,
                       const Calibration& calibration) const {
-    const CheckpointInfo model = {.classes = model_.classes, .task = model_.task, .calibration = calibration};
+    const CheckpointInfo model = {.classes = model_.classes,
+                                  .task = model_.task,
+                                  .readout = model_.readout,
+                                  .calibration = calibration};
     SplitScorer scorer(split, model, {});
     for (int64_t row = 0; row < scores.rows.rows(); ++row)
       scorer.add(with_temperature(scores.rows[row], calibration.temperature), scores.examples[row]);
@@ -112,7 +134,7 @@ class Calibrator {
     return scaled;
   }
 
-  double temperature_for(const OutputRows& scores, const DataSplit& split) const {
+  double temperature_for(const ClassTask& task, const OutputRows& scores, const DataSplit& split) const {
     constexpr int64_t kFewestImages = 20;
     const Evaluation before = evaluate(scores, split, {});
     if (before.examples < kFewestImages)
@@ -120,15 +142,15 @@ class Calibrator {
           "too few examples to tell: calibrating needs at least {} validation images, and there are {}; add "
           "more",
           kFewestImages, before.examples);
-    if (task_.headline().of(before) < 1)
-      return fit_temperature(task_, scores, std::ssize(model_.classes), split);
+    if (task.headline().of(before) < 1)
+      return fit_temperature(task, scores, std::ssize(model_.classes), split);
     notice("The model makes no mistake on {}, which leaves nothing to fit a temperature to.",
            describe_examples(before));
     return 1;
   }
 
   Checkpoint& model_;
-  const ClassTask& task_;
+  const ThresholdTask* task_;
   const ModelPass& pass_;
   Preprocessing preprocessing_;
   std::optional<TrainingFeatures> training_;
@@ -158,7 +180,7 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
 
   EvaluateConfig source = as_evaluation(config);
   const ModelData data = find_model_data(source, model, host);
-  const std::optional<DataSplit> cross_validated = data.open_cross_validated(model, Split::Validation);
+  const std::optional<DataSplit> cross_validated = cross_validated_images(data, model);
   if (cross_validated) {
     require_type_of_answers(config.dtype, model);
     notice(

@@ -19,21 +19,22 @@ Graph scoring_graph(const CheckpointInfo& model, DType dtype) {
 }
 
 ImageScores::ImageScores(const CheckpointInfo& model, std::span<const float> row)
-    : logits(row.first(model.classes.size())),
-      unknown(model.calibration.unknown && model.calibration.unknown->rejects(row.back())) {}
+    : logits(row.first(model.classes.size())) {
+  if (const std::optional<UnknownRule>& rule = model.calibration.unknown)
+    familiarity = {row.back(), rule->rejects(row.back())};
+}
 
 SplitScorer::SplitScorer(const DataSplit& split, const CheckpointInfo& model, const Model& custom)
     : split_(split), model_(model) {
   const Task& task = task_named(model.task);
   task.require_suits(custom);
-  scorer_ = task.scorer(split, static_cast<int>(model.classes.size()), model.calibration.thresholds,
-                        custom.metrics);
+  scorer_ = task.scorer(split, model, custom.metrics);
 }
 
 void SplitScorer::add(std::span<const float> row, int64_t example) {
   const ImageScores scores(model_, row);
   scorer_->add(scores.logits, example);
-  unknown_ += scores.unknown;
+  unknown_ += scores.familiarity.is_unknown;
 }
 
 Metrics SplitScorer::result() const {

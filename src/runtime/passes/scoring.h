@@ -15,7 +15,7 @@ struct ImageScores {
   ImageScores(const CheckpointInfo& model, std::span<const float> row);
 
   std::span<const float> logits;
-  bool unknown = false;
+  Familiarity familiarity;
 };
 
 /// Scores a model's rows for the examples of one split. Its graph does not count. The references must outlive

@@ -4,7 +4,6 @@
 
 #include "io/json.h"
 #include "io/text.h"
-#include "tasks/classes/class_task.h"
 
 namespace resnet::serve {
 namespace {
@@ -36,8 +35,9 @@ Reply output_of(const Predictions& predictions, const TaskOutput& output, size_t
 OrderedJson top_labels(const Servable& servable, const ImagePrediction& image, int top_k) {
   OrderedJson reply;
   const Decision decision = {image.logits, servable.decide(image.logits, top_k)};
-  answer_format_of(servable.model(), servable.model().classes, top_k)->add_fields(reply, decision);
-  if (servable.model().calibration.unknown) reply[kUnknownOutput] = image.unknown;
+  const CheckpointInfo& model = servable.model();
+  servable.task().answer_format(model, model.classes, top_k)->add_fields(reply, decision);
+  if (model.calibration.unknown) add_familiarity(reply, image.familiarity);
   reply["version"] = std::to_string(servable.version());
   return reply;
 }

@@ -15,22 +15,22 @@ std::vector<int32_t> ClassTask::answer(std::span<const float> logits, const Thre
 }
 
 bool ClassTask::same_answer(std::span<const float> logits, std::span<const float> other,
-                            const Thresholds& thresholds) const {
-  return answer(logits, thresholds) == answer(other, thresholds);
+                            const CheckpointInfo& model) const {
+  return answer(logits, model.calibration.thresholds) == answer(other, model.calibration.thresholds);
+}
+
+std::vector<int> ClassTask::explained(const Decision& decision) const {
+  std::vector<int> classes;
+  for (const RankedClass& each : decision.ranked) {
+    if (each.present || classes.empty()) classes.push_back(each.index);
+  }
+  return classes;
 }
 
 const ClassTask& with_classes(const Task& task, std::string_view purpose) {
   const auto* class_task = dynamic_cast<const ClassTask*>(&task);
   if (class_task == nullptr) fail_usage("{} needs classes, and --task {} has none", purpose, task.name());
   return *class_task;
-}
-
-std::unique_ptr<AnswerFormat> answer_format_of(const CheckpointInfo& model,
-                                               const std::vector<std::string>& names, int top_k) {
-  const Task& task = task_named(model.task);
-  const Thresholds& thresholds = model.calibration.thresholds;
-  if (thresholds.empty()) return task.answer_format(names, top_k);
-  return with_classes(task, "a threshold").decision_format(names, top_k, thresholds);
 }
 
 std::vector<RankedClass> ranked(std::vector<RankedClass> classes, std::span<const float> logits, int top_k) {

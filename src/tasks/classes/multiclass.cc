@@ -152,9 +152,10 @@ class Multiclass : public ClassTask {
     return weights;
   }
 
-  std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes, const Thresholds& thresholds,
+  std::unique_ptr<Scorer> scorer(const DataSplit& split, const CheckpointInfo& model,
                                  const std::map<std::string, MetricFunction>& custom) const override {
-    return std::make_unique<MulticlassScorer>(split, classes, thresholds, custom);
+    return std::make_unique<MulticlassScorer>(split, static_cast<int>(model.classes.size()),
+                                              model.calibration.thresholds, custom);
   }
 
   void require_suits(const Model& /*custom*/) const override {}
@@ -198,14 +199,10 @@ class Multiclass : public ClassTask {
     return ranked(std::move(classes), logits, top_k);
   }
 
-  std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
+  std::unique_ptr<AnswerFormat> answer_format(const CheckpointInfo& model,
+                                              const std::vector<std::string>& names,
                                               int top_k) const override {
-    return class_answer_format(*this, names, top_k, Presence::Implied);
-  }
-
-  std::unique_ptr<AnswerFormat> decision_format(const std::vector<std::string>& names, int top_k,
-                                                const Thresholds& thresholds) const override {
-    return class_answer_format(*this, names, top_k, Presence::Implied, thresholds);
+    return class_answer_format(*this, names, top_k, Presence::Implied, model.calibration.thresholds);
   }
 
   void require_possible(const Goals& goals, size_t classes) const override {
@@ -218,23 +215,24 @@ class Multiclass : public ClassTask {
     return fit_thresholds(goals, examples, Claims::Exclusive);
   }
 
-  std::string heat_map_suffix(int /*index*/) const override { return ""; }
+  bool has_several_maps(const CheckpointInfo& /*model*/) const override { return false; }
 
-  std::vector<TaskOutput> outputs() const override {
+  std::vector<TaskOutput> outputs(const CheckpointInfo& /*model*/) const override {
     return {{.name = kClassesOutput, .type = TaskOutput::Type::Class, .is_plain_from_logits = true},
             {.name = kLabelsOutput, .type = TaskOutput::Type::Name, .spells = kClassesOutput},
             {.name = kProbabilitiesOutput, .for_each_class = true, .activation = "Softmax"}};
   }
 
-  OutputValues output_values(std::span<const float> logits, const Thresholds& thresholds) const override {
+  OutputValues output_values(std::span<const float> logits, const CheckpointInfo& model) const override {
     const std::vector<float> all = probabilities(logits);
     OutputValues values;
-    values[kClassesOutput].push_back(chosen_class(logits, all, thresholds));
+    values[kClassesOutput].push_back(chosen_class(logits, all, model.calibration.thresholds));
     values[kProbabilitiesOutput].assign(all.begin(), all.end());
     return values;
   }
 
-  std::map<std::string, Value> exported_outputs(Value logits, const Thresholds& thresholds) const override {
+  std::map<std::string, Value> exported_outputs(Value logits, const CheckpointInfo& model) const override {
+    const Thresholds& thresholds = model.calibration.thresholds;
     return {{kClassesOutput, highest_class(thresholds.empty() ? logits : scores_under(logits, thresholds))}};
   }
 

@@ -209,9 +209,10 @@ class Multilabel : public ClassTask {
     return weights;
   }
 
-  std::unique_ptr<Scorer> scorer(const DataSplit& split, int classes, const Thresholds& thresholds,
+  std::unique_ptr<Scorer> scorer(const DataSplit& split, const CheckpointInfo& model,
                                  const std::map<std::string, MetricFunction>& /*custom*/) const override {
-    return std::make_unique<MultilabelScorer>(*this, split, classes, thresholds);
+    return std::make_unique<MultilabelScorer>(*this, split, static_cast<int>(model.classes.size()),
+                                              model.calibration.thresholds);
   }
 
   std::span<const Criterion> criteria() const override { return criteria_; }
@@ -261,13 +262,11 @@ class Multilabel : public ClassTask {
     return ranked(std::move(classes), logits, top_k);
   }
 
-  std::unique_ptr<AnswerFormat> answer_format(const std::vector<std::string>& names,
+  std::unique_ptr<AnswerFormat> answer_format(const CheckpointInfo& model,
+                                              const std::vector<std::string>& names,
                                               int top_k) const override {
-    return class_answer_format(*this, names, top_k, Presence::Shown);
-  }
-
-  std::unique_ptr<AnswerFormat> decision_format(const std::vector<std::string>& names, int top_k,
-                                                const Thresholds& thresholds) const override {
+    const Thresholds& thresholds = model.calibration.thresholds;
+    if (thresholds.empty()) return class_answer_format(*this, names, top_k, Presence::Shown);
     Thresholds of_all;
     for (const float least : threshold_of_each(thresholds, std::ssize(names)))
       of_all.push_back({static_cast<int>(of_all.size()), least});
@@ -278,9 +277,7 @@ class Multilabel : public ClassTask {
     return fit_thresholds(with_other_labels(goals, examples), examples, Claims::Independent);
   }
 
-  std::string heat_map_suffix(int index) const override { return fmt::format("-{}", index); }
-
-  std::vector<TaskOutput> outputs() const override {
+  std::vector<TaskOutput> outputs(const CheckpointInfo& /*model*/) const override {
     return {{.name = kPresentOutput, .type = TaskOutput::Type::Flag, .for_each_class = true},
             {.name = kLabelsOutput,
              .type = TaskOutput::Type::Name,
@@ -289,16 +286,16 @@ class Multilabel : public ClassTask {
             {.name = kProbabilitiesOutput, .for_each_class = true, .activation = "Sigmoid"}};
   }
 
-  OutputValues output_values(std::span<const float> logits, const Thresholds& thresholds) const override {
+  OutputValues output_values(std::span<const float> logits, const CheckpointInfo& model) const override {
     const std::vector<float> all = probabilities(logits);
     std::vector<double> present(all.size());
-    for (const int32_t index : answer(logits, thresholds)) present[index] = 1;
+    for (const int32_t index : answer(logits, model.calibration.thresholds)) present[index] = 1;
     return {{kPresentOutput, present}, {kProbabilitiesOutput, {all.begin(), all.end()}}};
   }
 
-  std::map<std::string, Value> exported_outputs(Value logits, const Thresholds& thresholds) const override {
+  std::map<std::string, Value> exported_outputs(Value logits, const CheckpointInfo& model) const override {
     const int64_t classes = logits.shape()[1];
-    const std::vector<float> least = threshold_of_each(thresholds, classes);
+    const std::vector<float> least = threshold_of_each(model.calibration.thresholds, classes);
     const Tensor row(DType::F32, {classes}, {least.begin(), least.end()});
     return {{kPresentOutput, greater_equal(sigmoid(logits), logits.graph().constant(row))}};
   }

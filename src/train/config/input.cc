@@ -136,6 +136,13 @@ void plan_classes(Plan& plan, const Origin& origin) {
   plan.new_classifier |= origin.kind == Origin::Kind::Pretrained && origin.checkpoint.task != plan.info.task;
   plan.info.classes = data.class_names;
   plan.info.data_record = data.record;
+  plan.info.readout = plan.task->readout_for(data.train, data.class_names);
+  if (origin.kind == Origin::Kind::Scratch || plan.new_classifier) return;
+  // The weights have learnt these units.
+  for (size_t column = 0; column < plan.info.readout.scales.size(); ++column) {
+    plan.info.readout.scales[column].mean = origin.checkpoint.readout.scales.at(column).mean;
+    plan.info.readout.scales[column].deviation = origin.checkpoint.readout.scales.at(column).deviation;
+  }
 }
 
 void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, const Recipe& recipe,
@@ -143,8 +150,13 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
   const std::optional<Preprocessing> inherited = inherited_preprocessing(s, asked, origin);
   if (!s.resize_mode) s.resize_mode = name_of(ResizeMode::Crop);
   const ImageShape shape = inherited ? inherited->shape() : model_input_shape(plan.dataset, s.image_size);
-  const InputRecipe chosen = input_recipe(recipe.input_style, shape, plan.dataset.image_shape,
-                                          resize_mode_named(s.resize_mode.value()));
+  InputRecipe chosen = input_recipe(recipe.input_style, shape, plan.dataset.image_shape,
+                                    resize_mode_named(s.resize_mode.value()));
+  // A number may be a size, a count or a place, which a crop or a shift would change.
+  if (plan.task->measures() && recipe.input_style == InputStyle::Own) {
+    chosen.augmentation.crop = Augmentation::Crop::None;
+    chosen.augmentation.shift = 0;
+  }
   plan.preprocessing = inherited.value_or(chosen.preprocessing);
   plan.preprocessing.pixel_rules = choose_pixel_rules(s, origin);
   const bool crops_freely = chosen.augmentation.crop == Augmentation::Crop::Random &&

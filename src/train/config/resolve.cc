@@ -45,13 +45,14 @@ void drop_unused_base_rate(TrainConfig& s, std::vector<std::string>& notes) {
 }
 
 void plan_loss(Plan& plan, const TrainConfig& s, const Origin& origin) {
-  plan.task->require_suits(s.custom);
+  if (plan.task->remembers()) return;
   plan.loss = {.label_smoothing = s.label_smoothing.value(),
                .mixed = plan.order.mixing.enabled(),
                .custom = s.custom.loss,
                .binary = s.bce_loss.value_or(false),
                .target_threshold = s.bce_target_threshold.value_or(0),
-               .has_class_weights = s.class_weights == "balanced"};
+               .has_class_weights = s.class_weights == "balanced",
+               .scales = plan.info.readout.scales};
   if (plan.loss.binary && s.custom.loss)
     fail_usage("this program has a loss of its own; leave --bce_loss out");
   plan.step.objective = plan.task->objective(plan.loss);
@@ -147,6 +148,8 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   const SettingNames asked = asked_settings(list, request.derived);
   std::vector<std::string> notes = list.notes_on_unused();
   if (!s.recipe) s.recipe = s.pretrained ? "finetune" : "fast";
+  const Task& task = task_named(s.task.value_or(kDefaultTask));
+  if (task.measures()) s.label_smoothing = 0;
   take_methods(s, recipe_named(*s.recipe));
   list.fill_defaults();
   require_consistent(s, dataset);
@@ -162,10 +165,13 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   plan.allow_changes = s.allow_changes.value();
   plan.custom = s.custom;
   plan.dataset = std::move(dataset);
-  plan.task = &task_named(s.task.value());
+  plan.task = &task;
   plan.info.task = plan.task->name();
-  // A run in fp16 is scored in float32, since that is what --dtype auto later runs it in.
-  plan.info.scored_dtype = plan.step.dtype == DType::BF16 ? DType::BF16 : DType::F32;
+  // A run in fp16 is scored in float32, since that is what --dtype auto later runs it in. So are numbers,
+  // unless bf16 was asked for: they are then the same on every machine, and in an export.
+  const bool answers_in_bf16 =
+      plan.step.dtype == DType::BF16 && (!task.measures() || asked.contains("dtype"));
+  plan.info.scored_dtype = answers_in_bf16 ? DType::BF16 : DType::F32;
   plan.info.symmetries = {.horizontal_flip = s.random_flip.value(),
                           .vertical_flip = s.vertical_flip.value(),
                           .quarter_turns = s.quarter_turns.value()};

@@ -145,7 +145,7 @@ void TrainingLoop::conclude() {
 void TrainingLoop::explain_ending() const {
   if (leaves_best_step(plan_, state_) && model_step() == state_.best_step) return explain_return_to_best();
   if (reached_threshold(plan_.stopping, state_) && state_.step < plan_.total_steps)
-    notice("Stopping early: top-1 has reached --stop_threshold.");
+    notice("Stopping early: {} has reached --stop_threshold.", plan_.task->headline().label);
 }
 
 Metrics TrainingLoop::score_model(Split split) {
@@ -157,7 +157,7 @@ Metrics TrainingLoop::score_model(Split split) {
     deciding.merge(deciding_splits(stored));
     scores_ = validator_.score(stored, split);
   } else if (!scores_ || split != Split::Validation) {
-    scores_ = validator_.score(step, split);
+    scores_ = validator_.score(step, split, &state_.readout);
   }
   Metrics scores = std::move(scores_).value();
   require_finite(scores);

@@ -101,7 +101,7 @@ std::map<std::string, std::string> encode(const RunState& state) {
 
 RunState decode_run_state(const CheckpointInfo& checkpoint) {
   const std::map<std::string, std::string>& progress = checkpoint.progress;
-  RunState state = {.step = checkpoint.step};
+  RunState state = {.step = checkpoint.step, .readout = checkpoint.readout};
   for_each_field(state, [&](const char* key, auto& value) {
     if (progress.contains(key)) parse_field(progress.at(key), value);
   });

@@ -38,6 +38,7 @@ struct RunState {
 
   int64_t evaluated_step = -1;
   double evaluated_headline = 0;  ///< see `Task::headline`
+  Readout readout;  ///< as those scores have completed it; the checkpoint has it under its own name
   int64_t best_step = -1;
   /// The criterion, and its values.
   std::string best_metric;

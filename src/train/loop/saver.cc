@@ -55,6 +55,7 @@ CheckpointInfo Saver::describe_checkpoint(const RunState& state) const {
   info.step = state.step;
   info.preprocessing = programs.phase().evaluation;
   info.inference = programs.inference();
+  if (state.evaluated_step == state.step) info.readout = state.readout;
   info.progress.merge(encode(state));
   if (info.preprocessing != plan_.preprocessing)
     info.progress[kBasePreprocessingKey] = serialize_preprocessing(plan_.preprocessing);

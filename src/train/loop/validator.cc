@@ -44,12 +44,14 @@ void Validator::use_features(FeatureMaker& maker, const std::set<Split>& splits)
   for (const Split split : splits) features_.emplace(split, maker.for_validation(plan_.dataset[split]));
 }
 
-Metrics Validator::score(int64_t step, Split split) const {
+Metrics Validator::score(int64_t step, Split split, const Readout* fitted) const {
   const PhasePrograms& programs = programs_.that_took(step);
   ForwardPass& pass = *programs.scorer();
   const BatchSource batches = features_.empty() ? programs.validation_batches(plan_.dataset[split])
                                                 : features_.at(split).single_pass(pass.batch_size());
-  return score_pass(pass, batches, plan_.info, step, split);
+  CheckpointInfo model = plan_.info;
+  if (fitted != nullptr && split != Split::Validation) model.readout = *fitted;
+  return score_pass(pass, batches, model, step, split);
 }
 
 Metrics Validator::score(const Checkpoint& stored, Split split) const {
@@ -57,7 +59,7 @@ Metrics Validator::score(const Checkpoint& stored, Split split) const {
   for (const Variable& variable : stored.inference.variables())
     backend_.set_variable(averages.model_name(variable.name), stored.tensors.at(variable.name));
   const bool fits_our_programs = stored.calibration.is_empty() && stored.settings == plan_.info.settings;
-  if (fits_our_programs) return score(stored.step, split);
+  if (fits_our_programs) return score(stored.step, split, &stored.readout);
   ForwardPass pass(backend_, averages.model_graph(scoring_graph(stored, stored.scored_dtype)), kScoresOutput,
                    plan_.eval_batch_size);
   const LoaderOptions loading = plan_.loading(stored.preprocessing, pass.batch_size(), backend_.group());
@@ -76,7 +78,7 @@ Metrics Validator::score_pass(ForwardPass& pass, const BatchSource& batches, con
   return metrics;
 }
 
-void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) {
+void record_scores(RunState& state, const Metrics& scores, const Plan& plan) {
   const int64_t step = state.step;
   const std::optional<double> score = plan.criterion->of(scores);
   if (!score && are_finite(scores)) refuse_criterion(*plan.criterion);
@@ -92,6 +94,8 @@ void record_scores(RunState& state, const Evaluation& scores, const Plan& plan) 
   }
   const double headline = plan.task->headline().of(scores).value_or(NAN);
   state.evaluated_step = step;
+  state.readout = plan.info.readout;
+  plan.task->fit_to_held_out(state.readout, scores);
   state.evaluated_headline = headline;
   state.evaluated_score = score.value_or(NAN);
   if (step == 0 && plan.falls_back) {

@@ -15,8 +15,9 @@ class Validator {
   /// From here on, their features are scored in place of the images.
   void use_features(FeatureMaker& maker, const std::set<Split>& splits);
 
-  /// Scores the variables on the device, as the model of `step`. Both throw Interrupted.
-  Metrics score(int64_t step, Split split = Split::Validation) const;
+  /// Scores the variables on the device, as the model of `step`. Both throw Interrupted. `fitted` is what the
+  /// validation images have given it, and so counts only for others.
+  Metrics score(int64_t step, Split split = Split::Validation, const Readout* fitted = nullptr) const;
   /// Scores one of the run's checkpoints as `eval` would. Its weights replace those on the device.
   Metrics score(const Checkpoint& stored, Split split) const;
 
@@ -33,6 +34,6 @@ class Validator {
 
 /// Enters the scores of `state.step` in the run's record: its model, the best so far, the curves and the
 /// results. Throws Error if they lack the one that steps are compared by.
-void record_scores(RunState& state, const Evaluation& scores, const Plan& plan);
+void record_scores(RunState& state, const Metrics& scores, const Plan& plan);
 
 }  // namespace resnet

@@ -31,7 +31,7 @@ void keep_whole_image(TrainRequest& request, const Dataset& data) {
   config.resize_mode = name_of(ResizeMode::Squash);
   request.derived.insert("resize_mode");
   if (config.min_crop_scale || config.random_warp.has_value() || config.fine_tune.value_or(false)) return;
-  config.random_warp = would_be_cropped(data);
+  config.random_warp = are_classes(data.train.targets.kind()) && would_be_cropped(data);
   request.derived.insert("random_warp");
 }
 

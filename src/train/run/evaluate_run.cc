@@ -83,6 +83,8 @@ void CheckpointScorer::write_report(const std::string& path, const Checkpoint& m
 }
 
 bool CheckpointScorer::open_images(const Checkpoint& model) {
+  if (config_.curves && !model.readout.scales.empty())
+    fail_usage("--curves needs classes, and --task {} has none; --predictions has its answers", model.task);
   if (model.out_of_fold) {
     if (std::optional<DataSplit> train =
             find_model_data(config_, model, host_).open_cross_validated(model, config_.split)) {

@@ -37,6 +37,9 @@ ExportResult run_export(ExportConfig config, const Host& host) {
   const Checkpoint model = open_model(model_name_in(config), monitor);
   require_classifier(model);
   require_anonymous_references(model);
+  if (config.int8.value() && model.readout.alarm)
+    fail_usage("{}: its threshold holds only for the scores of the float model; leave --int8 out",
+               model.path);
   monitor.poll_alone();
   notice("Exporting {} at step {}.", describe_model(model), model.step);
   if (!config.int8.value()) return {write_export(model, options)};

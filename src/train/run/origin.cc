@@ -13,6 +13,7 @@
 #include "runtime/open_model.h"
 #include "settings/options.h"
 #include "settings/table.h"
+#include "train/config/task_settings.h"
 #include "train/loop/run_state.h"
 #include "train/run/default_folder.h"
 #include "train/solve/request.h"
@@ -83,6 +84,10 @@ std::string take_over_run(TrainRequest& request, SettingList& list, const Checkp
   list["pretrained"].clear();
   const Inheritance inheritance = inherit(list, request.derived, stored_settings(checkpoint));
   if (inheritance.changes.empty()) return "";
+  const Task &before = task_named(checkpoint.task), &now = task_named(config.task.value_or(kDefaultTask));
+  if (&before != &now && (before.measures() || now.measures()))
+    fail("{}: holds a run of --task {}; use a new --model_dir, or --clean to start again",
+         config.model_dir.value(), before.name());
   std::string changes = fmt::to_string(fmt::join(inheritance.changes, "; "));
   // A solved run starts anew, and keeps its earlier model.
   if (!config.allow_changes.value_or(false) && !was_solved(checkpoint)) {
@@ -127,12 +132,14 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
   if (std::optional<Checkpoint> newest = starts_again ? std::nullopt : newest_checkpoint(folder)) {
     require_same_start(config, *newest, monitor);
     std::string changes = take_over_run(request, list, *newest);
+    require_suits_task(config);
     const std::optional<int64_t> model = declared_model(folder, newest->step);
     return {Origin::Kind::Resumed, std::move(*newest), model, std::move(changes)};
   }
   if (request.asks_for_auto_dtype) list["dtype"].mark_given();
   take_defaults(list, defaults_of(config, list, /*recorded=*/true));
   request.asks_for_auto_dtype = list["dtype"].given() && !config.dtype;  // a model's default may say so too
+  require_suits_task(config);
   if (!config.pretrained && !starts_again && is_folder(folder) && holds_foreign_weights(folder)) {
     notice("{} holds another program's weights; the run starts from them, and leaves their files alone.",
            folder);
@@ -141,6 +148,7 @@ Origin find_origin(TrainRequest& request, const Host& host, const Monitor& monit
   if (!config.pretrained || !names_weights(*config.pretrained)) return {};
   Checkpoint pretrained = open_model({.pretrained = config.pretrained}, monitor);
   if (starts_again) require_spared_by_clean(pretrained, folder);
+  if (pretrained.readout.alarm) require_features(pretrained, "--pretrained");
   if (is_quantized(pretrained.inference))
     fail("{}: is in int8, which cannot be trained; start from the float model", pretrained.path);
   return {Origin::Kind::Pretrained, std::move(pretrained)};

@@ -5,6 +5,7 @@
 #include "checkpoint/model_dir.h"
 #include "core/notice.h"
 #include "core/repeats.h"
+#include "data/classes.h"
 #include "runtime/precision.h"
 #include "settings/config_file.h"
 #include "settings/options.h"
@@ -49,6 +50,8 @@ void require_same_run(TrainConfig config, const Origin& origin, Group& group) {
 /// For a request that names no type. Nothing means auto.
 std::optional<DType> default_dtype(const TrainRequest& request, bool resumed) {
   if (resumed) return DType::F32;  // it would have inherited any other
+  // A threshold must be set in the type that later gives the scores.
+  if (task_named(request.config.task.value_or(kDefaultTask)).remembers()) return DType::F32;
   if (request.asks_for_auto_dtype || !request.config.recipe) return std::nullopt;
   return recipe_named(*request.config.recipe).defaults.dtype;
 }
@@ -92,8 +95,8 @@ Dataset open_data(const TrainConfig& config, const Origin& origin, Group& group)
 
 void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
   const Dataset& data = plan.dataset;
-  notice("Data: {}, {} training and {} validation images in {} classes.{}", data.kind, data.train.size(),
-         data.validation.size(), data.class_names.size(),
+  notice("Data: {}, {} training and {} validation images {}.{}", data.kind, data.train.size(),
+         data.validation.size(), describe_targets(data),
          data.synthetic ? " It is synthetic: scores mean nothing." : "");
   if (plan.ends_with_test) {
     notice("The {} test images are scored once at the end, and have no say in the run.", data.test.size());
@@ -123,9 +126,9 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
 Facts facts_of_run(const TrainConfig& config, const Plan& plan, const RunState& state,
                    const CheckpointInfo& model) {
   const Dataset& data = plan.dataset;
-  Facts facts = {{"Data", fmt::format("{} ({}): {} training and {} validation images in {} classes",
+  Facts facts = {{"Data", fmt::format("{} ({}): {} training and {} validation images {}",
                                       describe_source(config, config.custom), data.kind, data.train.size(),
-                                      data.validation.size(), data.class_names.size())}};
+                                      data.validation.size(), describe_targets(data))}};
   if (plan.ends_with_views && model.step == plan.total_steps)
     facts.emplace_back("Scored with",
                        "several views of each image, as by --tta; the earlier points have one");

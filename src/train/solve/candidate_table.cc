@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/notice.h"
+#include "tasks/score_sheet.h"
 
 namespace resnet {
 
@@ -20,7 +21,7 @@ void announce_candidates(const std::vector<Candidate>& candidates, const Criteri
       continue;
     }
     line(each.chosen, each.pretrained, name_width, each.features, each.resize_mode,
-         each.score ? fmt::format("{:.1f}%", 100 * *each.score) : "-",
+         each.score && !headline.is_share ? fmt::format("{:.3f}", *each.score) : percent(each.score),
          each.loss ? fmt::format("{:.3f}", *each.loss) : "-", each.examples,
          fmt::format("{:.0f}", each.megabytes),
          each.images_per_second ? fmt::format("{:.0f}", *each.images_per_second) : "-");
@@ -28,10 +29,11 @@ void announce_candidates(const std::vector<Candidate>& candidates, const Criteri
 }
 
 std::string describe(const Candidate& candidate) {
-  const char* layers = candidate.features == "last"     ? "its last layer"
-                       : candidate.features == "layers" ? "its last and inner layers"
-                       : candidate.features == "names"  ? "its last layer and the classes' names"
-                                                        : "trained further";
+  const char* layers = candidate.features == "last"      ? "its last layer"
+                       : candidate.features == "layers"  ? "its last and inner layers"
+                       : candidate.features == "patches" ? "the patches of its inner layers"
+                       : candidate.features == "names"   ? "its last layer and the classes' names"
+                                                         : "trained further";
   const char* images = candidate.resize_mode == "crop"  ? "the middle of each image"
                        : candidate.resize_mode == "pad" ? "whole images, padded"
                                                         : "whole images";

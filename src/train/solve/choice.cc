@@ -17,6 +17,7 @@
 #include "io/text.h"
 #include "models/import/pretrained.h"
 #include "runtime/download_watcher.h"
+#include "runtime/passes/scoring.h"
 #include "train/run/pixel_warnings.h"
 #include "train/solve/contest.h"
 #include "train/solve/held_out_answers.h"
@@ -28,9 +29,7 @@ namespace {
 constexpr int64_t kClassesInFirstRound = 40;
 constexpr int64_t kImagesInSecondRound = 4000, kClassesInSecondRound = 100;
 
-int64_t hits_of(const Trial& trial) {
-  return std::llround(std::accumulate(trial.hits.begin(), trial.hits.end(), 0.0));
-}
+double hits_of(const Trial& trial) { return std::accumulate(trial.hits.begin(), trial.hits.end(), 0.0); }
 
 Candidate candidate_of(const Entry& entry) {
   const Trial& trial = entry.result.overall;
@@ -43,7 +42,7 @@ Candidate candidate_of(const Entry& entry) {
                          .megabytes = entry.network->megabytes(),
                          .images_per_second = entry.network->images_per_second()};
   if (trial.examples == 0) return candidate;
-  candidate.score = fraction(hits_of(trial), trial.examples);
+  candidate.score = hits_of(trial) / static_cast<double>(trial.examples);
   candidate.loss = trial.total_loss() / static_cast<double>(trial.examples);
   return candidate;
 }
@@ -69,8 +68,10 @@ class Chooser {
   bool leaves_nothing_to_gain() const {
     constexpr double kSurelyAbove = 0.98;
     if (!first_round_ || first_round_->sample().classes < all_.classes) return false;
-    const Trial& trial = first_round_->winner().result.overall;
-    return trial.examples > 0 && wilson_interval(hits_of(trial), trial.examples).first > kSurelyAbove;
+    const Entry& best = first_round_->winner();
+    const Trial& trial = best.result.overall;
+    return best.network->plan().task->headline().is_share && trial.examples > 0 &&
+           wilson_interval(std::llround(hits_of(trial)), trial.examples).first > kSurelyAbove;
   }
 
   Solution finish(std::span<const ResizeMode> other_modes) {
@@ -91,13 +92,16 @@ class Chooser {
     if (!fitted.has_converged)
       notice("With so many images and classes, solving has stopped short of the least loss, at {:.3g}.",
              fitted.mean_loss);
-    std::optional<OutOfFoldAnswers> answers;
-    if (!job_.has_validation())
-      answers = last.is_nested() ? answers_of(last, job_) : answers_at(penalty, problem, all_, job_);
     report_counts();
-    solution.model = winner.network->with_classifier(fitted.model, winner.mode);
-    solution.model.progress[kPenaltyKey] = fmt::format("{}", penalty);
-    solution.model.out_of_fold = std::move(answers);
+    Checkpoint& model = solution.model = winner.network->with_classifier(fitted.model, winner.mode);
+    model.progress[kPenaltyKey] = fmt::format("{}", penalty);
+    if (!job_.has_validation() || !model.readout.is_empty()) {
+      const bool lacks_answers = !job_.has_validation() && !last.is_nested();
+      model.out_of_fold = lacks_answers ? answers_at(penalty, problem, all_, job_) : answers_of(last, job_);
+      if (!model.readout.is_empty())
+        problem.task.fit_to_held_out(model.readout, score_out_of_fold(model, job_.data.train, {}));
+    }
+    if (job_.has_validation()) model.out_of_fold.reset();
     solution.train_loss = fitted.mean_loss;
     return solution;
   }

@@ -37,7 +37,7 @@ OutOfFoldAnswers gather(const std::vector<Answerer>& answerers, const Sample& sa
 OutOfFoldAnswers answers_of(const Contest& contest, const SolveJob& job) {
   std::vector<Answerer> answerers;
   for (int fold = 0; fold < kFolds; ++fold) {
-    const Entry& entry = contest.winner(fold);
+    const Entry& entry = contest.winner(contest.is_nested() ? std::optional(fold) : std::nullopt);
     answerers.push_back({&entry.result.models.at(fold), entry.features.get()});
   }
   return gather(answerers, contest.sample(), job);

@@ -34,6 +34,9 @@ double operations_per_second(const TrainConfig& config, Backend& backend) {
 
 }  // namespace
 
+// It was trained on its patches as well as on whole images.
+std::string network_for_patches() { return kNetworks[1].name; }
+
 double seconds_allowed(const TrainConfig& config) {
   return config.time_budget.value_or(std::chrono::hours(1)).count();
 }

@@ -18,6 +18,9 @@ struct Offer {
 /// Throws UsageError if none is small enough.
 std::vector<Offer> offers_for(const SolveJob& job, Backend& backend, const std::string& used_before);
 
+/// The one that --pretrained auto takes for a memory of patches.
+std::string network_for_patches();
+
 /// The time that the run may take.
 double seconds_allowed(const TrainConfig& config);
 

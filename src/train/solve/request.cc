@@ -15,7 +15,7 @@ bool applies_to_solving(const Setting::Spec& setting) {
       "pretrained",       "fine_tune",   "recipe",          "max_model_mb",  "time_budget",
       "class_weights",    "seed",        "dtype",           "image_size",    "resize_mode",
       "max_bad_fraction", "random_flip", "eval_batch_size", "allow_changes", "clean",
-      "classes"};
+      "classes",          "false_alarms"};
   return std::ranges::count(kHeadings, setting.heading) > 0 || std::ranges::count(kNames, setting.name) > 0;
 }
 
@@ -45,6 +45,15 @@ bool may_solve(TrainConfig config, const Origin& origin, int ranks) {
   const bool may_choose = asks_to_choose || (origin.kind == Origin::Kind::Scratch && !config.pretrained);
   std::optional<std::string> need = need_for_steps(config);
   if (ranks > 1) need = "a job of several ranks";
+  if (const Task& task = task_named(config.task.value_or(kDefaultTask)); task.remembers()) {
+    if (config.pretrained == kNoWeights) need = "--pretrained none";
+    if (need)
+      fail_usage(
+          "--task {} remembers what a pretrained network sees, and {} is for a run that takes steps; leave "
+          "it out",
+          task.name(), *need);
+    return true;
+  }
   if (goes_on && need) {
     fail_usage(
         "{}: holds a classifier that was solved, and {} is for a run that takes steps; use a new "

@@ -2,7 +2,8 @@
 
 #include "train/config/resolve.h"
 
-/// Which runs have their classifier solved on a frozen network, rather than taking steps.
+/// Which runs have their classifier solved on a frozen network, or their images remembered, rather than
+/// taking steps.
 namespace resnet {
 
 /// The words that --pretrained takes in place of weights.
@@ -19,7 +20,9 @@ inline constexpr const char* kPenaltyKey = "penalty";
 inline constexpr const char* kChosenNetworkKey = "chosen_network";
 inline constexpr const char* kWeightsPreprocessingKey = "weights_preprocessing";
 
-inline bool was_solved(const CheckpointInfo& checkpoint) { return checkpoint.progress.contains(kPenaltyKey); }
+inline bool was_solved(const CheckpointInfo& checkpoint) {
+  return checkpoint.progress.contains(kPenaltyKey) || checkpoint.readout.alarm;
+}
 
 /// Whether the request leaves room for it; the data may still call for steps. Throws UsageError if it asks
 /// for both. `config` is as `find_origin` leaves it.

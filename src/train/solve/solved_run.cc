@@ -7,9 +7,13 @@
 #include "checkpoint/run_record.h"
 #include "core/error.h"
 #include "core/notice.h"
+#include "data/classes.h"
 #include "data/leaks.h"
 #include "io/file.h"
+#include "models/import/pretrained.h"
 #include "report/summary.h"
+#include "runtime/download_watcher.h"
+#include "runtime/open_model.h"
 #include "runtime/passes/scoring.h"
 #include "runtime/precision.h"
 #include "settings/config_file.h"
@@ -20,6 +24,7 @@
 #include "train/run/publish.h"
 #include "train/solve/candidate_table.h"
 #include "train/solve/frozen_network.h"
+#include "train/solve/memory.h"
 #include "train/solve/request.h"
 
 namespace resnet {
@@ -35,6 +40,7 @@ class SolvedRun {
   SolvedRun(const SolveJob& job, Origin origin, RunFolder& folder, Backend& backend)
       : job_(job),
         data_(job.data),
+        task_(task_named(job.config().task.value_or(kDefaultTask))),
         origin_(std::move(origin)),
         folder_(folder),
         backend_(backend),
@@ -49,6 +55,9 @@ class SolvedRun {
     const bool is_unchanged = goes_on_ && origin_.changes.empty() &&
                               decode_run_state(origin_.checkpoint).data_fingerprint == data_.fingerprint &&
                               (job_.has_validation() || origin_.checkpoint.out_of_fold);
+    // Both stop at data that cannot be learnt, before anything is fetched or written.
+    task_.readout_for(data_.train, data_.class_names);
+    if (task_.remembers()) require_enough_to_remember(job_);
     folder_.claim();
     if (checkpoint_steps(folder_.path()).empty()) write_settings();
     announce();
@@ -66,7 +75,7 @@ class SolvedRun {
     result_.evaluation = static_cast<const Evaluation&>(scores);
     result_.dtype = job_.config().dtype.value();
     result_.checkpoint_path = model.path;
-    if (job_.config().fine_tune) result_.classifier_top1 = task_named(model.task).headline().of(scores);
+    if (job_.config().fine_tune) result_.classifier_top1 = task_.headline().of(scores);
     result_.report_path = report(model, scores);
     if (exported) result_.export_path = write_export(model, export_options(*exported));
     return std::move(result_);
@@ -75,9 +84,9 @@ class SolvedRun {
  private:
   void announce() const {
     const char* other = job_.has_validation() ? "validation" : "test";
-    notice("Data: {}, {} training{} images in {} classes.", data_.kind, data_.train.size(),
+    notice("Data: {}, {} training{} images {}.", data_.kind, data_.train.size(),
            data_.validation.empty() ? "" : fmt::format(" and {} {}", data_.validation.size(), other),
-           data_.class_names.size());
+           describe_targets(data_));
     if (!job_.has_validation())
       notice("There is no validation split, so the training images are cross-validated.");
   }
@@ -102,14 +111,16 @@ class SolvedRun {
 
   Checkpoint make_model(const StepRunner& take_steps) {
     if (goes_on_) {
-      notice(
-          "The {} changed, so the classifier is solved again. Step {} is kept{}.",
-          origin_.changes.empty() ? "images or their labels have" : "settings have", origin_.checkpoint.step,
-          origin_.checkpoint.calibration.is_empty() ? ""
-                                                    : " with its calibration, which the new one will lack");
+      notice("The {} changed, so the {} again. Step {} is kept{}.",
+             origin_.changes.empty() ? "images or their labels have" : "settings have",
+             task_.remembers() ? "memory is made" : "classifier is solved", origin_.checkpoint.step,
+             origin_.checkpoint.calibration.is_empty()
+                 ? ""
+                 : " with its calibration, which the new one will lack");
     }
-    Solution solution =
-        job_.config().pretrained == kAutoWeights ? choose(take_steps) : solve_on(job_, named_weights());
+    Solution solution = task_.remembers()                          ? remember_images()
+                        : job_.config().pretrained == kAutoWeights ? choose(take_steps)
+                                                                   : solve_on(job_, named_weights());
     const Candidate& chosen = *std::ranges::find(solution.candidates, true, &Candidate::chosen);
     notice("Model: {} with {} parameters, in {} on {}: {}.", describe_model(solution.model),
            parameter_count(solution.model.inference), compute_type_name(job_.config().dtype.value()),
@@ -136,12 +147,26 @@ class SolvedRun {
     return weights;
   }
 
+  /// A run that goes on has only the early layers of its network, and so loads that again.
+  Solution remember_images() {
+    const std::string asked = job_.config().pretrained.value();
+    if (asked != kAutoWeights) {
+      Checkpoint weights =
+          goes_on_ ? open_model({.pretrained = asked}, job_.monitor) : std::move(origin_.checkpoint);
+      state_.pretrained_digest = weights_sha256(weights);
+      return remember(job_, asked, std::move(weights));
+    }
+    const std::string name = network_for_patches();
+    Solution solution = remember(job_, name, load_body(name, download_watcher(job_.monitor)));
+    solution.model.progress[kChosenNetworkKey] = name;
+    return solution;
+  }
+
   Solution choose(const StepRunner& take_steps) {
     const std::string used_before = std::exchange(origin_.checkpoint, {}).progress[kChosenNetworkKey];
     const std::vector<Offer> offers = offers_for(job_, backend_, used_before);
     Solution solution = solve_on_best(job_, offers);
-    const Task& task = task_named(solution.model.task);
-    announce_candidates(solution.candidates, task.headline());
+    announce_candidates(solution.candidates, task_.headline());
     result_.classifier_top1 = try_training_further(job_, offers, began_, take_steps, solution);
     return solution;
   }
@@ -179,7 +204,7 @@ class SolvedRun {
     state_.data_fingerprint = data_.fingerprint;
     state_.data_examples = data_.train.size();
     state_.validation_fingerprint = unordered_fingerprint(data_.validation);
-    state_.evaluated_headline = task_named(model.task).headline().of(scores).value_or(NAN);
+    state_.evaluated_headline = task_.headline().of(scores).value_or(NAN);
     state_.results.push_back(result_row(model.step, state_.train_seconds, scores));
     model.progress.merge(encode(state_));
     model.settings = settings_.values;
@@ -195,9 +220,9 @@ class SolvedRun {
 
   std::string report(const Checkpoint& model, const Metrics& scores) const {
     const TrainConfig& config = job_.config();
-    Facts facts = {{"Data", fmt::format("{} ({}): {} training images in {} classes",
-                                        describe_source(config, config.custom), data_.kind,
-                                        data_.train.size(), data_.class_names.size())}};
+    Facts facts = {
+        {"Data", fmt::format("{} ({}): {} training images {}", describe_source(config, config.custom),
+                             data_.kind, data_.train.size(), describe_targets(data_))}};
     if (model.progress.contains(kChosenNetworkKey))
       facts.emplace_back("Chosen", model.progress.at(kChosenNetworkKey));
     return publish_result(folder_,
@@ -212,6 +237,7 @@ class SolvedRun {
   const Clock::time_point began_ = Clock::now();
   const SolveJob& job_;
   const Dataset& data_;
+  const Task& task_;
   Origin origin_;
   RunFolder& folder_;
   Backend& backend_;
@@ -230,6 +256,7 @@ StartingRecord record_before_solving(const Origin& origin) {
 }
 
 bool suits_solving(const SolveJob& job, const Origin& origin, const Backend& backend) {
+  if (task_named(job.config().task.value_or(kDefaultTask)).remembers()) return true;
   const bool asks_to_choose = job.config().pretrained || job.config().max_model_mb || job.config().classes;
   if (origin.kind == Origin::Kind::Scratch) return !job.data.is_benchmark || asks_to_choose;
   const Plan plan = plan_on_features(job, origin.kind, origin.checkpoint, {}, facts_of(backend));

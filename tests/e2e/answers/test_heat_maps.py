@@ -147,3 +147,18 @@ def test_a_heat_map_that_cannot_be_written_ends_no_other(resnet, exported, tmp_p
     ]
     assert "a/1.jpg: has no heat map" in done.stderr and "2 of 3 files" in done.stderr
     assert len(np.load(tmp_path / "e.npy")) == 3
+
+
+def test_class_draws_the_map_of_another_class_than_the_answer(resnet, exported, tmp_path):
+    predict = ["predict", "--json", "--model_dir", exported / "run", exported / "data/val/blue/100.jpg"]
+    usual, same, other = (
+        json_lines(resnet(*predict, "--heatmaps", tmp_path, *flags))[0]
+        for flags in ([], ["--class=blue"], ["--class=green"])
+    )
+    assert usual["labels"] == other["labels"] and usual["labels"][0] == "blue"
+    (usual_map,), (same_map,), (other_map,) = (answer["heatmaps"] for answer in (usual, same, other))
+    assert usual_map["evidence"] == same_map["evidence"] != other_map["evidence"]
+    assert other_map["class"] == other["classes"][other["labels"].index("green")]
+    assert len(list(tmp_path.glob("*.jpg"))) == 3
+    assert "choose among" in resnet(*predict, "--heatmaps", tmp_path, "--class=pink", status=2).stderr
+    assert "--heatmaps" in resnet(*predict, "--class=green", status=2).stderr

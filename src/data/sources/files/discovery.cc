@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/sources/files/accounting.h"
+#include "data/sources/files/file_conditions.h"
 #include "data/sources/files/folder_roles.h"
 #include "data/sources/files/label_files.h"
 #include "data/sources/layout.h"
@@ -127,7 +128,15 @@ class Discovery {
     if (!pattern.empty()) return list_by_pattern(folder, pattern);
     const bool is_flat =
         folder.image_folders().empty() && (!folder.images.empty() || folder.subfolders().empty());
-    return is_flat ? list_by_file_names(folder, split) : list_class_folders(folder, request_);
+    if (std::optional<Listing> by_names = is_flat ? list_by_file_names(folder, split) : std::nullopt)
+      return by_names;
+    if (options_.reads_conditions() && folder.has_images()) {
+      const bool is_for_training =
+          split == Split::Train && (!request_.for_evaluation() || request_.own_record);
+      if (const std::optional<bool> are_defective = is_all_defective(folder, is_for_training))
+        return list_in_one_condition(folder, *are_defective);
+    }
+    return is_flat ? std::nullopt : std::optional(list_class_folders(folder, request_));
   }
 
   void read_unsplit_folder(const Folder& root) {
@@ -153,11 +162,16 @@ class Discovery {
     const bool has_train_folder = folders.chosen.contains(Split::Train);
     if ((!has_train_folder && !found_.splits.empty()) || !root.has_images()) return;
     account_for_data(request_, {}, lists_);
-    fail(
-        "{}: its images have no labels; sort them into a folder for each class, name a list of paths and "
-        "labels with --train_csv, or take the class from each name with a --label_pattern such as "
-        "'(.+)_\\d+'",
-        has_train_folder ? folders.chosen.at(Split::Train)->path : root.path);
+    const char* way_out =
+        options_.reads_conditions()
+            ? "put them in a folder named good, or in one named defective"
+            : "sort them into a folder for each class, name a list of paths and labels with --train_csv, or "
+              "take "
+              "the label from each name with a --label_pattern such as '(.+)_\\d+'. If all are good, "
+              "--task anomaly learns to find others";
+    throw NoLabels(fmt::format("{}: its images have no labels; {}",
+                               has_train_folder ? folders.chosen.at(Split::Train)->path : root.path,
+                               way_out));
   }
 
   std::unordered_set<std::string> listed_images() const {

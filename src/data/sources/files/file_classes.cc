@@ -7,6 +7,7 @@
 #include "core/random.h"
 #include "data/classes.h"
 #include "data/sources/files/accounting.h"
+#include "data/sources/files/file_numbers.h"
 #include "data/sources/lists/label_text.h"
 #include "io/file.h"
 #include "io/text.h"
@@ -149,7 +150,9 @@ std::optional<LabelsFile> labels_file_for(const DataOptions& options, const List
   return file && std::ranges::any_of(labels, is_meant) ? file : std::nullopt;
 }
 
-const char* advice_for_missing_class(const std::string& path, bool held_out) {
+const char* advice_for_missing_class(const std::string& path, bool held_out, bool has_one_class) {
+  if (has_one_class && !held_out && (is_file(path) || is_folder(path)))
+    return "add some, or pass --task anomaly to learn from the one class that has images";
   if (held_out) return "all of them are held out: add images or lower --validation_fraction";
   if (is_file(path) || is_folder(path)) return "add some, check the spelling, or remove the class";
   return "this file is missing, and paths must be relative to the list";
@@ -162,6 +165,8 @@ void name_classes(const DataRequest& request, const Listings& listings, const Li
   unify_numerals(splits, contents.has_list, main.origin);
   Names labels = labels_of(splits);
   const std::optional<LabelsFile> file = labels_file_for(request.options, main, labels);
+  if (!file && !request.options.config.task && !main.classes_are_folders)
+    account_for_fractions(labels, main.origin);
   if (file) name_numeric_labels(request, *file, splits, contents);
   if (file) labels = labels_of(splits);
   std::vector<std::string>& classes = contents.dataset.class_names;
@@ -212,7 +217,7 @@ void require_usable_classes(const FilesOfSplits& splits, const Listing& training
     };
     const bool held_out =
         contents.provenance.validation_fraction > 0 && std::ranges::any_of(validation, has_class);
-    const char* advice = advice_for_missing_class(path, held_out);
+    const char* advice = advice_for_missing_class(path, held_out, std::ranges::count(is_usable, true) == 1);
     contents.problems.push_back(fatal_problem(
         path, "missing_class",
         fmt::format("the class '{}' has no usable training image in {}; {}", name, training.origin, advice)));

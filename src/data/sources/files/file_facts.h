@@ -33,6 +33,7 @@ struct ImageFile {
   FileFacts facts;
   uint64_t group = 0;           ///< as in `Listing`
   std::vector<int32_t> labels;  ///< their places among the classes, ascending; -1 for one that has none
+  std::vector<float> numbers;   ///< if those are read, and its label gives them
 
   bool is_usable() const { return facts.state == FileFacts::State::Image; }
 };

@@ -103,6 +103,12 @@ std::map<Split, Listing> list_splits_within_classes(const Folder& root) {
   return splits;
 }
 
+Listing list_in_one_condition(const Folder& folder, bool are_defective) {
+  Listing listing = list_images(folder, are_defective ? "all taken to be defective" : "all taken to be good");
+  listing.classes.resize(listing.paths.size(), are_defective ? condition_name(true) : kGoodByPlace);
+  return listing;
+}
+
 std::optional<Listing> list_flat_imagenet(const Folder& folder) {
   if (!folder.subfolders().empty()) return std::nullopt;
   const std::optional<std::string> solution = find_near(folder.path, "LOC_val_solution.csv");

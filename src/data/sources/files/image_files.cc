@@ -7,6 +7,8 @@
 #include "core/error.h"
 #include "core/notice.h"
 #include "data/sources/files/file_classes.h"
+#include "data/sources/files/file_conditions.h"
+#include "data/sources/files/file_numbers.h"
 #include "data/sources/hold_out.h"
 #include "data/sources/layout.h"
 #include "data/sources/readers.h"
@@ -197,6 +199,9 @@ DataSplit file_split(ImageFiles files, TargetKind kind, ShapeTally& shapes) {
   for (const ImageFile& file : files) {
     if (std::ranges::count(file.labels, -1) > 0) {
       split.targets.add_missing(Missing::UnknownClass);
+    } else if (kind == TargetKind::Numbers) {
+      file.numbers.empty() ? split.targets.add_missing(Missing::Unlabelled)
+                           : split.targets.add_numbers(file.numbers);
     } else {
       split.targets.add_classes(file.labels);
     }
@@ -227,13 +232,19 @@ std::optional<Contents> open_image_files(const DataRequest& request) {
   const bool holds_out = has_train && !listings.splits.contains(Split::Validation);
   const bool holds_out_groups = holds_out && contents.provenance.by_groups && !request.for_evaluation();
   if (holds_out && !holds_out_groups) validation = hold_out(request, train, contents);
-  name_classes(request, listings, main, splits, contents);
-  if (has_train && !request.for_evaluation()) require_usable_classes(splits, main, contents);
+  const TargetKind kind = request.options.target_kind;
+  if (kind == TargetKind::Numbers) {
+    read_numbers(request, listings, splits, contents);
+  } else if (kind == TargetKind::Condition) {
+    read_conditions(request, splits, contents);
+  } else {
+    name_classes(request, listings, main, splits, contents);
+    if (has_train && !request.for_evaluation()) require_usable_classes(splits, main, contents);
+  }
   // In this order, a run is the same whatever the files are called and however they are listed.
   std::ranges::stable_sort(train, {},
                            [](const ImageFile& file) { return std::tie(file.labels, file.facts.key); });
   ShapeTally shapes;
-  const TargetKind kind = request.options.reads_class_sets() ? TargetKind::ClassSet : TargetKind::Class;
   contents.dataset.train = file_split(std::move(train), kind, shapes);
   contents.dataset.validation = file_split(std::move(validation), kind, shapes);
   contents.dataset.image_shape = shapes.uniform();

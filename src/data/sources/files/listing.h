@@ -9,6 +9,11 @@
 
 namespace resnet {
 
+/// In `Listing::classes`: what stands between an image's numbers, and the label of one that is good for where
+/// it lies.
+inline constexpr char kBetweenNumbers = ';';
+inline constexpr const char* kGoodByPlace = "";
+
 /// One split's files and their classes, as folders or a list give them. No file has been opened yet.
 struct Listing {
   std::string origin;   ///< the folder or the list
@@ -18,6 +23,7 @@ struct Listing {
   std::vector<std::string> paths;
   /// One for each path. An image with several labels is listed once for each, and one with none under "".
   std::vector<std::string> classes;
+  std::vector<std::string> columns;  ///< the headings, if a list gives numbers
   /// If a list has a column of groups: its name, and a hash of each path's group, or 0.
   std::string group_column;
   std::vector<uint64_t> groups;
@@ -44,6 +50,9 @@ Listings find_listings(const DataRequest& request);
 Listing list_class_folders(const Folder& folder, const DataRequest& request);
 /// For CLASS/train/ and CLASS/val/. Empty for any other layout.
 std::map<Split, Listing> list_splits_within_classes(const Folder& root);
+
+/// Every image at any depth, as good or as defective.
+Listing list_in_one_condition(const Folder& folder, bool are_defective);
 
 /// ImageNet's validation images, which come in one folder with their labels in a file nearby. Nothing if
 /// there is no such file.

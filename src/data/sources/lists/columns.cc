@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/error.h"
 #include "data/classes.h"
 #include "data/sources/layout.h"
 #include "data/sources/lists/label_text.h"
@@ -65,8 +66,10 @@ class ColumnFinder {
     }
   }
 
-  Columns find() {
-    if (!take_own_columns()) is_given(options_.config.label_column) ? take_named_labels() : take_by_heading();
+  Columns find(std::span<const std::string> model_columns) {
+    const bool is_named = is_given(options_.config.label_column);
+    const bool is_known = take_own_columns() || (!is_named && take_columns_of_model(model_columns));
+    if (!is_known) is_named ? take_named_labels() : take_by_heading();
     if (found_.refusal.empty()) find_split();
     if (found_.refusal.empty() && found_.labels.empty()) take_by_content();
     const bool reads_sets = found_.refusal.empty() && options_.reads_class_sets();
@@ -120,7 +123,8 @@ class ColumnFinder {
 
   /// The one that has names rather than numbers, if all say the same.
   std::optional<size_t> one_of(const ColumnList& columns) const {
-    if (columns.empty()) return std::nullopt;
+    // Measurements never repeat, so any two columns of them would seem to agree.
+    if (columns.empty() || (columns.size() > 1 && options_.reads_numbers())) return std::nullopt;
     const auto same_as_first = [&](size_t column) {
       return column == columns[0] || say_the_same(columns[0], column);
     };
@@ -192,7 +196,7 @@ class ColumnFinder {
         found_.labels.push_back(*column);
     }
     found_.has_label_heading = true;
-    if (!found_.refusal.empty() || found_.labels.size() == 1) return;
+    if (!found_.refusal.empty() || found_.labels.size() == 1 || options_.reads_numbers()) return;
     found_.are_one_hot = std::ranges::all_of(found_.labels, [&](size_t column) { return is_binary(column); });
     const auto has_names_only = [&](size_t column) {
       return all_cells(column,
@@ -220,6 +224,11 @@ class ColumnFinder {
           "cells to leave their rows out");
   }
 
+  /// A patient's age is the same in all their images too, and they must still stay together.
+  bool is_label_again(size_t column) const {
+    return found_.labels.size() == 1 && !options_.reads_numbers() && say_the_same(column, found_.labels[0]);
+  }
+
   void find_group() {
     const std::string flag = options_.config.group_column.value_or("");
     if (!flag.empty() && flag != "none" && found_.refusal.empty())
@@ -227,8 +236,7 @@ class ColumnFinder {
     if (!flag.empty()) return;
     for (const std::string_view wanted : kGroupHeadings) {
       const auto column = std::ranges::find(others_, wanted, [&](size_t other) { return heading(other); });
-      if (column == others_.end() || (found_.labels.size() == 1 && say_the_same(*column, found_.labels[0])))
-        continue;
+      if (column == others_.end() || is_label_again(*column)) continue;
       found_.group = *column;
       return;
     }
@@ -297,6 +305,18 @@ class ColumnFinder {
       return is_among(heading(column), "guess label labelstatus present error");
     });
     return true;
+  }
+
+  bool take_columns_of_model(std::span<const std::string> names) {
+    ColumnList columns;
+    for (const std::string& name : names) {
+      const auto heading = std::ranges::find(table_.header, name, class_name);
+      if (heading == table_.header.end()) return false;
+      columns.push_back(heading - table_.header.begin());
+    }
+    found_.labels = columns;
+    found_.has_label_heading = !columns.empty();
+    return !columns.empty();
   }
 
   void take_by_heading() {
@@ -406,7 +426,7 @@ class ColumnFinder {
     ColumnList binary = left;
     std::erase_if(binary, [&](size_t column) { return !is_binary(column) || table_.header.empty(); });
     // For one label, any other column could be the one meant.
-    if (binary.size() > 1 && (binary == left || options_.reads_class_sets())) {
+    if (binary.size() > 1 && !options_.reads_numbers() && (binary == left || options_.reads_class_sets())) {
       found_.labels = binary;
       found_.are_one_hot = true;
       found_.has_label_heading = true;
@@ -453,8 +473,9 @@ bool is_harmless_heading(std::string_view heading) {
                   "copyright url");
 }
 
-Columns find_columns(const Table& table, const DataOptions& options) {
-  return ColumnFinder(table, options).find();
+Columns find_columns(const Table& table, const DataOptions& options,
+                     std::span<const std::string> model_columns) {
+  return ColumnFinder(table, options).find(model_columns);
 }
 
 std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table) {
@@ -486,6 +507,21 @@ std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Co
   for (const size_t column : columns.labels)
     std::ranges::move(split_labels(cell_at(row, column), columns.separators), std::back_inserter(labels));
   return labels;
+}
+
+std::vector<std::string> headings_of_numbers(const Columns& columns, const Table& table) {
+  std::vector<std::string> headings;
+  for (const size_t column : columns.labels) {
+    std::string heading = column < table.header.size() ? class_name(table.header[column]) : "";
+    if (heading.empty())
+      heading = columns.labels.size() == 1 ? kUnnamedColumn
+                                           : fmt::format("{}_{}", kUnnamedColumn, headings.size() + 1);
+    if (std::ranges::count(headings, heading) > 0)
+      fail("{}: two columns of numbers are '{}'; name each once, under a heading of its own", table.path,
+           heading);
+    headings.push_back(std::move(heading));
+  }
+  return headings;
 }
 
 std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column) {

@@ -1,6 +1,7 @@
 #include "data/sources/lists/list.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/error.h"
@@ -10,6 +11,7 @@
 #include "data/sources/layout.h"
 #include "data/sources/lists/columns.h"
 #include "data/sources/lists/label_text.h"
+#include "data/sources/lists/numbers.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -40,9 +42,12 @@ class RowReader {
         columns_(columns),
         finder_(finder),
         own_(own),
-        takes_several_(request.options.reads_class_sets()) {}
+        takes_several_(request.options.reads_class_sets()),
+        headings_(request.options.reads_numbers() ? headings_of_numbers(columns, table)
+                                                  : std::vector<std::string>()) {}
 
   std::map<Split, Listing> read() {
+    if (!headings_.empty()) learn_spelling_of_numbers();
     for (const CsvRow& row : table_.rows) read_row(row);
     if (takes_several_) review_empty_labels();
     if (parts_.empty()) part(own_);
@@ -52,6 +57,9 @@ class RowReader {
     if (unlabelled_ > 0)
       notice("{}: {} rows have no label, such as line {}, and are not used", table_.path, unlabelled_,
              first_unlabelled_);
+    if (empty_cells_ > 0)
+      notice("{}: {} cells are empty beside their rows' other numbers, and are left out", table_.path,
+             empty_cells_);
     report_nameless(first.problems);
     return std::move(parts_);
   }
@@ -63,12 +71,39 @@ class RowReader {
       entry->second = {.origin = table_.path,
                        .reading = describe(columns_, table_),
                        .from_list = true,
+                       .columns = headings_,
                        .group_column = columns_.group ? table_.column_name(*columns_.group) : ""};
     return entry->second;
   }
 
   void refuse(const CsvRow& row, const char* kind, const std::string& cause) {
     problems_.push_back(fatal_problem(table_.path, kind, fmt::format("line {}: {}", row.line, cause)));
+  }
+
+  void learn_spelling_of_numbers() {
+    for (const CsvRow& row : table_.rows) {
+      for (const size_t column : columns_.labels) numbers_.learn_from(cell_at(row, column));
+    }
+  }
+
+  /// In one spelling. Nothing if the row is refused, and empty if it has no number.
+  std::optional<std::string> numbers_of(const CsvRow& row) {
+    std::string text;
+    size_t empty = 0;
+    for (const size_t column : columns_.labels) {
+      try {
+        const float number = numbers_.read(cell_at(row, column));
+        empty += std::isnan(number);
+        text += fmt::format("{}{}", number, kBetweenNumbers);
+      } catch (const Error& error) {
+        refuse(row, "no_number", fmt::format("in {}, {}", table_.column_name(column), error.what()));
+        return std::nullopt;
+      }
+    }
+    if (empty == columns_.labels.size()) return "";
+    empty_cells_ += static_cast<int64_t>(empty);
+    text.pop_back();
+    return text;
   }
 
   /// For a listing: none if the row is not labelled, and "" if it says that no label applies.
@@ -110,15 +145,19 @@ class RowReader {
 
   void read_row(const CsvRow& row) {
     const std::string& cell = cell_at(row, table_.path_column);
-    const std::vector<std::string> labels = labels_of(row);
+    std::vector<std::string> labels = headings_.empty() ? labels_of(row) : std::vector<std::string>();
     const std::optional<Split> split = columns_.split ? split_in(row, *columns_.split) : own_;
     const std::optional<std::string> file =
         finder_.find(cell, split.value_or(own_), labels.empty() ? "" : labels[0]);
     if (file && finder_.ignores(*file)) return;
     const bool looks_like_path = has_image_extension(cell) || cell.find_first_of("/\\") != std::string::npos;
-    if (!file && !looks_like_path) {
-      nameless_.push_back(&row);
-    } else if (row.cells.size() > columns_.count) {
+    if (!file && !looks_like_path) return nameless_.push_back(&row);
+    if (!headings_.empty()) {
+      const std::optional<std::string> numbers = numbers_of(row);
+      if (!numbers) return;
+      if (!numbers->empty()) labels = {*numbers};
+    }
+    if (row.cells.size() > columns_.count) {
       refuse(row, "bad_row",
              fmt::format("it has {} cells instead of {}; quote a cell that holds the delimiter",
                          row.cells.size(), columns_.count));
@@ -162,11 +201,13 @@ class RowReader {
   PathFinder& finder_;
   Split own_;
   bool takes_several_;
+  std::vector<std::string> headings_;  ///< of the labels, if they are numbers
+  NumberReader numbers_;
   std::map<Split, int64_t> first_lines_;
   std::map<Split, Listing> parts_;
   std::vector<Problem> problems_;
   std::vector<const CsvRow*> nameless_;
-  int64_t unlabelled_ = 0, first_unlabelled_ = 0;
+  int64_t unlabelled_ = 0, first_unlabelled_ = 0, empty_cells_ = 0;
 };
 
 /// One list for images that lie in train/ and val/ is split as they are. Those may also be two classes.
@@ -181,6 +222,7 @@ void split_by_folders(std::map<Split, Listing>& parts, const std::string& root) 
       entry->second = {.origin = all.origin,
                        .reading = all.reading + ", split by folder",
                        .from_list = true,
+                       .columns = all.columns,
                        .group_column = all.group_column};
     entry->second.paths.push_back(all.paths[i]);
     entry->second.classes.push_back(all.classes[i]);
@@ -217,6 +259,16 @@ void label_by_folders(ListContents& list, std::optional<int> level) {
   list.refusal.clear();
 }
 
+/// A bare list of training images, for a task that learns from good ones.
+void take_as_good(ListContents& list) {
+  if (list.parts.size() > 1 || !list.parts.contains(Split::Train)) return;
+  Listing& all = list.parts.at(Split::Train);
+  all.reading = "a list of images, all taken to be good";
+  std::ranges::fill(all.classes, kGoodByPlace);
+  list.verdict = Verdict::Labelled;
+  list.refusal.clear();
+}
+
 }  // namespace
 
 std::map<Split, Listing> ListContents::parts_for(Split own) {
@@ -247,7 +299,9 @@ ListContents ListReader::try_reading(const std::string& path, std::optional<Spli
   ListContents list = {.path = path, .refusal = table.refusal, .is_table = table.has_columns};
   if (!table.refusal.empty()) return list;
 
-  const Columns columns = find_columns(table, request_.options);
+  const bool scores_numbers = request_.for_evaluation() && request_.options.reads_numbers();
+  const Columns columns = find_columns(table, request_.options,
+                                       scores_numbers ? *request_.model_classes : std::vector<std::string>());
   list.refusal = columns.refusal;
   list.has_label_heading = columns.has_label_heading;
   list.is_harmless = columns.are_harmless && !columns.has_label_heading;
@@ -260,6 +314,7 @@ ListContents ListReader::try_reading(const std::string& path, std::optional<Spli
   if (!list.is_labelled() && !only_splits) return list;
   list.parts = RowReader(table, columns, finder, split.value_or(Split::Train), request_).read();
   if (only_splits) label_by_folders(list, config.class_level);
+  if (list.verdict == Verdict::NoLabels && request_.options.reads_conditions()) take_as_good(list);
   has_split_column_ |= columns.split.has_value() && list.refusal.empty();
   if (!split && !columns.split) split_by_folders(list.parts, parent_path(path));
   return list;
