@@ -78,9 +78,11 @@ std::optional<Dataset> labelled_data(const DataOptions& options) {
     Contents contents = silently([&] { return open_contents({options}); });
     restore_test_split(contents);
     return std::move(contents.dataset);
-  } catch (const Error&) {
-    if (is_given(options.config.train_csv)) throw;
+  } catch (const NoLabels&) {
     return std::nullopt;
+  } catch (const Error& error) {
+    if (is_given(options.config.train_csv)) throw;
+    fail("{}. Or pass --unlabelled, to start without the labels that the images may have", error.what());
   }
 }
 

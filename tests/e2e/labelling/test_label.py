@@ -329,3 +329,13 @@ def test_names_are_a_start_for_more_classes_than_the_first_round_takes(resnet, t
     trained = result(resnet("train", class_folders(tmp_path / "data", 2, colours=colours), *flags, env=env))
     (named,) = (each for each in trained["candidates"] if each["features"] == "names")
     assert named["examples"] == 128
+
+
+def test_labels_that_are_unclear_stop_it_rather_than_being_dropped(resnet, network, tmp_path):
+    for site in ("north", "south"):
+        class_folders(tmp_path / "photos" / site, 3)
+    command = ["label", tmp_path / "photos", *network, "--next=1"]
+    message = resnet(*command, status=1).stderr
+    assert "--class_level" in message and "--unlabelled" in message
+    assert not (tmp_path / "photos/labels.csv").exists()
+    resnet(*command, "--unlabelled")
