@@ -17,6 +17,7 @@ from support import layouts
 from support.containers import tar_bytes, tfds_record
 from support.data import COLOURS, cifar10_folder, class_folders, idx_folder, list_rows, split_folders, write
 from support.decisions import leaves, overlapping_folders
+from support.measuring import factory, save_rows, swatches
 from support.networks import LARGE, offline_hub
 from support.serving import free_ports
 from support.siglip import save_whole_siglip
@@ -126,6 +127,11 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
     env = os.environ | hub.env | {"PATH": f"{desk}/build:{os.environ['PATH']}"}
     if page.stem in ("names", "labelling"):
         env |= offline_hub(desk / "hf", {LARGE: save_whole_siglip})
+    if page.stem in ("numbers", "anomalies"):
+        env |= offline_hub(desk / "hf")
+        factory(desk / "washers")
+        levels = [{"file": row["file"], "level": row["weight"]} for row in swatches(desk / "tanks", 40)]
+        save_rows(desk / "tanks/labels.csv", levels)
     if page.stem == "names":
         kinds = ["daisy", "dandelion", "roses", "sunflowers", "tulips"]
         class_folders(desk / "flowers", 2, colours={kind: (40 * i, 99, 99) for i, kind in enumerate(kinds)})
