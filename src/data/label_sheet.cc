@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "data/classes.h"
-#include "data/sources/lists/columns.h"
+#include "data/sources/lists/cells.h"
 #include "data/sources/lists/label_text.h"
 #include "io/spreadsheet.h"
 #include "io/text.h"

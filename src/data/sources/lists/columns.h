@@ -40,15 +40,6 @@ bool is_harmless_heading(std::string_view heading);
 Columns find_columns(const Table& table, const DataOptions& options,
                      std::span<const std::string> model_columns = {});
 
-/// None if the row has no label.
-std::vector<std::string> labels_in(const CsvRow& row, const Columns& columns, const Table& table);
-/// The same where an image may have any number of labels. Nothing if the row leaves one of them open.
-std::optional<std::vector<std::string>> label_set_in(const CsvRow& row, const Columns& columns,
-                                                     const Table& table);
-/// What the columns of labels are called, where they hold numbers.
-std::vector<std::string> headings_of_numbers(const Columns& columns, const Table& table);
-std::optional<Split> split_in(const CsvRow& row, const SplitColumn& column);
-
 /// Such as "paths in 'id', labels in 'breed'".
 std::string describe(const Columns& columns, const Table& table);
 

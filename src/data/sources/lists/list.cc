@@ -9,7 +9,7 @@
 #include "core/random.h"
 #include "data/classes.h"
 #include "data/sources/layout.h"
-#include "data/sources/lists/columns.h"
+#include "data/sources/lists/cells.h"
 #include "data/sources/lists/label_text.h"
 #include "data/sources/lists/numbers.h"
 #include "io/file.h"
