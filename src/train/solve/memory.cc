@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/error.h"
 #include "core/notice.h"
@@ -68,12 +69,13 @@ class Memorizer {
     for (const Variable& variable : network_.graph.variables())
       backend_->set_variable(variable.name,
                              model_.tensors[variable.name] = weights.tensors.at(variable.name));
-    extractor_.emplace(*backend_, network_.graph,
-                       ExtractorOptions{.preprocessing = plan_.info.preprocessing,
-                                        .dtype = plan_.step.dtype,
-                                        .batch_size = plan_.eval_batch_size,
-                                        .threads = plan_.loader_threads,
-                                        .activity = "Reading patches"});
+    extractor_ =
+        std::make_unique<FeatureExtractor>(*backend_, network_.graph,
+                                           ExtractorOptions{.preprocessing = plan_.info.preprocessing,
+                                                            .dtype = plan_.step.dtype,
+                                                            .batch_size = plan_.eval_batch_size,
+                                                            .threads = plan_.loader_threads,
+                                                            .activity = "Reading patches"});
   }
 
   Checkpoint run() {
@@ -81,9 +83,8 @@ class Memorizer {
     read_good_images();
     const std::array<Rows, kFolds> parts = choose_parts();
     for (int fold = 0; fold < kFolds; ++fold) score_fold(fold, memory_of(parts, fold));
-    std::vector<float> good_scores;
-    for (const auto& [place, score] : scores_) good_scores.push_back(score);
-    model_.readout.alarm = fit_alarm(std::move(good_scores), false_alarms_of(job_));
+    const auto good_scores = scores_ | std::views::values;
+    model_.readout.alarm = fit_alarm({good_scores.begin(), good_scores.end()}, false_alarms_of(job_));
 
     const Tensor& memory = model_.tensors[kMemoryVariable] = memory_of(parts, {});
     model_.inference = remembering_graph(network_, memory.shape().back());
@@ -202,7 +203,7 @@ class Memorizer {
   Plan plan_;
   PatchNetwork network_;
   Checkpoint model_;
-  std::optional<FeatureExtractor> extractor_;
+  std::unique_ptr<FeatureExtractor> extractor_;
   OutputRows good_;                  ///< each usable image's patches, and its place in the training split
   std::vector<int> folds_;           ///< of those
   std::map<int64_t, float> scores_;  ///< by place
