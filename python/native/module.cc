@@ -132,11 +132,8 @@ std::vector<Output> predict(const Classifier& model, const std::vector<std::pair
   images.reserve(inputs.size());
   for (const auto& [is_path, bytes] : inputs)
     images.push_back(is_path ? EncodedImage{.path = text_of(bytes)} : EncodedImage{.bytes = view_of(bytes)});
-  const PredictOptions options = {.top_k = top_k,
-                                  .tta = tta,
-                                  .embeddings = embeddings,
-                                  .batch_size = static_cast<int>(images.size()),
-                                  .loader_threads = 0};
+  const PredictOptions options = {
+      .top_k = top_k, .tta = tta, .embeddings = embeddings, .batch_size = static_cast<int>(images.size())};
   return without_gil([&] {
     std::vector<Output> outputs;
     for (Classification& result : model.predict(images, options, call.controls()))

@@ -17,6 +17,8 @@ OneImage = Path | InMemory
 BATCH_RANK = 4
 CHANNEL_COUNTS = (1, 3, 4)
 PNG_MODES = {"1", "L", "LA", "P", "RGB", "RGBA"}
+# By channels. Such a file is a line of text before the pixels as they are, so it costs one copy.
+NETPBM_MAGIC = {1: b"P5", 3: b"P6"}
 # Their samples may have more than 8 bits. Pillow narrows or rescales those, and forgets which value is white.
 DEEP_FORMATS = ("PNG", "PPM", "TIFF")
 TWELVE_BIT_WHITE = 4095
@@ -43,7 +45,12 @@ def each_image(images: OneImage | Iterable[OneImage]) -> Iterable[OneImage]:
     return images
 
 
-def _image_of(array: np.ndarray[Any, Any]) -> Image.Image:
+def _netpbm_file(pixels: bytes | memoryview, width: int, height: int) -> bytes:
+    magic = NETPBM_MAGIC[len(pixels) // (width * height)]
+    return b"%b %d %d 255\n" % (magic, width, height) + pixels
+
+
+def _file_of_array(array: np.ndarray[Any, Any]) -> bytes:
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in CHANNEL_COUNTS)) or array.size == 0:
         raise UsageError(
             f"an array of shape {array.shape} is no image of [height, width] or [height, width, 1, 3 or 4]; "
@@ -56,7 +63,9 @@ def _image_of(array: np.ndarray[Any, Any]) -> Image.Image:
             f"an array of {array.dtype} does not say which value is white; "
             "pass uint8 from 0 to 255, or uint16 for a grey image, and do not normalise it"
         )
-    return Image.fromarray(array)
+    if array.dtype == np.uint8 and (array.ndim == 2 or array.shape[2] in NETPBM_MAGIC):
+        return _netpbm_file(array.ravel().data, array.shape[1], array.shape[0])
+    return _lossless_file(Image.fromarray(array))
 
 
 def _source_of(image: Image.Image) -> bytes | None:
@@ -112,6 +121,10 @@ def _sixteen_bit_file(samples: np.ndarray[Any, Any]) -> bytes:
 
 
 def _lossless_file(image: Image.Image) -> bytes:
+    if image.width * image.height == 0:
+        raise UsageError(f"a PIL image of size {image.size} has no pixels")
+    if image.mode in ("L", "RGB") and not image.has_transparency_data:
+        return _netpbm_file(image.tobytes(), image.width, image.height)
     if image.mode in PNG_MODES:
         return _saved(image, "PNG", compress_level=0, icc_profile=None)
     if image.mode == "F":
@@ -134,7 +147,7 @@ def file_content(image: InMemory) -> bytes:
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
     if isinstance(image, np.ndarray):
-        image = _image_of(image)
+        return _file_of_array(image)
     if not isinstance(image, Image.Image):
         raise UsageError(
             f"predict takes paths, bytes, PIL images and NumPy arrays, not {type(image).__name__}"
