@@ -83,6 +83,7 @@ PatchNetwork patch_network(const Graph& inference) {
   Value sum;  // a transformer's blocks all add to one stream, so their channels mean the same
   for (const int64_t end : ends_of_layers(graph)) {
     const Value layer = directions_of(patches_before(end, graph, grid));
+    if (sum && layer.shape() != sum.shape()) break;  // attention that pools is no block
     sum = sum ? sum + layer : layer;
   }
   const Value patches = directions_of(sum);
