@@ -256,7 +256,7 @@ void add_length_settings(SettingList& list, TrainConfig& c) {
       .range(0)
       .alias("mts");
   list.add("stop_threshold", c.stop_threshold,
-           "Stop once an evaluation's top-1, or R², reaches this fraction.")
+           "Stop once an evaluation's top-1, or r2, reaches this fraction.")
       .prominent()
       .range(0, 1)
       .alias("st")
