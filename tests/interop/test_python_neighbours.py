@@ -14,7 +14,7 @@ resnet.train(batch_size="8")
 resnet.train(optimizer="sdg")
 resnet.export(format=["onnx", "tflite"])
 resnet.load("run").predict("photo.jpg")[0].lable
-resnet.evaluate(model_dir="run").top1.upper()
+resnet.evaluate(model_dir="run").examples.upper()
 """
 
 
