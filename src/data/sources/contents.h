@@ -28,6 +28,8 @@ struct DataRequest {
 
   const Folder& folder() const { return inventory->at(options.data_dir); }
   bool for_evaluation() const { return model_classes != nullptr; }
+  /// It is to be trained on, or the model that is scored was.
+  bool is_training_data() const { return !for_evaluation() || own_record; }
   /// Problems in the test split are fatal only in an evaluation. They must not stop or change a training run.
   bool is_unused_test(Split split) const { return split == Split::Test && !for_evaluation(); }
 };

@@ -100,6 +100,16 @@ def test_defects_are_never_taken_for_good(resnet, train, data, run, tmp_path):
     assert result(train(tmp_path / "good"))["per_class"][0]["examples"] == 20
     unsorted = resnet("eval", "--model_dir", run, "--data_dir", data / "test/scratch", status=1)
     assert "a folder named good" in unsorted.stderr
+    bare_list = write(tmp_path / "defects/all.csv", b"2000.png\n2001.png\n")
+    resnet("eval", "--model_dir", run, "--data_dir", bare_list, status=1)
+
+
+@pytest.mark.parametrize("project", ["health", "defects"])
+def test_good_class_counts_whatever_the_folder_above_is_called(train, model_of, data, run, tmp_path, project):
+    shutil.copytree(data / "train/good", tmp_path / project / "0")
+    shutil.copytree(data / "test/scratch", tmp_path / project / "1")
+    assert result(train(tmp_path / project, "--good_class=0"))["recall"] == 1
+    assert model_of(tmp_path / "run") == model_of(run)
 
 
 def test_with_no_task_the_message_names_it(resnet, data, tmp_path):

@@ -130,9 +130,9 @@ class Discovery {
         folder.image_folders().empty() && (!folder.images.empty() || folder.subfolders().empty());
     if (std::optional<Listing> by_names = is_flat ? list_by_file_names(folder, split) : std::nullopt)
       return by_names;
-    if (options_.reads_conditions() && folder.has_images()) {
-      const bool is_for_training =
-          split == Split::Train && (!request_.for_evaluation() || request_.own_record);
+    const bool has_named_classes = !is_flat && is_given(options_.config.good_class);
+    if (options_.reads_conditions() && folder.has_images() && !has_named_classes) {
+      const bool is_for_training = split == Split::Train && request_.is_training_data();
       if (const std::optional<bool> are_defective = is_all_defective(folder, is_for_training))
         return list_in_one_condition(folder, *are_defective);
     }
@@ -166,8 +166,7 @@ class Discovery {
         options_.reads_conditions()
             ? "put them in a folder named good, or in one named defective"
             : "sort them into a folder for each class, name a list of paths and labels with --train_csv, or "
-              "take "
-              "the label from each name with a --label_pattern such as '(.+)_\\d+'. If all are good, "
+              "take the label from each name with a --label_pattern such as '(.+)_\\d+'. If all are good, "
               "--task anomaly learns to find others";
     throw NoLabels(fmt::format("{}: its images have no labels; {}",
                                has_train_folder ? folders.chosen.at(Split::Train)->path : root.path,

@@ -18,8 +18,7 @@ constexpr std::string_view kGoodWords =
     "good ok okay normal nominal healthy health pass passed intact undamaged nodefect nondefective";
 constexpr std::string_view kDefectWords =
     "bad ng nok notok defect defects defective anomaly anomalies anomalous abnormal damaged broken faulty "
-    "fail failed "
-    "reject rejects rejected";
+    "fail failed reject rejects rejected";
 
 /// Nothing if it says neither that nor the opposite.
 std::optional<bool> says_defective(const std::string& name) {
@@ -50,8 +49,7 @@ Names good_among(const DataRequest& request, const Names& labels, const Contents
   std::ranges::copy_if(labels, std::back_inserter(good),
                        [](const std::string& label) { return says_defective(label) == false; });
   if (good.size() == 1) return good;
-  const bool is_training_data = !request.for_evaluation() || request.own_record;
-  if (labels.size() == 1 && is_training_data && contents.dataset.unlabelled == 0) return labels;
+  if (labels.size() == 1 && request.is_training_data() && contents.dataset.unlabelled == 0) return labels;
   fail("{}: cannot tell which of {} are the good images; name their class with --good_class", contents.origin,
        quote_some(labels));
 }

@@ -314,7 +314,8 @@ ListContents ListReader::try_reading(const std::string& path, std::optional<Spli
   if (!list.is_labelled() && !only_splits) return list;
   list.parts = RowReader(table, columns, finder, split.value_or(Split::Train), request_).read();
   if (only_splits) label_by_folders(list, config.class_level);
-  if (list.verdict == Verdict::NoLabels && request_.options.reads_conditions()) take_as_good(list);
+  if (list.verdict == Verdict::NoLabels && request_.options.reads_conditions() && request_.is_training_data())
+    take_as_good(list);
   has_split_column_ |= columns.split.has_value() && list.refusal.empty();
   if (!split && !columns.split) split_by_folders(list.parts, parent_path(path));
   return list;
