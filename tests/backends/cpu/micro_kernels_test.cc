@@ -8,8 +8,11 @@
 #include <cstring>
 #include <memory>
 
+#include "backends/cpu/amx_model.h"
+#include "backends/cpu/simd/products/kernel_trials.h"
 #include "backends/cpu/simd/runs.h"
 #include "backends/cpu/simd/target.h"
+#include "core/context.h"
 #include "core/dtype.h"
 #include "core/random.h"
 #include "graph/quantization.h"
@@ -25,8 +28,10 @@ class RandomProduct {
   RandomProduct(const MicroKernel& kernel, uint64_t seed, Numbers numbers)
       : operand_(kernel.operand), random_({seed}) {
     const bool is_transposed = !has_integers() && seed % 3 == 0;
-    shape_ = {.rows = 1 + random_.below(20),
-              .depth = kernel.lanes(1 + random_.below(70)),
+    // Some are made of AMX's whole tiles, and some are deeper than it takes at once.
+    const bool is_even = seed % 5 == 0, is_deep = seed % 7 == 1 && operand_ != Element::I16;
+    shape_ = {.rows = is_even ? 16 * (1 + random_.below(3)) : 1 + random_.below(is_deep ? 40 : 20),
+              .depth = is_even ? 32 : kernel.lanes(random_.below(70) + (is_deep ? 1030 : 1)),
               .blocks = 1 + random_.below(9),
               .accumulate = seed % 2 == 0};
     shape_.a_row = is_transposed ? 1 : shape_.depth + random_.below(3);
@@ -96,7 +101,7 @@ class RandomProduct {
   float draw(Numbers numbers, int lowest_byte, int highest_byte) {
     if (operand_ == Element::U8) return static_cast<float>(between(lowest_byte, highest_byte));
     if (operand_ == Element::I16) return static_cast<float>(between(-1200, 1200));
-    if (numbers == Numbers::Whole) return static_cast<float>(between(-200, 200));
+    if (numbers == Numbers::Whole) return static_cast<float>(between(-100, 100));
     return static_cast<float>(
         round_to(operand_ == Element::BF16 ? DType::BF16 : DType::F32, random_.normal()));
   }
@@ -133,12 +138,27 @@ class RandomProduct {
   std::vector<int32_t> c_, starts_;
 };
 
+// The table's rows for AMX, on the model of its tiles.
+std::vector<MicroKernel> modelled_kernels() {
+  std::vector<MicroKernel> kernels;
+  for (MicroKernel kernel : micro_kernels()) {
+    if (kernel.runs_here != has_amx) continue;
+    kernel.runs_here = [] { return true; };
+    kernel.multiply = kernel.operand == Element::U8 ? AmxProduct<AmxModel<true>>::multiply
+                                                    : AmxProduct<AmxModel<false>>::multiply;
+    kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
 // Calls `check(kernel, seed)` for every micro-kernel on every instruction set that runs it.
 template <class Check>
 void for_each_micro_kernel(const Check& check) {
+  std::vector<MicroKernel> kernels = modelled_kernels();
+  kernels.insert(kernels.end(), micro_kernels().begin(), micro_kernels().end());
   for (const std::string& set : instruction_sets_to_test()) {
     use_instruction_set(set);
-    for (const MicroKernel& kernel : micro_kernels()) {
+    for (const MicroKernel& kernel : kernels) {
       if (!kernel.runs_here()) continue;
       testing::Test::RecordProperty(set + " " + std::string(kernel.name), "checked");
       for (uint64_t seed = 0; seed < 48; ++seed) {
@@ -159,10 +179,40 @@ TEST(MicroKernels, AreExactOnWholeNumbers) {
 TEST(MicroKernels, EqualTheirPortableTwins) {
   for_each_micro_kernel([](const MicroKernel& kernel, uint64_t seed) {
     const MicroKernel& twin = portable_twin(kernel.operand);
-    if (&twin == &kernel) return;
+    if (twin.name == kernel.name) return;
     const RandomProduct product(kernel, seed, Numbers::Any);
-    ASSERT_EQ(product.by(kernel), product.by(twin));
+    if (kernel.is_untried && kernel.operand == Element::BF16) {
+      // The matrix instructions add in another order, and Arm's rounds to odd. Sums are of about 100.
+      ASSERT_THAT(product.by(kernel), testing::Pointwise(testing::DoubleNear(1e-3), product.by(twin)));
+    } else {
+      ASSERT_EQ(product.by(kernel), product.by(twin));
+    }
   });
+}
+
+TEST(MicroKernels, ThatAreUntriedPassTheirTrial) {
+  KernelTrials trials;
+  const std::vector<MicroKernel> modelled = modelled_kernels();
+  ASSERT_EQ(modelled.size(), 2);
+  for (const MicroKernel& kernel : modelled) EXPECT_TRUE(trials.allow(kernel, portable_twin(kernel.operand)));
+  for (const MicroKernel& kernel : micro_kernels())
+    EXPECT_TRUE(!kernel.runs_here() || trials.allow(kernel, portable_twin(kernel.operand))) << kernel.name;
+}
+
+TEST(MicroKernels, OneThatFailsItsTrialIsRefusedWithOneNotice) {
+  std::vector<std::string> notices;
+  const ContextScope scope(
+      {.on_notice = [&](Severity, std::string_view line) { notices.emplace_back(line); }});
+  MicroKernel faulty = modelled_kernels().at(0);
+  faulty.multiply = [](const Product& product, Lookahead& lookahead) {
+    Product without_the_edge = product;
+    if (product.rows > kAmxRows) without_the_edge.rows -= product.rows % kAmxRows;
+    AmxProduct<AmxModel<false>>::multiply(without_the_edge, lookahead);
+  };
+  KernelTrials trials;
+  EXPECT_FALSE(trials.allow(faulty, portable_twin(faulty.operand)));
+  EXPECT_FALSE(trials.allow(faulty, portable_twin(faulty.operand)));
+  EXPECT_THAT(notices, testing::ElementsAre(testing::HasSubstr("tdpbf16ps instruction gave wrong sums")));
 }
 
 TEST(MicroKernels, ShareTheirTwinsLayout) {

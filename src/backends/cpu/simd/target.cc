@@ -5,7 +5,12 @@
 #include "core/error.h"
 
 #if HWY_ARCH_X86
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <xmmintrin.h>
+#elif HWY_ARCH_ARM_A64
+#include <sys/auxv.h>
 #endif
 
 namespace resnet::cpu {
@@ -65,6 +70,19 @@ bool has_vnni() {
 }
 
 bool has_bf16_instructions() { return target_in_use() == HWY_AVX3 && __builtin_cpu_supports("avx512bf16"); }
+
+bool has_amx() {
+  static const bool is_granted = [] {
+    constexpr unsigned kBf16TileAndInt8 = 1U << 22 | 1U << 24 | 1U << 25;  // in EDX of leaf 7
+    constexpr int kRequestPermission = 0x1023, kTileData = 18;             // of Linux's arch_prctl
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+    return (edx & kBf16TileAndInt8) == kBf16TileAndInt8 &&
+           syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  }();
+  return is_granted && target_in_use() == HWY_AVX3;
+}
+
 bool is_made_by_amd() { return __builtin_cpu_is("amd"); }
 
 FlushSubnormals::FlushSubnormals() : saved_(_mm_getcsr()) {
@@ -75,11 +93,22 @@ FlushSubnormals::~FlushSubnormals() { _mm_setcsr(saved_); }
 #else
 bool has_vnni() { return false; }
 bool has_bf16_instructions() { return false; }
+bool has_amx() { return false; }
 bool is_made_by_amd() { return false; }
 
 // Other processors handle subnormals at full speed.
 FlushSubnormals::FlushSubnormals() = default;
 FlushSubnormals::~FlushSubnormals() = default;
+#endif
+
+#if HWY_ARCH_ARM_A64
+bool has_sdot() { return instruction_set_in_use() == "neon" && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool has_usdot() { return has_sdot() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
+bool has_bfmmla() { return has_sdot() && (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0; }
+#else
+bool has_sdot() { return false; }
+bool has_usdot() { return false; }
+bool has_bfmmla() { return false; }
 #endif
 
 }  // namespace resnet::cpu

@@ -18,7 +18,14 @@ std::string instruction_set_in_use();
 bool has_avx2();
 bool has_vnni();
 bool has_bf16_instructions();
+/// For bf16 and for bytes, with the system's leave to use it.
+bool has_amx();
 bool is_made_by_amd();
+
+/// The same on Arm.
+bool has_sdot();
+bool has_usdot();
+bool has_bfmmla();
 
 /// While one lives, this thread treats subnormal floats as zero. Weights that decay for ever reach them,
 /// and some processors then take a hundred times as long.

@@ -68,6 +68,39 @@ void multiply_byte_quads(const Product&, Lookahead&) { fail("this kernel needs A
 
 #endif
 
+#if HWY_TARGET == HWY_NEON || (defined(HWY_NEON_WITHOUT_AES) && HWY_TARGET == HWY_NEON_WITHOUT_AES)
+
+struct MixedDot : FullTiles, IntegerLanes {
+  static HWY_INLINE void add(Integers& sum, Integers levels, Integers weights) {
+    asm(RESNET_NEWER_ARM "usdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(levels.raw), "w"(weights.raw));
+  }
+};
+
+// sdot takes only signed bytes, so each level is lowered by 128.
+struct SignedDot : FullTiles, IntegerLanes {
+  static constexpr int tallest_tile(int blocks) { return FullTiles::tallest_tile(blocks) - 1; }
+  static HWY_INLINE Integers zero_factor() { return splat_integer(static_cast<int32_t>(0x80808080)); }
+  static HWY_INLINE Integers factor(const float* a) { return hn::Xor(splat_lane(a), zero_factor()); }
+  static HWY_INLINE void add(Integers& sum, Integers levels, Integers weights) {
+    asm(RESNET_NEWER_ARM "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(levels.raw), "w"(weights.raw));
+  }
+};
+
+void multiply_bytes_with_usdot(const Product& product, Lookahead& lookahead) {
+  multiply_with<MixedDot>(product, lookahead);
+}
+
+void multiply_bytes_with_sdot(const Product& product, Lookahead& lookahead) {
+  multiply_with<SignedDot>(product, lookahead);
+}
+
+#else
+
+void multiply_bytes_with_usdot(const Product&, Lookahead&) { fail("this kernel needs an Arm processor"); }
+void multiply_bytes_with_sdot(const Product&, Lookahead&) { fail("this kernel needs an Arm processor"); }
+
+#endif
+
 struct ByteTwin : TwinTiles {
   using Sum = Integers;
   static constexpr int kByteBits = 8;
@@ -106,6 +139,8 @@ namespace resnet::cpu {
 
 HWY_EXPORT(multiply_bytes_with_vnni);
 HWY_EXPORT(multiply_byte_quads);
+HWY_EXPORT(multiply_bytes_with_usdot);
+HWY_EXPORT(multiply_bytes_with_sdot);
 HWY_EXPORT(multiply_bytes_portably);
 
 void multiply_bytes_with_vnni(const Product& product, Lookahead& lookahead) {
@@ -114,6 +149,14 @@ void multiply_bytes_with_vnni(const Product& product, Lookahead& lookahead) {
 
 void multiply_byte_quads(const Product& product, Lookahead& lookahead) {
   HWY_DYNAMIC_DISPATCH(multiply_byte_quads)(product, lookahead);
+}
+
+void multiply_bytes_with_usdot(const Product& product, Lookahead& lookahead) {
+  HWY_DYNAMIC_DISPATCH(multiply_bytes_with_usdot)(product, lookahead);
+}
+
+void multiply_bytes_with_sdot(const Product& product, Lookahead& lookahead) {
+  HWY_DYNAMIC_DISPATCH(multiply_bytes_with_sdot)(product, lookahead);
 }
 
 void multiply_bytes_portably(const Product& product, Lookahead& lookahead) {

@@ -23,6 +23,8 @@ struct MicroKernel {
   void (*multiply)(const Product&, Lookahead&);
   /// If not null, it may multiply only blocks of b, of `depth` lanes, for which this holds.
   bool (*accepts)(const float* block, int64_t depth) = nullptr;
+  /// We have run it only on an emulator or a model. Before its first use it is compared with its twin.
+  bool is_untried = false;
 
   /// The lanes that so many values of depth take, with their padding.
   int64_t lanes(int64_t values) const { return round_up(values, depth_unit) / values_in_lane(operand); }
@@ -31,7 +33,7 @@ struct MicroKernel {
 /// For each operand the best comes first, and last a portable twin, which runs anywhere and accepts all.
 std::span<const MicroKernel> micro_kernels();
 
-/// The best that runs here.
+/// The best that runs here. An untried one that differs from its twin is passed over, with a notice.
 const MicroKernel& micro_kernel(Element operand);
 const MicroKernel& portable_twin(Element operand);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backends/cpu/simd/rows.h"
@@ -51,6 +52,15 @@ class Lookahead {
     per_multiply_add = static_cast<double>(count_ << kFractionBits) / static_cast<double>(multiply_adds + 1);
   }
 
+  /// Fetches the lines that fall to so many multiply-adds, all at once.
+  void fetch_for(int64_t multiply_adds) {
+    const int64_t first = position >> kFractionBits;
+    position = std::min(
+        end(), position + static_cast<int64_t>(per_multiply_add * static_cast<double>(multiply_adds)));
+    for (int64_t line = first; line < position >> kFractionBits; ++line)
+      __builtin_prefetch(lines_[line], 0, 2);
+  }
+
   // For a micro-kernel: a fixed-point place in the list, whose last entry is harmless to fetch again and
   // again.
   static constexpr int kFractionBits = 16;
@@ -93,6 +103,16 @@ struct Product {
   /// Does this many products of one shape, with each operand moved on by its step between them.
   /// One ends before the next begins, so its c may lie where an earlier one's a did.
   int64_t repeats = 1, a_step = 0, b_step = 0, c_step = 0;
+
+  /// One of those.
+  Product repeat(int64_t index) const {
+    Product one = *this;
+    one.repeats = 1;
+    one.a += index * a_step;
+    one.b += index * b_step;
+    one.c += index * c_step;
+    return one;
+  }
 };
 
 }  // namespace resnet::cpu

@@ -11,6 +11,7 @@
 //   kWidestTile, tallest_tile(blocks)
 //   factor(a), column(b) its operands, from their first lanes
 //   add(sum, factor, column)
+//   zero_factor()        only if factor() moves its values: what it makes of zeros
 #if defined(RESNET_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef RESNET_TILES_INL_H
 #undef RESNET_TILES_INL_H
@@ -80,7 +81,9 @@ struct Tile {
   using Sum = typename Instruction::Sum;
   static constexpr bool kIsWhole = std::is_same_v<Sum, Integers>;
   static constexpr int kWidth = kBlocks * kVectors;
+  static constexpr bool kMovesFactors = requires { Instruction::zero_factor(); };
   Sum sums[kRows][kWidth];
+  Sum of_zeros[kMovesFactors ? kWidth : 1];  // what a row of zeros comes to, which every row has too much
 
   static HWY_INLINE Sum sum_from(Vec lanes) {
     if constexpr (kIsWhole) {
@@ -108,6 +111,7 @@ struct Tile {
       }
       RESNET_UNROLLED
       for (int i = 0; i < kRows; ++i) sums[i][j] = first;
+      if constexpr (kMovesFactors) of_zeros[j] = sum_from(zero());
     }
     if (p.accumulate) for_each(c, p.c_row, [](Sum&, float* at, int) HWY_ATTR { __builtin_prefetch(at, 1); });
   }
@@ -123,10 +127,16 @@ struct Tile {
       RESNET_UNROLLED
       for (int j = 0; j < kWidth; ++j) Instruction::add(sums[i][j], factor, columns[j]);
     }
+    if constexpr (kMovesFactors) {
+      RESNET_UNROLLED
+      for (int j = 0; j < kWidth; ++j) Instruction::add(of_zeros[j], Instruction::zero_factor(), columns[j]);
+    }
   }
 
   HWY_INLINE void finish(const Product& p, float* c, int64_t column) {
     const int64_t c_row = p.c_row;
+    if constexpr (kMovesFactors)
+      for_each(c, c_row, [&](Sum& sum, float*, int j) HWY_ATTR { sum = hn::Sub(sum, of_zeros[j]); });
     if (p.accumulate)
       for_each(c, c_row, [](Sum& sum, float* at, int) HWY_ATTR { sum = hn::Add(sum, sum_from(load(at))); });
     if constexpr (kIsWhole) {
@@ -285,10 +295,7 @@ void multiply_with(const Product& product, Lookahead& lookahead) {
       product.blocks % Instruction::kWidestTile == 0 || product.blocks < Instruction::kWidestTile;
   if (panels_are_alike) return multiply_from<Instruction>(product, 0, lookahead);
   // Each width of panel would otherwise run through all the repeats by itself.
-  Product one = product;
-  one.repeats = 1;
-  for (int64_t i = 0; i < product.repeats; ++i, one.a += one.a_step, one.b += one.b_step, one.c += one.c_step)
-    multiply_from<Instruction>(one, 0, lookahead);
+  for (int64_t i = 0; i < product.repeats; ++i) multiply_from<Instruction>(product.repeat(i), 0, lookahead);
 }
 
 }  // namespace resnet::cpu::HWY_NAMESPACE
