@@ -9,6 +9,7 @@ set(RESNET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(cmake/toolchain.cmake)
 include(cmake/requirements.cmake)
 include(cmake/modules.cmake)
+include(cmake/highway.cmake)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

@@ -20,6 +20,7 @@ resnet_require(libcurl 7.85 "downloads are limited to HTTP and HTTPS with CURLOP
 resnet_require(libtiff-4 4.5 "TIFFOpenOptions limits the memory that a damaged file can take")
 resnet_require(libheif 1.13 "its decoders are started with heif_init")
 resnet_require(libhwy 1.0 "the kernels are written in Highway's stable interface")
+resnet_require(hwloc 2.5 "it reads the topology without moving the caller between cores")
 resnet_require(libjpeg 2.1 "crops are decoded by libjpeg-turbo's partial decoding")
 resnet_require(fmt 9.0 "${untested}")
 resnet_require(expat 2.5 "${untested}")

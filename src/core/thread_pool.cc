@@ -1,5 +1,6 @@
 #include "core/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "core/context.h"
@@ -9,12 +10,32 @@
 namespace resnet {
 namespace {
 
-// Most waits between two kernels are shorter than a sleep and a wake-up would be.
-void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-  while (counter.load() == seen) {
-    if (std::chrono::steady_clock::now() > deadline) return counter.wait(seen);
+using std::chrono::microseconds;
+
+// Leaves the core to a thread that shares it.
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+bool changes_within(microseconds patience, const std::atomic<uint32_t>& counter, uint32_t seen,
+                    void (*meanwhile)() = relax) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (; counter.load() == seen; meanwhile()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
   }
+  return true;
+}
+
+// Most waits between two kernels are shorter than a sleep and a wake-up would be. A longer one may be for a
+// thread that has lost its core to a decoder, so this core is offered to either.
+void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
+  if (changes_within(microseconds(10), counter, seen)) return;
+  if (!changes_within(microseconds(200), counter, seen, [] { std::this_thread::yield(); }))
+    counter.wait(seen);
 }
 
 }  // namespace
@@ -45,7 +66,6 @@ void ThreadPool::for_each(int64_t count, Task task) {
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  const uint32_t finished = loops_finished_;
   unfinished_ = count;
   for (int thread = 0; thread < size(); ++thread) {
     Share& share = shares_[thread];
@@ -53,10 +73,10 @@ void ThreadPool::for_each(int64_t count, Task task) {
     share.end = count * (thread + 1) / size();
     share.unclaimed = share.end - count * thread / size();
   }
-  ++loops_started_;
+  const uint32_t loop = ++loops_started_;
   loops_started_.notify_all();
-  run_tasks(0);
-  await_change(loops_finished_, finished);
+  run_tasks(0, loop);
+  await_change(loops_finished_, loop - 1);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
@@ -64,14 +84,24 @@ void ThreadPool::work(int thread) {
   for (;;) {
     const uint32_t seen = loops_started_;
     if (stopping_) return;
-    run_tasks(thread);
+    run_tasks(thread, seen);
     await_change(loops_started_, seen);
   }
 }
 
-void ThreadPool::run_tasks(int thread) {
+// A look at another's share costs both a cache miss, and a short loop ends before the far ones are worth it.
+void ThreadPool::run_tasks(int thread, uint32_t loop) {
+  constexpr int kNearShares = 4;
+  constexpr microseconds kPatience(4);
+  const int near = std::min(kNearShares, size());
+  run_shares(thread, 0, near);
+  if (near < size() && !changes_within(kPatience, loops_finished_, loop - 1))
+    run_shares(thread, near, size());
+}
+
+void ThreadPool::run_shares(int thread, int nearest, int end) {
   int64_t done = 0;
-  for (int i = 0; i < size(); ++i) done += run_share(shares_[(thread + i) % size()], thread);
+  for (int i = nearest; i < end; ++i) done += run_share(shares_[(thread + i) % size()], thread);
   if (done > 0 && unfinished_.fetch_sub(done) == done) {
     ++loops_finished_;
     loops_finished_.notify_one();

@@ -21,6 +21,13 @@ struct KernelProfile {
   double seconds = 0;
   double flops = 0;  ///< of the plain algorithm, so that a cleverer one can pass the machine's peak
   double bytes = 0;  ///< of the operands and results
+  /// It runs in one parallel loop with the kernel before it.
+  bool joins_previous = false;
+  struct Task {
+    int64_t place = 0;  ///< in the loop
+    double seconds = 0;
+  };
+  std::vector<Task> tasks;
 };
 
 /// What a device sustains on all its threads, measured on the spot.
@@ -74,6 +81,10 @@ class Backend {
   /// Compiles with `kBatch` bound to `batch` examples on each replica. Variables must have been set by the
   /// first run. Throws Error, before allocating, if the program cannot fit in memory.
   virtual std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) = 0;
+
+  /// Promises that from now on nothing is compiled, and no variable set or got. A back end that packs the
+  /// weights for its programs can then free the variables.
+  virtual void seal() {}
 };
 
 /// `inputs[name]`, checked against `type`. Throws an Error that shows both types.

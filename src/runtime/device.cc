@@ -68,7 +68,8 @@ std::unique_ptr<Backend> open_processor(const DeviceOptions& options) {
   refuse(!options.dump_stablehlo.empty(), "--dump_stablehlo");
   if (options.transpose_input == true)
     notice("--transpose_input has no effect on the cpu device, which has no transfer");
-  return make_cpu_backend({options.threads, options.group});
+  return make_cpu_backend(
+      {.threads = options.threads, .group = options.group, .planned_threads = options.planned_threads});
 }
 
 std::unique_ptr<Backend> open_plugin(Platform platform, const DeviceOptions& options) {

@@ -15,6 +15,8 @@ struct DeviceOptions {
   std::string device = "auto";
   /// For "cpu" and "xla-cpu". 0 means every core that the process may use.
   int threads = 0;
+  /// For "cpu": cuts the work as for so many threads, to model a larger machine.
+  std::optional<int> planned_threads;
   /// Devices that share each batch. 0 means every local GPU or TPU core, and one of anything else.
   int replicas = 0;
   /// The PJRT plugin's file. Empty means the one that pip installed.

@@ -3,6 +3,7 @@
 #include "core/dtype.h"
 #include "core/machine.h"
 #include "core/shape.h"
+#include "core/thread_model.h"
 #include "core/thread_pool.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -44,6 +45,29 @@ TEST(ThreadPool, RunsEveryTaskOnceInEveryLoop) {
   for (int loop = 0; loop < 900; ++loop)
     pool.for_each(loop % 9 + 1, [&](int64_t task, int) { ++runs[task]; });
   EXPECT_THAT(runs, testing::ElementsAre(900, 800, 700, 600, 500, 400, 300, 200, 100));
+}
+
+// All threads but one are held up in a task until the rest of the loop is done.
+TEST(ThreadPool, FarSharesAreTakenOverToo) {
+  constexpr int kThreads = 12, kTasksEach = 3;
+  ThreadPool pool(kThreads);
+  std::atomic<int> done = 0;
+  pool.for_each(kThreads * kTasksEach, [&](int64_t task, int) {
+    const bool is_held_up = task % kTasksEach == 0 && task < (kThreads - 1) * kTasksEach;
+    while (is_held_up && done < kThreads * kTasksEach - (kThreads - 1)) std::this_thread::yield();
+    ++done;
+  });
+  EXPECT_EQ(done, kThreads * kTasksEach);
+}
+
+TEST(ThreadModel, SchedulesSharesAndThenHelps) {
+  EXPECT_EQ(model_loop(std::vector{5.0}, 16).seconds(), 5);
+  EXPECT_EQ(model_loop(std::vector{1.0, 2.0, 3.0}, 1).seconds(), 6);
+  EXPECT_EQ(model_loop(std::vector{1.0, 2.0, 3.0}, 16).running, 3);
+  EXPECT_EQ(model_loop(std::vector(5, 1.0), 4).running, 2);
+  // The second thread does its own two, and then the first one's second.
+  EXPECT_EQ(model_loop(std::vector{4.0, 3.0, 1.0, 1.0}, 2).running, 5);
+  EXPECT_DOUBLE_EQ(model_loop(std::vector(2, 1.0), 16).handover, 3e-6);
 }
 
 TEST(ThreadPool, PassesOnAnErrorAndStaysUsable) {

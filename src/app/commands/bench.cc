@@ -5,6 +5,7 @@
 #include "app/cli/console.h"
 #include "app/commands/bench_input.h"
 #include "app/commands/bench_profile.h"
+#include "app/commands/bench_scaling.h"
 #include "app/commands/commands.h"
 #include "app/compat/device_flags.h"
 #include "core/dtype.h"
@@ -31,6 +32,7 @@ struct BenchOptions {
   std::optional<DType> dtype;
   bool inference = false, profile = false;
   std::optional<std::string> model_dir;
+  std::optional<int> model_threads;
 
   void add_to(Flags& flags) {
     flags.heading("Timing");
@@ -52,6 +54,9 @@ struct BenchOptions {
         .prominent();
     flags.add("warmup_steps", warmup_steps, "steps before the timed ones").range(1);
     flags.add("profile", profile, "also show each kernel's time, GFLOP/s and GB/s").prominent();
+    flags.add("model_threads", model_threads, "estimate how well the step would use this many cores")
+        .range(1, 1024)
+        .prominent();
   }
 };
 
@@ -175,6 +180,37 @@ std::vector<double> time_steps(const Workload& workload, const BenchOptions& opt
   return times;
 }
 
+using WorkloadMaker = std::function<Workload(Backend&)>;
+
+// The two plans take turns, so that a drift in the machine's speed touches both.
+ModelledScaling model_scaling(DeviceOptions device, const WorkloadMaker& make, const BenchOptions& options) {
+  constexpr int64_t kLeastRuns = 5, kMostRuns = 101;
+  constexpr double kSeconds = 5;
+  struct Side {
+    std::unique_ptr<Backend> backend;
+    Workload workload;
+    std::vector<std::vector<KernelProfile>> runs;
+  };
+  const auto side_for = [&](int threads) {
+    device.planned_threads = threads;
+    Side side = {open_device(device)};
+    side.workload = make(*side.backend);
+    side.workload.start()();
+    return side;
+  };
+  const int threads = options.model_threads.value();
+  Side one = side_for(1), many = side_for(threads);
+  const auto start = Clock::now();
+  const auto wants_more = [&](int64_t runs) {
+    if (options.steps) return runs < *options.steps;
+    return device.group->any(runs < kLeastRuns || (runs < kMostRuns && seconds_since(start) < kSeconds));
+  };
+  while (wants_more(std::ssize(one.runs))) {
+    for (Side* side : {&one, &many}) side->runs.push_back(side->workload.profile());
+  }
+  return {median_run(one.runs), median_run(many.runs), threads};
+}
+
 }  // namespace
 
 int run_bench(Invocation& invocation) {
@@ -220,12 +256,21 @@ int run_bench(Invocation& invocation) {
     fail_usage("--batch_size {} does not divide over {} devices", batch, backend->all_replicas());
   const DType dtype = subject.trained ? choose_dtype(options.dtype, *subject.trained, *backend)
                                       : choose_dtype(options.dtype, *backend);
-  const Workload workload = options.inference
-                                ? inference_workload(*backend, subject, dtype, batch)
-                                : training_workload(*backend, subject.network, options, dtype, batch);
+  const WorkloadMaker make_workload = [&](Backend& on) {
+    return options.inference ? inference_workload(on, subject, dtype, batch)
+                             : training_workload(on, subject.network, options, dtype, batch);
+  };
   notice("Timing {} of {} at {} pixels, batch {}, in {} on {}, with synthetic data.",
          options.inference ? "inference" : "training", subject.name, subject.network.images.shape[1], batch,
          compute_type_name(dtype), backend->description());
+  if (options.model_threads) {
+    if (options.profile) fail_usage("--model_threads and --profile show different things; give one of them");
+    const ModelledScaling scaling =
+        model_scaling(device_options(config, invocation.host()), make_workload, options);
+    flags.json() ? print_json(scaling.json()) : scaling.print();
+    return 0;
+  }
+  const Workload workload = make_workload(*backend);
   const std::vector<double> times = time_steps(workload, options, *invocation.group);
   const double speed = static_cast<double>(batch) / median(times);
   const int64_t peak_memory = peak_resident_memory();

@@ -33,17 +33,28 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+std::vector<KernelProfile> median_run(const std::vector<std::vector<KernelProfile>>& runs) {
+  std::vector<KernelProfile> kernels = runs.at(0);
+  if (kernels.empty())
+    fail(
+        "this device does not show its kernels; leave out --profile and --model_threads, or use --device "
+        "cpu");
+  const auto median_of = [&](const auto& seconds_in) {
+    std::vector<double> times(runs.size());
+    std::ranges::transform(runs, times.begin(), seconds_in);
+    return median(std::move(times));
+  };
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    kernels[k].seconds = median_of([&](const auto& run) { return run[k].seconds; });
+    for (size_t t = 0; t < kernels[k].tasks.size(); ++t)
+      kernels[k].tasks[t].seconds = median_of([&](const auto& run) { return run[k].tasks[t].seconds; });
+  }
+  return kernels;
+}
+
 StepProfile::StepProfile(const std::vector<std::vector<KernelProfile>>& runs,
                          std::optional<DevicePeaks> peaks)
-    : kernels_(runs.at(0)), peaks_(peaks) {
-  if (kernels_.empty())
-    fail("this device does not show its kernels; leave out --profile, or use --device cpu");
-  std::vector<double> times(runs.size());
-  for (size_t k = 0; k < kernels_.size(); ++k) {
-    std::ranges::transform(runs, times.begin(), [k](const auto& run) { return run[k].seconds; });
-    kernels_[k].seconds = median(times);
-  }
-}
+    : kernels_(median_run(runs)), peaks_(peaks) {}
 
 void StepProfile::print() const {
   KernelProfile step = {.kernel = "whole step"};
@@ -78,6 +89,7 @@ OrderedJson StepProfile::json() const {
   for (const KernelProfile& k : kernels_) {
     json["kernels"].push_back({{"kernel", k.kernel},
                                {"layer", k.scope},
+                               {"tasks", k.tasks.size()},
                                {"seconds", k.seconds},
                                {"flops", k.flops},
                                {"bytes", k.bytes}});

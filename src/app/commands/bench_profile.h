@@ -26,4 +26,7 @@ class StepProfile {
 
 double median(std::vector<double> values);
 
+/// Each kernel and each task, with its median time over several runs. Throws Error if there are no kernels.
+std::vector<KernelProfile> median_run(const std::vector<std::vector<KernelProfile>>& runs);
+
 }  // namespace resnet

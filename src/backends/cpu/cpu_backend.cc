@@ -2,6 +2,7 @@
 
 #include "backends/cpu/lower.h"
 #include "backends/cpu/peaks.h"
+#include "backends/cpu/placement.h"
 #include "backends/cpu/program.h"
 #include "backends/cpu/recompute.h"
 #include "backends/cpu/simd/products/micro_kernels.h"
@@ -23,7 +24,9 @@ bool bf16_requested() {
 
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(const CpuOptions& options) : state_(options.threads, *options.group) {
+  explicit CpuBackend(const CpuOptions& options)
+      : state_(options.threads, options.planned_threads, *options.group) {
+    cpu::keep_in_place(state_.pool);
     if (const std::string name = environment("RESNET_CPU_ISA"); !name.empty()) cpu::use_instruction_set(name);
     tuning_ = {.caches = options.caches,
                .multiplies_bf16 = options.multiplies_bf16.value_or(bf16_requested())};
@@ -40,6 +43,7 @@ class CpuBackend : public Backend {
   std::optional<DevicePeaks> measure_peaks() override { return cpu::measure_peaks(state_.pool); }
 
   void set_variable(const std::string& name, const Tensor& value) override {
+    require_unsealed();
     const Type type = {value.dtype(), value.shape()};
     if (!state_.variables.contains(name))
       state_.variables[name] = {type, cpu::Storage(cpu::Buffer{.size = value.size()}.footprint())};
@@ -56,11 +60,23 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Program> compile(const Graph& graph, int64_t batch) override {
+    require_unsealed();
     const Graph runnable = bind_batch(decompose(graph, cpu::kCompositeKernels), batch);
     return cpu::make_program(state_, cpu::recompute_block_outputs(runnable), batch, tuning_);
   }
 
+  void seal() override {
+    is_sealed_ = true;
+    cpu::free_packed_variables(state_);
+  }
+
  private:
+  void require_unsealed() const {
+    if (is_sealed_)
+      fail("this device has freed the model's variables, and runs only the programs that it has");
+  }
+
+  bool is_sealed_ = false;
   cpu::SharedState state_;
   cpu::Tuning tuning_;
 };

@@ -15,6 +15,8 @@ struct CpuOptions {
   /// that is faster.
   std::optional<bool> multiplies_bf16;
   CoreCaches caches = core_caches();
+  /// Cuts the work as for so many threads, whatever the number that run it.
+  std::optional<int> planned_threads;
 };
 
 /// The back end for this machine's processor. Results are bit-exact for one build, kind of processor and

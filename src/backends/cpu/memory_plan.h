@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "backends/cpu/lower.h"
+#include "backends/cpu/stages.h"
 
 namespace resnet::cpu {
 
-/// Memory that is needed from step `first` to step `last`, both included.
+/// Memory that is needed from stage `first` to stage `last`, both included.
 struct Lifetime {
   int64_t size = 0;
   int64_t first = 0, last = 0;
@@ -18,13 +19,15 @@ int64_t pack_lifetimes(std::vector<Lifetime>& lifetimes);
 
 /// Sizes in bytes.
 struct MemoryPlan {
-  int64_t scratch = 0;  ///< for each thread, at the start of the arena
   int64_t arena = 0, cache = 0, constants = 0;
-  /// The plan's first steps, which fill the cache and need to run only after a variable has changed.
-  size_t cache_steps = 0;
+  std::vector<Stage> stages;
+  /// The first stages, of one step each. They fill the cache, and need to run only after a variable has
+  /// changed.
+  size_t cache_stages = 0;
 };
 
-/// Gives every buffer its home and offset, and moves the steps that fill the cache to the front.
-MemoryPlan plan_memory(Plan& plan, const Ports& ports);
+/// Puts the steps in their order and their stages, which point into `plan`. Gives every buffer its home and
+/// offset, and scratch memory to each of `threads` threads.
+MemoryPlan plan_memory(Plan& plan, const Ports& ports, int threads = 1);
 
 }  // namespace resnet::cpu

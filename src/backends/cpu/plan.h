@@ -12,7 +12,7 @@
 
 namespace resnet::cpu {
 
-/// One parallel loop. Its tasks are fixed at compile time and write disjoint results, so the outcome does
+/// A kernel's work. Its tasks are fixed at compile time and write disjoint results, so the outcome does
 /// not depend on which thread takes which.
 struct Step {
   std::string kernel;
@@ -31,6 +31,8 @@ struct Step {
   /// For a part of a convolution whose tasks go through the images in order.
   enum class Sweep { None, KernelGradient, Correlation };
   Sweep sweep = Sweep::None;
+  /// Steps of one stage do not depend on one another, and run as one loop. The memory plan sets it.
+  int64_t stage = 0;
 };
 
 /// What the choice of kernels and sizes depends on, besides shapes and the instruction set.

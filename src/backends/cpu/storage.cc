@@ -45,15 +45,21 @@ Storage::Storage(int64_t bytes) : bytes_(bytes) {
   }
 }
 
-void import_tensor(const Tensor& from, float* to) {
-  if (stored_as_is(from.dtype())) {
-    std::memcpy(to, from.bytes().data(), from.bytes().size());
+void import_elements(const Tensor& from, Range elements, Pointer to) {
+  if (stored_as_is(from.dtype()) || to.element() == Element::U8) {
+    const int64_t size = bytes_of(to.element());
+    std::ranges::copy(from.bytes().subspan(elements.begin * size, elements.size() * size),
+                      (to + elements.begin).as<std::byte>());
   } else if (from.dtype() == DType::U8) {
-    std::ranges::copy(from.values<uint8_t>(), to);
+    std::ranges::copy(from.values<uint8_t>().subspan(elements.begin, elements.size()),
+                      to.as<float>() + elements.begin);
   } else {
-    for (int64_t i = 0; i < from.size(); ++i) to[i] = static_cast<float>(from.at(i));
+    for (int64_t i = elements.begin; i < elements.end; ++i)
+      to.as<float>()[i] = static_cast<float>(from.at(i));
   }
 }
+
+void import_tensor(const Tensor& from, float* to) { import_elements(from, {0, from.size()}, to); }
 
 Tensor export_tensor(const float* from, DType dtype, const Shape& shape) {
   Tensor to(dtype, shape);

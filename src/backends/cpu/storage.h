@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "backends/cpu/plan.h"
 #include "resnet/tensor.h"
 
 namespace resnet::cpu {
@@ -25,6 +26,8 @@ class Storage {
 
 /// Between a tensor and the four-byte elements of a Buffer.
 void import_tensor(const Tensor& from, float* to);
+/// Some of them, to the same places. Bytes may also stay bytes.
+void import_elements(const Tensor& from, Range elements, Pointer to);
 Tensor export_tensor(const float* from, DType dtype, const Shape& shape);
 
 }  // namespace resnet::cpu

@@ -15,7 +15,10 @@ std::vector<std::string> instruction_sets_to_test() {
 }
 
 std::vector<CpuOptions> kinds_of_processor() {
-  return {{.threads = 1, .multiplies_bf16 = false, .caches = {32 << 10, 256 << 10}},
+  // Real threads beyond the cores are slow, so unless asked a few run the plan of many.
+  const std::string asked = environment("RESNET_TEST_THREADS");
+  return {{.threads = asked.empty() ? 3 : std::stoi(asked), .multiplies_bf16 = true, .planned_threads = 64},
+          {.threads = 1, .multiplies_bf16 = false, .caches = {32 << 10, 256 << 10}},
           {.threads = 2, .multiplies_bf16 = true, .caches = {32 << 10, 512 << 10}},
           {.threads = 7, .multiplies_bf16 = true, .caches = {48 << 10, 2 << 20}}};
 }
@@ -47,8 +50,9 @@ std::vector<std::string> kernels_of(const Case& c) {
   const auto backend = make_cpu_backend({.threads = 2, .multiplies_bf16 = true, .caches = {}});
   for (const auto& [name, value] : c.variables) backend->set_variable(name, value);
   std::vector<std::string> names;
-  for (const KernelProfile& kernel : backend->compile(c.graph, c.batch)->profile(c.inputs))
-    names.push_back(kernel.kernel);
+  for (const KernelProfile& kernel : backend->compile(c.graph, c.batch)->profile(c.inputs)) {
+    if (kernel.kernel != "input") names.push_back(kernel.kernel);
+  }
   return names;
 }
 

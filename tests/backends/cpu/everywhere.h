@@ -19,7 +19,7 @@ testing::AssertionResult matches_everywhere(const Case& c);
 /// In the L2 norm.
 double relative_error(const Tensor& actual, const Tensor& expected);
 
-/// The names of the kernels that one run of the case takes.
+/// The names of the kernels that one run of the case takes, once its inputs are in.
 std::vector<std::string> kernels_of(const Case& c);
 
 }  // namespace resnet

@@ -29,6 +29,32 @@ TEST(CpuProgram, PackedWeightsFollowEveryChangeOfAVariable) {
   EXPECT_EQ(answer(), 50);
 }
 
+TEST(CpuProgram, SealingFreesOnlyWhatIsPacked) {
+  const auto backend = make_cpu_backend();
+  Graph graph;
+  const Value x = graph.input("x", {DType::F32, {kBatch, 1}});
+  graph.set_output("y", matmul(x, graph.variable({"w", {DType::F32, {1, 1}}})) +
+                            x * graph.variable({"v", {DType::F32, {}}}));
+  backend->set_variable("w", Tensor(DType::F32, {1, 1}, {3}));
+  backend->set_variable("v", Tensor(DType::F32, {}, {4}));
+  const auto warm = backend->compile(graph, 1), cold = backend->compile(graph, 2);
+  const TensorMap one = {{"x", Tensor(DType::F32, {1, 1}, {10})}};
+  warm->run(one);
+  backend->seal();
+  EXPECT_EQ(warm->run(one).at("y").at(0), 70);
+  EXPECT_EQ(cold->run({{"x", Tensor(DType::F32, {2, 1}, {10, 20})}}).at("y").at(1), 140);
+  EXPECT_THAT(error_of([&] { backend->get_variable("w"); }), HasSubstr("'w' has not been set"));
+  EXPECT_THAT(error_of([&] { backend->compile(graph, 4); }), HasSubstr("has freed the model's variables"));
+}
+
+TEST(CpuProgram, LargePadsConcatenationsAndLeadingSumsAreSharedOut) {
+  Case c;
+  const Value x = c.normal({70, 3, 250});
+  c.check({pad(x, {1, 2, 0}, {3, 0, 5}), concat({x, c.normal({70, 2, 250})}, 1), reduce_sum(x, {0}),
+           reduce_max(x, {0})});
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
 TEST(CpuProgram, RunsAreBitExactHoweverThreadsAreScheduled) {
   Case c;
   c.batch = 9;

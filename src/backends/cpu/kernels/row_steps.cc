@@ -104,14 +104,19 @@ void add_row_sums(Plan& plan, Sink& sink) {
 
 void add_channel_totals(Plan& plan, const Sink& sink, Buffer* totals) {
   const int64_t stride = Sink::kPartials * whole_blocks(sink.channels);
+  const int64_t tasks =
+      plan.tasks_for(ceil_div(sink.channels, kBlock), ceil_div(kLeastTaskElements, sink.parts * kBlock));
   plan.add({.kernel = "reduce",
             .reads = {sink.partials},
             .writes = {totals},
+            .tasks = tasks,
             .scratch = whole_blocks(sink.channels),
-            .run = [=](int64_t, float* sums) {
-              std::fill_n(sums, whole_blocks(sink.channels), 0.0F);
-              add_runs(sink.partial(0, Sink::kFirstSum), nullptr, stride, sink.parts, sink.channels, sums);
-              std::copy_n(sums, sink.channels, totals->data);
+            .run = [=](int64_t task, float* sums) {
+              const Range own = Range{0, sink.channels}.piece(task, tasks, kBlock);
+              std::fill_n(sums, whole_blocks(own.size()), 0.0F);
+              add_runs(sink.partial(0, Sink::kFirstSum) + own.begin, nullptr, stride, sink.parts, own.size(),
+                       sums);
+              std::copy_n(sums, own.size(), totals->data + own.begin);
             }});
 }
 

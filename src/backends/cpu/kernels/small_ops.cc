@@ -45,27 +45,35 @@ float long_sum_of(const float* from, int64_t count) {
 
 }  // namespace
 
+// Where rows are too few to go round, a task takes some columns of one.
 void add_reduction(Plan& plan, Op op, Buffer* from, int64_t size, int64_t inner, Buffer* to) {
+  constexpr int64_t kLeastColumns = 4 * kBlock;
+  const int64_t rows = to->size / inner;
+  const int64_t parts = std::min(ceil_div(plan.threads, rows), ceil_div(inner, kLeastColumns));
   const Step step = {
       .kernel = "reduce", .reads = {from}, .writes = {to}, .scratch = 2 * padded_floats(inner)};
-  add_row_loop(plan, step, to->size / inner, size * inner, [=](int64_t row, float* run) {
-    const float* rows = from->data + row * size * inner;
+  add_row_loop(plan, step, rows * parts, ceil_div(size * inner, parts), [=](int64_t piece, float* run) {
+    const int64_t row = piece / parts;
+    const Range columns = Range{0, inner}.piece(piece % parts, parts, kBlock);
+    const float* values = from->data + row * size * inner + columns.begin;
     if (inner == 1) {
-      to->data[row] = op == Op::ReduceSum ? long_sum_of(rows, size) : largest_of(rows, size);
+      to->data[row] = op == Op::ReduceSum ? long_sum_of(values, size) : largest_of(values, size);
       return;
     }
     float* total = run + padded_floats(inner);
     for (int64_t first = 0; first < size; first += kSumRun) {
       float* into = first == 0 ? total : run;
-      std::copy_n(rows + first * inner, inner, into);
+      std::copy_n(values + first * inner, columns.size(), into);
       for (int64_t i = first + 1; i < std::min(size, first + kSumRun); ++i)
-        reduce_into(op, rows + i * inner, into, inner);
-      if (first > 0) reduce_into(op, run, total, inner);
+        reduce_into(op, values + i * inner, into, columns.size());
+      if (first > 0) reduce_into(op, run, total, columns.size());
     }
-    std::copy_n(total, inner, to->data + row * inner);
+    std::copy_n(total, columns.size(), to->data + row * inner + columns.begin);
   });
 }
 
+// A task takes the same share of every part. Only a single part leaves gaps, and its places rise, so each
+// task zeroes from its first to the next task's.
 void add_placement(Plan& plan, const std::vector<Placement>& parts, Buffer* to) {
   Step step = {.kernel = "pad, concat", .writes = {to}};
   int64_t covered = 0;
@@ -73,9 +81,16 @@ void add_placement(Plan& plan, const std::vector<Placement>& parts, Buffer* to) 
     step.reads.push_back(placement.part);
     covered += placement.part->size;
   }
-  step.run = [=](int64_t, float*) {
-    if (covered < to->size) std::fill_n(to->data, to->size, 0.0F);
-    for (const auto& [part, view] : parts) view.scatter(part->data, {0, part->size}, to->data);
+  step.tasks = std::min(plan.tasks_for(to->size, kLeastTaskElements), std::max<int64_t>(covered, 1));
+  step.run = [=, tasks = step.tasks](int64_t task, float*) {
+    for (const auto& [part, view] : parts) {
+      const Range own = Range{0, part->size}.piece(task, tasks);
+      if (covered < to->size) {
+        std::fill(to->data + (task == 0 ? 0 : view.place_of(own.begin)),
+                  to->data + (task + 1 == tasks ? to->size : view.place_of(own.end)), 0.0F);
+      }
+      view.scatter(part->data + own.begin, own, to->data);
+    }
   };
   plan.add(std::move(step));
 }

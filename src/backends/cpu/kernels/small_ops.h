@@ -24,7 +24,7 @@ struct Placement {
   Buffer* part;
   View view;
 };
-/// Writes each part where its view says, and zeros elsewhere.
+/// Writes each part where its view says. Several must cover `to`, and one alone has zeros around it.
 void add_placement(Plan& plan, const std::vector<Placement>& parts, Buffer* to);
 
 void add_one_hot(Plan& plan, Buffer* indices, Buffer* to);

@@ -34,16 +34,20 @@ View View::broadcast(const Shape& from, const Shape& to) {
   return {to, strides};
 }
 
+int64_t View::place_of(int64_t element) const {
+  int64_t place = first_;
+  for (int axis = 0; axis < rank_; element /= sizes_[axis++])
+    place += element % sizes_[axis] * strides_[axis];
+  return place;
+}
+
 // Calls `visit(done, place, count)` for each run along the innermost axis.
 template <class Visit>
 void View::for_each_run(Range elements, const Visit& visit) const {
   std::array<int64_t, 8> index{};
-  int64_t place = first_;
+  int64_t place = place_of(elements.begin);
   int64_t rest = elements.begin;
-  for (int axis = 0; axis < rank_; rest /= sizes_[axis++]) {
-    index[axis] = rest % sizes_[axis];
-    place += index[axis] * strides_[axis];
-  }
+  for (int axis = 0; axis < rank_; rest /= sizes_[axis++]) index[axis] = rest % sizes_[axis];
   for (int64_t done = 0; done < elements.size();) {
     const int64_t count = std::min(sizes_[0] - index[0], elements.size() - done);
     visit(done, place, count);

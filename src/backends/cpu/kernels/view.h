@@ -20,6 +20,8 @@ class View {
     return rank_ == 2 && strides_[1] == 0 ? sizes_[0] : 0;
   }
 
+  int64_t place_of(int64_t element) const;
+
   /// From F32 or BF16.
   void gather(Pointer buffer, Range elements, float* to) const;
   void scatter(const float* from, Range elements, float* buffer) const;

@@ -19,18 +19,23 @@ double cost_of(const Algorithm& algorithm, const Plan& plan, const Correlation& 
   constexpr int64_t kTilesForEachTransform = 4;
   constexpr int64_t kTilesForEachWordTransform = 16;
   const MicroKernel& kernel = *algorithm.kernel;
-  const double fetch = kFetchFloatCost / static_cast<double>(values_in_lane(kernel.operand));
+  // So many weights come from memory in every run, and not from the last cache.
+  constexpr int64_t kMostCachedBytes = 32 << 20;
+  constexpr double kStreamFloatCost = 40;
+  const int64_t points = algorithm.tile == 0 ? c.taps_high * c.taps_wide : winograd_points(algorithm.tile);
+  const bool streams = points * c.channels * c.filters * bytes_of(kernel.operand) > kMostCachedBytes;
+  const double fetch =
+      (streams ? kStreamFloatCost : kFetchFloatCost) / static_cast<double>(values_in_lane(kernel.operand));
   const double per_weight = plan.caches_weights ? fetch : kRemakeWeightCost;
   if (algorithm.tile == 0) {
     const double products = static_cast<double>(c.results()) * kernel.cost;
-    return static_cast<double>(c.taps_high * c.taps_wide) * (products + per_weight);
+    return static_cast<double>(points) * (products + per_weight);
   }
   const int64_t tiles = winograd_tile_count(c, algorithm.tile);
   const int64_t transforms =
       tiles / (kernel.operand == I16 ? kTilesForEachWordTransform : kTilesForEachTransform);
   const double products = static_cast<double>(tiles) * kernel.cost;
-  return static_cast<double>(winograd_points(algorithm.tile)) *
-         (products + static_cast<double>(transforms) + per_weight);
+  return static_cast<double>(points) * (products + static_cast<double>(transforms) + per_weight);
 }
 
 // The direct algorithm comes first. In bfloat16, tiles of 4 would have ten times its error.

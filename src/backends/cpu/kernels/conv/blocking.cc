@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "backends/cpu/kernels/conv/patches.h"
+#include "backends/cpu/kernels/conv/sharing.h"
 #include "backends/cpu/simd/whole_winograd.h"
+#include "backends/cpu/simd/winograd.h"
 
 namespace resnet::cpu {
 namespace {
@@ -21,6 +23,17 @@ int64_t l2_floats(const Plan& plan) {
 constexpr int64_t kLeastTasksPerThread = 2;
 // Where threads share out the filters, each takes at least this many.
 constexpr int64_t kLeastPartFilters = 2 * kBlock;
+
+// In multiply-adds of floats, for each value: to gather it for a product, to transform it at one of
+// Winograd's points, to pass it through a Sink, to fetch a lane of weights, and to store and later add up a
+// copy of a gradient.
+constexpr double kGatherCost = 12, kTransformCost = 20, kFinishCost = 16, kFetchCost = 8, kCopyCost = 64;
+
+double fetch_cost(const MicroKernel& kernel) {
+  return kFetchCost / static_cast<double>(values_in_lane(kernel.operand));
+}
+
+Extent uncut(int64_t size) { return {.size = size, .unit = std::max<int64_t>(size, 1)}; }
 
 bool too_few_slabs(const Plan& plan, int64_t slabs) { return slabs < kLeastTasksPerThread * plan.threads; }
 
@@ -93,6 +106,15 @@ DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
       b.result_parts = b.slabs;
     }
   }
+  const Parts parts = share_out(plan.threads, {c.results(), kernel.tile_rows, 1, b.result_parts},
+                                uncut(c.depth()), {bundles * c.filters, b.filter_unit, 1, b.filter_parts},
+                                {kernel.cost, kGatherCost, kFinishCost, fetch_cost(kernel)});
+  if (parts != Parts{b.result_parts, 1, b.filter_parts}) {
+    b.result_parts = parts.results;
+    b.filter_parts = parts.filters;
+    b.slabs = round_up(parts.filters > 1 ? ceil_div(c.results(), kRowsWhenSharingFilters) : wanted_slabs,
+                       b.result_parts);
+  }
   // Slabs are cut at whole register tiles, so one may be a tile taller than the average.
   b.slab_rows = round_up(ceil_div(c.results(), b.slabs), kernel.tile_rows) + kernel.tile_rows;
   b.chunk_filters = direct_chunk_filters(plan, b.slab_rows, filters);
@@ -107,7 +129,8 @@ DirectBlocking direct_blocking(const Plan& plan, const MicroKernel& kernel,
   return b;
 }
 
-DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlation& c) {
+DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const MicroKernel& kernel,
+                                                const Correlation& c) {
   // One slice of the gradient, [kSliceDepth, most_filters], takes half of L2.
   constexpr int64_t kSliceDepth = 128;
   const int64_t most_filters = l2_floats(plan) / 2 / kSliceDepth;
@@ -129,6 +152,13 @@ DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlat
   const int64_t wanted_depth_parts =
       ceil_div(kLeastTasksPerThread * plan.threads, b.result_parts * b.filter_parts);
   b.depth_parts = std::min(most_depth_parts, wanted_depth_parts);
+  const Parts parts = share_out(plan.threads, {c.results(), 1, 1, b.result_parts},
+                                {c.depth(), b.depth_unit, 1, b.depth_parts},
+                                {c.filters, kBlock, b.filter_parts, b.filter_parts},
+                                {kernel.cost, kGatherCost, kGatherCost, kCopyCost});
+  b.result_parts = parts.results;
+  b.depth_parts = parts.depth;
+  b.filter_parts = parts.filters;
 
   // Parts are cut at whole blocks, so one may be a block wider than the average.
   const int64_t part_filters = whole_blocks(ceil_div(c.filters, b.filter_parts)) + kBlock;
@@ -182,6 +212,17 @@ WinogradBlocking winograd_blocking(const Plan& plan, const MicroKernel& kernel, 
   if (too_few_slabs(plan, b.slabs))
     b.filter_parts = std::clamp<int64_t>(filters / kLeastPartFilters, 1, plan.threads);
   b.tile_parts = b.filter_parts > 1 ? b.slabs : plan.tasks_for(b.slabs, 1);
+  const auto times_points = [&](double cost) { return cost * static_cast<double>(points); };
+  const Parts parts = share_out(plan.threads, {tiles, 1, 1, b.tile_parts}, uncut(c.channels),
+                                {c.filters, kBlock, 1, b.filter_parts},
+                                {times_points(kernel.cost), times_points(kTransformCost),
+                                 times_points(kTransformCost), times_points(fetch_cost(kernel))});
+  if (parts != Parts{b.tile_parts, 1, b.filter_parts}) {
+    b.tile_parts = parts.results;
+    b.filter_parts = parts.filters;
+    b.tile_unit = 1;
+    b.slabs = round_up(b.slabs, b.tile_parts);
+  }
   b.chunk_filters = std::min(filters, kChunkFilters);
 
   const int64_t slab_tiles = ceil_div(ceil_div(tiles, b.tile_unit), b.slabs) * b.tile_unit;
@@ -222,6 +263,15 @@ WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Corr
   b.filter_parts = ceil_div(c.filters, most_filters);
   b.tile_parts = std::min(plan.tasks_for(tiles, kLeastTilesPerCopy),
                           ceil_div(wanted_tasks, b.channel_parts * b.filter_parts));
+  constexpr double kPoints = winograd_points(4), kTaps = 9;
+  const Parts parts = share_out(plan.threads, {tiles, 1, 1, b.tile_parts},
+                                {c.channels, kBlock, b.channel_parts, b.channel_parts},
+                                {c.filters, kBlock, b.filter_parts, b.filter_parts},
+                                {kPoints, kPoints * kTransformCost, kPoints * kTransformCost,
+                                 kPoints * kTransformCost + kTaps * kCopyCost});
+  b.tile_parts = parts.results;
+  b.channel_parts = parts.depth;
+  b.filter_parts = parts.filters;
 
   const int64_t part_channels = largest_part(c.channels, b.channel_parts);
   b.part_filters = largest_part(c.filters, b.filter_parts);

@@ -39,7 +39,8 @@ struct DirectGradientBlocking {
   int64_t tasks() const { return result_parts * filter_parts * depth_parts; }
   int64_t scratch() const { return dy_size + slab_rows * patch_stride; }
 };
-DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const Correlation& c);
+DirectGradientBlocking direct_gradient_blocking(const Plan& plan, const MicroKernel& kernel,
+                                                const Correlation& c);
 
 struct DepthwiseBlocking {
   int64_t row_parts = 1;  ///< runs of rows of results

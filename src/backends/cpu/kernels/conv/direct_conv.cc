@@ -170,7 +170,7 @@ class DirectCorrelation {
 class DirectKernelGradient {
  public:
   DirectKernelGradient(const Plan& plan, const MicroKernel& kernel, const Correlation& c)
-      : kernel_(&kernel), c_(c), blocking_(direct_gradient_blocking(plan, c)) {}
+      : kernel_(&kernel), c_(c), blocking_(direct_gradient_blocking(plan, kernel, c)) {}
 
   GradientCopies copies() const {
     return {c_.depth(), c_.filters, blocking_.result_parts, blocking_.filter_parts};

@@ -1,7 +1,7 @@
 // Attention, a strip of queries at a time, so that the score matrix is never whole. A strip's weights are
 // held as [keys, queries]: each query has a lane, and its softmax runs down a column.
 //
-//   task: a run of heads
+//   task: a run of heads; or going forward, where heads are too few, some queries of one
 //     for each head, and each strip of its queries
 //       weights = softmax(k q^T)
 //       forward:  y[strip] = weights^T v
@@ -85,10 +85,10 @@ class Task {
                                     (dy != nullptr ? kGradientProducts : kForwardProducts));
   }
 
-  void forward(int64_t head, const Buffer* y) {
+  void forward(int64_t head, Range queries, const Buffer* y) {
     const PackedMatrix values = products_.pack(a_.input(head, kValues), packed_head_);
-    for (int64_t first = 0; first < a_.tokens; first += kStripQueries) {
-      const Range strip = strip_at(first);
+    for (int64_t first = queries.begin; first < queries.end; first += kStripQueries) {
+      const Range strip = {first, std::min(first + kStripQueries, queries.end)};
       products_.multiply(weigh(head, strip).transposed(), values, sums_, a_.sum_stride(), false);
       store(sums_, strip, y, a_.offset(head, 0, 1), 1);
     }
@@ -100,7 +100,7 @@ class Task {
     float* dvalues = dkeys + a_.head_sums();
     const PackedMatrix keys = products_.pack(a_.input(head, kKeys), packed_head_);
     for (int64_t first = 0; first < a_.tokens; first += kStripQueries) {
-      const Range strip = strip_at(first);
+      const Range strip = {first, std::min(first + kStripQueries, a_.tokens)};
       const Matrix dy = a_.matrix(all_dy, head, 0, 1).some_rows(strip);
       const Matrix queries = a_.input(head, kQueries).some_rows(strip);
       const Matrix weights = weigh(head, strip);
@@ -118,7 +118,6 @@ class Task {
   }
 
  private:
-  Range strip_at(int64_t first) const { return {first, std::min(first + kStripQueries, a_.tokens)}; }
   Columns columns(float* data, Range strip) const {
     return {data, a_.tokens, ceil_div(strip.size(), kBlock), kWeightStride};
   }
@@ -167,16 +166,43 @@ void add_head_loop(Plan& plan, Step step, const Layout& layout, const Buffer* dy
   plan.add(std::move(step));
 }
 
+// Into how many runs each head's queries are cut, so that the busiest thread ends soonest.
+int64_t query_parts(const Plan& plan, const Layout& layout) {
+  // Each run packs the head's values again, which takes as long as so many blocks of queries.
+  constexpr double kPackingBlocks = 0.75;
+  const int64_t heads = layout.batch * layout.heads;
+  const int64_t blocks = ceil_div(layout.tokens, kBlock);
+  const auto time_with = [&](int64_t parts) {
+    return static_cast<double>(ceil_div(heads * parts, plan.threads)) *
+           (static_cast<double>(ceil_div(blocks, parts)) + kPackingBlocks);
+  };
+  int64_t best = 1;
+  for (int64_t parts = 2; parts <= std::min<int64_t>(blocks, plan.threads); ++parts) {
+    if (time_with(parts) < time_with(best)) best = parts;
+  }
+  return best;
+}
+
 }  // namespace
 
 void add_attention(Plan& plan, const Attention& attention, Buffer* y) {
   const Layout layout = {attention};
-  const Step step = {.kernel = layout.name(),
-                     .reads = {attention.qkv},
-                     .writes = {y},
-                     .scratch = layout.forward_scratch(),
-                     .flops = layout.flops(Task::kForwardProducts)};
-  add_head_loop(plan, step, layout, nullptr, [=](Task& task, int64_t head) { task.forward(head, y); });
+  Step step = {.kernel = layout.name(),
+               .reads = {attention.qkv},
+               .writes = {y},
+               .scratch = layout.forward_scratch(),
+               .flops = layout.flops(Task::kForwardProducts)};
+  const Range queries = {0, layout.tokens};
+  const int64_t parts = query_parts(plan, layout);
+  if (parts == 1) {
+    return add_head_loop(plan, step, layout, nullptr,
+                         [=](Task& task, int64_t head) { task.forward(head, queries, y); });
+  }
+  step.tasks = layout.batch * layout.heads * parts;
+  step.run = [=](int64_t index, float* scratch) {
+    Task(layout, scratch).forward(index / parts, queries.piece(index % parts, parts, kBlock), y);
+  };
+  plan.add(std::move(step));
 }
 
 void add_attention_gradient(Plan& plan, const Attention& attention, Buffer* dy, Buffer* dqkv) {

@@ -12,7 +12,8 @@ namespace {
 Range all_rows(const LayerNorm& norm) { return {0, norm.x->size / norm.channels}; }
 
 int64_t task_count(const Plan& plan, const LayerNorm& norm) {
-  return plan.tasks_for(all_rows(norm).size(), ceil_div(kLeastTaskElements, norm.channels));
+  constexpr int64_t kLeastTaskValues = kLeastTaskElements / 4;  // each is passed over several times
+  return plan.tasks_for(all_rows(norm).size(), ceil_div(kLeastTaskValues, norm.channels));
 }
 
 // Operands that are not floats are converted a strip at a time, x at the start of scratch memory.
