@@ -1,10 +1,14 @@
 #include "image/transforms/resample.h"
 
+#include <hwy/aligned_allocator.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <vector>
 
+#include "core/shape.h"
 #include "image/transforms/taps.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -39,6 +43,13 @@ std::vector<T> weights_of(const Taps& taps) {
   return weights;
 }
 
+template <class T>
+hwy::AlignedFreeUniquePtr<T[]> allocate(int64_t count) {
+  auto values = hwy::AllocateAligned<T>(count);
+  if (!values) throw std::bad_alloc();
+  return values;
+}
+
 template <class D, class T>
 HWY_INLINE hn::Vec<D> add_weighted(D d, T weight, const T* values, hn::Vec<D> sum) {
   if constexpr (std::is_integral_v<T>) {
@@ -48,46 +59,108 @@ HWY_INLINE hn::Vec<D> add_weighted(D d, T weight, const T* values, hn::Vec<D> su
   }
 }
 
-template <class T>
-void widen(const uint8_t* HWY_RESTRICT in, int64_t count, T* HWY_RESTRICT out) {
-  const auto lanes = static_cast<int64_t>(hn::Lanes(Ints()));
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    const auto levels = hn::PromoteTo(Ints(), hn::LoadU(Bytes(), in + i));
-    if constexpr (std::is_integral_v<T>) {
-      hn::StoreU(levels, Ints(), out + i);
-    } else {
-      hn::StoreU(hn::ConvertTo(Lanes<T>(), levels), Lanes<T>(), out + i);
-    }
-  }
-  for (; i < count; ++i) out[i] = in[i];
-}
-
-HWY_INLINE hn::Vec<Ints> to_level(const int32_t* sums) {
+HWY_INLINE hn::Vec<Ints> to_level(hn::Vec<Ints> sums) {
   const Ints d;
-  const auto rounded =
-      hn::ShiftRight<kFractionBits>(hn::Add(hn::LoadU(d, sums), hn::Set(d, 1 << (kFractionBits - 1))));
+  const auto rounded = hn::ShiftRight<kFractionBits>(hn::Add(sums, hn::Set(d, 1 << (kFractionBits - 1))));
   return hn::Min(hn::Max(rounded, hn::Zero(d)), hn::Set(d, 255));
 }
 
-/// A pixel is one short vector. Its spare lanes land on the next pixel, which then overwrites them.
-/// `kCount` is the number of taps where that is small enough to unroll, else 0.
+// Columns are blended for a band of rows at once. A vector holds one pixel of each row, in four lanes.
+constexpr int kPixelLanes = 4;
+constexpr int kVectorLanes = hn::MaxLanes(Ints());
+constexpr int kBandRows = std::max(kVectorLanes / kPixelLanes, 1);
+constexpr int kBandLanes = kBandRows * kPixelLanes;
+constexpr int kBlockBytes = 16;
+template <class T>
+using Band = std::array<T*, kBandRows>;
+
+#if HWY_TARGET == HWY_SCALAR
+
+template <class T>
+void widen_pixels(const Band<const uint8_t>& rows, int64_t at, int channels, T* out) {
+  for (int i = 0; i < kPixelLanes * kPixelLanes; ++i)
+    out[i] = rows[0][at + i / kPixelLanes * channels + i % kPixelLanes];
+}
+
+#else
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const uint8_t* const* rows, int64_t at) {
+  if constexpr (hn::MaxLanes(D()) == kBlockBytes) {
+    return hn::LoadU(d, *rows + at);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, rows + hn::MaxLanes(half) / kBlockBytes, at),
+                       load_blocks(half, rows, at));
+  }
+}
+
+/// Four pixels, from a block of each row.
+template <class T>
+HWY_INLINE void widen_pixels(const Band<const uint8_t>& rows, int64_t at, int channels, T* out) {
+  constexpr int32_t kZeros = static_cast<int32_t>(0x80808000);  // as indices, for the three upper bytes
+  const Ints d;
+  const auto blocks = hn::BitCast(d, load_blocks(hn::Repartition<uint8_t, Ints>(), rows.data(), at));
+  const auto first = hn::Or(hn::And(hn::Iota(d, 0), hn::Set(d, kPixelLanes - 1)), hn::Set(d, kZeros));
+#pragma GCC unroll 4
+  for (int pixel = 0; pixel < kPixelLanes; ++pixel, out += kBandLanes) {
+    const auto levels = hn::TableLookupBytesOr0(blocks, hn::Add(first, hn::Set(d, pixel * channels)));
+    if constexpr (std::is_integral_v<T>) {
+      hn::StoreU(levels, d, out);
+    } else {
+      hn::StoreU(hn::ConvertTo(Lanes<T>(), levels), Lanes<T>(), out);
+    }
+  }
+}
+
+#endif
+
+template <class D, class T>
+HWY_INLINE void store_blocks(hn::Vec<D> values, D d, T* const* rows, int64_t at) {
+  if constexpr (hn::MaxLanes(D()) <= kPixelLanes) {
+    hn::StoreU(values, d, *rows + at);
+  } else {
+    const hn::Half<D> half;
+    store_blocks(hn::LowerHalf(values), half, rows, at);
+    store_blocks(UpperHalf(half, values), half, rows + hn::MaxLanes(half) / kPixelLanes, at);
+  }
+}
+
+/// The pixels from `first` to `end`, each to its own place in `out`, and up to three of junk.
+template <class T>
+void widen(const Band<const uint8_t>& rows, int64_t first, int64_t end, int channels, T* HWY_RESTRICT out) {
+  int64_t x = first;
+  for (; x * channels + kBlockBytes <= end * channels; x += kPixelLanes)
+    widen_pixels(rows, x * channels, channels, out + x * kBandLanes);
+  uint8_t tails[kBandRows][2 * kBlockBytes] = {};
+  Band<const uint8_t> tail = {};
+  for (int i = 0; i < kBandRows; ++i) {
+    std::copy(rows[i] + x * channels, rows[i] + end * channels, tails[i]);
+    tail[i] = tails[i];
+  }
+  for (int64_t at = 0; x < end; x += kPixelLanes, at += kPixelLanes * channels)
+    widen_pixels(tail, at, channels, out + x * kBandLanes);
+}
+
+/// A pixel's spare lanes land on the next pixel, which then overwrites them. `kCount` is the number of taps
+/// where that is small enough to unroll, else 0.
 template <class T, int kCount>
-void blend_columns(const T* HWY_RESTRICT in, const Taps& taps, const T* weights, int channels,
-                   T* HWY_RESTRICT out) {
-  const hn::CappedTag<T, 4> d;
+void blend_columns(const T* HWY_RESTRICT in, const Taps& taps, const T* weights, int channels, Band<T> out) {
+  const Lanes<T> d;
   const int count = kCount > 0 ? kCount : taps.count;
+  int64_t at = 0;
   for (const int first : taps.first) {
-    const T* pixel = in + int64_t{first} * channels;
+    const T* pixel = in + int64_t{first} * kBandLanes;
     // One round, unless the target has no vectors.
-    for (int c = 0; c < 3; c += static_cast<int>(hn::Lanes(d))) {
+    for (int c = 0; c < 3; c += kVectorLanes) {
       auto sum = hn::Mul(hn::Set(d, weights[0]), hn::LoadU(d, pixel + c));
 #pragma GCC unroll 6
-      for (int t = 1; t < count; ++t) sum = add_weighted(d, weights[t], pixel + t * channels + c, sum);
-      hn::StoreU(sum, d, out + c);
+      for (int t = 1; t < count; ++t) sum = add_weighted(d, weights[t], pixel + t * kBandLanes + c, sum);
+      if constexpr (std::is_integral_v<T>) sum = to_level(sum);
+      store_blocks(sum, d, out.data(), at + c);
     }
     weights += count;
-    out += channels;
+    at += channels;
   }
 }
 
@@ -99,39 +172,47 @@ class RowCache {
       : image_(image),
         taps_(column_taps(view, image.width())),
         weights_(weights_of<T>(taps_)),
-        values_(int64_t{view.width} * image.channels()),
-        begin_(int64_t{std::ranges::min(taps_.first)} * image.channels()),
-        end_(int64_t{std::ranges::max(taps_.first) + taps_.count} * image.channels()),
-        input_(image.row_bytes() + kMaxLanes),
-        rows_(rows_kept * (values_ + kMaxLanes)),
-        held_(rows_kept, -1) {}
+        stride_(round_up(int64_t{view.width} * image.channels(), kMaxLanes) + kMaxLanes),
+        begin_(std::ranges::min(taps_.first)),
+        end_(std::ranges::max(taps_.first) + taps_.count),
+        held_(ceil_div(rows_kept, kBandRows) + 1, -1),
+        input_(allocate<T>((end_ + kPixelLanes) * kBandLanes)),
+        rows_(allocate<T>(std::ssize(held_) * kBandRows * stride_)) {
+    std::fill_n(rows_.get(), std::ssize(held_) * kBandRows * stride_, T());
+  }
 
   const T* row(int y) {
-    static constexpr decltype(&blend_columns<T, 0>) kBlend[] = {blend_columns<T, 0>, blend_columns<T, 1>,
-                                                                blend_columns<T, 2>, blend_columns<T, 3>,
-                                                                blend_columns<T, 4>, blend_columns<T, 5>};
-    const int slot = y % static_cast<int>(held_.size());
-    T* out = &rows_[slot * (values_ + kMaxLanes)];
-    if (held_[slot] == y) return out;
-    held_[slot] = y;
-    widen(image_.row(y) + begin_, end_ - begin_, &input_[begin_]);
-    kBlend[taps_.count < std::ssize(kBlend) ? taps_.count : 0](input_.data(), taps_, weights_.data(),
-                                                               image_.channels(), out);
-    if constexpr (std::is_integral_v<T>) {
-      for (int64_t i = 0; i < values_; i += hn::Lanes(Ints())) hn::StoreU(to_level(out + i), Ints(), out + i);
-    }
-    return out;
+    const int band = y / kBandRows;
+    const int slot = band % static_cast<int>(held_.size());
+    T* first = &rows_[slot * kBandRows * stride_];
+    if (held_[slot] != band) fill(band, first);
+    held_[slot] = band;
+    return first + y % kBandRows * stride_;
   }
 
  private:
+  void fill(int band, T* first) {
+    static constexpr decltype(&blend_columns<T, 0>) kBlend[] = {blend_columns<T, 0>, blend_columns<T, 1>,
+                                                                blend_columns<T, 2>, blend_columns<T, 3>,
+                                                                blend_columns<T, 4>, blend_columns<T, 5>};
+    Band<const uint8_t> in = {};
+    Band<T> out = {};
+    for (int i = 0; i < kBandRows; ++i) {
+      in[i] = image_.row(std::min(band * kBandRows + i, image_.height() - 1));
+      out[i] = first + i * stride_;
+    }
+    widen(in, begin_, end_, image_.channels(), input_.get());
+    kBlend[taps_.count < std::ssize(kBlend) ? taps_.count : 0](input_.get(), taps_, weights_.data(),
+                                                               image_.channels(), out);
+  }
+
   const Image& image_;
   Taps taps_;
   std::vector<T> weights_;
-  int64_t values_;
+  int64_t stride_;
   int64_t begin_, end_;
-  std::vector<T> input_;
-  std::vector<T> rows_;
-  std::vector<int> held_;
+  std::vector<int> held_;  // the band in each slot
+  hwy::AlignedFreeUniquePtr<T[]> input_, rows_;
 };
 
 /// Adds up to four weighted rows to `sum`, or with `first`, replaces it by them.
@@ -151,7 +232,7 @@ void blend_rows(RowCache<T>& cache, int y, const T* weights, bool first, int64_t
 void narrow(const int32_t* HWY_RESTRICT in, int64_t count, uint8_t* HWY_RESTRICT out) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(Ints()));
   for (int64_t i = 0; i < count; i += lanes) {
-    const auto bytes = hn::DemoteTo(Bytes(), to_level(in + i));
+    const auto bytes = hn::DemoteTo(Bytes(), to_level(hn::LoadU(Ints(), in + i)));
     uint8_t tail[kMaxLanes];
     hn::StoreU(bytes, Bytes(), i + lanes <= count ? out + i : tail);
     if (i + lanes > count) std::memcpy(out + i, tail, count - i);
