@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <concepts>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,10 +25,20 @@ struct ClassifierConfig : DeviceConfig {
   std::optional<std::string> classes;     ///< as in `EvaluateConfig`
 };
 
-/// An image file. Set one of the two.
+/// An image that is decoded already: upright, with 8 bits of grey or of red, green and blue.
+struct PixelArray {
+  const uint8_t* data = nullptr;  ///< the first sample of the top left pixel; all must outlive the call
+  int height = 0, width = 0, channels = 3;
+  /// The bytes from one row, one column and one channel to the next, which may be negative. By default it has
+  /// no gaps. For OpenCV's BGR, point `data` at the first red sample, and give {step, 3, -1}.
+  std::optional<std::array<int64_t, 3>> strides;
+};
+
+/// An image. Set one of the three.
 struct EncodedImage {
-  std::optional<std::string> path;  ///< local or gs://
-  std::string_view bytes;           ///< its content, which must outlive the call
+  std::optional<std::string> path;  ///< of a file, local or gs://
+  std::string_view bytes;           ///< a file's content, which must outlive the call
+  std::optional<PixelArray> pixels;
 };
 
 struct PredictOptions {

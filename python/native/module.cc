@@ -1,14 +1,17 @@
 // resnet._native, which _native.pyi describes. Whatever may hold a file's name crosses as bytes, since a
 // name need not be UTF-8.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "call.h"
@@ -125,13 +128,28 @@ Output output_of(Classification result) {
           std::move(result.embedding)};
 }
 
-/// Runs the inputs as one batch. Each tells whether it is a path, and then has that path or a file's content.
-std::vector<Output> predict(const Classifier& model, const std::vector<std::pair<bool, nb::bytes>>& inputs,
-                            int top_k, bool tta, bool embeddings, Call& call) {
-  std::vector<EncodedImage> images;
-  images.reserve(inputs.size());
-  for (const auto& [is_path, bytes] : inputs)
-    images.push_back(is_path ? EncodedImage{.path = text_of(bytes)} : EncodedImage{.bytes = view_of(bytes)});
+using Pixels = nb::ndarray<const uint8_t, nb::ndim<3>, nb::device::cpu>;
+/// Whether it is a path, and then that path, a file's content, or pixels.
+using Input = std::pair<bool, std::variant<nb::bytes, Pixels>>;
+
+EncodedImage image_of(const Input& input) {
+  const auto& [is_path, content] = input;
+  if (const auto* bytes = std::get_if<nb::bytes>(&content))
+    return is_path ? EncodedImage{.path = text_of(*bytes)} : EncodedImage{.bytes = view_of(*bytes)};
+  const auto& array = std::get<Pixels>(content);
+  const auto size = [&](size_t axis) {
+    return static_cast<int>(std::min<size_t>(array.shape(axis), INT_MAX));
+  };
+  return {
+      .pixels = PixelArray{
+          array.data(), size(0), size(1), size(2), {{array.stride(0), array.stride(1), array.stride(2)}}}};
+}
+
+/// Runs the inputs as one batch.
+std::vector<Output> predict(const Classifier& model, const std::vector<Input>& inputs, int top_k, bool tta,
+                            bool embeddings, Call& call) {
+  std::vector<EncodedImage> images(inputs.size());
+  std::ranges::transform(inputs, images.begin(), image_of);
   const PredictOptions options = {
       .top_k = top_k, .tta = tta, .embeddings = embeddings, .batch_size = static_cast<int>(images.size())};
   return without_gil([&] {

@@ -1,4 +1,4 @@
-"""Images in memory become lossless files, so that they pass through the decoder that training used."""
+"""Plain pixels go as they are. Other images in memory become lossless files, for the decoder that training used."""
 
 import io
 from collections.abc import Iterable
@@ -6,19 +6,19 @@ from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from .errors import UsageError
 from .settings import Path
 
 InMemory = bytes | bytearray | memoryview | Image.Image | np.ndarray[Any, Any]
 OneImage = Path | InMemory
+# A file, or uint8 of [height, width, 1 or 3].
+Content = bytes | np.ndarray[Any, Any]
 
 BATCH_RANK = 4
 CHANNEL_COUNTS = (1, 3, 4)
 PNG_MODES = {"1", "L", "LA", "P", "RGB", "RGBA"}
-# By channels. Such a file is a line of text before the pixels as they are, so it costs one copy.
-NETPBM_MAGIC = {1: b"P5", 3: b"P6"}
 # Their samples may have more than 8 bits. Pillow narrows or rescales those, and forgets which value is white.
 DEEP_FORMATS = ("PNG", "PPM", "TIFF")
 TWELVE_BIT_WHITE = 4095
@@ -45,12 +45,7 @@ def each_image(images: OneImage | Iterable[OneImage]) -> Iterable[OneImage]:
     return images
 
 
-def _netpbm_file(pixels: bytes | memoryview, width: int, height: int) -> bytes:
-    magic = NETPBM_MAGIC[len(pixels) // (width * height)]
-    return b"%b %d %d 255\n" % (magic, width, height) + pixels
-
-
-def _file_of_array(array: np.ndarray[Any, Any]) -> bytes:
+def _content_of_array(array: np.ndarray[Any, Any]) -> Content:
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in CHANNEL_COUNTS)) or array.size == 0:
         raise UsageError(
             f"an array of shape {array.shape} is no image of [height, width] or [height, width, 1, 3 or 4]; "
@@ -63,9 +58,9 @@ def _file_of_array(array: np.ndarray[Any, Any]) -> bytes:
             f"an array of {array.dtype} does not say which value is white; "
             "pass uint8 from 0 to 255, or uint16 for a grey image, and do not normalise it"
         )
-    if array.dtype == np.uint8 and (array.ndim == 2 or array.shape[2] in NETPBM_MAGIC):
-        return _netpbm_file(array.ravel().data, array.shape[1], array.shape[0])
-    return _lossless_file(Image.fromarray(array))
+    if array.dtype == np.uint8 and (array.ndim == 2 or array.shape[2] == 3):
+        return np.atleast_3d(array)
+    return _lossless_content(Image.fromarray(array))
 
 
 def _source_of(image: Image.Image) -> bytes | None:
@@ -84,8 +79,14 @@ def _source_of(image: Image.Image) -> bytes | None:
     return None
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """exif_transpose would copy an image that needs no turn."""
+    image.load()  # a PNG may have its EXIF after its pixels
+    return ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
+
+
 def _appearance(image: Image.Image) -> tuple[object, ...]:
-    upright = ImageOps.exif_transpose(image)
+    upright = _upright(image)
     return (
         upright.mode,
         upright.size,
@@ -120,11 +121,11 @@ def _sixteen_bit_file(samples: np.ndarray[Any, Any]) -> bytes:
     return _saved(Image.fromarray(samples), "PNG", compress_level=0)
 
 
-def _lossless_file(image: Image.Image) -> bytes:
+def _lossless_content(image: Image.Image) -> Content:
     if image.width * image.height == 0:
         raise UsageError(f"a PIL image of size {image.size} has no pixels")
     if image.mode in ("L", "RGB") and not image.has_transparency_data:
-        return _netpbm_file(image.tobytes(), image.width, image.height)
+        return np.atleast_3d(np.asarray(image))
     if image.mode in PNG_MODES:
         return _saved(image, "PNG", compress_level=0, icc_profile=None)
     if image.mode == "F":
@@ -140,16 +141,16 @@ def _lossless_file(image: Image.Image) -> bytes:
         colours = image.convert("RGBA" if image.has_transparency_data else "RGB")
     except ValueError as error:
         raise UsageError(f"a PIL image of mode {image.mode} cannot be read: {error}; pass RGB") from None
-    return _lossless_file(colours)
+    return _lossless_content(colours)
 
 
-def file_content(image: InMemory) -> bytes:
+def content_of(image: InMemory) -> Content:
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
     if isinstance(image, np.ndarray):
-        return _file_of_array(image)
+        return _content_of_array(image)
     if not isinstance(image, Image.Image):
         raise UsageError(
             f"predict takes paths, bytes, PIL images and NumPy arrays, not {type(image).__name__}"
         )
-    return _unchanged_source(image) or _lossless_file(ImageOps.exif_transpose(image))
+    return _unchanged_source(image) or _lossless_content(_upright(image))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._images import NeedsRange, OneImage, each_image, file_content
+from ._images import Content, NeedsRange, OneImage, content_of, each_image
 from ._keywords import lists_keywords, spell_one, spelt
 from ._progress import Display, run_watched
 from .errors import Error, UsageError
@@ -106,11 +106,15 @@ class Answer:
         return self.predictions[0]
 
 
-def _inputs(images: Iterable[OneImage], call: _native.Call) -> Iterator[tuple[bool, bytes]]:
-    """Whether each is a path, and then that path or a file's content."""
+def _inputs(images: Iterable[OneImage], call: _native.Call) -> Iterator[tuple[bool, Content]]:
+    """Whether each is a path, and then that path or its content."""
+    # A generator may fill one array again for each frame, before the batch has run.
+    may_reuse_arrays = not isinstance(images, list | tuple | np.ndarray)
     for image in images:
         if not isinstance(image, str | os.PathLike):
-            yield False, file_content(image)
+            content = content_of(image)
+            is_borrowed = isinstance(image, np.ndarray) and isinstance(content, np.ndarray)
+            yield False, np.array(content) if is_borrowed and may_reuse_arrays else content
             continue
         files = _native.images_at(spell_one("a path", image), call)
         if not files:
@@ -171,7 +175,7 @@ class Model:
                 display.show_messages(call)
                 for (is_path, content), output in zip(batch, outputs, strict=True):
                     cause, scores, numbers, alarm, doubt, features = output
-                    file = os.fsdecode(content) if is_path else None
+                    file = os.fsdecode(content) if is_path and isinstance(content, bytes) else None
                     if cause and isinstance(content, NeedsRange):
                         cause = content.cause
                     error = f"{file or f'image {len(answers)}'}: {cause}" if cause else None

@@ -1,5 +1,7 @@
 from typing import TypeAlias
 
+from ._images import Content
+
 version: str
 
 _Classes: TypeAlias = list[tuple[int, float, bool]]
@@ -16,7 +18,7 @@ class Classifier:
     def classes(self) -> str: ...
     def dtype(self) -> str: ...
     def predict(
-        self, images: list[tuple[bool, bytes]], top_k: int, tta: bool, embeddings: bool, call: Call, /
+        self, images: list[tuple[bool, Content]], top_k: int, tta: bool, embeddings: bool, call: Call, /
     ) -> list[tuple[str, _Classes, _Numbers, _Verdict, _Verdict, list[float]]]: ...
 
 def describe_keywords() -> str: ...

@@ -4,6 +4,7 @@
 
 #include "api/config_settings.h"
 #include "api/public_errors.h"
+#include "image/strided.h"
 #include "io/file.h"
 #include "runtime/batch_prediction.h"
 #include "runtime/open_model.h"
@@ -24,10 +25,17 @@ Predictor open_predictor(ClassifierConfig config, const Host& host) {
   return {std::move(model), open_device(device_options(config, host)), config.dtype};
 }
 
-std::string content_of(const EncodedImage& image) {
-  if (!image.path) return std::string(image.bytes);
+Image image_of(const PixelArray& array) {
+  const ImageShape shape = {array.height, array.width, array.channels};
+  const std::array<int64_t, 3> without_gaps = {int64_t{shape.width} * shape.channels, shape.channels, 1};
+  return image_over(array.data, shape, array.strides.value_or(without_gaps));
+}
+
+void write_row(const EncodedImage& image, const Preprocessing& preprocessing, std::span<std::byte> row) {
+  if (image.pixels) return preprocess(image_of(*image.pixels), preprocessing, row);
+  if (!image.path) return preprocess(image.bytes, preprocessing, row);
   const std::vector<std::string> paths = {*image.path};
-  return file_reader(paths)(0);
+  preprocess(file_reader(paths)(0), preprocessing, row);
 }
 
 void add_numbers(Classification& result, const OutputValues& outputs,
@@ -56,9 +64,13 @@ class Classifier::Parts {
 
   const Predictor& predictor() const { return predictor_; }
 
-  std::vector<Classification> predict(int64_t count, const ImageReader& read, const PredictOptions& options,
+  std::vector<Classification> predict(const std::vector<EncodedImage>& images, const PredictOptions& options,
                                       const Controls& controls) {
     validate(options);
+    const int64_t count = std::ssize(images);
+    const auto write = [&](int64_t index, std::span<std::byte> row) {
+      write_row(images[index], predictor_.model().preprocessing, row);
+    };
     const Monitor monitor(host_of(controls));
     const ContextScope scope(monitor.context());
     std::vector<Classification> results;
@@ -77,7 +89,7 @@ class Classifier::Parts {
                                     .threads = options.loader_threads.value_or(threads_),
                                     .views = options.tta ? views() : Views()};
       report();
-      predict_each(predictor_, count, read, batches, collect);
+      predict_each(predictor_, count, write, batches, collect);
     });
     return results;
   }
@@ -160,20 +172,24 @@ std::vector<Classification> Classifier::predict(const std::vector<EncodedImage>&
   for (const EncodedImage& image : images) {
     if (image.path && !image.bytes.empty())
       fail_usage("{}: is given by its path and by its bytes; set one of the two", *image.path);
+    if (image.pixels && (image.path || !image.bytes.empty()))
+      fail_usage("an image is given as pixels and as a file; set one of the two");
   }
-  const auto read = [&](int64_t index) { return content_of(images[index]); };
-  return parts_->predict(std::ssize(images), read, options, controls);
+  return parts_->predict(images, options, controls);
 }
 
 std::vector<Classification> Classifier::classify_batch(const std::vector<std::string_view>& images, int top_k,
                                                        const Controls& controls) const {
-  const auto read = [&](int64_t index) { return std::string(images[index]); };
-  return parts_->predict(std::ssize(images), read, {.top_k = top_k}, controls);
+  std::vector<EncodedImage> files(images.size());
+  for (size_t i = 0; i < files.size(); ++i) files[i].bytes = images[i];
+  return parts_->predict(files, {.top_k = top_k}, controls);
 }
 
 std::vector<Classification> Classifier::classify_files(const std::vector<std::string>& paths, int top_k,
                                                        const Controls& controls) const {
-  return parts_->predict(std::ssize(paths), file_reader(paths), {.top_k = top_k}, controls);
+  std::vector<EncodedImage> files(paths.size());
+  for (size_t i = 0; i < files.size(); ++i) files[i].path = paths[i];
+  return parts_->predict(files, {.top_k = top_k}, controls);
 }
 
 Classification Classifier::decide(std::string_view image, int top_k) const {

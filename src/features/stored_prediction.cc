@@ -12,7 +12,7 @@ void predict_through_store(Predictor& predictor, int64_t count, const ImageReade
   // Padding a few images to the store's batch would take many times as long as they do alone.
   const bool is_few = count <= options.batch_size;
   if (is_few || !options.views.empty() || !predictor.has_separate_classifier())
-    return predict_each(predictor, count, read, options, visit);
+    return predict_each(predictor, count, decoding(read, predictor), options, visit);
 
   const DeviceFacts device = facts_of(predictor.backend());
   const int64_t batch_on_replica = batch_size ? ceil_div(*batch_size, device.replicas)

@@ -15,8 +15,8 @@ Image::Image(ImageShape shape)
                   shape.width, shape.height));
 }
 
-Image::Image(ImageShape shape, std::shared_ptr<uint8_t> pixels)
-    : shape_(shape), stride_(row_bytes()), pixels_(std::move(pixels)) {}
+Image::Image(ImageShape shape, std::shared_ptr<uint8_t> pixels, std::optional<int64_t> row_stride)
+    : shape_(shape), stride_(row_stride.value_or(row_bytes())), pixels_(std::move(pixels)) {}
 
 Image Image::crop(const Rect& rect) const {
   Image part = *this;

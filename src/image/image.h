@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "resnet/error.h"
 
@@ -42,8 +43,8 @@ class Image {
   Image() = default;
   /// Pixels not yet set, with no gap between rows.
   explicit Image(ImageShape shape);
-  /// Over pixels that are already there, with no gap between rows.
-  Image(ImageShape shape, std::shared_ptr<uint8_t> pixels);
+  /// Over pixels that are already there, by default with no gap between rows.
+  Image(ImageShape shape, std::shared_ptr<uint8_t> pixels, std::optional<int64_t> row_stride = {});
 
   const ImageShape& shape() const { return shape_; }
   int height() const { return shape_.height; }

@@ -1,9 +1,10 @@
 #include "runtime/batch_prediction.h"
 
 #include <algorithm>
+#include <future>
 
+#include "core/context.h"
 #include "core/error.h"
-#include "core/thread_pool.h"
 #include "io/file.h"
 
 namespace resnet {
@@ -30,21 +31,40 @@ ImageReader file_reader(const std::vector<std::string>& paths) {
   };
 }
 
-void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, const BatchOptions& options,
+ImageWriter decoding(ImageReader read, const Predictor& predictor) {
+  return [read = std::move(read), &predictor](int64_t index, std::span<std::byte> row) {
+    preprocess(read(index), predictor.model().preprocessing, row);
+  };
+}
+
+void predict_each(Predictor& predictor, int64_t count, const ImageWriter& write, const BatchOptions& options,
                   const AnswerVisitor& visit) {
-  ThreadPool pool(options.threads);
+  struct Decoded {
+    Tensor images;
+    std::vector<std::string> errors;
+  };
+  const std::shared_ptr<ThreadPool> pool = predictor.decoders().borrow(count > 1 ? options.threads : 1);
   // Every batch has one size, so that one program is compiled.
   const int64_t batch_size = std::min<int64_t>(options.batch_size, count);
-  for (int64_t first = 0; first < count; first += batch_size) {
-    std::vector<std::string> errors(std::min(batch_size, count - first));
-    Tensor images = predictor.make_batch(batch_size);
-    pool.for_each(std::ssize(errors), [&](int64_t row, int /*thread*/) {
+  const auto decode = [&, context = current_context()](int64_t first) {
+    Decoded batch = {predictor.make_batch(batch_size),
+                     std::vector<std::string>(std::min(batch_size, count - first))};
+    pool->for_each(std::ssize(batch.errors), [&](int64_t row, int /*thread*/) {
+      const ContextScope scope(context);
       try {
-        preprocess(read(first + row), predictor.model().preprocessing, example_bytes(images, row));
+        write(first + row, example_bytes(batch.images, row));
       } catch (const Error& error) {
-        errors[row] = error.what();
+        batch.errors[row] = error.what();
       }
     });
+    return batch;
+  };
+  // A processor's cores are as well used by turns, but an accelerator would wait for them.
+  const auto when = predictor.backend().is_accelerator() ? std::launch::async : std::launch::deferred;
+  std::future<Decoded> next = std::async(std::launch::deferred, decode, 0);
+  for (int64_t first = 0; first < count; first += batch_size) {
+    const auto [images, errors] = next.get();
+    if (first + batch_size < count) next = std::async(when, decode, first + batch_size);
     const Predictor::Outputs outputs = predictor.run(images, options.views);
     for (int64_t row = 0; row < std::ssize(errors); ++row) {
       const bool failed = !errors[row].empty();

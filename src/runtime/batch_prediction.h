@@ -34,8 +34,13 @@ using ImageReader = std::function<std::string(int64_t index)>;
 /// Its errors leave out the path, which the caller knows. `paths` must outlive it.
 ImageReader file_reader(const std::vector<std::string>& paths);
 
+/// Preprocesses an image into a row of a batch, on the same terms.
+using ImageWriter = std::function<void(int64_t index, std::span<std::byte> row)>;
+/// `predictor` must outlive it.
+ImageWriter decoding(ImageReader read, const Predictor& predictor);
+
 /// Classifies `count` images, and calls `visit` for each in order.
-void predict_each(Predictor& predictor, int64_t count, const ImageReader& read, const BatchOptions& options,
+void predict_each(Predictor& predictor, int64_t count, const ImageWriter& write, const BatchOptions& options,
                   const AnswerVisitor& visit);
 
 }  // namespace resnet

@@ -87,16 +87,30 @@ Tensor Predictor::make_batch(int64_t count) const {
   return {model_.preprocessing.dtype(), {count, shape.height, shape.width, shape.channels}};
 }
 
+int64_t Predictor::batch_on_replica(int64_t count) const {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(count, backend_->replicas()))));
+}
+
+Program& Predictor::program_for(Programs& programs, int64_t count) {
+  std::unique_ptr<Program>& program = programs.by_batch[batch_on_replica(count)];
+  if (!program) program = backend_->compile(programs.graph, batch_on_replica(count));
+  return *program;
+}
+
+void Predictor::keep_only_batches_of(const std::vector<size_t>& counts) {
+  const std::scoped_lock lock(turn_);
+  for (const size_t count : counts) program_for(inference_, static_cast<int64_t>(count));
+  backend_->seal();
+}
+
 TensorMap Predictor::run_padded(Programs& programs, TensorMap inputs) {
   const int64_t count = inputs.begin()->second.shape()[0];
-  const int replicas = backend_->replicas();
-  const auto batch = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(count, replicas))));
+  const int64_t rows = batch_on_replica(count) * backend_->replicas();
   const Graph& graph = programs.graph;
-  std::unique_ptr<Program>& program = programs.by_batch[batch];
-  if (!program) program = backend_->compile(graph, batch);
+  Program& program = program_for(programs, count);
   for (const auto& [name, id] : graph.inputs())
-    inputs[name] = with_rows(converted(inputs.at(name), graph.type(id).dtype), batch * replicas);
-  TensorMap outputs = program->run(inputs);
+    inputs[name] = with_rows(converted(inputs.at(name), graph.type(id).dtype), rows);
+  TensorMap outputs = program.run(inputs);
   for (auto& [name, output] : outputs) output = with_rows(output, count);
   return outputs;
 }

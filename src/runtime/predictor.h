@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "checkpoint/serving_file.h"
+#include "core/spare_pools.h"
 #include "graph/backend.h"
 #include "runtime/test_time_views.h"
 #include "tasks/task.h"
@@ -28,6 +29,8 @@ class Predictor {
   DType dtype() const { return dtype_; }
   /// It holds the model's weights. Nothing may run on it while another thread uses the Predictor.
   Backend& backend() { return *backend_; }
+  /// Threads that prepare its images.
+  SparePools& decoders() { return decoders_; }
   /// The length of an image's embedding; 0 if the model names no features.
   int64_t feature_count() const;
 
@@ -46,6 +49,10 @@ class Predictor {
   /// Pads `images` to a power of two on each device. Each such size is compiled at its first use.
   /// With `views`, the outputs are their mean.
   Outputs run(const Tensor& images, const Views& views = {});
+
+  /// Compiles for these numbers of images, and frees all that only another number, or another call than
+  /// `run`, would need.
+  void keep_only_batches_of(const std::vector<size_t>& counts);
 
   /// Whether the model's answers depend on an image only through its features.
   bool has_separate_classifier() const;
@@ -71,6 +78,8 @@ class Predictor {
   };
 
   Graph graph_in(DType dtype) const;
+  int64_t batch_on_replica(int64_t count) const;
+  Program& program_for(Programs& programs, int64_t count);
   /// Every input and output has a row for each example. Call it holding `turn_`.
   TensorMap run_padded(Programs& programs, TensorMap inputs);
   Outputs outputs_of(const TensorMap& results) const;
@@ -83,6 +92,7 @@ class Predictor {
   Programs inference_;
   std::optional<Programs> classifier_, explanation_;
   std::mutex turn_;
+  SparePools decoders_;
 };
 
 /// Row `index` of a float32 tensor. Empty if the tensor is.

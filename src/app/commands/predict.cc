@@ -234,7 +234,8 @@ Failures classify(const std::vector<std::string>& files, const PredictFlags& opt
     predict_through_store(predictor, std::ssize(files), file_reader(files), options.batches,
                           options.batch_size, print);
   } else {
-    predict_each(predictor, std::ssize(files), file_reader(files), options.batches, print);
+    predict_each(predictor, std::ssize(files), decoding(file_reader(files), predictor), options.batches,
+                 print);
   }
   return failed;
 }

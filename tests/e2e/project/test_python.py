@@ -154,6 +154,38 @@ def test_every_form_of_an_image_gets_the_files_answer(model, noise, tmp_path, mo
     assert model.predict(path)[0].file == str(path)
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        np.s_[..., 2::-1],
+        np.s_[..., :3],
+        np.s_[..., 1],
+        np.s_[::-1, ::-1, :3],
+        np.s_[3:20:2, 5:30, 1:],
+        np.s_[:1, :1, :3],
+    ],
+)
+def test_a_view_of_an_array_gets_its_files_answer(model, noise, tmp_path, view):
+    packed = np.ascontiguousarray(noise[view])
+    for array in (noise[view], packed[::-1], packed[1:, 2:], np.broadcast_to(packed[:1], packed.shape)):
+        if array.size > 0:
+            Image.fromarray(np.ascontiguousarray(array)).save(tmp_path / "same.png")
+            assert probabilities(model.predict(array)) == probabilities(model.predict(tmp_path / "same.png"))
+
+
+def test_a_generator_may_fill_one_array_for_every_frame(model, noise):
+    frames = [np.ascontiguousarray(np.roll(noise, shift, 2)[..., :3]) // (1 + shift) for shift in range(3)]
+
+    def from_a_camera():
+        buffer = np.empty_like(frames[0])
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    expected = probabilities(model.predict(frames))
+    assert expected[0] != expected[1] and probabilities(model.predict(from_a_camera())) == expected
+
+
 @pytest.fixture(scope="module")
 def twelve_bit_model(package, tmp_path_factory):
     root = tmp_path_factory.mktemp("twelve_bits")
