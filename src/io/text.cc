@@ -174,9 +174,14 @@ std::string base64(std::string_view bytes) {
 
 std::optional<std::string> from_base64(std::string text) {
   // OpenSSL reads only whole groups of four letters, in the standard alphabet.
-  std::erase_if(text, [](char c) { return c == '\n' || c == '\r' || c == ' ' || c == '='; });
-  std::ranges::replace(text, '-', '+');
-  std::ranges::replace(text, '_', '/');
+  text.erase(text.find_last_not_of('=') + 1);
+  // Looking for a letter is far quicker than rewriting, and most texts have none of these.
+  const auto has = [&](char letter) { return text.find(letter) != std::string::npos; };
+  for (const char skipped : {'\n', '\r', ' ', '='}) {
+    if (has(skipped)) std::erase(text, skipped);
+  }
+  if (has('-')) std::ranges::replace(text, '-', '+');
+  if (has('_')) std::ranges::replace(text, '_', '/');
   const size_t size = text.size() * 3 / 4;
   const size_t groups = (text.size() + 3) / 4;
   text.resize(groups * 4, 'A');  // zero bits, which are cut off again

@@ -1,25 +1,42 @@
 #include "serve/servable.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "core/context.h"
 #include "core/error.h"
+#include "core/machine.h"
 #include "io/file.h"
 #include "nn/body.h"
 #include "nn/network.h"
+#include "runtime/passes/batch_size.h"
 #include "serve/refusal.h"
 
 namespace resnet::serve {
 namespace {
 
-// A processor pays for padding in full, and holds a copy of the weights for each size. So it has few sizes,
-// and leaves what does not fill one for the next batch.
-std::vector<size_t> batch_sizes(const Batching& batching, const Backend& backend) {
-  constexpr int kOnProcessor = 16, kOnEachAccelerator = 32;
+// A few cores are kept busy by a few images, and each more takes memory: ResNet-50 gets 4 on two cores, 8 on
+// eight, and 16 from 32 on.
+int usual_batch_on_processor(const Graph& graph, int threads) {
+  constexpr double kThreadsOfAComfortableBatch = 128;
+  constexpr double kMost = 16;
+  const double share = std::sqrt((threads > 0 ? threads : available_cores()) / kThreadsOfAComfortableBatch);
+  return static_cast<int>(
+      std::clamp(share * static_cast<double>(comfortable_batch_size(graph, {})), 1.0, kMost));
+}
+
+// A processor pays for padding in full. So it has few sizes, and leaves what does not fill one for the next
+// batch.
+std::vector<size_t> batch_sizes(const Options& options, const Graph& graph, const Backend& backend) {
+  constexpr int kOnEachAccelerator = 32;
+  const Batching& batching = options.batching;
+  const int on_processor = usual_batch_on_processor(graph, options.device.threads);
   const bool pads = backend.is_accelerator();
   const int usual = pads ? batching.ceiling.value_or(kOnEachAccelerator * backend.replicas())
-                         : std::min(batching.ceiling.value_or(kOnProcessor), kOnProcessor);
+                         : std::min(batching.ceiling.value_or(on_processor), on_processor);
   const size_t largest = batching.max_batch_size.value_or(usual);
   std::vector<size_t> sizes;
   for (size_t size = pads ? largest : std::bit_floor(largest); size > 1;
@@ -46,8 +63,10 @@ Servable::Servable(const std::string& path, int64_t version, const Options& opti
   std::unique_ptr<Backend> backend = open_device(options.device);
   device_ = backend->description();
   pads_ = backend->is_accelerator();
-  sizes_ = batch_sizes(options.batching, *backend);
+  sizes_ = batch_sizes(options, checkpoint.inference, *backend);
   predictor_ = std::make_unique<Predictor>(std::move(checkpoint), std::move(backend), options.dtype);
+  predictor_->keep_only_batches_of(sizes_);
+  malloc_trim(0);  // the smaller variables were on the heap
   for (const size_t size : sizes_) predictor_->run(blank_batch(static_cast<int64_t>(size)));
   worker_ = std::thread(in_current_context([this] {
     for (std::vector<Job> jobs = next_batch(); !jobs.empty(); jobs = next_batch()) run_batch(jobs);

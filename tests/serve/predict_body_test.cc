@@ -1,5 +1,7 @@
 #include "serve/http/predict_body.h"
 
+#include <fmt/core.h>
+
 #include "support/errors.h"
 
 namespace resnet::serve {
@@ -24,6 +26,36 @@ TEST(PredictBody, NestedListsGiveTheShapeAndOtherFieldsAreIgnored) {
   EXPECT_THAT(body.input.numbers, ElementsAre(1, -2, 3.5, 4, 5, 60));
   EXPECT_EQ(body.input.key, "x");
   EXPECT_EQ(body.input.signature, "pixels");
+}
+
+TEST(PredictBody, LongStringsAreReadAsShortOnesAre) {
+  const std::string letters(2000, 'x');
+  std::string plain, escaped;
+  for (int i = 0; i < 500; ++i) {
+    plain += "YWJj";
+    escaped += R"(YWI\/)";
+  }
+  const auto body_with = [&](std::string_view end) {
+    return fmt::format(
+        R"({{"a\"b\\": "{0}", "{0}": ["\\\"", 1], "instances": [{{"b64": "{1}"}}, {{"b64": "{2}"}}, )"
+        R"({{"b64": "{1}YQ=="}}], "signature_name": "{0}"{3})",
+        letters, plain, escaped, end);
+  };
+  const PredictBody body = parse_predict_body(body_with("}"), {});
+  ASSERT_EQ(body.input.files.size(), 3);
+  EXPECT_THAT(body.input.files[0], testing::MatchesRegex("(abc){500}"));
+  EXPECT_THAT(body.input.files[1], testing::MatchesRegex("(ab[?]){500}"));
+  EXPECT_EQ(body.input.files[2], body.input.files[0] + "a");
+  EXPECT_EQ(body.input.signature, letters);
+
+  const std::string wrong = body_with("]");
+  EXPECT_THAT(error_of([&] { parse_predict_body(wrong, {}); }),
+              HasSubstr(fmt::format("at offset {};", wrong.size())));
+  for (const char* fault : {"\n", "\xFF"}) {
+    EXPECT_THAT(
+        error_of([&] { parse_predict_body(R"({"x": ")" + letters + fault + R"(", "inputs": [1]})", {}); }),
+        HasSubstr("JSON Parse error"));
+  }
 }
 
 TEST(PredictBody, EachFaultIsRefusedWithItsCause) {

@@ -4,6 +4,7 @@
 
 #include "core/json.h"
 #include "io/text.h"
+#include "serve/http/long_strings.h"
 #include "serve/refusal.h"
 #include "serve/uploads.h"
 
@@ -13,7 +14,7 @@ namespace {
 // Under "instances" or "inputs", lists give the shape. An object either names the input or holds "b64".
 class BodyReader : public nlohmann::json_sax<Json> {
  public:
-  explicit BodyReader(const Limits& limits) : limits_(limits) {}
+  BodyReader(const Limits& limits, LongStrings& strings) : limits_(limits), strings_(strings) {}
 
   PredictBody finish() {
     if (!has_tensor_) refuse(Code::InvalidArgument, "Missing 'inputs' or 'instances' key");
@@ -29,6 +30,7 @@ class BodyReader : public nlohmann::json_sax<Json> {
   bool number_float(double value, const std::string& /*text*/) override { return number(value); }
 
   bool string(std::string& text) override {
+    strings_.restore(text);
     if (depth_ == 1 && field_ == Field::Signature) {
       body_.input.signature = std::move(text);
       return true;
@@ -51,6 +53,7 @@ class BodyReader : public nlohmann::json_sax<Json> {
   }
 
   bool key(std::string& name) override {
+    strings_.restore(name);
     const bool first = std::exchange(object_is_empty_, false);
     if (depth_ == 1) return begin_field(name);
     if (field_ != Field::Tensor) return true;
@@ -92,7 +95,8 @@ class BodyReader : public nlohmann::json_sax<Json> {
 
   bool parse_error(size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
     refuse(Code::InvalidArgument,
-           "JSON Parse error: at offset {}; send JSON, or an image file as the whole body", position);
+           "JSON Parse error: at offset {}; send JSON, or an image file as the whole body",
+           position + strings_.restored());
   }
 
  private:
@@ -148,6 +152,7 @@ class BodyReader : public nlohmann::json_sax<Json> {
   }
 
   const Limits& limits_;
+  LongStrings& strings_;
   PredictBody body_;
   Field field_ = Field::Other;
   int depth_ = 0;
@@ -158,8 +163,9 @@ class BodyReader : public nlohmann::json_sax<Json> {
 }  // namespace
 
 PredictBody parse_predict_body(std::string_view json, const Limits& limits) {
-  BodyReader reader(limits);
-  Json::sax_parse(json, &reader);
+  LongStrings strings(json);
+  BodyReader reader(limits, strings);
+  Json::sax_parse(strings.rest(), &reader);
   return reader.finish();
 }
 
