@@ -66,8 +66,8 @@ class Calibrator {
         pass_(pass),
         preprocessing_(std::move(preprocessing)) {}
 
-  void take_references(const DataSplit& train) {
-    training_.emplace(model_, pass_, preprocessing_, train);
+  void take_references(const DataSplit& train, int threads) {
+    training_.emplace(model_, pass_, preprocessing_, train, threads);
     model_.calibration.unknown = {.references = training_->references(), .neighbours = 1};
   }
 
@@ -202,7 +202,7 @@ CalibrationResult run_calibration(const CalibrateConfig& config, const Host& hos
   model.calibration.fitted_on = unordered_fingerprint(validation);
   const ModelPass pass(model, *backend, source.loader_threads.value_or(0), monitor);
   Calibrator calibrator(model, pass, preprocessing_for(data.options, model));
-  if (config.unknown) calibrator.take_references(train);
+  if (config.unknown) calibrator.take_references(train, config.threads.value_or(0));
   const OutputRows validation_scores =
       cross_validated ? calibrator.out_of_fold_scores() : calibrator.scores_of(validation);
   const OutputRows test_scores = test.empty() ? OutputRows() : calibrator.scores_of(test);

@@ -40,21 +40,26 @@ float nearest_cosine(std::span<const float> direction, const Tensor& prototypes)
 
 // A concatenation gives a key to each image that has none.
 TrainingFeatures::TrainingFeatures(const Checkpoint& model, const ModelPass& pass,
-                                   const Preprocessing& preprocessing, const DataSplit& train)
+                                   const Preprocessing& preprocessing, const DataSplit& train, int threads)
     : model_(model),
       pass_(pass),
       preprocessing_(preprocessing),
+      threads_(threads),
       train_(train.keys.empty() ? concatenation({train}) : train),
       sample_(sample_of(train_, std::ssize(model.classes))),
       sampled_(directions_of(sample_)) {}
 
-Tensor TrainingFeatures::references() const { return prototypes_of(sampled_.rows); }
+Tensor TrainingFeatures::references() const {
+  ThreadPool pool(threads_);
+  return prototypes_of(sampled_.rows, pool);
+}
 
 std::vector<float> TrainingFeatures::out_of_fold_familiarities() const {
   const std::map<uint64_t, int> folds = folds_by_key(train_.side_keys());
   const auto fold_of = [&](const DataSplit& split, int64_t example) {
     return folds.at(split.side_keys()[example]);
   };
+  ThreadPool pool(threads_);
   std::vector<Tensor> prototypes_without_fold;
   for (int fold = 0; fold < kFolds; ++fold) {
     std::vector<int64_t> others;
@@ -65,14 +70,14 @@ std::vector<float> TrainingFeatures::out_of_fold_familiarities() const {
       fail(
           "--unknown needs training images of several groups; add some, or name other images with "
           "--data_dir");
-    prototypes_without_fold.push_back(prototypes_of(rows_of(sampled_.rows, others)));
+    prototypes_without_fold.push_back(prototypes_of(rows_of(sampled_.rows, others), pool));
   }
   const OutputRows all = sample_.size() == train_.size() ? sampled_ : directions_of(train_);
   std::vector<float> familiarities(train_.size(), -1);
-  for (int64_t row = 0; row < all.rows.rows(); ++row) {
+  pool.for_each(all.rows.rows(), [&](int64_t row, int /*thread*/) {
     const int64_t example = all.examples[row];
     familiarities[example] = nearest_cosine(all.rows[row], prototypes_without_fold[fold_of(train_, example)]);
-  }
+  });
   return familiarities;
 }
 

@@ -10,7 +10,7 @@ class TrainingFeatures {
   /// Computes the features of a sample of `train`, in the type of the model's calibration. The references
   /// must outlive the object.
   TrainingFeatures(const Checkpoint& model, const ModelPass& pass, const Preprocessing& preprocessing,
-                   const DataSplit& train);
+                   const DataSplit& train, int threads);
 
   /// For `UnknownRule::references`.
   Tensor references() const;
@@ -27,6 +27,7 @@ class TrainingFeatures {
   const Checkpoint& model_;
   const ModelPass& pass_;
   const Preprocessing& preprocessing_;
+  int threads_;
   DataSplit train_, sample_;
   OutputRows sampled_;
 };
