@@ -21,6 +21,7 @@ test_tool(library_answers resnet::resnet)
 test_tool(write_batches resnet_settings)
 test_tool(score_logits resnet_tasks)
 test_tool(time_pair_search resnet_features)
+test_tool(time_library resnet_api)
 
 if(RESNET_XLA AND RESNET_PJRT_INCLUDE)
   foreach(plugin recording_plugin possessive_plugin pretend_gpu_plugin miscompiling_plugin)
