@@ -21,21 +21,18 @@ void relax() {
 #endif
 }
 
-bool changes_within(microseconds patience, const std::atomic<uint32_t>& counter, uint32_t seen,
-                    void (*meanwhile)() = relax) {
+bool changes_within(microseconds patience, const std::atomic<uint32_t>& counter, uint32_t seen) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  for (; counter.load() == seen; meanwhile()) {
+  for (; counter.load() == seen; relax()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
   }
   return true;
 }
 
-// Most waits between two kernels are shorter than a sleep and a wake-up would be. A longer one may be for a
-// thread that has lost its core to a decoder, so this core is offered to either.
+// Most waits between two kernels are shorter than a sleep and a wake-up would be. Yielding meanwhile would
+// lose a whole time slice to any busy process.
 void await_change(const std::atomic<uint32_t>& counter, uint32_t seen) {
-  if (changes_within(microseconds(10), counter, seen)) return;
-  if (!changes_within(microseconds(200), counter, seen, [] { std::this_thread::yield(); }))
-    counter.wait(seen);
+  if (!changes_within(microseconds(200), counter, seen)) counter.wait(seen);
 }
 
 }  // namespace
