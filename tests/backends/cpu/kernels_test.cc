@@ -62,7 +62,23 @@ TEST_P(RandomShape, WinogradConvolutionsMatch) {
                       3,
                       3,
                       {1, padding_below(3)}});
-  EXPECT_THAT(kernels_of(c), Contains("conv 3x3, winograd 4"));
+  EXPECT_THAT(kernels_of(c), Contains(testing::MatchesRegex("conv 3x3, winograd [34]")));
+  EXPECT_TRUE(matches_everywhere(c));
+}
+
+TEST_P(RandomShape, WinogradsTilesOfThreeMatch) {
+  const int64_t sides[] = {6, 9};
+  add_convolution(c, {between(8, 12),
+                      sides[GetParam() % 2],
+                      sides[GetParam() / 2 % 2],
+                      between(8, 36),
+                      between(8, 36),
+                      3,
+                      3,
+                      {1, {1, 1, 1, 1}}});
+  EXPECT_THAT(kernels_of(c),
+              testing::IsSupersetOf({"conv 3x3, winograd 3", "conv 3x3 input gradient, winograd 3",
+                                     "conv 3x3 kernel gradient, winograd 3"}));
   EXPECT_TRUE(matches_everywhere(c));
 }
 
@@ -109,13 +125,14 @@ TEST(CpuKernels, LargeConvolutionsMatch) {
 
 // docs/performance.md quotes the recorded errors, which --gtest_output=json shows.
 TEST(CpuKernels, WinogradErrorStaysNearFloatRounding) {
-  for (int stride : {1, 2}) {
+  for (const auto& [algorithm, side, stride] :
+       {std::tuple("tiles of 4 ", 14, 1), {"tiles of 3 ", 9, 1}, {"direct ", 28, 2}}) {
     Case c;
-    add_convolution(c, {2, 14 * stride, 14 * stride, 128, 128, 3, 3, {stride, {1, 1, 1, 1}}});
+    add_convolution(c, {2, side, side, 128, 128, 3, 3, {stride, {1, 1, 1, 1}}});
     const TensorMap expected = run_case(*make_reference_backend(), c).outputs;
     for (const auto& [name, actual] : run_case(*make_cpu_backend(), c).outputs) {
       const double error = relative_error(actual, expected.at(name));
-      RecordProperty((stride == 1 ? "winograd " : "direct ") + name, testing::PrintToString(error));
+      RecordProperty(algorithm + name, testing::PrintToString(error));
       EXPECT_LT(error, 2e-6) << name;
     }
   }

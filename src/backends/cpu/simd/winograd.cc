@@ -23,6 +23,9 @@ constexpr float kB = 1.41421356237309505F;
 constexpr float kWeightOfA = -2.0F / 3;  // 1 / (2 a^2 (a^2 - b^2))
 constexpr float kWeightOfB = 1.0F / 6;
 
+// F(3, 3) evaluates at 0, +-1, 2 and infinity.
+constexpr float kSixth = 1.0F / 6;
+
 // Each one-dimensional transform maps kIn vectors to kOut.
 template <int kTile>
 struct InputTransform {
@@ -33,6 +36,12 @@ struct InputTransform {
       r[1] = Add(d[1], d[2]);
       r[2] = Sub(d[2], d[1]);
       r[3] = Sub(d[3], d[1]);
+    } else if constexpr (kTile == 3) {
+      r[3] = Sub(d[3], d[1]);
+      r[0] = plus(r[3], 2, Sub(d[0], d[2]));
+      r[1] = Sub(r[3], Add(d[1], d[2]));
+      r[2] = plus(r[3], 3, Sub(d[1], d[2]));
+      r[4] = minus(Sub(d[4], d[2]), 2, r[3]);
     } else {
       const Vec even_a = minus(d[4], 2, d[2]), odd_a = minus(d[3], 2, d[1]);
       const Vec even_b = minus(d[4], 0.5F, d[2]), odd_b = minus(d[3], 0.5F, d[1]);
@@ -56,6 +65,12 @@ struct KernelTransform {
       const Vec even = times(0.5F, Add(g[0], g[2]));
       r[1] = plus(even, 0.5F, g[1]);
       r[2] = minus(even, 0.5F, g[1]);
+    } else if constexpr (kTile == 3) {
+      const Vec even = Add(g[0], g[2]);
+      r[0] = times(0.5F, g[0]);
+      r[1] = times(-0.5F, Add(even, g[1]));
+      r[2] = times(kSixth, Sub(g[1], even));
+      r[3] = times(kSixth, plus(plus(g[0], 2, g[1]), 4, g[2]));
     } else {
       const Vec even_a = times(kWeightOfA, plus(g[0], 0.5F, g[2]));
       const Vec even_b = times(kWeightOfB, plus(g[0], 2, g[2]));
@@ -75,6 +90,10 @@ struct OutputTransform {
     if constexpr (kTile == 2) {
       y[0] = Add(m[0], even_a);
       y[1] = Add(odd_a, m[3]);
+    } else if constexpr (kTile == 3) {
+      y[0] = Add(Add(m[0], even_a), m[3]);
+      y[1] = plus(odd_a, 2, m[3]);
+      y[2] = plus(Add(even_a, m[4]), 4, m[3]);
     } else {
       const Vec even_b = Add(m[3], m[4]), odd_b = Sub(m[3], m[4]);
       y[0] = Add(Add(m[0], even_a), even_b);
@@ -85,27 +104,44 @@ struct OutputTransform {
   }
 };
 
+template <int kTile>
 struct OutputGradientTransform {
-  static constexpr int kIn = 4, kOut = 6;
+  static constexpr int kIn = kTile, kOut = kTile + 2;
   static HWY_INLINE void apply(const Vec* y, Vec* m) {
-    const Vec even_a = plus(y[0], 0.5F, y[2]), odd_a = plus(y[1], 0.5F, y[3]);
-    const Vec even_b = plus(y[0], 2, y[2]), odd_b = plus(y[1], 2, y[3]);
     m[0] = y[0];
-    m[1] = plus(even_a, kA, odd_a);
-    m[2] = minus(even_a, kA, odd_a);
-    m[3] = plus(even_b, kB, odd_b);
-    m[4] = minus(even_b, kB, odd_b);
-    m[5] = y[3];
+    m[kOut - 1] = y[kIn - 1];
+    if constexpr (kTile == 3) {
+      const Vec even = Add(y[0], y[2]);
+      m[1] = Add(even, y[1]);
+      m[2] = Sub(even, y[1]);
+      m[3] = plus(plus(y[0], 2, y[1]), 4, y[2]);
+    } else {
+      const Vec even_a = plus(y[0], 0.5F, y[2]), odd_a = plus(y[1], 0.5F, y[3]);
+      const Vec even_b = plus(y[0], 2, y[2]), odd_b = plus(y[1], 2, y[3]);
+      m[1] = plus(even_a, kA, odd_a);
+      m[2] = minus(even_a, kA, odd_a);
+      m[3] = plus(even_b, kB, odd_b);
+      m[4] = minus(even_b, kB, odd_b);
+    }
   }
 };
 
+template <int kTile>
 struct KernelGradientTransform {
-  static constexpr int kIn = 6, kOut = 3;
+  static constexpr int kIn = kTile + 2, kOut = 3;
   static HWY_INLINE void apply(const Vec* u, Vec* g) {
-    const Vec even_a = times(kWeightOfA, Add(u[1], u[2])), even_b = times(kWeightOfB, Add(u[3], u[4]));
-    g[0] = Add(Add(u[0], even_a), even_b);
-    g[1] = plus(times(kWeightOfA * kA, Sub(u[1], u[2])), kWeightOfB * kB, Sub(u[3], u[4]));
-    g[2] = plus(plus(u[5], 0.5F, even_a), 2, even_b);
+    if constexpr (kTile == 3) {
+      const Vec at_one = times(-0.5F, u[1]);
+      const Vec even = minus(at_one, kSixth, u[2]), odd = plus(at_one, kSixth, u[2]);
+      g[0] = plus(plus(even, 0.5F, u[0]), kSixth, u[3]);
+      g[1] = plus(odd, 2 * kSixth, u[3]);
+      g[2] = plus(Add(even, u[4]), 4 * kSixth, u[3]);
+    } else {
+      const Vec even_a = times(kWeightOfA, Add(u[1], u[2])), even_b = times(kWeightOfB, Add(u[3], u[4]));
+      g[0] = Add(Add(u[0], even_a), even_b);
+      g[1] = plus(times(kWeightOfA * kA, Sub(u[1], u[2])), kWeightOfB * kB, Sub(u[3], u[4]));
+      g[2] = plus(plus(u[5], 0.5F, even_a), 2, even_b);
+    }
   }
 };
 
@@ -211,6 +247,7 @@ void transform_tiles(const Source& source, const TileRow& row, Range channels, c
 
 void transform_inputs(const Source& source, const TileRow& row, Range channels, const Transformed& to) {
   if (row.tile == 4) return transform_tiles<InputTransform<4>, 4, float>(source, row, channels, to);
+  if (row.tile == 3) return transform_tiles<InputTransform<3>, 3, float>(source, row, channels, to);
   with_type_of(to.data, [&]<class To>(To*) HWY_ATTR {
     transform_tiles<InputTransform<2>, 2, To>(source, row, channels, to);
   });
@@ -218,7 +255,8 @@ void transform_inputs(const Source& source, const TileRow& row, Range channels, 
 
 void transform_output_gradients(const Source& source, const TileRow& row, Range channels,
                                 const Transformed& to) {
-  transform_tiles<OutputGradientTransform, 4, float>(source, row, channels, to);
+  if (row.tile == 3) return transform_tiles<OutputGradientTransform<3>, 3, float>(source, row, channels, to);
+  transform_tiles<OutputGradientTransform<4>, 4, float>(source, row, channels, to);
 }
 
 template <int kTile>
@@ -235,6 +273,7 @@ void restore_tiles(int64_t count, int64_t blocks, const Transformed from, float*
 
 void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed& from, float* to) {
   if (tile == 2) return restore_tiles<2>(count, blocks, from, to);
+  if (tile == 3) return restore_tiles<3>(count, blocks, from, to);
   restore_tiles<4>(count, blocks, from, to);
 }
 
@@ -250,12 +289,15 @@ void transform_kernels(int tile, Element operand, const float* taps, int64_t tap
   if (operand == Element::I16)
     return transform_squares<WholeKernelTransform>(taps, tap_stride, count, to, point_stride);
   if (tile == 2) return transform_squares<KernelTransform<2>>(taps, tap_stride, count, to, point_stride);
+  if (tile == 3) return transform_squares<KernelTransform<3>>(taps, tap_stride, count, to, point_stride);
   transform_squares<KernelTransform<4>>(taps, tap_stride, count, to, point_stride);
 }
 
-void restore_kernel_gradients(const float* from, int64_t point_stride, int64_t count, float* taps,
+void restore_kernel_gradients(int tile, const float* from, int64_t point_stride, int64_t count, float* taps,
                               int64_t tap_stride) {
-  transform_squares<KernelGradientTransform>(from, point_stride, count, taps, tap_stride);
+  if (tile == 3)
+    return transform_squares<KernelGradientTransform<3>>(from, point_stride, count, taps, tap_stride);
+  transform_squares<KernelGradientTransform<4>>(from, point_stride, count, taps, tap_stride);
 }
 
 }  // namespace resnet::cpu::HWY_NAMESPACE
@@ -288,9 +330,9 @@ void transform_kernels(int tile, Element operand, const float* taps, int64_t tap
   HWY_DYNAMIC_DISPATCH(transform_kernels)(tile, operand, taps, tap_stride, count, to, point_stride);
 }
 
-void restore_kernel_gradients(const float* from, int64_t point_stride, int64_t count, float* taps,
+void restore_kernel_gradients(int tile, const float* from, int64_t point_stride, int64_t count, float* taps,
                               int64_t tap_stride) {
-  HWY_DYNAMIC_DISPATCH(restore_kernel_gradients)(from, point_stride, count, taps, tap_stride);
+  HWY_DYNAMIC_DISPATCH(restore_kernel_gradients)(tile, from, point_stride, count, taps, tap_stride);
 }
 
 }  // namespace resnet::cpu

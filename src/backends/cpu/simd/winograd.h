@@ -2,8 +2,8 @@
 
 #include "backends/cpu/simd/rows.h"
 
-// The transforms of Winograd's F(m x m, 3 x 3) (Lavin and Gray 2016), for `tile` m of 2 or 4. A tile of m x m
-// results needs (m + 2)^2 products, one for each "point", in place of 9 m^2.
+// The transforms of Winograd's F(m x m, 3 x 3) (Lavin and Gray 2016), for `tile` m of 2, 3 or 4. A tile of m
+// x m results needs (m + 2)^2 products, one for each "point", in place of 9 m^2.
 namespace resnet::cpu {
 
 constexpr int64_t winograd_points(int tile) { return (tile + 2) * (tile + 2); }
@@ -28,7 +28,7 @@ struct Transformed {
 /// Transforms the (m + 2)-sided input patches of the tiles. Only for m = 2 may they become BF16.
 void transform_inputs(const Source& source, const TileRow& row, Range channels, const Transformed& to);
 
-/// Transforms m-sided tiles of the result's gradient: the transpose of `restore_outputs`. Only for m = 4.
+/// Transforms m-sided tiles of the result's gradient: the transpose of `restore_outputs`. Not for m = 2.
 void transform_output_gradients(const Source& source, const TileRow& row, Range channels,
                                 const Transformed& to);
 
@@ -40,8 +40,8 @@ void restore_outputs(int tile, int64_t count, int64_t blocks, const Transformed&
 void transform_kernels(int tile, Element operand, const float* taps, int64_t tap_stride, int64_t count,
                        float* to, int64_t point_stride);
 
-/// The transpose of `transform_kernels`, for m = 4.
-void restore_kernel_gradients(const float* from, int64_t point_stride, int64_t count, float* taps,
+/// The transpose of `transform_kernels`. Not for m = 2.
+void restore_kernel_gradients(int tile, const float* from, int64_t point_stride, int64_t count, float* taps,
                               int64_t tap_stride);
 
 }  // namespace resnet::cpu

@@ -38,6 +38,17 @@ double cost_of(const Algorithm& algorithm, const Plan& plan, const Correlation& 
   return static_cast<double>(points) * (products + static_cast<double>(transforms) + per_weight);
 }
 
+Algorithm cheapest(const std::vector<Algorithm>& algorithms, const Plan& plan, const Correlation& c) {
+  return std::ranges::min(algorithms, {}, [&](const Algorithm& each) { return cost_of(each, plan, c); });
+}
+
+// Tiles of 3 are for the small maps that they fill exactly, such as 6x6.
+Algorithm in_large_tiles(const Plan& plan, const Correlation& c) {
+  const Algorithm in_fours = {&micro_kernel(F32), 4};
+  if (c.rows % 3 != 0 || c.columns % 3 != 0) return in_fours;
+  return cheapest({in_fours, {&micro_kernel(F32), 3}}, plan, c);
+}
+
 // The direct algorithm comes first. In bfloat16, tiles of 4 would have ten times its error.
 std::vector<Algorithm> algorithms_for(const Plan& plan, const Correlation& c, DType dtype) {
   // With fewer channels, the transforms cost more than they save.
@@ -53,12 +64,8 @@ std::vector<Algorithm> algorithms_for(const Plan& plan, const Correlation& c, DT
     return all;
   }
   all.push_back({direct.operand == BF16 && suits_pairs ? &direct : &micro_kernel(F32), 2});
-  all.push_back({&micro_kernel(F32), 4});
+  all.push_back(in_large_tiles(plan, c));
   return all;
-}
-
-Algorithm cheapest(const std::vector<Algorithm>& algorithms, const Plan& plan, const Correlation& c) {
-  return std::ranges::min(algorithms, {}, [&](const Algorithm& each) { return cost_of(each, plan, c); });
 }
 
 }  // namespace
@@ -72,11 +79,15 @@ Algorithm fastest_algorithm(const Plan& plan, const Correlation& c, DType dtype)
   return cheapest(algorithms_for(plan, c, dtype), plan, c);
 }
 
-// The gradient has no tiles of 2. Where those would win in floats, the layer is too small for tiles of 4.
+// The gradient has no tiles of 2. Where those would win in floats, larger ones hold much padding, and must
+// win clearly.
 Algorithm fastest_gradient_algorithm(const Plan& plan, const Correlation& forward, DType dtype) {
+  constexpr double kClearGain = 0.7;
   const Algorithm direct = {&micro_kernel_for(plan, dtype)};
-  const Algorithm in_floats = fastest_algorithm(plan, forward, DType::F32);
-  return in_floats.tile == 4 ? cheapest({direct, in_floats}, plan, forward) : direct;
+  const Algorithm tiled = in_large_tiles(plan, forward);
+  const int tile = fastest_algorithm(plan, forward, DType::F32).tile;
+  const double limit = cost_of(direct, plan, forward) * (tile == tiled.tile ? 1 : kClearGain);
+  return tile > 0 && cost_of(tiled, plan, forward) < limit ? tiled : direct;
 }
 
 std::string kernel_name(const Convolution& conv, const char* pass, const Algorithm& algorithm) {

@@ -241,7 +241,8 @@ WinogradBlocking winograd_blocking(const Plan& plan, const MicroKernel& kernel, 
   return b;
 }
 
-WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int64_t tiles) {
+WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int tile,
+                                                    int64_t tiles) {
   // At one point, a task's sums, [kPartChannels, most_filters], take a quarter of L2.
   constexpr int64_t kPartChannels = 128;
   const int64_t most_filters = l2_floats(plan) / 4 / kPartChannels;
@@ -263,12 +264,13 @@ WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Corr
   b.filter_parts = ceil_div(c.filters, most_filters);
   b.tile_parts = std::min(plan.tasks_for(tiles, kLeastTilesPerCopy),
                           ceil_div(wanted_tasks, b.channel_parts * b.filter_parts));
-  constexpr double kPoints = winograd_points(4), kTaps = 9;
+  constexpr double kTaps = 9;
+  const auto points = static_cast<double>(winograd_points(tile));
   const Parts parts = share_out(plan.threads, {tiles, 1, 1, b.tile_parts},
                                 {c.channels, kBlock, b.channel_parts, b.channel_parts},
                                 {c.filters, kBlock, b.filter_parts, b.filter_parts},
-                                {kPoints, kPoints * kTransformCost, kPoints * kTransformCost,
-                                 kPoints * kTransformCost + kTaps * kCopyCost});
+                                {points, points * kTransformCost, points * kTransformCost,
+                                 points * kTransformCost + kTaps * kCopyCost});
   b.tile_parts = parts.results;
   b.channel_parts = parts.depth;
   b.filter_parts = parts.filters;

@@ -79,6 +79,7 @@ struct WinogradGradientBlocking {
 
   int64_t tasks() const { return tile_parts * channel_parts * filter_parts; }
 };
-WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int64_t tiles);
+WinogradGradientBlocking winograd_gradient_blocking(const Plan& plan, const Correlation& c, int tile,
+                                                    int64_t tiles);
 
 }  // namespace resnet::cpu

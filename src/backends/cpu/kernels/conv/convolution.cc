@@ -79,7 +79,8 @@ void add_kernel_gradient(Plan& plan, const Convolution& conv, const Source& give
   const Correlation forward = forward_correlation(conv, nullptr, nullptr);
   const Algorithm algorithm = fastest_gradient_algorithm(plan, forward, conv.dtype);
   const std::string name = kernel_name(conv, kPass, algorithm);
-  if (algorithm.tile > 0) return add_winograd_kernel_gradient(plan, name, forward, dy, x, dkernel);
+  if (algorithm.tile > 0)
+    return add_winograd_kernel_gradient(plan, name, algorithm.tile, forward, dy, x, dkernel);
   add_direct_kernel_gradient(plan, name, *algorithm.kernel, forward, dy, x, dkernel);
 }
 

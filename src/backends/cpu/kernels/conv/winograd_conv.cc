@@ -240,8 +240,9 @@ class WinogradCorrelation {
 
 class WinogradKernelGradient {
  public:
-  WinogradKernelGradient(const Plan& plan, const Correlation& c)
-      : tiling_{.c = c, .tile = 4}, blocking_(winograd_gradient_blocking(plan, c, tiling_.count())) {}
+  WinogradKernelGradient(const Plan& plan, const Correlation& c, int tile)
+      : tiling_{.c = c, .tile = tile},
+        blocking_(winograd_gradient_blocking(plan, c, tile, tiling_.count())) {}
 
   // Each is written once, so one panel will do.
   GradientCopies copies() const { return {tiling_.c.depth(), tiling_.c.filters, blocking_.tile_parts, 1}; }
@@ -301,9 +302,10 @@ class WinogradKernelGradient {
     }
     const int64_t copy_stride = whole_blocks(c.filters);
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-      restore_kernel_gradients(
-          sums + (channel - channels.begin) * blocking_.part_filters, blocking_.sum_point_stride, blocks,
-          taps + copies().offset(part, {0, c.filters}, channel) + filters.begin, c.channels * copy_stride);
+      restore_kernel_gradients(tiling_.tile, sums + (channel - channels.begin) * blocking_.part_filters,
+                               blocking_.sum_point_stride, blocks,
+                               taps + copies().offset(part, {0, c.filters}, channel) + filters.begin,
+                               c.channels * copy_stride);
     }
   }
 
@@ -334,9 +336,9 @@ void add_winograd_correlation(Plan& plan, const std::string& name, const Algorit
   plan.add(std::move(step));
 }
 
-void add_winograd_kernel_gradient(Plan& plan, const std::string& name, const Correlation& forward,
+void add_winograd_kernel_gradient(Plan& plan, const std::string& name, int tile, const Correlation& forward,
                                   const Source& dy, const Source& x, Buffer* dkernel) {
-  add_summed_gradient(plan, name, WinogradKernelGradient(plan, forward), forward, dy, x, dkernel);
+  add_summed_gradient(plan, name, WinogradKernelGradient(plan, forward, tile), forward, dy, x, dkernel);
 }
 
 }  // namespace resnet::cpu

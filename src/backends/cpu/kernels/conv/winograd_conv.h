@@ -15,8 +15,8 @@ int64_t winograd_tile_count(const Correlation& c, int tile);
 void add_winograd_correlation(Plan& plan, const std::string& name, const Algorithm& algorithm,
                               const Correlation& c, const Source& x, Sink& y);
 
-/// In floats, with tiles of 4.
-void add_winograd_kernel_gradient(Plan& plan, const std::string& name, const Correlation& forward,
+/// In floats, with tiles of 3 or 4.
+void add_winograd_kernel_gradient(Plan& plan, const std::string& name, int tile, const Correlation& forward,
                                   const Source& dy, const Source& x, Buffer* dkernel);
 
 }  // namespace resnet::cpu
