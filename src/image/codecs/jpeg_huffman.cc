@@ -11,6 +11,9 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <deque>
+#include <numeric>
+#include <string>
 #include <vector>
 
 #include "image/image.h"
@@ -63,6 +66,7 @@ class CodeTable {
           symbol.bias = (sign == 0 ? 1 - (1U << size) : 0) - code;
           if (length < kNarrow) {
             std::fill_n(&narrow_[start >> (kWidest - kNarrow)], 1 << (kNarrow - told), symbol);
+            std::fill_n(&narrow_bits_[start >> (kWidest - kNarrow)], 1 << (kNarrow - told), symbol.bits);
           } else {
             if (wide_.empty()) first_wide_ = start;
             wide_.insert(wide_.end(), 1 << (kWidest - told), symbol);
@@ -74,9 +78,9 @@ class CodeTable {
 
   /// Of the code at the top of `window`.
   Symbol find(uint64_t window) const {
-    const Symbol symbol = narrow_[window >> (64 - kNarrow)];
-    if (symbol.bits != 0) [[likely]]
-      return symbol;
+    const uint64_t top = window >> (64 - kNarrow);
+    if (const uint8_t bits = narrow_bits_[top]; bits != 0) [[likely]]
+      return {bits, narrow_[top].advance, narrow_[top].bias};
     const uint64_t index = (window >> (64 - kWidest)) - first_wide_;
     if (index >= wide_.size()) fail_damaged();
     return wide_[index];
@@ -85,10 +89,26 @@ class CodeTable {
  private:
   static constexpr int kNarrow = 11, kWidest = 17;
 
+  // Each symbol waits for the last one's bits, and a load with no scale or offset is a cycle sooner.
+  std::array<uint8_t, 1 << kNarrow> narrow_bits_ = {};
   std::array<Symbol, 1 << kNarrow> narrow_;
   std::vector<Symbol> wide_;  // the long codes, which come last and take little of the range
   uint32_t first_wide_ = 0;
 };
+
+/// Most files of a data set have the same tables, so each thread keeps the last few.
+std::shared_ptr<const CodeTable> table_for(const JHUFF_TBL& codes, bool ac) {
+  constexpr size_t kKept = 8;
+  thread_local std::deque<std::pair<std::string, std::shared_ptr<const CodeTable>>> kept;
+  std::string key(codes.bits + 1, std::end(codes.bits));
+  key.append(codes.huffval, codes.huffval + std::accumulate(codes.bits + 1, std::end(codes.bits), 0));
+  key += ac ? 'a' : 'd';
+  for (const auto& [known, table] : kept) {
+    if (known == key) return table;
+  }
+  if (kept.size() == kKept) kept.pop_front();
+  return kept.emplace_back(key, std::make_shared<CodeTable>(codes, ac)).second;
+}
 
 /// Reads without a branch, from bytes that have been unstuffed and padded.
 struct BitReader {
@@ -150,14 +170,14 @@ class ScanDecoder {
       const int component = info.MCU_membership[i];
       const int dc = info.cur_comp_info[component]->dc_tbl_no;
       const int ac = info.cur_comp_info[component]->ac_tbl_no;
-      if (!dc_[dc]) dc_[dc] = std::make_unique<CodeTable>(*info.dc_huff_tbl_ptrs[dc], false);
-      if (!ac_[ac]) ac_[ac] = std::make_unique<CodeTable>(*info.ac_huff_tbl_ptrs[ac], true);
+      if (!dc_[dc]) dc_[dc] = table_for(*info.dc_huff_tbl_ptrs[dc], false);
+      if (!ac_[ac]) ac_[ac] = table_for(*info.ac_huff_tbl_ptrs[ac], true);
       blocks_.push_back({dc_[dc].get(), ac_[ac].get(), component});
     }
   }
 
   /// `out` holds zeros, or is null in rows that are skipped.
-  void decode_unit(JBLOCKROW* out) {
+  [[gnu::always_inline]] void decode_unit(JBLOCKROW* out) {
     if (units_left_ == 0) restart();
     --units_left_;
     BitReader reader = reader_;
@@ -198,12 +218,24 @@ class ScanDecoder {
 
   std::vector<uint8_t> bytes_;
   std::vector<size_t> ends_;
-  std::array<std::unique_ptr<CodeTable>, NUM_HUFF_TBLS> dc_, ac_;
+  std::array<std::shared_ptr<const CodeTable>, NUM_HUFF_TBLS> dc_, ac_;
   std::vector<Block> blocks_;
   std::array<JCOEF, MAX_COMPS_IN_SCAN> means_ = {};
   BitReader reader_;
   size_t interval_ = 0, units_left_ = 0, intervals_begun_ = 0;
 };
+
+[[gnu::always_inline]] inline boolean decode_unit(j_decompress_ptr info, JBLOCKROW* out) {
+  static_cast<ScanDecoder*>(info->client_data)->decode_unit(out);
+  return TRUE;
+}
+
+#ifdef __x86_64__
+// Its shifts take their count from any register, which makes the loop shorter.
+[[gnu::target("bmi2")]] boolean decode_unit_with_bmi2(j_decompress_ptr info, JBLOCKROW* out) {
+  return decode_unit(info, out);
+}
+#endif
 
 }  // namespace
 
@@ -213,10 +245,10 @@ std::shared_ptr<void> use_fast_huffman(jpeg_decompress_struct& info) {
   if (!decoder->load(info)) return nullptr;
   decoder->build_tables(info);
   info.client_data = decoder.get();
-  info.entropy->decode_mcu = [](j_decompress_ptr self, JBLOCKROW* out) -> boolean {
-    static_cast<ScanDecoder*>(self->client_data)->decode_unit(out);
-    return TRUE;
-  };
+  info.entropy->decode_mcu = decode_unit;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("bmi2")) info.entropy->decode_mcu = decode_unit_with_bmi2;
+#endif
   return decoder;
 }
 
