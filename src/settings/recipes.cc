@@ -143,12 +143,13 @@ Recipe cifar10_recipe() {
           .trains_on_everything = true};
 }
 
-// Keller Jordan's airbench (2024) with Muon.
+// Keller Jordan's airbench (2024) with Muon, at half its batch and with a start on smaller images.
 Recipe speedrun_recipe() {
+  constexpr double kEpochs = 8.4;
   return {.name = "speedrun",
           .defaults = {.model = "speedrun",
-                       .train_epochs = 10,
-                       .batch_size = 2000,
+                       .train_epochs = kEpochs,
+                       .batch_size = 1000,
                        .optimizer = "normalized_muon",
                        .momentum = 0.85,
                        .weight_decay_scope = "all",
@@ -156,9 +157,14 @@ Recipe speedrun_recipe() {
                        .label_smoothing = 0.2,
                        .batch_norm_decay = 0.6,
                        .learning_rate_schedule = "linear",
-                       .learning_rate = kNormalizedMuonRate,
+                       .learning_rate = 0.17,
+                       .epochs_between_evals = kEpochs,
                        .tta = true},
           .input_style = InputStyle::Speedrun,
+          .nominal_epochs = kEpochs,
+          .size_scales = {0.75, 1},
+          .size_epochs = {3.5},
+          .evaluates_at_full_size = true,
           .largest_micro_batch = 250,
           .trains_on_everything = true};
 }

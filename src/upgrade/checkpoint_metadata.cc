@@ -80,6 +80,18 @@ void name_deciding_splits(Metadata& metadata, const Json& settings) {
   if (metadata.contains("calibration")) metadata["calibrated_on"] = validation;
 }
 
+// The speedrun trained at one size. With none named, it would now begin at a smaller one.
+void keep_one_size(Metadata& metadata) {
+  Json settings = parse_stored(metadata["settings"]);
+  if (settings.value("recipe", "") != "speedrun" || settings.value("fine_tune", "") == "true") return;
+  if (settings.contains("progressive_sizes") || !settings.contains("image_size")) return;
+  settings["progressive_sizes"] = settings.at("image_size");
+  metadata["settings"] = settings.dump();
+  Json derived = parse_stored(metadata["derived_settings"]);
+  derived.push_back("progressive_sizes");
+  metadata["derived_settings"] = derived.dump();
+}
+
 void upgrade_to_format_4(Metadata& metadata) {
   const Json settings = parse_stored(metadata["settings"]);
   take_facts_from_settings(metadata, settings);
@@ -87,6 +99,7 @@ void upgrade_to_format_4(Metadata& metadata) {
   metadata["preprocessing"] = upgrade_preprocessing(metadata["preprocessing"]);
   metadata["progress"] = upgrade_progress(metadata["progress"]);
   metadata.try_emplace("derived_settings", derived_settings_of_first_release(settings));
+  keep_one_size(metadata);
   metadata.try_emplace("task", "multiclass");
   metadata.try_emplace("scored_dtype", "F32");
   metadata["resnet_format_version"] = "4";

@@ -247,6 +247,7 @@ def test_speedruns_steps_are_pytorchs(resnet, require, batches, tmp_path, monkey
         0.25,
     ]
     flags += ["--batch_size", BATCH, "--train_steps", steps, "--keep_checkpoint_max", 0]
+    flags += ["--learning_rate", 0.24, "--progressive_sizes", 32]  # airbench's own
     resnet(*flags, "--max_train_steps", 0)
     resnet(*flags)
     before, ours = (load_file(tmp_path / f"run/model-{step}.safetensors") for step in (0, steps))

@@ -31,6 +31,19 @@ TEST(StoredSettings, ARunsFileHoldsWhatItsCheckpointDoes) {
   }
 }
 
+TEST(StoredSettings, ASpeedrunGoesOnAtItsOneSize) {
+  const auto upgraded = [](const std::string& recipe) {
+    return upgrade_checkpoint_metadata({{"resnet_format_version", "3"},
+                                        {"settings", R"({"image_size": "32", "recipe": ")" + recipe + "\"}"},
+                                        {"derived_settings", "[]"},
+                                        {"preprocessing", R"({"version": 2})"},
+                                        {"progress", R"({"step": "2"})"}});
+  };
+  EXPECT_THAT(upgraded("speedrun").at("settings"), HasSubstr(R"("progressive_sizes":"32")"));
+  EXPECT_EQ(upgraded("speedrun").at("derived_settings"), R"(["progressive_sizes"])");
+  EXPECT_EQ(upgraded("fast").at("derived_settings"), "[]");
+}
+
 TEST(StoredSettings, APathKeepsItsBytes) {
   for (const std::string release : kReleases) {
     const auto data_dir = [&](const char* run) {

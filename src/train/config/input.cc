@@ -171,7 +171,7 @@ void plan_preprocessing(Plan& plan, TrainConfig& s, const SettingNames& asked, c
 void plan_phases(Plan& plan, TrainConfig& s, const Recipe& recipe) {
   const ImageShape shape = plan.preprocessing.shape();
   std::vector<int> sizes = s.progressive_sizes.value_or(std::vector<int>());
-  if (sizes.empty() && !s.fine_tune.value())
+  if (sizes.empty() && !s.fine_tune.value() && shape.height == shape.width)
     s.progressive_sizes = sizes = sizes_of_recipe(recipe, shape.height);
   if ((!sizes.empty() || s.eval_image_size) && shape.height != shape.width)
     fail_usage("--progressive_sizes and --eval_image_size need a square input; give --image_size");

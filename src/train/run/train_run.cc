@@ -105,7 +105,7 @@ void announce(const Plan& plan, Origin::Kind origin, const Backend& backend) {
   } else if (!data.test.empty()) {
     notice("The {} test images are kept for `resnet eval --split test`.", data.test.size());
   }
-  const ImageShape shape = plan.phases[0].training.shape();
+  const ImageShape shape = plan.phases.back().training.shape();
   const char* start = plan.new_classifier
                           ? " The body is pretrained, and the classifier new."
                           : " It is pretrained, and keeps its classifier since the classes match.";
