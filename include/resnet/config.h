@@ -147,6 +147,7 @@ struct ExportConfig {
   std::optional<std::string> data_dir;  ///< the images for `int8`; by default those of the model's run
   std::optional<std::string> cache_dir;
   std::optional<std::string> classes;  ///< as in `EvaluateConfig`
+  std::optional<bool> symmetric;       ///< `int8` in the form that TensorRT takes
 };
 
 }  // namespace resnet

@@ -7,8 +7,10 @@
 namespace resnet {
 
 inline constexpr int kHighestLevel = 255;
+/// The zero point of a range that is the same on both sides of 0.
+inline constexpr int kMiddleLevel = 128;
 /// Kernels are stored as U8, and this level stands for a weight of 0.
-inline constexpr int kKernelZeroPoint = 128;
+inline constexpr int kKernelZeroPoint = kMiddleLevel;
 /// The most weights of a filter. Its sum then fits in 32 bits.
 inline constexpr int64_t kMostQuantizedDepth = 65536;
 

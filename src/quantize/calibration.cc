@@ -27,7 +27,7 @@ const Tensor& shown_for(const TensorMap& outputs, const QuantizableLayer& layer)
 
 std::vector<QuantizedLayer> calibrate_layers(const Graph& inference,
                                              const std::vector<QuantizableLayer>& layers, Backend& backend,
-                                             Images images, const OnProgress& on_progress) {
+                                             Images images, const OnProgress& on_progress, LevelForm form) {
   constexpr int64_t kPatches = 2048;  // of each layer
   const int64_t patches_per_image = ceil_div(kPatches, std::ssize(images));
   ThreadPool pool;
@@ -55,7 +55,7 @@ std::vector<QuantizedLayer> calibrate_layers(const Graph& inference,
                                 ->run({{kImagesInput, images[0]}});
   std::vector<QuantizedLayer> quantized;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const Levels levels = ranges[i].levels();
+    const Levels levels = ranges[i].levels(form);
     quantized.push_back({layers[i], levels,
                          quantize_weights(layers[i], shown_for(kernels, layers[i]), levels.scale,
                                           std::move(moments[i]).finish(pool), pool)});

@@ -25,6 +25,7 @@ struct QuantizedLayer : QuantizableLayer {
 /// Throws Error if a value is not finite.
 std::vector<QuantizedLayer> calibrate_layers(const Graph& inference,
                                              const std::vector<QuantizableLayer>& layers, Backend& backend,
-                                             Images images, const OnProgress& on_progress);
+                                             Images images, const OnProgress& on_progress,
+                                             LevelForm form = LevelForm::ForEachChannel);
 
 }  // namespace resnet

@@ -32,9 +32,10 @@ struct Quantization {
 std::vector<AnsweredClasses> float_answers(const Checkpoint& model, Images images, Backend& backend,
                                            const OnProgress& on_progress);
 
-/// Quantises as many layers as leave the answers nearly the same. Throws Error if the model has none to
-/// quantise.
+/// Quantises as many layers as leave the answers nearly the same. The others store their weights in 8 or 16
+/// bits, except in the symmetric form: TensorRT takes no unsigned weights. Throws Error if the model has none
+/// to quantise.
 Quantization quantize_model(const Checkpoint& model, const QuantizationImages& images, Backend& backend,
-                            const OnProgress& on_progress);
+                            const OnProgress& on_progress, LevelForm form = LevelForm::ForEachChannel);
 
 }  // namespace resnet

@@ -8,6 +8,8 @@
 namespace resnet {
 namespace {
 
+constexpr float kLeastSpan = 1e-12F;
+
 float quantile(std::vector<float> values, double share) {
   const auto place = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, place);
@@ -42,11 +44,22 @@ float ChannelRanges::headroom() const {
   return ratios.empty() ? 1 : quantile(std::move(ratios), kShareOfChannels);
 }
 
-Levels ChannelRanges::levels() const {
+// The one range is that of the widest channel, so the others have room to spare.
+Levels ChannelRanges::symmetric_levels() const {
+  float reach = kLeastSpan;
+  for (const auto& [low, high] : halves_)
+    reach = std::max({reach, -std::ranges::min(low), std::ranges::max(high)});
+  const int64_t channels = std::ssize(halves_[0].low);
+  return {
+      Tensor(DType::F32, {channels}, std::vector<double>(channels, reach / (kHighestLevel - kMiddleLevel))),
+      Tensor(DType::U8, {channels}, std::vector<double>(channels, kMiddleLevel))};
+}
+
+Levels ChannelRanges::levels(LevelForm form) const {
+  if (form == LevelForm::Symmetric) return symmetric_levels();
   // A channel that stayed nearly silent may yet answer to something that no image showed.
   constexpr float kLeastShareOfMedian = 0.5;
   constexpr float kMostOverWidest = 2;
-  constexpr float kLeastSpan = 1e-12F;
 
   Extremes seen = halves_[0];
   std::vector<float> spans(seen.low.size());

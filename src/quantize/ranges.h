@@ -12,6 +12,11 @@ struct Levels {
   Tensor scale, zero_point;
 };
 
+enum class LevelForm {
+  ForEachChannel,
+  Symmetric,  ///< one scale, and 0 in the middle
+};
+
 /// The extremes of each channel of one activation, over the calibration images.
 class ChannelRanges {
  public:
@@ -21,7 +26,7 @@ class ChannelRanges {
   void add(const Tensor& activation);
 
   /// They reach beyond what was seen. Clipping a rare large value harms more than coarser steps do.
-  Levels levels() const;
+  Levels levels(LevelForm form = LevelForm::ForEachChannel) const;
 
  private:
   struct Extremes {
@@ -31,6 +36,7 @@ class ChannelRanges {
   };
 
   float headroom() const;
+  Levels symmetric_levels() const;
 
   std::array<Extremes, 2> halves_;  // of the images, which take turns
   int64_t images_ = 0;

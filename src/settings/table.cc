@@ -714,6 +714,10 @@ void add_settings(SettingList& list, ExportConfig& c) {
            "model's.")
       .by_default(false)
       .prominent();
+  list.add("symmetric", c.symmetric,
+           "With --int8: one scale for each activation and a zero point of 0, as TensorRT needs. It is less "
+           "exact.")
+      .by_default(false);
   list.add("data_dir", c.data_dir,
            "The images that --int8 is calibrated and checked on. They need no labels. By default, the run's "
            "own.")

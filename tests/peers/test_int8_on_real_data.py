@@ -1,4 +1,4 @@
-"""The int8 figures of docs/serving.md, on photos that the export never saw. `pytest -s` prints them."""
+"""The int8 figures of docs/export.md, on photos that the export never saw. `pytest -s` prints them."""
 
 import shutil
 from pathlib import Path
@@ -77,3 +77,12 @@ def test_dinov2_fine_tuned_on_flowers(resnet, top_classes, shared_data, tmp_path
     )
     files = sorted(shared_data("flowers/validation").glob("*/*"))
     check_agreement("DINOv2", top_classes(model, shared_data("flowers/train"), files, short_side=256))
+
+
+def test_mobilenetv3_with_five_classes_is_small(resnet, shared_data, tmp_path):
+    model = ["--model_dir", tmp_path / "run"]
+    network = ["--pretrained", "timm/mobilenetv3_large_100.ra_in1k", "--fine_tune"]
+    resnet("train", *model, "--data_dir", shared_data("flowers"), *network)
+    exported = result(resnet("export", "--json", "--int8", *model, "--export_dir", tmp_path / "export"))
+    print(exported)
+    assert max(exported["bytes"].values()) <= 6e6 and exported["int8_agreement"] >= 0.98

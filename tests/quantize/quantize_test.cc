@@ -6,6 +6,7 @@
 #include "graph/quantization.h"
 #include "nn/network.h"
 #include "quantize/agreement.h"
+#include "quantize/stored_weights.h"
 
 namespace resnet {
 namespace {
@@ -32,6 +33,36 @@ TEST(ChannelRanges, WidenWhereTheImagesDiffer) {
   ranges.add(Tensor(DType::F32, {1, 2}, {1, 10}));
   ranges.add(Tensor(DType::F32, {1, 2}, {2, 20}));
   EXPECT_GE(ranges.levels().scale.at(0) * kHighestLevel, 3.99);
+}
+
+TEST(ChannelRanges, TheSymmetricFormHasOneScaleAndIsCentred) {
+  ChannelRanges ranges(2);
+  ranges.add(Tensor(DType::F32, {1, 2}, {-254, 10}));
+  const auto [scale, zero_point] = ranges.levels(LevelForm::Symmetric);
+  EXPECT_THAT(scale.values<float>(), testing::ElementsAre(2, 2));
+  EXPECT_THAT(zero_point.values<uint8_t>(), testing::ElementsAre(128, 128));
+}
+
+TEST(StoredWeights, ComeBackWithinHalfAStepOfEachFiltersOwn) {
+  constexpr int64_t kFilters = 8;
+  Checkpoint model;
+  Tensor& kernel = model.tensors["kernel"] = normal({200, kFilters}, 3);
+  // The first filter is dead, and each of the others is ten times the last.
+  for (int64_t i = 0; i < kernel.size(); ++i)
+    kernel.set(i, i % kFilters == 0 ? 0 : std::clamp(kernel.at(i), -1.0, 1.0) * std::pow(10, i % kFilters));
+  model.inference.set_output(
+      "kernel", model.inference.variable({.name = "kernel", .type = {DType::F32, kernel.shape()}}));
+  const StoredWeights wide = weights_in_16_bits(model).at(0);
+  for (const auto& [weights, steps] : {std::pair(wide, 127.0 * 254), {wide.in_8_bits(), 127.0}}) {
+    const Checkpoint stored = with_stored_weights(model, {&weights, 1});
+    EXPECT_FALSE(stored.tensors.contains("kernel"));
+    const std::unique_ptr<Backend> backend = make_cpu_backend();
+    for (const auto& [name, tensor] : stored.tensors) backend->set_variable(name, tensor);
+    const Tensor back = backend->compile(stored.inference, 1)->run({}).at("kernel");
+    for (int64_t i = 0; i < kernel.size(); ++i)
+      ASSERT_NEAR(back.at(i), kernel.at(i),
+                  i % kFilters == 0 ? 0 : 0.51 * std::pow(10, i % kFilters) / steps);
+  }
 }
 
 struct RoundedLayer {

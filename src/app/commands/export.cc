@@ -16,7 +16,7 @@ int run_export(Invocation& invocation) {
   ConsoleObserver console;
   const auto [folder, int8] = run_export(config, invocation.host({&console}));
   if (flags.json()) {
-    OrderedJson result = {{"path", folder}};
+    OrderedJson result = {{"path", folder}, {"bytes", bytes_of_export(folder)}};
     if (int8) {
       result["int8_agreement"] = int8->agreement();
       result["checked_images"] = int8->checked;

@@ -1,8 +1,10 @@
 #include "train/run/export_run.h"
 
 #include "core/error.h"
+#include "core/machine.h"
 #include "core/notice.h"
 #include "data/public_record.h"
+#include "io/file.h"
 #include "models/family.h"
 #include "runtime/open_model.h"
 #include "runtime/predictor.h"
@@ -34,6 +36,8 @@ ExportResult run_export(ExportConfig config, const Host& host) {
   list.fill_defaults();
   const ExportOptions options = export_options(config);  // wrong usage comes before any download
   if (config.data_dir && !config.int8.value()) notice("--data_dir has no effect without --int8.");
+  if (config.symmetric.value() && !config.int8.value())
+    fail_usage("--symmetric is a form of --int8; add that");
   const Checkpoint model = open_model(model_name_in(config), monitor);
   require_classifier(model);
   require_anonymous_references(model);
@@ -48,12 +52,21 @@ ExportResult run_export(ExportConfig config, const Host& host) {
   return {write_export(quantized, options), report};
 }
 
+std::map<std::string, int64_t> bytes_of_export(const std::string& folder) {
+  std::map<std::string, int64_t> bytes;
+  for (const std::string& name : list_folder(folder))
+    bytes[name] = file_info(join_path(folder, name)).value_or(FileInfo()).size;
+  return bytes;
+}
+
 std::string write_export(const Checkpoint& trained, const ExportOptions& options) {
   require_anonymous_references(trained);
   Checkpoint model = trained;
   model.data_record = public_record(trained.data_record);
   const Probe probe = Predictor(model, open_device({.device = "cpu"}), DType::F32).make_probe();
   std::string folder = export_model(model, probe, options);
+  for (const auto& [name, bytes] : bytes_of_export(folder))
+    notice("Wrote {}: {}.", name, format_bytes(bytes));
   const PixelRules& rules = model.preprocessing.pixel_rules;
   if (options.saved_model)
     notice(

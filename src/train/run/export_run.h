@@ -12,6 +12,9 @@ struct ExportResult {
   std::optional<QuantizationReport> int8;
 };
 
+/// Of each file of an exported version, by its name.
+std::map<std::string, int64_t> bytes_of_export(const std::string& folder);
+
 /// What `export_model` and `resnet export` do. Throws Interrupted.
 ExportResult run_export(ExportConfig config, const Host& host);
 

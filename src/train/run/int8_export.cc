@@ -62,7 +62,8 @@ Quantization quantize_for_export(const Checkpoint& model, const ExportConfig& co
   const QuantizationImages images = sample_for_int8(options, model, answers_for, monitor);
 
   notice("Calibrating for int8 on {} images.", images.calibration.size());
-  Quantization result = quantize_model(model, images, *open_device({.device = "cpu"}), on_progress);
+  const LevelForm form = config.symmetric.value() ? LevelForm::Symmetric : LevelForm::ForEachChannel;
+  Quantization result = quantize_model(model, images, *open_device({.device = "cpu"}), on_progress, form);
   judge(result.report, model);
   return result;
 }
