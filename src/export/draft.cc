@@ -26,7 +26,8 @@ void remove_draft(const std::string& path) {
   try {
     if (is_folder(path)) {
       remove_unfinished_writes(path);
-      for (const char* name : {kSavedModelFile, kOnnxFile, kServingFile}) remove_file(join_path(path, name));
+      for (const char* name : {kSavedModelFile, kOnnxFile, kOnnxWithPreprocessingFile, kServingFile})
+        remove_file(join_path(path, name));
     }
     remove_file(path + kLockSuffix);
     remove_file(path);

@@ -8,6 +8,7 @@ namespace resnet {
 
 inline constexpr const char* kSavedModelFile = "saved_model.pb";
 inline constexpr const char* kOnnxFile = "model.onnx";
+inline constexpr const char* kOnnxWithPreprocessingFile = "model_with_preprocessing.onnx";
 
 /// A folder that no server takes for a version of `base`, removed unless it is published. Making one also
 /// removes those that killed exports left.

@@ -31,7 +31,10 @@ std::string export_model(const Checkpoint& model, const Probe& probe, const Expo
   const Draft draft(options.export_dir);
   if (options.saved_model)
     write_file(draft.file(kSavedModelFile), saved_model_file(model, options.predict_takes_bytes));
-  if (options.onnx) write_file(draft.file(kOnnxFile), onnx_file(model));
+  if (options.onnx) {
+    write_file(draft.file(kOnnxFile), onnx_file(model));
+    write_file(draft.file(kOnnxWithPreprocessingFile), onnx_file(model, OnnxInput::AnySize));
+  }
   if (options.safetensors)
     write_serving_file(draft.file(kServingFile), model, probe, options.predict_takes_bytes);
   return draft.publish();

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/shape.h"
+#include "export/onnx_images.h"
 #include "export/portable_graph.h"
 #include "graph/passes.h"
 #include "graph/quantization.h"
@@ -22,33 +23,7 @@ constexpr int kOperatorSet = 17;
 constexpr Op kCompositeKernels[] = {Op::HardSwish, Op::LayerNorm, Op::Quantize, Op::Dequantize,
                                     Op::QuantizedConv2d};
 
-using Names = std::vector<std::string>;
-using Attribute = std::variant<float, int64_t, Shape>;
-using Attributes = std::map<std::string, Attribute>;
-
-int element_type(DType dtype) {
-  switch (dtype) {
-    case DType::U8: return onnx::TensorProto::UINT8;
-    case DType::I32: return onnx::TensorProto::INT32;
-    case DType::I64: return onnx::TensorProto::INT64;
-    case DType::Bool: return onnx::TensorProto::BOOL;
-    default: return onnx::TensorProto::FLOAT;
-  }
-}
-
-void set_attribute(onnx::AttributeProto& attribute, const std::string& name, const Attribute& value) {
-  attribute.set_name(name);
-  if (const auto* number = std::get_if<float>(&value)) {
-    attribute.set_type(onnx::AttributeProto::FLOAT);
-    attribute.set_f(*number);
-  } else if (const auto* integer = std::get_if<int64_t>(&value)) {
-    attribute.set_type(onnx::AttributeProto::INT);
-    attribute.set_i(*integer);
-  } else {
-    attribute.set_type(onnx::AttributeProto::INTS);
-    for (const int64_t element : std::get<Shape>(value)) attribute.add_ints(element);
-  }
-}
+constexpr const char* kImageInput = "image";
 
 void add_metadata(onnx::ModelProto& file, const std::string& key, const std::string& value) {
   onnx::StringStringEntryProto& property = *file.add_metadata_props();
@@ -100,12 +75,13 @@ Tensor filters_first(const Tensor& kernel) {
 
 // ONNX's layers take channels first. A value is made in whichever layout its operator works in, and is
 // transposed only when the other is asked for, so that a ResNet has one transposition.
-class OnnxWriter {
+class OnnxWriter : private OnnxNodes {
  public:
-  OnnxWriter(const Graph& graph, const TensorMap& weights, onnx::GraphProto& out)
-      : graph_(graph),
-        weights_(weights),
-        out_(out),
+  OnnxWriter(const Graph& graph, const Checkpoint& model, OnnxInput input, onnx::GraphProto& out)
+      : OnnxNodes(out),
+        graph_(graph),
+        model_(model),
+        input_(input),
         plain_(graph.value_count()),
         planar_(graph.value_count()) {
     for (const Node& node : graph.nodes()) translate(node);
@@ -113,48 +89,48 @@ class OnnxWriter {
 
   void add_output(const std::string& name, ValueId id, const char* op = "Identity") {
     add(op, {plain(id)});
-    out_.mutable_node()->rbegin()->set_output(0, name);
-    describe_port(*out_.add_output(), name, graph_.type(id));
+    output(name, onnx_type(graph_.type(id).dtype), axes_of(id));
+  }
+
+  /// `id` holds classes, or a flag for each class.
+  void add_names(const std::string& name, ValueId id) {
+    std::vector<std::string> names = model_.classes;
+    std::string indices = plain(id);
+    if (graph_.type(id).dtype == DType::Bool) {
+      Shape all(names.size());
+      std::iota(all.begin(), all.end(), 0);
+      indices = add("Where", {indices, integers(all), integers({std::ssize(names)})});
+      names.emplace_back();
+    }
+    add("Gather", {texts(names), indices});
+    output(name, onnx::TensorProto::STRING, axes_of(id));
   }
 
  private:
-  static void describe_port(onnx::ValueInfoProto& port, const std::string& name, const Type& value) {
-    port.set_name(name);
-    auto& type = *port.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(element_type(value.dtype));
-    for (const int64_t size : value.shape) {
-      auto& axis = *type.mutable_shape()->add_dim();
-      size == kBatch ? axis.set_dim_param("batch") : axis.set_dim_value(size);
+  Axes axes_of(ValueId id) const {
+    Axes axes;
+    for (const int64_t size : graph_.type(id).shape) {
+      if (size == kBatch && input_ == OnnxInput::Prepared) {
+        axes.emplace_back("batch");
+      } else {
+        axes.emplace_back(size == kBatch ? 1 : size);
+      }
     }
+    return axes;
   }
 
-  std::string add(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
-    std::string name = fmt::format("{}_{}", op, out_.node_size());
-    onnx::NodeProto& node = *out_.add_node();
-    node.set_op_type(op);
-    node.set_name(name);
-    node.add_output(name);
-    for (const std::string& input : inputs) node.add_input(input);
-    for (const auto& [key, value] : attributes) set_attribute(*node.add_attribute(), key, value);
-    return name;
+  std::string add_images(ValueId id) {
+    if (input_ == OnnxInput::Prepared) {
+      return input(kImagesInput, onnx_type(DType::F32), axes_of(id),
+                   "Resized and cropped, channels last, from 0 to 255: the graph normalises.");
+    }
+    const Preprocessing& preprocessing = model_.preprocessing;
+    input(kImageInput, onnx_type(DType::U8), {"height", "width", int64_t{preprocessing.channels}},
+          "One upright image of any size, in RGB or grey.");
+    return add_preprocessing(*this, kImageInput, preprocessing);
   }
 
-  std::string constant(const Tensor& tensor) {
-    onnx::TensorProto& stored = *out_.add_initializer();
-    stored.set_name(fmt::format("constant_{}", out_.initializer_size()));
-    stored.set_data_type(element_type(tensor.dtype()));
-    stored.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
-    stored.set_raw_data(tensor.bytes().data(), tensor.bytes().size());
-    return stored.name();
-  }
-
-  std::string integers(const Shape& values) {
-    Tensor tensor(DType::I64, {std::ssize(values)});
-    std::ranges::copy(values, tensor.values<int64_t>().begin());
-    return constant(tensor);
-  }
-
-  std::string batch_size() { return add("Shape", {kImagesInput}, {{"end", int64_t{1}}}); }
+  std::string batch_size() { return add("Shape", {images_}, {{"end", int64_t{1}}}); }
 
   std::string sizes(const Shape& shape) {
     if (!has_batch(shape)) return integers(shape);
@@ -164,12 +140,8 @@ class OnnxWriter {
 
   const Tensor* stored(ValueId id) const {
     const Node& node = graph_.producer(id);
-    if (node.op == Op::Variable) return &weights_.at(node.as<LeafAttrs>().name);
+    if (node.op == Op::Variable) return &model_.tensors.at(node.as<LeafAttrs>().name);
     return node.op == Op::Constant ? &node.as<ConstantAttrs>().value : nullptr;
-  }
-
-  std::string transposed(const std::string& name, const Shape& order) {
-    return add("Transpose", {name}, {{"perm", order}});
   }
 
   std::string plain(ValueId id) {
@@ -204,14 +176,33 @@ class OnnxWriter {
     return pointwise && w.groups == 1 && graph_.producer(node.inputs[1]).op == Op::Reshape;
   }
 
+  // The one scale of a conversion whose channels are all alike, and centred. That is TensorRT's form, which
+  // has signed bytes.
+  std::optional<float> symmetric_scale(const Node& conversion) const {
+    const Tensor* scale = stored(conversion.inputs[1]);
+    const Tensor* zero_point = stored(conversion.inputs[2]);
+    if (scale == nullptr || zero_point == nullptr) return std::nullopt;
+    const float first = scale->values<float>()[0];
+    const bool is_symmetric =
+        std::ranges::count(scale->values<float>(), first) == scale->size() &&
+        std::ranges::count(zero_point->values<uint8_t>(), kMiddleLevel) == scale->size();
+    return is_symmetric ? std::optional(first) : std::nullopt;
+  }
+
+  std::string signed_zeros(const Shape& shape) {
+    return signed_bytes(Tensor(DType::U8, shape, std::vector<double>(element_count(shape), kMiddleLevel)));
+  }
+
   // QuantizeLinear or DequantizeLinear, in the layout that its input has.
   void conversion(const Node& node) {
     const std::vector<ValueId>& in = node.inputs;
     const bool in_planes = !planar_[in[0]].empty();
+    const char* op = node.op == Op::Quantize ? "QuantizeLinear" : "DequantizeLinear";
+    const std::string x = in_planes ? planar(in[0]) : plain(in[0]);
+    const std::optional<float> scale = symmetric_scale(node);
     (in_planes ? planar_ : plain_)[node.outputs[0]] =
-        add(node.op == Op::Quantize ? "QuantizeLinear" : "DequantizeLinear",
-            {in_planes ? planar(in[0]) : plain(in[0]), plain(in[1]), plain(in[2])},
-            {{"axis", int64_t{in_planes ? 1 : -1}}});
+        scale ? add(op, {x, scalar(*scale), signed_zeros({})})
+              : add(op, {x, plain(in[1]), plain(in[2])}, {{"axis", int64_t{in_planes ? 1 : -1}}});
   }
 
   // The input's scales are in the kernel already, so its levels only lose their zero points.
@@ -221,15 +212,30 @@ class OnnxWriter {
       const Shape& shape = graph_.type(like).shape;
       return constant(Tensor(dtype, shape, std::vector(shape[0], value)));
     };
-    const Tensor* kernel = stored(in[2]);
-    if (kernel == nullptr)
+    if (stored(in[2]) == nullptr || stored(in[3]) == nullptr)
       fail("ONNX needs the kernel in '{}' stored; leave that format out with --format", node.scope);
+    const Tensor kernel = filters_first<uint8_t>(*stored(in[2]));
+    const Node& source = graph_.producer(in[0]);
+    if (const std::optional<float> scale = source.op == Op::Quantize ? symmetric_scale(source) : std::nullopt)
+      return symmetric_convolution(node, kernel, *scale);
     const std::string x = add("DequantizeLinear", {planar(in[0]), filled(DType::F32, in[1], 1), plain(in[1])},
                               {{"axis", int64_t{1}}});
-    const std::string weights = add(
-        "DequantizeLinear",
-        {constant(filters_first<uint8_t>(*kernel)), plain(in[3]), filled(DType::U8, in[3], kKernelZeroPoint)},
-        {{"axis", int64_t{0}}});
+    const std::string weights =
+        add("DequantizeLinear", {constant(kernel), plain(in[3]), filled(DType::U8, in[3], kKernelZeroPoint)},
+            {{"axis", int64_t{0}}});
+    return add("Conv", {x, weights}, window(node));
+  }
+
+  // TensorRT fuses a pair of conversions only if their scales are the same, so the input's leaves the kernel.
+  std::string symmetric_convolution(const Node& node, const Tensor& kernel, float input_scale) {
+    const Tensor& folded = *stored(node.inputs[3]);
+    Tensor scales(DType::F32, folded.shape());
+    for (int64_t i = 0; i < scales.size(); ++i) scales.set(i, folded.at(i) / input_scale);
+    const std::string x =
+        add("DequantizeLinear", {planar(node.inputs[0]), scalar(input_scale), signed_zeros({})});
+    const std::string weights =
+        add("DequantizeLinear", {signed_bytes(kernel), constant(scales), signed_zeros(scales.shape())},
+            {{"axis", int64_t{0}}});
     return add("Conv", {x, weights}, window(node));
   }
 
@@ -293,8 +299,7 @@ class OnnxWriter {
 
   std::string top_k(const Node& node) {
     std::string values = add("TopK", {plain(node.inputs[0]), integers({node.as<CountAttrs>().count})});
-    out_.mutable_node()->rbegin()->add_output(values + "_indices");
-    plain_[node.outputs[1]] = add("Cast", {values + "_indices"}, {{"to", int64_t{element_type(DType::I32)}}});
+    plain_[node.outputs[1]] = cast(second_result(), DType::I32);
     return values;
   }
 
@@ -324,17 +329,12 @@ class OnnxWriter {
   std::string plain_result(const Node& node) {
     const std::vector<ValueId>& in = node.inputs;
     const Type& type = graph_.type(node.outputs[0]);
-    const Attributes to_type = {{"to", int64_t{element_type(type.dtype)}}};
     switch (node.op) {
       case Op::Variable:
       case Op::Constant: return "";  // written when first used, in the layout wanted
-      case Op::Input:
-        describe_port(*out_.add_input(), kImagesInput, type);
-        out_.mutable_input(0)->set_doc_string(
-            "Resized and cropped, channels last, from 0 to 255: the graph normalises.");
-        return kImagesInput;
-      case Op::BatchSize: return add("Cast", {add("Squeeze", {batch_size()})}, to_type);
-      case Op::Cast: return add("Cast", {plain(in[0])}, to_type);
+      case Op::Input: return images_ = add_images(node.outputs[0]);
+      case Op::BatchSize: return cast(add("Squeeze", {batch_size()}), type.dtype);
+      case Op::Cast: return cast(plain(in[0]), type.dtype);
       case Op::ReduceSum:
       case Op::ReduceMax: return reduction(node);
       case Op::TopK: return top_k(node);
@@ -362,8 +362,9 @@ class OnnxWriter {
   }
 
   const Graph& graph_;
-  const TensorMap& weights_;
-  onnx::GraphProto& out_;
+  const Checkpoint& model_;
+  const OnnxInput input_;
+  std::string images_;
   Names plain_, planar_;  // by value: its name in our order of axes, and with channels first
 };
 
@@ -376,23 +377,24 @@ Preprocessing left_to_the_client(Preprocessing preprocessing) {
 
 }  // namespace
 
-std::string onnx_file(const Checkpoint& model) {
+std::string onnx_file(const Checkpoint& model, OnnxInput input) {
   onnx::ModelProto file;
   file.set_ir_version(kIrVersion);
   file.set_producer_name("resnet");
   file.add_opset_import()->set_version(kOperatorSet);
   file.mutable_graph()->set_name("model");
 
+  const bool is_prepared = input == OnnxInput::Prepared;
   std::vector<TaskOutput> outputs = outputs_of(model);
-  // The names are in the metadata. A plain classifier has exactly three outputs, which its clients may
-  // unpack.
+  // That file's names are in its metadata. Of a plain classifier it has exactly three outputs, which its
+  // clients may unpack.
   std::erase_if(outputs, [&](const TaskOutput& output) {
-    return output.type == TaskOutput::Type::Name ||
-           (output.is_plain_from_logits && model.calibration.is_empty());
+    const bool is_plain = output.is_plain_from_logits && model.calibration.is_empty();
+    return is_prepared && (output.type == TaskOutput::Type::Name || is_plain);
   });
   const Graph graph = portable_graph(model, outputs, kCompositeKernels);
   const ValueId logits = graph.outputs().at(kLogitsOutput);
-  OnnxWriter writer(graph, model.tensors, *file.mutable_graph());
+  OnnxWriter writer(graph, model, input, *file.mutable_graph());
   writer.add_output(kLogitsOutput, logits);
   for (const TaskOutput& output : outputs) {
     if (!output.activation.empty()) writer.add_output(output.name, logits, output.activation.c_str());
@@ -401,10 +403,15 @@ std::string onnx_file(const Checkpoint& model) {
     if (graph.outputs().contains(name)) writer.add_output(name, graph.outputs().at(name));
   }
   for (const TaskOutput& output : outputs) {
-    if (output.activation.empty()) writer.add_output(output.name, graph.outputs().at(output.name));
+    if (output.type == TaskOutput::Type::Name) {
+      writer.add_names(output.name, graph.outputs().at(output.spells));
+    } else if (output.activation.empty()) {
+      writer.add_output(output.name, graph.outputs().at(output.name));
+    }
   }
   add_metadata(file, "class_names", dump_json(model.classes));
-  add_metadata(file, "preprocessing", serialize_preprocessing(left_to_the_client(model.preprocessing)));
+  if (is_prepared)
+    add_metadata(file, "preprocessing", serialize_preprocessing(left_to_the_client(model.preprocessing)));
   return file.SerializeAsString();
 }
 

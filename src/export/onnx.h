@@ -6,8 +6,13 @@
 
 namespace resnet {
 
-/// The bytes of an ONNX file from "images" (float32 [batch, H, W, C], from 0 to 255) to "logits",
-/// "probabilities" and any "features", with the class names and the preprocessing in its metadata.
-std::string onnx_file(const Checkpoint& model);
+enum class OnnxInput {
+  Prepared,  ///< "images": float32 [batch, H, W, C], resized and cropped, from 0 to 255
+  AnySize,   ///< "image": uint8 [height, width, C]. Such a file also gives the "labels"
+};
+
+/// The bytes of an ONNX file that gives "logits", the task's outputs and any "features". Its metadata has the
+/// class names, and any preprocessing that is left to the client.
+std::string onnx_file(const Checkpoint& model, OnnxInput input = OnnxInput::Prepared);
 
 }  // namespace resnet

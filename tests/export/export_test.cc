@@ -142,10 +142,12 @@ TEST(Export, WritesTheFormatsAskedForAsAVersionAboveAllOthers) {
   make_folders(base / "99999999999");
   EXPECT_EQ(exported(model, {.export_dir = base.path()}), base / "100000000000");
   EXPECT_THAT(list_folder(base / "100000000000"),
-              UnorderedElementsAre("saved_model.pb", "model.onnx", "model.safetensors"));
+              UnorderedElementsAre("saved_model.pb", "model.onnx", "model_with_preprocessing.onnx",
+                                   "model.safetensors"));
   EXPECT_EQ(exported(model, {.export_dir = base.path(), .saved_model = false, .safetensors = false}),
             base / "100000000001");
-  EXPECT_THAT(list_folder(base / "100000000001"), ElementsAre("model.onnx"));
+  EXPECT_THAT(list_folder(base / "100000000001"),
+              UnorderedElementsAre("model.onnx", "model_with_preprocessing.onnx"));
 }
 
 TEST(Export, AModelInHalfPrecisionFitsOnlyOurOwnFormat) {

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.data import encoded, idx_folder, result, write
+from support.onnx_files import WITH_PREPROCESSING, answers_from_any_size
 from support.pictures import as_opaque, as_twelve_bits, png16, stripe_folders, stripes
 from support.serving import b64
 from support.torch_weights import probabilities_by_class
@@ -94,6 +95,11 @@ def check_agreement(resnet, tf, require, serve, tmp_path):
         assert [label.decode() for label in theirs["labels"].numpy()] == [
             info["class_names"][i] for i in theirs["classes"]
         ]
+        theirs = answers_from_any_size(require, folder, files)
+        same, gap = np.mean(theirs["classes"] == ours.argmax(1)), np.abs(theirs["probabilities"] - ours).max()
+        print(f"ONNX from any size: the same top class on {same:.1%}, probabilities within {gap:.1e}")
+        assert same >= 0.995 and gap < 0.03
+        assert theirs["labels"].tolist() == [info["class_names"][i] for i in theirs["classes"]]
         served = server.predict({"inputs": [b64(content) for content in contents]})[1]["outputs"]
         np.testing.assert_allclose(served["probabilities"], ours, atol=1e-4, rtol=0)
 
@@ -108,6 +114,31 @@ def test_a_model_trained_on_photos(resnet, check_agreement, our_pixels, shared_d
     files = flowers[::40] + flowers
     pixels = our_pixels(pipeline, files[:5], size)[0]
     check_agreement(model, files, [pixels[path] for path in files[:5]])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_onnx_prepares_images_of_any_shape_as_we_do(resnet, require, our_pixels, shared_data, tmp_path, name):
+    flags, pipeline, size = MODELS[name]
+    folders = ["--model_dir", tmp_path / "run", "--export_dir", tmp_path / "export"]
+    brief = ["--width=0.125", "--train_steps=1", "--batch_size=4", "--mode=train"]
+    resnet("train", "--data_dir", shared_data("flowers"), *folders, "--image_size", size, *brief, *flags)
+    random = np.random.default_rng(0)
+    shapes = [(1, 1), (2, 900), (700, 3), (size, size), (1500, 2000), *random.integers(5, 300, (30, 2))]
+    images = [random.integers(0, 256, (*shape, 3), np.uint8) for shape in shapes]
+    files = [
+        write(tmp_path / f"{i}.png", encoded(Image.fromarray(each), "PNG")) for i, each in enumerate(images)
+    ]
+    ours = our_pixels(pipeline, files, size)[0]
+
+    onnx = require("onnx")
+    model = onnx.load(next(tmp_path.glob("export/*")) / WITH_PREPROCESSING)
+    batch = next(node.output[0] for node in model.graph.node if node.op_type == "Unsqueeze")
+    model.graph.output.append(onnx.ValueInfoProto(name=batch))
+    session = require("onnxruntime").InferenceSession(model.SerializeToString())
+    for image, file in zip(images, files, strict=True):
+        gaps = np.abs(session.run([batch], {"image": image})[0][0] - ours[file])
+        # A value halfway between two levels may round either way, in each of two passes.
+        assert gaps.max() <= 2 and gaps.mean() < 0.1, image.shape
 
 
 def test_a_cifar_model(resnet, check_agreement, shared_data, flowers, tmp_path):

@@ -165,7 +165,7 @@ def test_the_commands_run(page, desk, resnet, exported, package, hub_of_resnet18
     done = subprocess.run([sys.executable, "-c", program], cwd=desk, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     if page.stem == "export":
-        # The page's own preprocessing must be the model's.
+        # The page's way to read a photo must be the model's.
         label, probability = done.stdout.splitlines()[0].split()
         [answer] = package.load(desk / "export").predict(desk / "photo.jpg")
         assert (label, float(probability)) == (answer.label, pytest.approx(answer.probability, abs=1e-4))

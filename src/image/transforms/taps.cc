@@ -56,7 +56,7 @@ class Kernel {
     const int first = std::clamp(static_cast<int>(std::floor(center - radius_ + 0.5)), 0, input_ - count());
     for (int t = 0; t < count(); ++t) {
       const double x = (first + t + 0.5 - center) / stretch_;
-      weights[t] = is_cubic_ ? cubic(x, -0.5) : triangle(x);
+      weights[t] = is_cubic_ ? cubic(x, cubic_coefficient(filter_)) : triangle(x);
     }
     const double total = std::accumulate(weights, weights + count(), 0.0);
     for (int t = 0; t < count(); ++t) weights[t] /= total;
@@ -72,7 +72,7 @@ class Kernel {
     const int first = std::clamp(below + 1 - reach, 0, input_ - count());
     for (int k = 1 - reach; k <= reach; ++k) {
       weights[std::clamp(below + k, 0, input_ - 1) - first] +=
-          is_cubic_ ? cubic(k - fraction, -0.75) : triangle(k - fraction);
+          is_cubic_ ? cubic(k - fraction, cubic_coefficient(filter_)) : triangle(k - fraction);
     }
     return first;
   }

@@ -22,4 +22,7 @@ constexpr bool is_legacy(Filter filter) {
   return filter == Filter::LegacyBilinear || filter == Filter::LegacyBicubic;
 }
 
+/// The `a` of Keys's kernel.
+constexpr double cubic_coefficient(Filter filter) { return is_legacy(filter) ? -0.75 : -0.5; }
+
 }  // namespace resnet

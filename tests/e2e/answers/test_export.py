@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support.data import TINY, result, write
 
+ONNX_FILES = {"model.onnx", "model_with_preprocessing.onnx"}
+
 
 @pytest.fixture
 def export(resnet, exported, tmp_path):
@@ -20,14 +22,14 @@ def test_the_version_is_the_time_or_one_above_the_highest(export, tmp_path):
     done = export()
     first = Path(result(done)["path"])
     assert before <= int(first.name) <= time.time()
-    assert {path.name for path in first.iterdir()} == {"saved_model.pb", "model.onnx", "model.safetensors"}
+    sizes = {path.name: path.stat().st_size for path in first.iterdir()}
+    assert set(sizes) == {"saved_model.pb", *ONNX_FILES, "model.safetensors"}
+    assert result(done)["bytes"] == sizes and all(f"Wrote {name}: " in done.stderr for name in sizes)
     assert all(word in done.stderr for word in ("JPEG", "PNG", "opaque GIF"))
     (tmp_path / "export/0099999999999").mkdir()
     write(tmp_path / "export/100000000000", b"a file of the user's")
     second = Path(result(export("--format", "onnx"))["path"])
-    assert [path.relative_to(tmp_path).as_posix() for path in second.iterdir()] == [
-        "export/100000000001/model.onnx"
-    ]
+    assert (second.name, {path.name for path in second.iterdir()}) == ("100000000001", ONNX_FILES)
     assert len(list(second.parent.iterdir())) == 4
 
 

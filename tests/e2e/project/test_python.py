@@ -78,7 +78,11 @@ def test_training_gives_the_commands_weights_and_scores(package, resnet, exporte
         **TINY_KEYWORDS,
     )
     assert weights(tmp_path / "run") == weights(exported / "run")
-    assert sorted(os.listdir(result.export_path)) == ["model.onnx", "model.safetensors"]
+    assert sorted(os.listdir(result.export_path)) == [
+        "model.onnx",
+        "model.safetensors",
+        "model_with_preprocessing.onnx",
+    ]
     assert os.path.exists(result.checkpoint_path) and os.path.exists(result.report_path)
 
     printed = json.loads(resnet("eval", "--json", "--model_dir", exported / "run").stdout)

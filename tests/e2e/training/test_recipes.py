@@ -37,7 +37,9 @@ def test_speedrun_learns_and_scores_its_last_step_with_six_views(resnet, tmp_pat
     assert done.stderr.count("Averaging 6 views") == 1 and result(done)["top1"] == 1
     with_views, without = (result(resnet("eval", *run, *flags))["loss"] for flags in (["--tta"], []))
     assert result(done)["loss"] == pytest.approx(with_views, abs=1e-5) != without
-    assert len((tmp_path / "run/results.tsv").read_text().splitlines()) == 1 + 3  # after epochs 8.4, 16.8 and 20
+    assert (
+        len((tmp_path / "run/results.tsv").read_text().splitlines()) == 1 + 3
+    )  # after epochs 8.4, 16.8 and 20
     assert done.stderr.count("Training at ") == 2
 
 

@@ -161,7 +161,10 @@ def test_a_settings_file_that_was_edited_into_two_rates_is_refused(resnet, train
 def test_a_resumed_run_exports_where_it_was_told_to_and_a_copy_does_not(resnet, train, tmp_path):
     train("--train_steps", 4, "--max_train_steps", 2, "--export_dir", tmp_path / "export", "--format", "onnx")
     exported = result(resnet("train", "--json", "--model_dir", tmp_path / "run"))["export_path"]
-    assert exported.startswith(str(tmp_path / "export")) and os.listdir(exported) == ["model.onnx"]
+    assert exported.startswith(str(tmp_path / "export")) and sorted(os.listdir(exported)) == [
+        "model.onnx",
+        "model_with_preprocessing.onnx",
+    ]
     copy = ["--config", tmp_path / "run/settings.yaml", "--model_dir", tmp_path / "again"]
     assert "export_path" not in result(resnet("train", "--json", *copy))
 
