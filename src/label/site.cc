@@ -71,7 +71,7 @@ HttpResponse Site::get(std::string_view path) {
   return reject(404, "there is no such page");
 }
 
-HttpResponse Site::answer(HttpRequest request) {
+HttpResponse Site::answer(HttpRequest request, serve::Budget::Share& /*memory*/) {
   const std::string_view path = std::string_view(request.target).substr(root_.size());
   try {
     if (request.method == "GET") return get(path);

@@ -15,7 +15,7 @@ class Site : public serve::HttpHandler {
   const std::string& root() const { return root_; }
 
   std::optional<serve::HttpResponse> screen(const serve::HttpRequest& request) override;
-  serve::HttpResponse answer(serve::HttpRequest request) override;
+  serve::HttpResponse answer(serve::HttpRequest request, serve::Budget::Share& memory) override;
   serve::HttpResponse reject(int status, std::string_view cause) override;
 
  private:

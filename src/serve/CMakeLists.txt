@@ -1,7 +1,7 @@
 find_package(Boost 1.74 REQUIRED)
 find_package(OpenSSL REQUIRED)
 
-set(uses core io graph image nn checkpoint tasks runtime export)
+set(uses core io graph image nn data checkpoint tasks runtime export)
 if(RESNET_GRPC)
   resnet_module(USES ${uses} LIBRARIES Boost::boost OpenSSL::SSL PkgConfig::GRPC)
   target_compile_definitions(resnet_serve PUBLIC RESNET_WITH_GRPC=true)

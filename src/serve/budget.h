@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -20,13 +21,22 @@ class Budget {
   class Share {
    public:
     explicit Share(Budget& budget) : budget_(budget) {}
-    ~Share() {
-      const std::scoped_lock lock(budget_.mutex_);
-      budget_.used_ -= held_;
-      budget_.changed_.notify_all();
-    }
+    ~Share() { keep_at_most(0); }
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
+
+    /// For its holder's thread.
+    int64_t held() const { return held_; }
+    /// Whether it would fit if others held nothing.
+    bool could_add(int64_t amount) const { return amount <= budget_.total_ - held_; }
+
+    void keep_at_most(int64_t amount) {
+      const std::scoped_lock lock(budget_.mutex_);
+      const int64_t excess = std::max<int64_t>(held_ - amount, 0);
+      budget_.used_ -= excess;
+      held_ -= excess;
+      budget_.changed_.notify_all();
+    }
 
     bool try_add(int64_t amount) {
       const std::scoped_lock lock(budget_.mutex_);

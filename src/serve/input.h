@@ -1,6 +1,8 @@
 #pragma once
 
 #include "export/signatures.h"
+#include "serve/options.h"
+#include "serve/refusal.h"
 
 /// What a request sends, and how it becomes a model's images. These throw Refusal.
 namespace resnet::serve {
@@ -13,6 +15,13 @@ struct PredictInput {
   std::vector<std::string> files;  ///< each may also be a data: URI
   std::vector<float> numbers;
 };
+
+/// Call it before narrower numbers are widened.
+inline void require_room_as_floats(int64_t count, const Limits& limits) {
+  if (count <= limits.max_body_bytes / int64_t{sizeof(float)}) return;
+  refuse(Code::ResourceExhausted, "as float32, the {} values pass the {} bytes of --max_body_bytes", count,
+         limits.max_body_bytes);
+}
 
 InputKind kind_of(const PredictInput& input, const Signature& signature);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -23,6 +24,9 @@ struct Limits {
   int max_connections = 1000;
   double request_timeout = 30;
   double idle_timeout = 120;
+
+  /// There is always room for one body.
+  int64_t buffered_bytes() const { return std::max(max_buffered_bytes, max_body_bytes); }
 };
 
 /// A model under one name, and which of its versions to serve.
@@ -36,6 +40,8 @@ struct ModelConfig {
   /// If there are any, no other version is served.
   std::set<int64_t> specific;
   std::map<std::string, int64_t> labels;
+  /// If it is set, the path is that of a run's checkpoint, and this is its one version.
+  std::optional<int64_t> step;
 };
 
 struct Batching {
@@ -72,7 +78,9 @@ struct Monitoring {
 struct Options {
   std::string model_base_path;
   std::string model_name = "default";
-  /// Takes the place of those two.
+  /// Takes the place of the path.
+  std::string model_dir;
+  /// Takes the place of all three.
   std::string model_config_file;
   double model_config_file_poll_wait_seconds = 0;
   bool allow_version_labels_for_unavailable_models = false;
@@ -90,6 +98,7 @@ struct Options {
   GrpcOptions grpc;
   Monitoring monitoring;
 
+  std::string release;  ///< of this program, for the clients that ask
   Batching batching;
   DeviceOptions device;
   std::optional<DType> dtype;  ///< empty means auto, which each version settles for itself

@@ -12,6 +12,7 @@ enum class Code {
   NotFound = 5,
   ResourceExhausted = 8,
   FailedPrecondition = 9,
+  Unimplemented = 12,
   Internal = 13,
   Unavailable = 14,
   Unauthenticated = 16,
@@ -26,6 +27,7 @@ constexpr std::string_view name_of(Code code) {
     case Code::NotFound: return "NOT_FOUND";
     case Code::ResourceExhausted: return "RESOURCE_EXHAUSTED";
     case Code::FailedPrecondition: return "FAILED_PRECONDITION";
+    case Code::Unimplemented: return "UNIMPLEMENTED";
     case Code::Unavailable: return "UNAVAILABLE";
     case Code::Unauthenticated: return "UNAUTHENTICATED";
     case Code::Internal: break;

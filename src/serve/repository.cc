@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "checkpoint/model_dir.h"
 #include "core/error.h"
 #include "core/notice.h"
 #include "io/file.h"
@@ -28,6 +29,7 @@ std::vector<ExportedVersion> versions_in(const std::string& base) {
   const std::string& base = model.config.base_path;
   if (!model.files.empty()) fail("{}: none of its versions loads; the messages above say why", base);
   if (!is_folder(base)) fail("{}: no such folder; give the --export_dir of `resnet export`", base);
+  if (!checkpoint_steps(base).empty()) fail("{}: is a run; give it as --model_dir, or export it", base);
   if (versions_in(base).empty())
     fail("{}: holds no numbered version; give the --export_dir of `resnet export`", base);
   fail("{}: holds none of the specific versions of {}; list one that it has", base,
@@ -134,25 +136,29 @@ void Repository::refresh() {
 
 ServedModel Repository::load_versions(const ModelConfig& config) {
   ServedModel model = {config};
-  const std::vector<ExportedVersion> versions = versions_in(config.base_path);
+  const std::vector<ExportedVersion> versions =
+      config.step ? std::vector<ExportedVersion>{{*config.step}} : versions_in(config.base_path);
   int64_t served = 0;
   for (auto version = versions.rbegin(); version != versions.rend() && served < config.latest; ++version) {
     const bool wanted = config.specific.empty() || config.specific.contains(version->number);
     if (!wanted || model.files.contains(version->number)) continue;
-    const auto& file = model.files[version->number] = load(config.name, *version);
+    const auto& file = model.files[version->number] = load(config, *version);
     if (file->servable) ++served;
   }
   return model;
 }
 
-std::shared_ptr<const LoadedFile> Repository::load(const std::string& name, const ExportedVersion& version) {
-  const std::string path = join_path(version.folder, kServingFile);
+std::shared_ptr<const LoadedFile> Repository::load(const ModelConfig& config,
+                                                   const ExportedVersion& version) {
+  const std::string& name = config.name;
+  const bool of_a_run = config.step.has_value();
+  const std::string path = of_a_run ? config.base_path : join_path(version.folder, kServingFile);
   const auto file = std::make_shared<LoadedFile>(LoadedFile{file_info(path).value_or(FileInfo()).version});
   std::shared_ptr<const LoadedFile> earlier = files_[path].lock();
   if (earlier && earlier->file_version == file->file_version) return earlier;
   set_loading(std::pair(name, version.number));
   try {
-    file->servable = std::make_shared<Servable>(path, version.number, options_, telemetry_);
+    file->servable = std::make_shared<Servable>(path, version.number, of_a_run, options_, telemetry_);
     servables_.push_back(file->servable);
   } catch (const UsageError&) {
     throw;
@@ -196,6 +202,7 @@ void Repository::publish(Catalog next) {
 
 void Repository::free_unused() {
   std::erase_if(files_, [](const auto& entry) { return entry.second.expired(); });
+  for (const std::shared_ptr<Servable>& servable : servables_) servable->explainer().free_if_unused();
   if (std::erase_if(servables_, [](const auto& servable) { return servable.use_count() == 1; }) > 0)
     malloc_trim(0);
 }

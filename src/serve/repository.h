@@ -53,7 +53,7 @@ class Repository {
   /// that would be left with none keeps what it has. Throws if a path cannot be listed, after seeing to the
   /// others.
   void refresh();
-  /// Frees the versions that have been swapped out, once no request holds them.
+  /// Frees the versions that have been swapped out, once no request holds them, and what heat maps took.
   void free_unused();
 
   /// These two are safe from any thread. A version lives as long as a request holds it.
@@ -63,7 +63,7 @@ class Repository {
 
  private:
   ServedModel load_versions(const ModelConfig& config);
-  std::shared_ptr<const LoadedFile> load(const std::string& name, const ExportedVersion& version);
+  std::shared_ptr<const LoadedFile> load(const ModelConfig& config, const ExportedVersion& version);
   void set_loading(std::optional<std::pair<std::string, int64_t>> version);
   void publish(Catalog next);
 

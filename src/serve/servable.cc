@@ -12,6 +12,7 @@
 #include "io/file.h"
 #include "nn/body.h"
 #include "nn/network.h"
+#include "runtime/open_model.h"
 #include "runtime/passes/batch_size.h"
 #include "serve/refusal.h"
 
@@ -48,12 +49,17 @@ std::vector<size_t> batch_sizes(const Options& options, const Graph& graph, cons
 
 }  // namespace
 
-Servable::Servable(const std::string& path, int64_t version, const Options& options, Telemetry& telemetry)
-    : version_(version), wait_seconds_(options.batching.wait_seconds), telemetry_(telemetry) {
+Servable::Servable(const std::string& path, int64_t version, bool of_a_run, const Options& options,
+                   Telemetry& telemetry)
+    : version_(version),
+      wait_seconds_(options.batching.wait_seconds),
+      telemetry_(telemetry),
+      explainer_(path, options.device) {
   if (!is_file(path)) fail("{}: is missing; `resnet export` writes it, unless --format leaves it out", path);
   Checkpoint checkpoint = read_checkpoint(path);
-  if (!probe_of(checkpoint))
+  if (!of_a_run && !probe_of(checkpoint))
     fail("{}: is a checkpoint of training; make an export of it with `resnet export`", path);
+  require_classifier(checkpoint);
   if (!checkpoint.calibration.unknown)
     checkpoint.inference = only_output(checkpoint.inference, kLogitsOutput);
   // One set of programs then serves both decoded files and the clients' own tensors.

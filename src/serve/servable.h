@@ -9,6 +9,7 @@
 #include "export/signatures.h"
 #include "runtime/predictor.h"
 #include "serve/deadline.h"
+#include "serve/explainer.h"
 #include "serve/options.h"
 #include "serve/telemetry.h"
 
@@ -17,8 +18,10 @@ namespace resnet::serve {
 /// One version of the model, with the thread that runs it on whatever images are waiting.
 class Servable {
  public:
-  /// Loads the serving file, checks its probe, and compiles and runs every batch size. Throws Error.
-  Servable(const std::string& path, int64_t version, const Options& options, Telemetry& telemetry);
+  /// Loads the serving file, checks its probe, and compiles and runs every batch size. Only with `of_a_run`
+  /// may it be a checkpoint of training. Throws Error.
+  Servable(const std::string& path, int64_t version, bool of_a_run, const Options& options,
+           Telemetry& telemetry);
   /// Finishes what is waiting.
   ~Servable();
   Servable(const Servable&) = delete;
@@ -29,6 +32,7 @@ class Servable {
   const CheckpointInfo& model() const { return predictor_->model(); }
   const Task& task() const { return predictor_->task(); }
   const std::vector<Signature>& signatures() const { return signatures_; }
+  Explainer& explainer() { return explainer_; }
 
   struct Output {
     std::vector<float> logits;
@@ -56,6 +60,7 @@ class Servable {
   const int64_t version_;
   const double wait_seconds_;
   Telemetry& telemetry_;
+  Explainer explainer_;
   std::string device_;
   bool pads_ = false;
   std::vector<size_t> sizes_;  ///< of the batches that are compiled, largest first

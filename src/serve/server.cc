@@ -2,7 +2,9 @@
 
 #include <malloc.h>
 
+#include "checkpoint/model_dir.h"
 #include "core/notice.h"
+#include "io/file.h"
 #include "serve/config_files.h"
 #include "serve/descriptors.h"
 #include "serve/grpc/grpc_server.h"
@@ -44,6 +46,19 @@ class Poll {
   std::string trouble_;
 };
 
+// As for the other commands, --model_dir may also be an export.
+bool serves_a_run(const Options& options) {
+  const std::string& path = options.model_dir;
+  return !path.empty() && (is_file(path) || model_source(path) == path);
+}
+
+ModelConfig model_of_flags(const Options& options) {
+  if (!serves_a_run(options))
+    return {options.model_name, options.model_dir.empty() ? options.model_base_path : options.model_dir};
+  const Checkpoint model = open_checkpoint(options.model_dir);
+  return {.name = options.model_name, .base_path = model.path, .step = model.step};
+}
+
 /// Gives the repository what the options, or the file that they name, ask for.
 class Configuration {
  public:
@@ -53,7 +68,7 @@ class Configuration {
   /// Does nothing if that has not changed since it last succeeded.
   void apply() {
     const std::string& path = options_.model_config_file;
-    if (path.empty()) return repository_.configure({{options_.model_name, options_.model_base_path}});
+    if (path.empty()) return repository_.configure({model_of_flags(options_)});
     if (std::string text = read_config_file(path); text != text_) {
       models_ = parse_model_config(text, path);
       text_ = std::move(text);
@@ -75,7 +90,8 @@ void follow_files(const Options& options, Configuration& configuration, Reposito
                   FunctionRef<bool()> stopping) {
   Poll config_file(options.model_config_file.empty() ? 0 : options.model_config_file_poll_wait_seconds,
                    "The configuration stays as it was");
-  Poll base_paths(options.file_system_poll_wait_seconds, "Cannot look for new versions");
+  Poll base_paths(serves_a_run(options) ? 0 : options.file_system_poll_wait_seconds,
+                  "Cannot look for new versions");
   while (!stopping()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     repository.free_unused();
@@ -95,8 +111,11 @@ void run_server(const Options& options, FunctionRef<void(const std::string& mode
   // The ports open first, since a platform may give up on one that stays closed while a large model loads.
   std::optional<HttpServer> http;
   if (options.rest_api_port != 0) http.emplace(options, rest, descriptors.rest);
-  std::unique_ptr<Listener> grpc_listener;
-  if (options.port != 0) grpc_listener = std::make_unique<Listener>(options, options.port, "port");
+  std::shared_ptr<void> grpc;
+  if constexpr (kBuiltWithGrpc) {
+    if (options.port != 0 || !options.grpc.socket_path.empty())
+      grpc = start_grpc_server(service, descriptors.grpc);
+  }
 
   Configuration configuration(options, service.repository());
   try {
@@ -106,11 +125,6 @@ void run_server(const Options& options, FunctionRef<void(const std::string& mode
     throw;
   }
   service.end_loading();
-  std::shared_ptr<void> grpc;
-  if constexpr (kBuiltWithGrpc) {
-    if (grpc_listener || !options.grpc.socket_path.empty())
-      grpc = start_grpc_server(service, std::move(grpc_listener), descriptors.grpc);
-  }
   ready(service.first_model());
 
   follow_files(options, configuration, service.repository(), stopping);

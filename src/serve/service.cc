@@ -8,6 +8,7 @@
 #include "io/sha256.h"
 #include "io/text.h"
 #include "serve/refusal.h"
+#include "serve/reply_buffer.h"
 #include "serve/uploads.h"
 
 namespace resnet::serve {
@@ -49,7 +50,7 @@ void Service::end_loading() { loading_ended_.set_value(); }
 
 void Service::await_models(double seconds) const {
   loading_end_.wait_for(Seconds(seconds));
-  if (repository_.catalog()->empty()) refuse(Code::Unavailable, "no model has loaded yet; try again soon");
+  if (!has_models()) refuse(Code::Unavailable, "no model has loaded yet; try again soon");
 }
 
 std::string Service::first_model() const { return repository_.catalog()->at(0).config.name; }
@@ -112,23 +113,52 @@ Tensor Service::decode(std::string_view file, const Preprocessing& preprocessing
   return converted(image, DType::F32);
 }
 
-std::vector<Tensor> Service::decode_all(const std::vector<std::string>& files,
-                                        const Preprocessing& preprocessing, Deadline deadline) {
-  std::vector<Tensor> images;
-  for (const std::string& file : files) {
+// A request that is alone decodes on every core. Among others, each has a thread already.
+std::vector<Tensor> Service::decode_all(const std::vector<std::string>& files, const Servable& servable,
+                                        Deadline deadline) {
+  const Preprocessing& preprocessing = servable.model().preprocessing;
+  const int64_t count = std::ssize(files);
+  std::vector<Tensor> images(count);
+  std::vector<std::string> causes(count);
+  const auto decode_one = [&](int64_t i, int /*thread*/) {
     if (Clock::now() >= deadline)
       refuse(Code::DeadlineExceeded, "the request timed out while it was decoded");
     try {
-      images.push_back(is_data_uri(file) ? decode(content_of_data_uri(file), preprocessing)
-                                         : decode(file, preprocessing));
+      images[i] = is_data_uri(files[i]) ? decode(content_of_data_uri(files[i]), preprocessing)
+                                        : decode(files[i], preprocessing);
     } catch (const BadImage& error) {
-      refuse(Code::InvalidArgument, "image {} of {}: {}", images.size() + 1, files.size(), error.what());
+      causes[i] = error.what();
     }
+  };
+  const bool shares_out = count > 1 && queue_.used() == count;
+  if (shares_out) decoders_.borrow(options_.device.threads)->for_each(count, decode_one);
+  for (int64_t i = 0; i < count; ++i) {
+    if (!shares_out) decode_one(i, 0);
+    if (!causes[i].empty()) refuse(Code::InvalidArgument, "image {} of {}: {}", i + 1, count, causes[i]);
   }
   return images;
 }
 
-Predictions Service::predict(const ModelSpec& spec, PredictInput input, Deadline deadline) {
+std::string Service::heat_map(const ModelSpec& spec, std::string file, const Allowance& allowance) {
+  const Predictions predictions = predict(spec, {.files = {file}}, allowance);
+  Budget::Share place(queue_);
+  take_places(place, 1);
+  if (is_data_uri(file)) file = content_of_data_uri(file);
+  Servable& servable = *predictions.servable;
+  const std::vector<float>& logits = predictions.images[0].logits;
+  const int index = servable.task().explained({logits, servable.decide(logits, 1)}).at(0);
+  std::string picture = servable.explainer().draw({.file = std::move(file)}, index);
+  hold_for_reply(allowance.memory, std::ssize(picture));
+  return picture;
+}
+
+void Service::take_places(Budget::Share& places, int64_t count) const {
+  if (places.try_add(count)) return;
+  refuse(Code::ResourceExhausted, "the queue of {} images is full; try again soon",
+         options_.limits.max_queue);
+}
+
+Predictions Service::predict(const ModelSpec& spec, PredictInput input, const Allowance& allowance) {
   const Clock::time_point began = Clock::now();
   // Found first, so that the metrics hold no names but those of our own models.
   const std::shared_ptr<Servable> servable = find(spec);
@@ -136,7 +166,7 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input, Deadline
     if (options_.monitoring.counts_as_tensorflow) telemetry_.count_outcome(spec.name, name_of(outcome));
   };
   try {
-    Predictions predictions = run(servable, std::move(input), deadline);
+    Predictions predictions = run(servable, std::move(input), allowance);
     count(Code::Ok);
     telemetry_.count_prediction(seconds_since(began));
     return predictions;
@@ -149,7 +179,8 @@ Predictions Service::predict(const ModelSpec& spec, PredictInput input, Deadline
   }
 }
 
-Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput input, Deadline deadline) {
+Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput input,
+                         const Allowance& allowance) {
   Predictions result = {servable, &signature_named(*servable, input.signature)};
   const Preprocessing& preprocessing = servable->model().preprocessing;
   const InputKind kind = kind_of(input, *result.signature);
@@ -160,19 +191,21 @@ Predictions Service::run(const std::shared_ptr<Servable>& servable, PredictInput
            "{} instances are more than the {} that --max_instances and --max_queue allow; send fewer", count,
            most);
   Budget::Share places(queue_);
-  if (!places.try_add(count))
-    refuse(Code::ResourceExhausted, "the queue of {} images is full; try again soon", limits.max_queue);
+  take_places(places, count);
+  // Each class of each image has a logit, and up to two outputs.
+  constexpr int64_t kBytesOfAClass = sizeof(float) + 2 * sizeof(double);
+  hold_for_reply(allowance.memory, count * std::ssize(servable->model().classes) * kBytesOfAClass);
 
   const bool files = kind == InputKind::ImageBytes;
-  const std::vector<Tensor> images = files ? decode_all(input.files, preprocessing, deadline)
+  const std::vector<Tensor> images = files ? decode_all(input.files, *servable, allowance.deadline)
                                            : split_numbers(input.numbers, kind, preprocessing);
   const Task& task = servable->task();
-  for (const Servable::Output& output : servable->run(images, deadline)) {
+  for (Servable::Output& output : servable->run(images, allowance.deadline)) {
     try {
       OutputValues values = task.output_values(output.logits, servable->model());
       values[kUnknownOutput].push_back(output.familiarity.is_unknown);
       values[kFamiliarityOutput].push_back(output.familiarity.score);
-      result.images.push_back({output, std::move(values)});
+      result.images.push_back({std::move(output), std::move(values)});
     } catch (const Error& error) {
       refuse(files ? Code::Internal : Code::InvalidArgument, "{}", error.what());
     }

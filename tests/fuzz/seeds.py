@@ -111,6 +111,30 @@ def request():
     ]
 
 
+def infer():
+    def body(datatype, shape, raw=None, **fields):
+        tensor = {"name": "images", "datatype": datatype, "shape": shape} | fields
+        if raw:
+            tensor["parameters"] = {"binary_data_size": len(raw)}
+        outputs = [{"name": "labels", "parameters": {"binary_data": False}}]
+        request = {
+            "id": "1",
+            "inputs": [tensor],
+            "outputs": outputs,
+            "parameters": {"binary_data_output": True},
+        }
+        return json.dumps(request).encode() + PART + (raw or b"")
+
+    return [
+        body("BYTES", [2, 1], data=[["AAEC" * 99], ["data:,P1"]]),
+        body("BYTES", [2], b"\3\0\0\0one\4\0\0\0AAEC"),
+        body("FP32", [1, 2, 2, 1], data=[1, 2.5, -3e2, 4]),
+        body("FP32", [1, 1, 2, 1], bytes(8)),
+        body("UINT8", [1, 2, 1, 1], data=[[[[1]], [[2]]]]),
+        body("UINT8", [1, 1, 1, 3], b"abc"),
+    ]
+
+
 def upload():
     file = b'--a b\r\nContent-Disposition: form-data; name="f"; filename="1.png"\r\n\r\none\r\n'
     top_k = b'--a b \r\nContent-Disposition: form-data; name="top_k"\r\n\r\n2\r\n'
@@ -171,6 +195,7 @@ if __name__ == "__main__":
         cifar,
         exif,
         request,
+        infer,
         upload,
         serving_config,
         archive,

@@ -2,7 +2,6 @@
 #include "fuzz/targets.h"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,6 +10,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "core/random.h"
+#include "core/shape.h"
 #include "data/sources/files/listing.h"
 #include "data/sources/lists/list.h"
 #include "data/sources/lists/unknown_format.h"
@@ -29,8 +29,9 @@
 #include "io/crc32c.h"
 #include "io/file.h"
 #include "serve/config_files.h"
-#include "serve/http/http.h"
+#include "serve/http/infer_body.h"
 #include "serve/http/predict_body.h"
+#include "serve/http/request_reader.h"
 #include "serve/uploads.h"
 #include "settings/config_syntax.h"
 
@@ -202,13 +203,6 @@ void fuzz_exif(std::string_view bytes) {
                        .shrink = 1 << random.below(4)});
 }
 
-class BodyReader : public serve::HttpHandler {
- public:
-  std::optional<serve::HttpResponse> screen(const serve::HttpRequest&) override { return std::nullopt; }
-  serve::HttpResponse answer(serve::HttpRequest request) override { return {.body = request.target}; }
-  serve::HttpResponse reject(int status, std::string_view) override { return {.status = status}; }
-};
-
 // The JSON of a request, or after '!' all that a client sends.
 void fuzz_request(std::string_view bytes) {
   const serve::Limits limits;
@@ -216,20 +210,40 @@ void fuzz_request(std::string_view bytes) {
     serve::parse_predict_body(bytes, limits);
     return;
   }
-  int ends[2] = {};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0) std::abort();
-  if (write(ends[0], bytes.data() + 1, bytes.size() - 1) < 0) std::abort();
-  shutdown(ends[0], SHUT_WR);
-  serve::Connection connection(ends[1], nullptr);
+  // It arrives in pieces, whose size the length decides.
+  const size_t piece = 1 + bytes.size() % 50;
+  std::string unread;
+  const auto receive = [&] {
+    const size_t size = std::min(piece, bytes.size());
+    unread += bytes.substr(0, size);
+    bytes.remove_prefix(size);
+    return size > 0;
+  };
   serve::Budget buffered(limits.max_buffered_bytes);
-  BodyReader handler;
-  serve::HttpSession session(connection, handler, limits, buffered);
   try {
-    for (int request = 0; request < 8 && session.await_request() && session.serve_request();) ++request;
-  } catch (const serve::Disconnected&) {
-    connection.dismiss();
+    for (bytes.remove_prefix(1);;) {
+      serve::RequestReader reader(limits, buffered);
+      while (!reader.read_headers(unread)) {
+        if (!receive()) return;
+      }
+      reader.require_acceptable_body();
+      while (!reader.read_body(unread)) {
+        if (!receive()) return;
+      }
+      if (std::ssize(reader.finish().body) > buffered.used()) std::abort();
+    }
+  } catch (const serve::Rejection&) {
+    if (buffered.used() != 0) std::abort();
   }
-  close(ends[0]);
+}
+
+// The JSON of the Open Inference Protocol, then any raw tensor.
+void fuzz_infer(std::string_view bytes) {
+  const std::string json(take_part(bytes));
+  const serve::PredictInput input =
+      serve::parse_infer_body(json + std::string(bytes), std::to_string(json.size()), {}).input;
+  if (input.files.empty() == input.numbers.empty()) std::abort();
+  if (!input.numbers.empty() && element_count(input.shape) != std::ssize(input.numbers)) std::abort();
 }
 
 // A Content-Type, then a multipart body. Or a data: URI.
@@ -355,6 +369,7 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
                                                              {"cifar", fuzz_cifar},
                                                              {"exif", fuzz_exif},
                                                              {"request", fuzz_request},
+                                                             {"infer", fuzz_infer},
                                                              {"upload", fuzz_upload},
                                                              {"serving_config", fuzz_serving_config},
                                                              {"archive", fuzz_archive},

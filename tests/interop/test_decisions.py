@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 from support.data import result
 from support.decisions import SHORT, answer_of, csv_rows, json_lines, leaves, overlapping_folders
+from support.onnx_files import answers_from_any_size
+from support.open_inference import Triton
 from support.serving import b64
 
 GOALS = {
@@ -90,15 +92,16 @@ def test_everyone_decides_alike(resnet, require, serve, tmp_path, task):
         "TensorFlow": saved.signatures["serving_default"](tf.constant(contents)),
         "REST": server.predict({"inputs": list(map(b64, contents))})[1]["outputs"],
         "gRPC": over_grpc(require, server, contents),
+        "ONNX from any size": answers_from_any_size(require, folder, files),
+        "v2 over REST": Triton(require, server, "http").outputs(contents),
+        "v2 over gRPC": Triton(require, server, "grpc").outputs(contents),
     }
     for name, output in outputs.items():
         assert decisions_in(output) == expected, name
         np.testing.assert_allclose(output["probabilities"], probabilities, atol=1e-4, err_msg=name)
         np.testing.assert_allclose(output["familiarity"], familiarities, atol=1e-4, err_msg=name)
-    labels = [
-        np.array(outputs[name]["labels"]).astype(str).tolist() for name in ("TensorFlow", "REST", "gRPC")
-    ]
-    assert labels[0] == labels[1] == labels[2]
+    labels = [np.array(each["labels"]).astype(str).tolist() for each in outputs.values() if "labels" in each]
+    assert labels == [labels[0]] * 6
     raw = [server.predict(content)[1] for content in contents]
     assert [(answer_of(reply), reply["unknown"]) for reply in raw] == expected
     assert [reply["familiarity"] for reply in raw] == pytest.approx(familiarities, abs=1e-4)

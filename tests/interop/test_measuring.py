@@ -8,6 +8,8 @@ from PIL import Image
 from support.data import result
 from support.decisions import csv_rows, json_lines
 from support.measuring import anomaly_flags, factory, parts, regression_flags, swatches, tiny_network
+from support.onnx_files import answers_from_any_size
+from support.open_inference import Triton
 from support.serving import b64
 
 NUMBERS = ["value", "interval_low", "interval_high"]
@@ -92,6 +94,9 @@ def test_everyone_gives_the_same_values_and_decisions(resnet, require, serve, tr
         "ONNX Runtime": dict(zip(names, session.run(names, {"images": pixels}), strict=True)),
         "TensorFlow": saved.signatures["serving_default"](tf.constant(contents)),
         "REST": server.predict({"inputs": list(map(b64, contents))})[1]["outputs"],
+        "ONNX from any size": answers_from_any_size(require, version, files),
+        "v2 over REST": Triton(require, server, "http").outputs(contents),
+        "v2 over gRPC": Triton(require, server, "grpc").outputs(contents),
         "an upload": {name: [reply[name] for reply in uploads] for name in names},
     }.items():
         for name in names:
@@ -111,6 +116,7 @@ def test_the_servers_page_shows_the_answer(browser, serve, trained, kind):
     browser.find_element("id", "file").send_keys(str(file))
     server.wait_until(lambda: "by version" in browser.find_element("id", "message").text)
     text, reply = browser.find_element("tag name", "body").text, server.predict(file.read_bytes())[1]
+    server.wait_until(browser.find_element("id", "heatmap").is_displayed)
     if kind == "anomaly":
         assert "Decision: anomalous" in text and f"{reply['score']:.4f} reaches the threshold" in text
     else:

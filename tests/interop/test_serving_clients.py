@@ -226,3 +226,24 @@ def test_the_page_in_a_browser(browser, serve, photos, tmp_path):
     server.wait_until(browser.find_element("id", "preview").is_displayed)
     browser.execute_script(DROP, list(b"notes"), "notes.txt")
     assert await_message("not a JPEG") == []
+
+
+def test_the_page_takes_many_photos_and_shows_the_chosen_ones_heat_map(browser, serve, exported, tmp_path):
+    server, files = serve(), sorted(exported.glob("data/val/*/10[01].jpg"))
+    browser.get(f"http://127.0.0.1:{server.rest_port}/")
+    browser.find_element("id", "file").send_keys(
+        "\n".join(map(str, [*files, write(tmp_path / "x.jpg", b"notes")]))
+    )
+    buttons, heat_map = (
+        browser.find_elements("css selector", "#photos button"),
+        browser.find_element("id", "heatmap"),
+    )
+    server.wait_until(lambda: "…" not in [button.get_attribute("textContent") for button in buttons])
+    assert [b.get_attribute("textContent") for b in buttons] == [path.parent.name for path in files] + [
+        "failed"
+    ]
+    buttons[2].click()
+    assert browser.find_element("id", "decision").text == "Decision: blue"
+    server.wait_until(lambda: heat_map.is_displayed() and heat_map.get_property("naturalWidth") == 24)
+    buttons[-1].click()
+    assert "not a JPEG" in browser.find_element("id", "message").text and not heat_map.is_displayed()

@@ -5,6 +5,9 @@
 #include <future>
 #include <optional>
 
+#include "serve/refusal.h"
+#include "serve/reply_buffer.h"
+
 namespace resnet::serve {
 namespace {
 
@@ -37,6 +40,28 @@ TEST(Budget, AddWaitsUntilEnoughIsGivenBack) {
   EXPECT_EQ(used_when_admitted.wait_for(50ms), std::future_status::timeout);
   held.reset();
   EXPECT_EQ(used_when_admitted.get(), 7);
+}
+
+Code refusal_of(ReplyBuffer& reply, size_t bytes) {
+  try {
+    reply.append(std::string(bytes, 'x'));
+    return Code::Ok;
+  } catch (const Refusal& refusal) {
+    return refusal.code();
+  }
+}
+
+TEST(ReplyBuffer, CountsWhatItAllocatesAndSaysWhetherTryingAgainHelps) {
+  Budget budget(100'000);
+  Budget::Share first(budget), second(budget);
+  ReplyBuffer large(first), other(second);
+  EXPECT_EQ(refusal_of(large, 30'000), Code::Ok);
+  EXPECT_EQ(refusal_of(large, 30'000), Code::Ok);
+  EXPECT_EQ(budget.used(), 60'000);
+  EXPECT_EQ(refusal_of(other, 50'000), Code::ResourceExhausted);
+  EXPECT_EQ(refusal_of(other, 100'001), Code::InvalidArgument);
+  EXPECT_EQ(refusal_of(other, 100), Code::Ok);
+  EXPECT_EQ(budget.used(), 60'000);
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ class RestTest : public testing::Test {
     service_.end_loading();
   }
 
-  HttpResponse get(const std::string& target) { return api_.answer({.method = "GET", .target = target}); }
+  HttpResponse get(const std::string& target) {
+    return api_.answer({.method = "GET", .target = target}, memory_);
+  }
 
   /// Two images' worth, whatever the model would say.
   Predictions made_up() const {
@@ -37,6 +39,8 @@ class RestTest : public testing::Test {
                             .device = {.device = "cpu", .threads = 1}};
   Service service_{options_};
   RestApi api_{service_};
+  Budget buffered_{1 << 20};
+  Budget::Share memory_{buffered_};
 };
 
 TEST_F(RestTest, AModelIsFoundUnderItsEscapedName) {
@@ -58,6 +62,8 @@ TEST_F(RestTest, AnErrorIsJsonWhateverBytesItQuotes) {
 
 TEST_F(RestTest, OnlyHealthAndThePageNeedNoToken) {
   EXPECT_FALSE(api_.screen({"GET", "/healthz"}));
+  EXPECT_FALSE(api_.screen({"GET", "/v2/health/ready"}));
+  EXPECT_TRUE(api_.screen({"GET", "/v2"}));
   EXPECT_FALSE(api_.screen({"GET", "/"}));
   EXPECT_FALSE(api_.screen({"GET", "/metrics", "Bearer secret"}));
   const HttpResponse refusal = api_.screen({"GET", "/metrics", "Bearer secre"}).value_or(HttpResponse());
@@ -66,20 +72,20 @@ TEST_F(RestTest, OnlyHealthAndThePageNeedNoToken) {
 }
 
 TEST_F(RestTest, RowsAndColumnsPrintFloatsShortButNeverAsIntegers) {
-  EXPECT_EQ(rows_reply(made_up()),
+  EXPECT_EQ(rows_reply(made_up(), memory_),
             R"({"predictions":[{"classes":1,"labels":"1","probabilities":[0.1,0.7,0.2]},)"
             R"({"classes":0,"labels":"0","probabilities":[1.0,0.0,1e-10]}]})"
             "\n");
-  EXPECT_EQ(columns_reply(made_up()), R"({"outputs":{"classes":[1,0],"labels":["1","0"],)"
-                                      R"("probabilities":[[0.1,0.7,0.2],[1.0,0.0,1e-10]]}})"
-                                      "\n");
+  EXPECT_EQ(columns_reply(made_up(), memory_), R"({"outputs":{"classes":[1,0],"labels":["1","0"],)"
+                                               R"("probabilities":[[0.1,0.7,0.2],[1.0,0.0,1e-10]]}})"
+                                               "\n");
 }
 
 TEST_F(RestTest, TopLabelsComeLikeliestFirst) {
   Predictions one = made_up();
   one.images.pop_back();
   EXPECT_THAT(
-      top_labels_reply(one, 2),
+      top_labels_reply(one, 2, memory_),
       testing::MatchesRegex(R"(\{"classes":\[1,2\],"labels":\["1","2"\],)"
                             R"("probabilities":\[0\.66524[0-9]{0,4},0\.24472[0-9]{0,4}\],"version":"1"\}.)"));
 }

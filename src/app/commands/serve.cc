@@ -35,6 +35,9 @@ void add_server_flags(Flags& flags, serve::Options& o, TokenFlags& token) {
            "The --export_dir. Its highest version is served, and new ones are swapped in.")
       .path()
       .prominent();
+  flags.add("model_dir", o.model_dir, "A run, whose model is served as it is now, with no export.")
+      .path()
+      .prominent();
   flags.add("model_name", o.model_name, "The name that clients ask for.").prominent();
   flags.add("rest_api_port", o.rest_api_port, "For REST and the page; 0 turns it off.")
       .range(0, 65535)
@@ -51,7 +54,7 @@ void add_server_flags(Flags& flags, serve::Options& o, TokenFlags& token) {
             "Let other machines send the token in the clear, as a proxy that ends TLS does.");
   flags
       .add("max_batch_size", o.batching.max_batch_size,
-           "The most images that run at once; by default 16 on a processor, and 32 on each GPU or TPU.")
+           "The most images that run at once; by default up to 16 on a processor, and 32 on each GPU or TPU.")
       .range(1, 4096);
   flags
       .add("file_system_poll_wait_seconds", o.file_system_poll_wait_seconds,
@@ -63,7 +66,9 @@ void add_server_flags(Flags& flags, serve::Options& o, TokenFlags& token) {
 void add_limit_flags(Flags& flags, serve::Limits& l) {
   flags.heading("Limits");
   flags.add("max_body_bytes", l.max_body_bytes, "Of a request's body or message.").range(1, INT32_MAX);
-  flags.add("max_buffered_bytes", l.max_buffered_bytes, "Of all the bodies in hand, for each protocol.")
+  flags
+      .add("max_buffered_bytes", l.max_buffered_bytes,
+           "Of all the bodies and replies in hand, for each protocol.")
       .range(1);
   flags.add("max_header_bytes", l.max_header_bytes, "Of a request's headers.").range(256, 65535);
   flags.add("max_json_depth", l.max_json_depth, "How deeply JSON may nest.").range(1, 1000);
@@ -123,9 +128,11 @@ void require_tls_for_token(const serve::Options& options) {
 }
 
 void validate_options(Flags& flags, serve::Options& options) {
-  if (options.model_base_path.empty() && options.model_config_file.empty())
-    fail_usage("--model_base_path is required: the --export_dir of `resnet export`");
-  for (const char* name : {"model_base_path", "model_name"}) {
+  if (options.model_base_path.empty() && options.model_dir.empty() && options.model_config_file.empty())
+    fail_usage("give a run as --model_dir, or the --export_dir of `resnet export` as --model_base_path");
+  if (!options.model_base_path.empty() && !options.model_dir.empty())
+    fail_usage("--model_dir and --model_base_path both name a model; give one");
+  for (const char* name : {"model_base_path", "model_dir", "model_name"}) {
     if (!options.model_config_file.empty() && flags[name].given())
       notice("--{} has no effect: --model_config_file lists the models.", name);
   }
@@ -155,7 +162,7 @@ void announce(const serve::Options& options, const std::string& model_name) {
   if (!options.grpc.socket_path.empty()) notice("gRPC is at unix:{}.", options.grpc.socket_path);
   if (options.rest_api_port == 0) return;
   const std::string url = (tls ? "https://" : "http://") + options.address(options.rest_api_port);
-  notice("REST is at {0}, with a page to drop a photo on at {0}/. Try:", url);
+  notice("REST is at {0}, with a page to drop photos on at {0}/. Try:", url);
   notice("  curl {}--data-binary @photo.jpg '{}{}'",
          options.token.empty() ? "" : "-H \"Authorization: Bearer $TOKEN\" ", url,
          serve::predict_path(model_name));
@@ -165,7 +172,7 @@ void announce(const serve::Options& options, const std::string& model_name) {
 
 int run_serve(Invocation& invocation) {
   Flags& flags = invocation.flags;
-  serve::Options options;
+  serve::Options options = {.release = std::string(version())};
   TokenFlags token;
   DeviceConfig config;
   DeviceFlags device;

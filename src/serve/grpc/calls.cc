@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "io/text.h"
+#include "serve/grpc/messages.h"
 #include "serve/refusal.h"
 #include "serving.pb.h"
 
@@ -11,15 +12,6 @@ namespace resnet::serve {
 namespace {
 
 namespace wire = tensorflow::serving;
-
-/// Also frees the bytes.
-template <class Message>
-Message take_message(std::string& bytes) {
-  Message message;
-  if (!message.ParseFromString(std::exchange(bytes, {})))
-    refuse(Code::InvalidArgument, "the request cannot be parsed");
-  return message;
-}
 
 ModelSpec spec_of(const wire::ModelSpec& spec) {
   return {spec.name(), spec.has_version() ? std::optional(spec.version().value()) : std::nullopt,
@@ -33,11 +25,7 @@ void describe(const std::string& name, const Servable& servable, wire::ModelSpec
 
 std::vector<float> numbers_of_bytes(const tf::Tensor& tensor, const Limits& limits) {
   const std::span bytes(reinterpret_cast<const uint8_t*>(tensor.content().data()), tensor.content().size());
-  const auto count = std::max<int64_t>(std::ssize(bytes), tensor.ints_size());
-  if (count > limits.max_body_bytes / int64_t{sizeof(float)}) {
-    refuse(Code::ResourceExhausted, "as float32, the {} values pass the {} bytes of --max_body_bytes", count,
-           limits.max_body_bytes);
-  }
+  require_room_as_floats(std::max<int64_t>(std::ssize(bytes), tensor.ints_size()), limits);
   if (bytes.empty()) return {tensor.ints().begin(), tensor.ints().end()};
   return {bytes.begin(), bytes.end()};
 }
@@ -123,28 +111,29 @@ void fill_outputs(const Predictions& predictions, const wire::PredictRequest& re
 
 }  // namespace
 
-std::string call_predict(Service& service, std::string request, Deadline deadline) {
-  const auto asked = take_message<wire::PredictRequest>(request);
-  const ModelSpec spec = spec_of(asked.model_spec());
-  const Predictions predictions = service.predict(spec, input_of(asked, service.options().limits), deadline);
+std::string call_predict(Service& service, std::string request, const Allowance& allowance) {
+  const auto asked = take_message<wire::PredictRequest>(request, service.options().limits);
+  const ModelSpec spec = spec_of(asked->model_spec());
+  const Predictions predictions =
+      service.predict(spec, input_of(*asked, service.options().limits), allowance);
   wire::PredictResponse response;
-  fill_outputs(predictions, asked, response);
+  fill_outputs(predictions, *asked, response);
   if (service.options().grpc.packs_outputs) {
     for (wire::NamedTensor& output : *response.mutable_outputs()) pack(*output.mutable_value());
   }
   describe(spec.name, *predictions.servable, *response.mutable_model_spec());
   response.mutable_model_spec()->set_signature_name(predictions.signature->name);
-  return response.SerializeAsString();
+  return serialized(response, allowance.memory);
 }
 
-std::string call_get_model_metadata(Service& service, std::string request, Deadline /*deadline*/) {
-  const auto asked = take_message<wire::GetModelMetadataRequest>(request);
-  const auto& fields = asked.metadata_field();
+std::string call_get_model_metadata(Service& service, std::string request, const Allowance& /*allowance*/) {
+  const auto asked = take_message<wire::GetModelMetadataRequest>(request, service.options().limits);
+  const auto& fields = asked->metadata_field();
   if (fields.empty() || std::count(fields.begin(), fields.end(), "signature_def") != fields.size())
     refuse(Code::InvalidArgument, "metadata_field must be signature_def");
-  const std::shared_ptr<const Servable> servable = service.find(spec_of(asked.model_spec()));
+  const std::shared_ptr<const Servable> servable = service.find(spec_of(asked->model_spec()));
   wire::GetModelMetadataResponse response;
-  describe(asked.model_spec().name(), *servable, *response.mutable_model_spec());
+  describe(asked->model_spec().name(), *servable, *response.mutable_model_spec());
   auto& entry = *response.add_metadata();
   entry.set_key("signature_def");
   entry.mutable_value()->set_type_url("type.googleapis.com/tensorflow.serving.SignatureDefMap");
@@ -153,11 +142,11 @@ std::string call_get_model_metadata(Service& service, std::string request, Deadl
   return response.SerializeAsString();
 }
 
-std::string call_get_model_status(Service& service, std::string request, Deadline /*deadline*/) {
+std::string call_get_model_status(Service& service, std::string request, const Allowance& /*allowance*/) {
   constexpr int kOk = 0, kUnknown = 2;
-  const auto asked = take_message<wire::GetModelStatusRequest>(request);
+  const auto asked = take_message<wire::GetModelStatusRequest>(request, service.options().limits);
   wire::GetModelStatusResponse response;
-  for (const VersionStatus& status : service.status(spec_of(asked.model_spec()))) {
+  for (const VersionStatus& status : service.status(spec_of(asked->model_spec()))) {
     auto& version = *response.add_versions();
     version.set_version(status.version);
     version.set_state(static_cast<int>(status.state));

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "serve/budget.h"
-#include "serve/connection.h"
 
-/// HTTP/1.1 on one connection.
 namespace resnet::serve {
 
+/// By which the Open Inference Protocol says where a body's JSON ends, and its tensors begin.
+inline constexpr const char* kJsonLengthHeader = "Inference-Header-Content-Length";
+
 struct HttpRequest {
-  std::string method, target, authorization, content_type, host, origin, body;
+  std::string method, target, authorization, content_type, host, origin, json_length, body;
 };
 
 struct HttpResponse {
@@ -25,36 +26,13 @@ struct HttpResponse {
 class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
-  /// A refusal from the headers alone, before any of the body is read.
+  /// A refusal from the headers alone, before any of the body is read. Neither this nor `reject` may wait.
   virtual std::optional<HttpResponse> screen(const HttpRequest& request) = 0;
-  virtual HttpResponse answer(HttpRequest request) = 0;
+  /// `memory` holds the request's body. A large reply is added to it, and counts until the client has taken
+  /// it.
+  virtual HttpResponse answer(HttpRequest request, Budget::Share& memory) = 0;
   /// For a request that is malformed or passes a limit.
   virtual HttpResponse reject(int status, std::string_view cause) = 0;
-};
-
-/// Reads requests and writes replies, within the limits.
-class HttpSession {
- public:
-  /// `buffered` is the bytes of bodies that all sessions may hold.
-  HttpSession(Connection& connection, HttpHandler& handler, const Limits& limits, Budget& buffered)
-      : connection_(connection), handler_(handler), limits_(limits), buffered_(buffered) {}
-
-  /// False if the connection has been dismissed, or idle for too long.
-  bool await_request();
-  /// Returns whether another may follow.
-  bool serve_request();
-  /// A reply that ends the connection.
-  void close_with(const HttpResponse& response);
-
- private:
-  class Reader;
-  void send(const HttpResponse& response, bool keep_alive, bool with_body = true);
-
-  Connection& connection_;
-  HttpHandler& handler_;
-  const Limits& limits_;
-  Budget& buffered_;
-  std::string unread_;
 };
 
 }  // namespace resnet::serve

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <list>
-#include <thread>
+#include <memory>
 
 #include "serve/http/http.h"
+#include "serve/options.h"
 
 namespace resnet::serve {
 
-/// Accepts connections, and gives each a thread.
+/// HTTP/1.1. One thread sees to all the sockets, and workers answer the requests that have arrived whole.
 class HttpServer {
  public:
   /// Listens at once, and holds at most `descriptors` connections. Throws Error. The references must outlive
@@ -23,30 +23,11 @@ class HttpServer {
   int port() const { return port_; }
 
  private:
-  struct Client {
-    std::unique_ptr<Connection> connection;
-    std::atomic<Deadline> idle_since = Deadline::max();  ///< which it is while busy
-    std::atomic<bool> done = false;
-    std::thread thread;
-  };
-  void accept_until_stopped();
-  bool accept_one(std::chrono::milliseconds patience);
-  bool make_room();
-  void converse(Client& client, bool admitted);
-  void reap();
+  class Session;
+  struct State;
 
-  const Limits& limits_;
-  HttpHandler& handler_;
-  /// Room for connections beyond the limit, which are being turned away or dismissed.
-  const int64_t most_leaving_;
-  const int64_t most_staying_;
-  Budget buffered_;
-  std::shared_ptr<ssl_ctx_st> tls_;
-  std::unique_ptr<Listener> listener_;
-  int port_;
-  std::list<Client> clients_;
-  std::atomic<bool> stopping_ = false;
-  std::thread acceptor_;
+  std::unique_ptr<State> state_;
+  int port_ = 0;
 };
 
 }  // namespace resnet::serve

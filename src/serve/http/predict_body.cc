@@ -5,6 +5,7 @@
 #include "core/json.h"
 #include "io/text.h"
 #include "serve/http/long_strings.h"
+#include "serve/http/nested_lists.h"
 #include "serve/refusal.h"
 #include "serve/uploads.h"
 
@@ -18,6 +19,7 @@ class BodyReader : public nlohmann::json_sax<Json> {
 
   PredictBody finish() {
     if (!has_tensor_) refuse(Code::InvalidArgument, "Missing 'inputs' or 'instances' key");
+    body_.input.shape = lists_.shape();
     if (body_.rows && body_.input.shape.empty()) wrong("'instances' must be a list");
     return std::move(body_);
   }
@@ -74,22 +76,14 @@ class BodyReader : public nlohmann::json_sax<Json> {
 
   bool start_array(size_t /*size*/) override {
     begin_container("a list");
-    if (field_ == Field::Tensor) {
-      if (!lengths_.empty()) ++lengths_.back();
-      lengths_.push_back(0);
-    }
+    if (field_ == Field::Tensor) lists_.open();
     return descend();
   }
 
   bool end_array() override {
     --depth_;
     if (field_ != Field::Tensor) return true;
-    Shape& shape = body_.input.shape;
-    const size_t axis = lengths_.size() - 1;
-    if (lengths_.back() == 0) wrong("a list is empty");
-    if (shape[axis] != 0 && shape[axis] != lengths_.back()) wrong("lists of one level differ in length");
-    shape[axis] = lengths_.back();
-    lengths_.pop_back();
+    if (const char* fault = lists_.close()) wrong(fault);
     return true;
   }
 
@@ -143,11 +137,9 @@ class BodyReader : public nlohmann::json_sax<Json> {
   }
 
   bool count_leaf() {
-    PredictInput& input = body_.input;
+    const PredictInput& input = body_.input;
     if (!input.files.empty() && !input.numbers.empty()) wrong("it mixes numbers and image files");
-    if (input.files.size() + input.numbers.size() == 1) input.shape.resize(lengths_.size());
-    if (input.shape.size() != lengths_.size()) wrong("its values are not all nested to one depth");
-    if (!lengths_.empty()) ++lengths_.back();
+    if (const char* fault = lists_.add_value()) wrong(fault);
     return true;
   }
 
@@ -156,7 +148,7 @@ class BodyReader : public nlohmann::json_sax<Json> {
   PredictBody body_;
   Field field_ = Field::Other;
   int depth_ = 0;
-  Shape lengths_;  // so far, of the lists that are open
+  NestedLists lists_;
   bool has_tensor_ = false, awaits_base64_ = false, object_is_empty_ = false;
 };
 

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "http_page_html.h"
+#include "io/file.h"
 #include "io/text.h"
 #include "io/url.h"
+#include "serve/http/infer_body.h"
+#include "serve/http/infer_replies.h"
 #include "serve/http/predict_body.h"
 #include "serve/http/rest_replies.h"
 #include "serve/refusal.h"
@@ -34,6 +37,10 @@ bool is_get(const HttpRequest& request) { return request.method == "GET" || requ
 
 bool is_page(const HttpRequest& request) { return is_get(request) && path_of(request) == "/"; }
 
+bool is_probe(const HttpRequest& request) {
+  return is_get(request) && (path_of(request) == "/v2/health/live" || path_of(request) == "/v2/health/ready");
+}
+
 // Some clients and proxies escape the colon before the verb. Any other is part of a name.
 std::string with_plain_colon(std::string_view path) {
   constexpr std::string_view kEscaped = "%3apredict";
@@ -45,13 +52,13 @@ std::optional<int64_t> whole_number(std::string_view text) {
   return text.starts_with('-') ? std::nullopt : parse_integer(text);
 }
 
-// /v1/models/NAME, then perhaps a version or a label, then the rest.
+// A prefix and a name, then perhaps a version or a label, then the rest.
 struct ModelRoute {
   ModelSpec spec;
   std::string rest;  // in lower case
 };
 
-std::optional<ModelRoute> parse_model_route(std::string_view path) {
+std::optional<ModelRoute> parse_model_route(std::string_view prefix, std::string_view path) {
   const auto part_after = [&](std::string_view word) -> std::optional<std::string_view> {
     if (lower_ascii(path.substr(0, word.size())) != word) return std::nullopt;
     path.remove_prefix(word.size());
@@ -59,7 +66,7 @@ std::optional<ModelRoute> parse_model_route(std::string_view path) {
     path.remove_prefix(part.size());
     return part;
   };
-  ModelRoute route = {{url_unescaped(part_after("/v1/models/").value_or(""))}};
+  ModelRoute route = {{url_unescaped(part_after(prefix).value_or(""))}};
   if (const auto version = part_after("/versions/")) {
     route.spec.version = whole_number(*version);
     if (!route.spec.version) return std::nullopt;
@@ -94,10 +101,12 @@ int top_k_of(const HttpRequest& request, const Form& form) {
   return static_cast<int>(std::min<int64_t>(count, INT32_MAX));
 }
 
+std::string model_path(const std::string& model_name) { return "/v1/models/" + url_escaped(model_name); }
+
 HttpResponse page(const std::string& model_name) {
-  constexpr std::string_view kMark = "PREDICT_PATH";
+  constexpr std::string_view kMark = "MODEL_PATH";
   std::string html = kPageHtml;
-  html.replace(html.find(kMark), kMark.size(), predict_path(model_name));
+  html.replace(html.find(kMark), kMark.size(), model_path(model_name));
   return {200,
           html,
           "text/html; charset=utf-8",
@@ -107,9 +116,7 @@ HttpResponse page(const std::string& model_name) {
 
 }  // namespace
 
-std::string predict_path(const std::string& model_name) {
-  return "/v1/models/" + url_escaped(model_name) + ":predict";
-}
+std::string predict_path(const std::string& model_name) { return model_path(model_name) + ":predict"; }
 
 bool RestApi::is_health_check(const HttpRequest& request) const {
   const std::string_view path = path_of(request);
@@ -121,7 +128,8 @@ bool RestApi::is_preflight(const HttpRequest& request) const {
 }
 
 std::optional<HttpResponse> RestApi::screen(const HttpRequest& request) {
-  if (is_health_check(request) || is_page(request) || is_preflight(request)) return std::nullopt;
+  if (is_health_check(request) || is_probe(request) || is_page(request) || is_preflight(request))
+    return std::nullopt;
   try {
     service_.authorize(request.authorization);
     return std::nullopt;
@@ -130,9 +138,10 @@ std::optional<HttpResponse> RestApi::screen(const HttpRequest& request) {
   }
 }
 
-HttpResponse RestApi::answer(HttpRequest request) {
+HttpResponse RestApi::answer(HttpRequest request, Budget::Share& memory) {
+  const std::optional<int> timeout = service_.options().rest_api_timeout_in_ms;
   try {
-    return finished(route(std::move(request)));
+    return finished(route(std::move(request), {memory, timeout ? deadline_in(*timeout / 1e3) : kNoDeadline}));
   } catch (const Refusal& refusal) {
     return reject(http_status(refusal.code()), refusal.what());
   } catch (const std::exception& error) {
@@ -157,11 +166,12 @@ HttpResponse RestApi::finished(HttpResponse response) {
   return response;
 }
 
-HttpResponse RestApi::route(HttpRequest request) {
+HttpResponse RestApi::route(HttpRequest request, const Allowance& allowance) {
   // While the first models load, a health check must soon be told so, and other clients would rather wait.
   constexpr double kHealthCheckSeconds = 2;
   const Options& options = service_.options();
   if (is_preflight(request)) return {200, "{}\n"};
+  if (is_probe(request)) return probe_reply(base_name(path_of(request)), service_);
   service_.await_models(is_health_check(request) ? kHealthCheckSeconds : options.limits.request_timeout);
   if (is_health_check(request)) return {200, health_reply()};
   if (is_page(request)) return page(service_.first_model());
@@ -171,12 +181,14 @@ HttpResponse RestApi::route(HttpRequest request) {
   if (get && std::ranges::count(options.monitoring.paths, path) > 0)
     return {200, service_.metrics(), "text/plain; version=0.0.4"};
   if (post && path == options.predict_route && !path.empty())
-    return predict({service_.first_model()}, std::move(request));
-  if (const std::optional<ModelRoute> model = parse_model_route(path)) {
+    return predict({service_.first_model()}, std::move(request), allowance);
+  if (path == "/v2" || path.starts_with("/v2/")) return route_open_inference(std::move(request), allowance);
+  if (const std::optional<ModelRoute> model = parse_model_route("/v1/models/", path)) {
     if (get && model->rest.empty()) return {200, status_reply(service_.status(model->spec))};
     if (get && model->rest == "/metadata")
       return {200, metadata_reply(model->spec.name, *service_.find(model->spec))};
-    if (post && model->rest == ":predict") return predict(model->spec, std::move(request));
+    if (post && model->rest == ":predict") return predict(model->spec, std::move(request), allowance);
+    if (post && model->rest == ":explain") return explain(model->spec, std::move(request), allowance);
   }
   const bool of_api = lower_ascii(path).starts_with("/v1/");
   refuse(of_api ? Code::InvalidArgument : Code::NotFound, "{}: {:.20} {:.200}; predictions are at POST {}",
@@ -184,18 +196,41 @@ HttpResponse RestApi::route(HttpRequest request) {
          predict_path(service_.first_model()));
 }
 
-HttpResponse RestApi::predict(const ModelSpec& spec, HttpRequest request) {
-  const Options& options = service_.options();
-  const Deadline deadline =
-      options.rest_api_timeout_in_ms ? deadline_in(*options.rest_api_timeout_in_ms / 1e3) : kNoDeadline;
-  if (std::optional<Form> form = take_files(request, options.limits)) {
-    const int top_k = top_k_of(request, *form);
-    return {200,
-            top_labels_reply(service_.predict(spec, {.files = std::move(form->files)}, deadline), top_k)};
+HttpResponse RestApi::route_open_inference(HttpRequest request, const Allowance& allowance) {
+  const std::string_view path = path_of(request);
+  const bool get = is_get(request);
+  if (get && (path == "/v2" || path == "/v2/")) return {200, server_metadata_reply(service_.options())};
+  if (const std::optional<ModelRoute> model = parse_model_route("/v2/models/", path)) {
+    const ModelSpec& spec = model->spec;
+    if (get && model->rest.empty()) return {200, model_metadata_reply(describe_model(service_, spec))};
+    if (get && model->rest == "/ready") return {200, model_ready_reply(service_, spec)};
+    if (request.method == "POST" && model->rest == "/infer") {
+      InferRequest asked =
+          parse_infer_body(std::exchange(request.body, {}), request.json_length, service_.options().limits);
+      return infer_reply(infer(service_, spec, std::move(asked), allowance), allowance.memory);
+    }
   }
-  PredictBody body = parse_predict_body(std::exchange(request.body, {}), options.limits);
-  const Predictions predictions = service_.predict(spec, std::move(body.input), deadline);
-  return {200, body.rows ? rows_reply(predictions) : columns_reply(predictions)};
+  refuse(Code::NotFound, "Not found: {:.20} {:.200}; predictions are at POST /v2/models/{}/infer",
+         request.method, path, url_escaped(service_.first_model()));
+}
+
+HttpResponse RestApi::predict(const ModelSpec& spec, HttpRequest request, const Allowance& allowance) {
+  const Limits& limits = service_.options().limits;
+  if (std::optional<Form> form = take_files(request, limits)) {
+    const int top_k = top_k_of(request, *form);
+    const Predictions predictions = service_.predict(spec, {.files = std::move(form->files)}, allowance);
+    return {200, top_labels_reply(predictions, top_k, allowance.memory)};
+  }
+  PredictBody body = parse_predict_body(std::exchange(request.body, {}), limits);
+  const Predictions predictions = service_.predict(spec, std::move(body.input), allowance);
+  return {200, (body.rows ? rows_reply : columns_reply)(predictions, allowance.memory)};
+}
+
+HttpResponse RestApi::explain(const ModelSpec& spec, HttpRequest request, const Allowance& allowance) {
+  std::optional<Form> form = take_files(request, service_.options().limits);
+  if (!form || form->files.size() != 1)
+    refuse(Code::InvalidArgument, "a heat map needs one image file as the body");
+  return {200, service_.heat_map(spec, std::move(form->files[0]), allowance), "image/jpeg"};
 }
 
 }  // namespace resnet::serve

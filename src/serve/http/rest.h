@@ -5,13 +5,14 @@
 
 namespace resnet::serve {
 
-/// TensorFlow Serving's REST routes, and ours: the page, health and metrics.
+/// The REST routes of TensorFlow Serving and of the Open Inference Protocol, and ours: the page, heat maps,
+/// health and metrics.
 class RestApi : public HttpHandler {
  public:
   explicit RestApi(Service& service) : service_(service) {}
 
   std::optional<HttpResponse> screen(const HttpRequest& request) override;
-  HttpResponse answer(HttpRequest request) override;
+  HttpResponse answer(HttpRequest request, Budget::Share& memory) override;
   HttpResponse reject(int status, std::string_view cause) override;
 
  private:
@@ -19,8 +20,10 @@ class RestApi : public HttpHandler {
   bool is_preflight(const HttpRequest& request) const;
   /// Counts the response, and adds the headers that all have.
   HttpResponse finished(HttpResponse response);
-  HttpResponse route(HttpRequest request);
-  HttpResponse predict(const ModelSpec& spec, HttpRequest request);
+  HttpResponse route(HttpRequest request, const Allowance& allowance);
+  HttpResponse route_open_inference(HttpRequest request, const Allowance& allowance);
+  HttpResponse predict(const ModelSpec& spec, HttpRequest request, const Allowance& allowance);
+  HttpResponse explain(const ModelSpec& spec, HttpRequest request, const Allowance& allowance);
 
   Service& service_;
 };

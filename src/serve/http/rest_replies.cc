@@ -1,36 +1,13 @@
 #include "serve/http/rest_replies.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
 #include "io/json.h"
 #include "io/text.h"
+#include "serve/http/reply_json.h"
 
 namespace resnet::serve {
 namespace {
-
-/// JSON in the order given, whose fractions are floats: as a double, 0.1F would print as 0.10000000149011612.
-using Reply =
-    nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t, uint64_t, float>;
-
-std::string line_of(const Reply& reply) { return reply.dump() + "\n"; }
-
-Reply cell_of(double value, TaskOutput::Type type) {
-  if (type == TaskOutput::Type::Flag) return value != 0;
-  if (type == TaskOutput::Type::Class) return static_cast<int64_t>(value);
-  return static_cast<float>(value);
-}
-
-Reply output_of(const Predictions& predictions, const TaskOutput& output, size_t image) {
-  const OutputValues& values = predictions.images[image].values;
-  Reply row = Reply::array();
-  if (output.type == TaskOutput::Type::Name) {
-    for (const std::string_view name : spelled(output, values, predictions.servable->model().classes))
-      row.push_back(to_utf8(name));
-  } else {
-    for (const double value : values.at(output.name)) row.push_back(cell_of(value, output.type));
-  }
-  return output.for_each_class ? std::move(row) : std::move(row[0]);
-}
 
 OrderedJson top_labels(const Servable& servable, const ImagePrediction& image, int top_k) {
   OrderedJson reply;
@@ -97,29 +74,38 @@ std::string metadata_reply(const std::string& model_name, const Servable& servab
   return line_of(reply);
 }
 
-std::string rows_reply(const Predictions& predictions) {
-  Reply reply;
-  for (size_t image = 0; image < predictions.images.size(); ++image) {
+std::string rows_reply(const Predictions& predictions, Budget::Share& memory) {
+  ReplyBuffer reply(memory);
+  reply.append(R"({"predictions":)");
+  append_list(reply, predictions.images.size(), [&](size_t image) {
+    Reply row;
     for (const SignatureOutput& output : predictions.signature->outputs)
-      reply["predictions"][image][output.key] = output_of(predictions, output.source, image);
-  }
-  return line_of(reply);
+      row[output.key] = output_of(predictions, output.source, image);
+    return row.dump();
+  });
+  return std::move(reply).ending_with("}\n");
 }
 
-std::string columns_reply(const Predictions& predictions) {
-  Reply reply;
-  for (const SignatureOutput& output : predictions.signature->outputs) {
-    for (size_t image = 0; image < predictions.images.size(); ++image)
-      reply["outputs"][output.key][image] = output_of(predictions, output.source, image);
+std::string columns_reply(const Predictions& predictions, Budget::Share& memory) {
+  ReplyBuffer reply(memory);
+  for (const char* before = R"({"outputs":{)";
+       const SignatureOutput& output : predictions.signature->outputs) {
+    reply.append(fmt::format(R"({}"{}":)", std::exchange(before, ","), output.key));
+    append_list(reply, predictions.images.size(),
+                [&](size_t image) { return output_of(predictions, output.source, image).dump(); });
   }
-  return line_of(reply);
+  return std::move(reply).ending_with("}}\n");
 }
 
-std::string top_labels_reply(const Predictions& predictions, int top_k) {
-  OrderedJson replies;
-  for (const ImagePrediction& image : predictions.images)
-    replies.push_back(top_labels(*predictions.servable, image, top_k));
-  return dump_json(replies.size() == 1 ? replies[0] : OrderedJson{{"predictions", replies}}) + "\n";
+std::string top_labels_reply(const Predictions& predictions, int top_k, Budget::Share& memory) {
+  const auto answer = [&](size_t image) {
+    return dump_json(top_labels(*predictions.servable, predictions.images[image], top_k));
+  };
+  ReplyBuffer reply(memory);
+  if (predictions.images.size() == 1) return std::move(reply).ending_with(answer(0) + "\n");
+  reply.append(R"({"predictions":)");
+  append_list(reply, predictions.images.size(), answer);
+  return std::move(reply).ending_with("}\n");
 }
 
 }  // namespace resnet::serve

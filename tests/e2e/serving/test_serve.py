@@ -304,7 +304,7 @@ def test_what_cannot_be_served_is_refused_at_the_start(resnet, serve, exported, 
         return resnet("serve", "--model_base_path", base, *ports, *flags, status=1).stderr
 
     assert "no such folder" in refusal(tmp_path / "absent")
-    assert "resnet export" in refusal(exported / "run")
+    assert "give it as --model_dir" in refusal(exported / "run")
     write(tmp_path / "1/model.safetensors", (exported / "run/model-30.safetensors").read_bytes())
     assert "is a checkpoint of training" in refusal(tmp_path)
     taken, good = serve(), exported / "export"
@@ -312,3 +312,20 @@ def test_what_cannot_be_served_is_refused_at_the_start(resnet, serve, exported, 
     assert "another --port" in refusal(good, "--rest_api_port", 0, "--port", taken.grpc_port)
     assert "certificate's key" in refusal(good, *certificate[:3], certificate[1])
     assert "one token" in refusal(good, "--token_file", write(tmp_path / "token", b"\n"))
+
+
+def test_a_run_is_served_as_it_is_with_the_heat_maps_of_predict(resnet, serve, exported, tmp_path):
+    run, file = ["--model_dir", exported / "run"], exported / "data/val/blue/100.jpg"
+    expected = result(resnet("predict", "--json", *run, "--heatmaps", tmp_path / "maps", file))
+    for server in (serve(*run, base=None), serve("--model_dir", exported / "export", base=None)):
+        reply = server.predict(file.read_bytes())[1]
+        assert reply["labels"] == expected["labels"]
+        assert reply["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-6)
+        connection = server.connect()
+        connection.request("POST", "/v1/models/default:explain", file.read_bytes())
+        assert connection.getresponse().read() == next(tmp_path.glob("maps/*")).read_bytes()
+        assert server.request("/v1/models/default:explain", b"{}")[0] == 400
+    assert "give one" in resnet("serve", *run, "--model_base_path=x", status=2).stderr
+    ports = ["--port=0", "--rest_api_port", *free_ports(1)]
+    assert "give it as --model_dir" in resnet("serve", "--model_base_path", run[1], *ports, status=1).stderr
+    assert "holds no checkpoint" in resnet("serve", "--model_dir", exported / "data", *ports, status=1).stderr

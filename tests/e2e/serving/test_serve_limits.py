@@ -12,7 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.data import COLOURS, encoded, photo, result
+from support.data import COLOURS, TINY, encoded, photo, result
 from support.serving import b64, publish, with_descriptors
 
 PHOTO = encoded(photo(COLOURS["blue"], 0))
@@ -102,6 +102,50 @@ def test_at_the_limit_of_connections_idle_ones_give_way_and_busy_ones_do_not(ser
         assert server.predict(PHOTO)[0] == 503
 
 
+def test_thousands_of_idle_connections_take_little_memory_and_no_thread(serve):
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    count = min(10_000, hard_limit // 2)
+    server = serve("--max_connections", count + 10, "--threads", 1)
+    assert server.predict(PHOTO)[0] == 200
+    before, idle = server.resident_bytes(), [server.connect() for _ in range(count)]
+    for number, each in enumerate(idle):
+        server.request("/healthz", connection=each) if number % 2 else each.connect()
+    assert server.predict(PHOTO)[0] == 200
+    print(f"{count} connections take {(server.resident_bytes() - before) / 2**20:.1f} MiB")
+    assert server.resident_bytes() - before < count * 10_000
+    assert len(os.listdir(f"/proc/{server.process.pid}/task")) < 100
+    for each in idle:
+        assert server.request("/healthz", connection=each)[0] == 200
+        each.close()
+
+
+def test_readers_that_stall_stay_within_the_budget_and_are_let_go(resnet, serve, tmp_path):
+    classes, budget = 10_000, 64 << 20
+    run = ["--model_dir", tmp_path / "run"]
+    data = ["--use_synthetic_data", f"--num_label_classes={classes}", "--image_size=32"]
+    resnet("train", *run, *TINY, *data, "--train_steps=1")
+    limits = ["--max_body_bytes", 1 << 20, "--max_buffered_bytes", budget]
+    server = serve(*run, *limits, "--request_timeout", 5, base=None)
+    part = b'--edge\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n' + PHOTO + b"\r\n"
+    path, form = (
+        f"/v1/models/default:predict?top_k={classes}",
+        {"Content-Type": "multipart/form-data; boundary=edge"},
+    )
+    body = part * 48 + b"--edge--"
+    before, stalled = server.peak_bytes(), [server.connect() for _ in range(12)]
+    statuses = []
+    for each in stalled:
+        each.request("POST", path, body, form)
+        statuses.append(each.sock.recv(12, socket.MSG_PEEK)[-3:])
+    assert set(statuses) == {b"200", b"429"}
+    assert server.peak_bytes() - before < budget + (16 << 20)
+    assert server.request("/healthz")[0] == server.predict(PHOTO)[0] == 200
+    server.wait_until(lambda: server.request(path, body, form)[0] == 200)
+    status, reply = server.request(path, part * 256 + b"--edge--", form)
+    assert (status, "--max_buffered_bytes" in reply["error"]) in [(400, True), (429, True)]
+
+
 def test_bodies_in_hand_are_bounded(serve):
     server = serve("--max_body_bytes", len(PHOTO), "--max_buffered_bytes", len(PHOTO) * 3 // 2)
     with begun_request(server) as first, begun_request(server) as second:
@@ -186,7 +230,8 @@ def test_the_ports_are_open_while_the_models_load(serve, exported, tmp_path):
     server.wait_until(lambda: is_open(server.rest_port) and is_open(server.grpc_port))
     with ThreadPoolExecutor(1) as client:
         early = client.submit(server.predict, PHOTO)
-        assert server.request("/healthz")[0] == 503
+        assert server.request("/healthz")[0] == server.request("/v2/health/ready")[0] == 503
+        assert server.request("/v2/health/live") == (200, {"live": True})
         config.write_text(
             f'model_config_list {{ config {{ name: "default" base_path: "{exported}/export" }} }}'
         )
