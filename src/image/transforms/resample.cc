@@ -215,9 +215,26 @@ class RowCache {
   hwy::AlignedFreeUniquePtr<T[]> input_, rows_;
 };
 
-/// Adds up to four weighted rows to `sum`, or with `first`, replaces it by them.
+template <class T>
+using Output = std::conditional_t<std::is_integral_v<T>, uint8_t, float>;
+
+/// At most `room` of the values.
+template <class T>
+HWY_INLINE void store_output(hn::Vec<Lanes<T>> sums, Output<T>* out, int64_t room) {
+  const bool fits = room >= static_cast<int64_t>(hn::Lanes(Lanes<T>()));
+  Output<T> tail[kMaxLanes];
+  if constexpr (std::is_integral_v<T>) {
+    hn::StoreU(hn::DemoteTo(Bytes(), to_level(sums)), Bytes(), fits ? out : tail);
+  } else {
+    hn::StoreU(sums, Lanes<T>(), fits ? out : tail);
+  }
+  if (!fits) std::copy_n(tail, room, out);
+}
+
+/// Adds up to four weighted rows to `sum`, which the `first` replace. The last give their result to `out`.
 template <class T, int kCount>
-void blend_rows(RowCache<T>& cache, int y, const T* weights, bool first, int64_t count, T* HWY_RESTRICT sum) {
+void blend_rows(RowCache<T>& cache, int y, const T* weights, bool first, int64_t count, T* HWY_RESTRICT sum,
+                Output<T>* HWY_RESTRICT out) {
   const Lanes<T> d;
   const T* rows[kCount];
   for (int t = 0; t < kCount; ++t) rows[t] = cache.row(y + t);
@@ -225,17 +242,7 @@ void blend_rows(RowCache<T>& cache, int y, const T* weights, bool first, int64_t
     auto value = first ? hn::Zero(d) : hn::LoadU(d, sum + i);
 #pragma GCC unroll 4
     for (int t = 0; t < kCount; ++t) value = add_weighted(d, weights[t], rows[t] + i, value);
-    hn::StoreU(value, d, sum + i);
-  }
-}
-
-void narrow(const int32_t* HWY_RESTRICT in, int64_t count, uint8_t* HWY_RESTRICT out) {
-  const auto lanes = static_cast<int64_t>(hn::Lanes(Ints()));
-  for (int64_t i = 0; i < count; i += lanes) {
-    const auto bytes = hn::DemoteTo(Bytes(), to_level(hn::LoadU(Ints(), in + i)));
-    uint8_t tail[kMaxLanes];
-    hn::StoreU(bytes, Bytes(), i + lanes <= count ? out + i : tail);
-    if (i + lanes > count) std::memcpy(out + i, tail, count - i);
+    out != nullptr ? store_output<T>(value, out + i, count - i) : hn::StoreU(value, d, sum + i);
   }
 }
 
@@ -251,14 +258,11 @@ void resample_as(const Image& region, const View& view, void* out) {
   const int64_t values = int64_t{view.width} * region.channels();
   std::vector<T> sum(values + kMaxLanes);
   for (int64_t y = 0; y < view.height; ++y) {
+    Output<T>* const row = static_cast<Output<T>*>(out) + y * values;
     for (int t = 0; t < taps.count; t += 4) {
-      kBlend[std::min(4, taps.count - t) - 1](cache, taps.first[y] + t, &weights[y * taps.count + t], t == 0,
-                                              values, sum.data());
-    }
-    if constexpr (std::is_integral_v<T>) {
-      narrow(sum.data(), values, static_cast<uint8_t*>(out) + y * values);
-    } else {
-      std::copy_n(sum.data(), values, static_cast<float*>(out) + y * values);
+      const int left = taps.count - t;
+      kBlend[std::min(4, left) - 1](cache, taps.first[y] + t, &weights[y * taps.count + t], t == 0, values,
+                                    sum.data(), left <= 4 ? row : nullptr);
     }
   }
 }
