@@ -30,7 +30,7 @@ Advisor::Advisor(const Collection& collection, const FeatureFeed& feed, std::vec
       named_(std::move(named)),
       config_(config),
       monitor_(monitor),
-      task_(with_classes(task_named(config.task.value_or(kDefaultTask)), "`resnet label`")),
+      task_(with_classes(task_of(config), "`resnet label`")),
       threads_(config.threads.value_or(0)) {}
 
 void Advisor::start_from_names(const Monitor& monitor) {

@@ -7,7 +7,7 @@ namespace resnet::label {
 namespace {
 
 Config with_network(Config config) {
-  with_classes(task_named(config.task.value_or(kDefaultTask)), "`resnet label`");
+  with_classes(task_of(config), "`resnet label`");
   config.pretrained = config.pretrained.value_or(kDefaultNetworkForNames);
   return config;
 }

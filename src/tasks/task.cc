@@ -83,6 +83,8 @@ const Task& task_named(std::string_view name) {
   fail("the task '{}' is unknown to this release; use a newer one", name);
 }
 
+const Task& task_of(const DataConfig& config) { return task_named(config.task.value_or(kDefaultTask)); }
+
 std::vector<std::string> task_names() {
   std::vector<std::string> names;
   for (const Task* task : all_tasks()) names.emplace_back(task->name());

@@ -12,6 +12,7 @@
 #include "data/split.h"
 #include "image/heat_map.h"
 #include "nn/step.h"
+#include "resnet/data_config.h"
 #include "tasks/answer_format.h"
 #include "tasks/criteria.h"
 #include "tasks/metrics.h"
@@ -133,6 +134,8 @@ Value weighted(Value losses, const char* weights);
 std::vector<const Task*> all_tasks();
 /// Throws an Error, which asks for a newer release, if there is no such task.
 const Task& task_named(std::string_view name);
+/// The one that `config` names, or the default.
+const Task& task_of(const DataConfig& config);
 std::vector<std::string> task_names();
 /// Those of any task.
 std::vector<std::string> criterion_names();

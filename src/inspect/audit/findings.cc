@@ -53,7 +53,7 @@ Findings audit_with_network(const Dataset& data, const CheckConfig& config, cons
   }
 
   const int64_t classes = std::ssize(data.class_names);
-  const Task& task = task_named(config.task.value_or(kDefaultTask));
+  const Task& task = task_of(config);
   if (task.remembers()) {
     notice("The labels are not checked: the report of `resnet train` shows the oddest of the good images.");
   } else if ((classes > 1 || task.measures()) &&

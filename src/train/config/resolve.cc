@@ -148,7 +148,7 @@ Plan plan_run(const TrainRequest& request, Dataset dataset, const Origin& origin
   const SettingNames asked = asked_settings(list, request.derived);
   std::vector<std::string> notes = list.notes_on_unused();
   if (!s.recipe) s.recipe = s.pretrained ? "finetune" : "fast";
-  const Task& task = task_named(s.task.value_or(kDefaultTask));
+  const Task& task = task_of(s);
   if (task.measures()) s.label_smoothing = 0;
   take_methods(s, recipe_named(*s.recipe));
   list.fill_defaults();

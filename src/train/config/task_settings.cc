@@ -6,7 +6,7 @@
 namespace resnet {
 
 void require_suits_task(const TrainConfig& c) {
-  const Task& task = task_named(c.task.value_or(kDefaultTask));
+  const Task& task = task_of(c);
   const auto refuse = [&](bool is_asked, const char* flag, const char* cause) {
     if (is_asked) fail_usage("--task {} {}; leave --{} out", task.name(), cause, flag);
   };

@@ -84,7 +84,7 @@ std::string take_over_run(TrainRequest& request, SettingList& list, const Checkp
   list["pretrained"].clear();
   const Inheritance inheritance = inherit(list, request.derived, stored_settings(checkpoint));
   if (inheritance.changes.empty()) return "";
-  const Task &before = task_named(checkpoint.task), &now = task_named(config.task.value_or(kDefaultTask));
+  const Task &before = task_named(checkpoint.task), &now = task_of(config);
   if (&before != &now && (before.measures() || now.measures()))
     fail("{}: holds a run of --task {}; use a new --model_dir, or --clean to start again",
          config.model_dir.value(), before.name());

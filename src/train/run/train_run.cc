@@ -51,7 +51,7 @@ void require_same_run(TrainConfig config, const Origin& origin, Group& group) {
 std::optional<DType> default_dtype(const TrainRequest& request, bool resumed) {
   if (resumed) return DType::F32;  // it would have inherited any other
   // A threshold must be set in the type that later gives the scores.
-  if (task_named(request.config.task.value_or(kDefaultTask)).remembers()) return DType::F32;
+  if (task_of(request.config).remembers()) return DType::F32;
   if (request.asks_for_auto_dtype || !request.config.recipe) return std::nullopt;
   return recipe_named(*request.config.recipe).defaults.dtype;
 }

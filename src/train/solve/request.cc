@@ -45,7 +45,7 @@ bool may_solve(TrainConfig config, const Origin& origin, int ranks) {
   const bool may_choose = asks_to_choose || (origin.kind == Origin::Kind::Scratch && !config.pretrained);
   std::optional<std::string> need = need_for_steps(config);
   if (ranks > 1) need = "a job of several ranks";
-  if (const Task& task = task_named(config.task.value_or(kDefaultTask)); task.remembers()) {
+  if (const Task& task = task_of(config); task.remembers()) {
     if (config.pretrained == kNoWeights) need = "--pretrained none";
     if (need)
       fail_usage(

@@ -40,7 +40,7 @@ class SolvedRun {
   SolvedRun(const SolveJob& job, Origin origin, RunFolder& folder, Backend& backend)
       : job_(job),
         data_(job.data),
-        task_(task_named(job.config().task.value_or(kDefaultTask))),
+        task_(task_of(job.config())),
         origin_(std::move(origin)),
         folder_(folder),
         backend_(backend),
@@ -256,7 +256,7 @@ StartingRecord record_before_solving(const Origin& origin) {
 }
 
 bool suits_solving(const SolveJob& job, const Origin& origin, const Backend& backend) {
-  if (task_named(job.config().task.value_or(kDefaultTask)).remembers()) return true;
+  if (task_of(job.config()).remembers()) return true;
   const bool asks_to_choose = job.config().pretrained || job.config().max_model_mb || job.config().classes;
   if (origin.kind == Origin::Kind::Scratch) return !job.data.is_benchmark || asks_to_choose;
   const Plan plan = plan_on_features(job, origin.kind, origin.checkpoint, {}, facts_of(backend));
