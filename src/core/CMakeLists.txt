@@ -6,3 +6,4 @@ target_link_libraries(resnet_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
   target_compile_options(resnet_core PUBLIC "SHELL:-include fmt/format.h -include fmt/ranges.h")
 endif()
+set_source_files_properties(dtype.cc PROPERTIES COMPILE_OPTIONS -O3) # so that conversions take vectors

@@ -12,3 +12,4 @@ endif()
 resnet_protos(resnet_serve PRIVATE)
 
 resnet_embed(resnet_serve http/page.html kPageHtml)
+set_source_files_properties(http/long_strings.cc PROPERTIES COMPILE_OPTIONS -O3) # for its loop over each file's text

@@ -19,7 +19,7 @@ namespace {
 void keep_heap_small() {
   mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  mallopt(M_TRIM_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 /// Work that is done every so often, and whose failure is reported once while it stays the same.
