@@ -16,8 +16,8 @@ from PIL import Image
 
 NETWORKS = ["timm/resnet50.a1_in1k", "timm/mobilenetv3_large_100.ra_in1k"]
 ONE, THOUSAND, LARGE = "One photo", "1,000 photos", "12-megapixel photos"
-# An image and its mirror.
-VIEWS = {"tta": 2}
+# An image and its mirror, each in three places.
+VIEWS = {"tta": 6}
 
 
 @dataclass
@@ -112,9 +112,7 @@ def main() -> None:
         for index, network in enumerate(options.networks):
             model = Path(scratch, f"export{index}")
             run_resnet("export", "--pretrained", network, "--format=safetensors", "--export_dir", model)
-            print(
-                f"{network}, on {THREADS} cores. A cell is the time for each image, and the ideal over that.\n"
-            )
+            print(f"{network}, on {THREADS} cores. A cell is the time an image, and the ideal over that.\n")
             measure(model, jobs, options)
 
 
