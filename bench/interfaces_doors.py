@@ -51,7 +51,8 @@ def command_seconds(model: Path, flags: list[str], job: Job) -> float:
 
     def run() -> None:
         with tempfile.TemporaryDirectory() as folder:
-            command = [RESNET, "predict", "--model_dir", model, "--cache_dir=cache", *flags, *job.files]
+            command = [str(RESNET), "predict", f"--model_dir={model}", "--cache_dir=cache", *flags]
+            command += map(str, job.files)
             subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
 
     return median_seconds(run, min(job.repeats, 5))

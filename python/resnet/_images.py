@@ -1,4 +1,4 @@
-"""Plain pixels go as they are. Other images in memory become lossless files, for the decoder that training used."""
+"""Plain pixels go as they are. Other images in memory become lossless files, for training's decoder."""
 
 import io
 from collections.abc import Iterable

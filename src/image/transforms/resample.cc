@@ -78,8 +78,8 @@ using Band = std::array<T*, kBandRows>;
 
 template <class T>
 void widen_pixels(const Band<const uint8_t>& rows, int64_t at, int channels, T* out) {
-  for (int i = 0; i < kPixelLanes * kPixelLanes; ++i)
-    out[i] = rows[0][at + i / kPixelLanes * channels + i % kPixelLanes];
+  for (int pixel = 0; pixel < kPixelLanes; ++pixel)
+    std::copy_n(rows[0] + at + pixel * channels, kPixelLanes, out + pixel * kPixelLanes);
 }
 
 #else

@@ -31,7 +31,7 @@ struct Amx {
   }
   template <int kC, int kA, int kB>
   static void multiply() {
-    if constexpr (kBytes) {
+    if constexpr (kBytes) {  // NOLINT(bugprone-branch-clone): the instructions differ
       asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kC), "i"(kA), "i"(kB));
     } else {
       asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kC), "i"(kA), "i"(kB));
