@@ -12,7 +12,7 @@ from support.hub import Hub
 from support.processes import adopt_orphans, hear_hangups, kill_descendants
 from support.ranks import Job, has_mpi
 from support.serving import Server
-from support.torch_weights import made_up_weights, save_model, timm_config
+from support.torch_weights import made_up_weights, probabilities_by_class, save_model, timm_config
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("RESNET_BUILD", ROOT / "build"))
@@ -240,3 +240,16 @@ def mpirun(resnet, tmp_path):
 def absent():
     """absent("a thing") skips the test, or fails it in CI."""
     return missing
+
+
+@pytest.fixture(scope="module")
+def photos(exported):
+    """One of each class of the exported model, in the order of its classes."""
+    return sorted(exported.glob("data/val/*/100.jpg"))
+
+
+@pytest.fixture(scope="module")
+def expected(resnet, exported, photos):
+    return probabilities_by_class(
+        resnet("predict", "--json", "--model_dir", exported / "run", *photos).stdout
+    )

@@ -12,21 +12,8 @@ import pytest
 from PIL import Image
 from support.data import field, write
 from support.open_inference import Triton
-from support.torch_weights import probabilities_by_class
 
 LABELS = ['<b>"rosé"', "blue", "green"]
-
-
-@pytest.fixture(scope="module")
-def photos(exported):
-    return sorted(exported.glob("data/val/*/100.jpg"))
-
-
-@pytest.fixture(scope="module")
-def expected(resnet, exported, photos):
-    return probabilities_by_class(
-        resnet("predict", "--json", "--model_dir", exported / "run", *photos).stdout
-    )
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])

@@ -13,23 +13,9 @@ import pytest
 from PIL import Image
 from support.data import TINY, result, write
 from support.serving import b64, free_ports
-from support.torch_weights import probabilities_by_class
 
 LABELS = ['<b>"rosé"', "blue", "green"]
 MEAN, DEVIATION = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
-
-
-@pytest.fixture(scope="module")
-def photos(exported):
-    """One of each class, in the order of LABELS."""
-    return sorted(exported.glob("data/val/*/100.jpg"))
-
-
-@pytest.fixture(scope="module")
-def expected(resnet, exported, photos):
-    return probabilities_by_class(
-        resnet("predict", "--json", "--model_dir", exported / "run", *photos).stdout
-    )
 
 
 def curl(*arguments, **options):
